@@ -1,0 +1,113 @@
+//! Choosing the CPU or a GPU, and moving numbers to and from it.
+
+use burn::tensor::{Device, Int, Tensor, TensorData, activation, module};
+use driftwise_protocol::DeviceChoice;
+
+use crate::{Error, Result};
+
+/// Where a model runs.
+#[derive(Clone, Debug)]
+pub struct Compute {
+    pub(crate) device: Device,
+    name: String,
+    passed_over: Option<String>,
+}
+
+impl Compute {
+    pub fn cpu() -> Self {
+        Self { device: Device::flex(), name: "cpu".into(), passed_over: None }
+    }
+
+    /// Opens a device. A GPU must first get a small known answer right, as some drivers don't.
+    pub async fn open(choice: DeviceChoice) -> Result<Self> {
+        match choice {
+            DeviceChoice::Auto => Ok(Self::wgpu(false)
+                .await
+                .unwrap_or_else(|error| Self { passed_over: Some(error.to_string()), ..Self::cpu() })),
+            DeviceChoice::Gpu => Self::wgpu(true).await,
+            DeviceChoice::Cuda => Self::cuda().await,
+            _ => Ok(Self::cpu()),
+        }
+    }
+
+    /// `cpu`, `cuda`, or `gpu` with the adapter's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Why `auto` took the CPU, if it did.
+    pub fn passed_over(&self) -> Option<&str> {
+        self.passed_over.as_deref()
+    }
+
+    async fn wgpu(allow_software: bool) -> Result<Self> {
+        let (device, setup) = Device::wgpu_options()
+            .init_with_setup_async()
+            .await
+            .map_err(|error| Error::Device(format!("no GPU could be opened ({error})")))?;
+        let adapter = setup.adapter.get_info();
+        let name = format!("{} {:?}", adapter.name, adapter.backend).trim().to_owned();
+        if adapter.device_type == wgpu::DeviceType::Cpu && !allow_software {
+            return Err(Error::Device(format!("the only GPU is a software one ({name})")));
+        }
+        Self { device, name: format!("gpu ({name})"), passed_over: None }.checked().await
+    }
+
+    #[cfg(feature = "cuda")]
+    async fn cuda() -> Result<Self> {
+        Self { device: Device::cuda(0), name: "cuda".into(), passed_over: None }.checked().await
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    async fn cuda() -> Result<Self> {
+        Err(Error::Usage(
+            "this build has no CUDA. The device `gpu` runs NVIDIA cards through Vulkan; \
+             for CUDA, build with `--features cuda`"
+                .into(),
+        ))
+    }
+
+    async fn checked(self) -> Result<Self> {
+        let found = read(probe(&self.device)).await?;
+        let expected = read(probe(&Device::flex())).await?;
+        if found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3) {
+            Ok(self)
+        } else {
+            Err(Error::Device(format!("{} got a small test sum wrong", self.name)))
+        }
+    }
+}
+
+/// A product, a broadcast and a reduction, on odd sizes.
+fn probe(device: &Device) -> Tensor<2> {
+    let wave = |count: usize| (0..count).map(|i| (i as f32 * 0.7).sin()).collect();
+    let product = module::linear(
+        floats(wave(5 * 17), [5, 17], device),
+        floats(wave(17 * 3), [17, 3], device),
+        Some(floats(wave(3), [3], device)),
+    );
+    activation::log_softmax(product, 1)
+}
+
+pub(crate) fn floats<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
+    let values: Vec<i32> = values.into_iter().map(|value| value as i32).collect();
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// Copies a tensor to the host. Always async, since a browser can't wait for its GPU.
+pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
+    let failed = |error: String| Error::Device(format!("reading from the device failed: {error}"));
+    let data = tensor.without_autodiff().into_data_async().await;
+    let data = data.map_err(|error| failed(error.to_string()))?;
+    data.try_into_vec_as().map_err(|error| failed(error.to_string()))
+}
+
+pub(crate) async fn read_rows(tensor: Tensor<2>) -> Result<Vec<Vec<f32>>> {
+    let [_, width] = tensor.dims();
+    Ok(read(tensor).await?.chunks_exact(width).map(<[f32]>::to_vec).collect())
+}

@@ -1,0 +1,21 @@
+//! A data set as one file, which is how the page receives its slices.
+
+use super::{Dataset, Sample};
+use crate::Result;
+use crate::envelope::Envelope;
+
+const PACKED: Envelope = Envelope { magic: b"DWDATA\r\n", version: 1, noun: "data slice" };
+
+impl Dataset {
+    #[doc(hidden)]
+    pub fn pack(&self) -> Result<Vec<u8>> {
+        let samples = (0..self.count()).map(|row| self.sample(row)).collect::<Result<Vec<_>>>()?;
+        PACKED.seal(&(samples, &self.classes, &self.notes))
+    }
+
+    #[doc(hidden)]
+    pub fn unpack(bytes: &[u8]) -> Result<Self> {
+        let (samples, classes, notes): (Vec<Sample>, _, _) = PACKED.open(bytes)?;
+        Ok(Self { notes, ..Self::new(samples, classes)? })
+    }
+}

@@ -1,0 +1,60 @@
+use super::*;
+
+fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
+    let data = Table::parse(bytes)?.into_dataset(&["not toxic".into(), "toxic".into()])?;
+    let row = |row| match data.sample(row).unwrap() {
+        Sample { input: Input::Text(text), label } => (text, label),
+        _ => unreachable!(),
+    };
+    Ok((0..data.count()).map(row).collect())
+}
+
+#[test]
+fn files_as_people_save_them_read_alike() {
+    let plain = "text,label\n\"café, \"\"so\"\"\nnice\",0\nfool,1\n";
+    let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files: [&[u8]; 8] = [
+        plain.as_bytes(),
+        &utf16,
+        &WINDOWS_1252.encode(plain).0,
+        "\u{feff}Text;Label\r\n\"café, \"\"so\"\"\r\nnice\";Non-Toxic\r\n;\r\n\r\nfool;TOXIC".as_bytes(),
+        "Export of 3 May,\n\nlabel\tcomment\nfalse\t\"café, \"\"so\"\"\nnice\"\ntrue\tfool\n".as_bytes(),
+        "comment_text;toxicity\n\"café, \"\"so\"\"\nnice\";0,49\nfool;0,5\n".as_bytes(),
+        "id,text,label,\n7,\"café, \"\"so\"\"\nnice\", 0.0 ,\n8,fool,1.0,\n".as_bytes(),
+        "{\"text\": \"café, \\\"so\\\"\\nnice\", \"label\": 0}\n\n{\"label\": \"toxic\", \"id\": 1, \"text\": \"fool\"}".as_bytes(),
+    ];
+    let expected =
+        [("café, \"so\"\nnice".to_owned(), Some(Label::of(0))), ("fool".to_owned(), Some(Label::of(1)))];
+    for file in files {
+        assert_eq!(read(file).unwrap(), expected, "{}", String::from_utf8_lossy(file));
+    }
+}
+
+#[test]
+fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
+    let rows = read(b"comment_text,toxicity,male,LGBTQ,white\na,0.8,,0.5,1.0\nb,,,,\n").unwrap();
+    assert_eq!((rows[0].1, rows[1].1), (Some(Label { class: 1, groups: 0b1000_0100 }), None));
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_place() {
+    for (file, expected) in [
+        ("", "empty"),
+        ("text,label\n", "no rows"),
+        ("body,label\nhi,0\n", "The header has: body, label"),
+        ("comment,review\na,b\n", "`comment`, `review`"),
+        ("label,text\n0,fine\n1,\"cut of", "line 3: a quote opens"),
+        ("text,label\nfine,0\n\ncut", "line 4: 1 cells"),
+        ("text,label\nwell, no,0\n", "line 2: 3 cells"),
+        ("text,label\n\"two\nlines\",0\nhi,spam\n", "line 4, column `label`: `spam`"),
+        ("text,label\nhi,2\n", "`2` is not a class"),
+        ("text,label\nhi,0.7\n", "`0.7` is not a class"),
+        ("text,toxicity\nhi,70\n", "from 0 to 1"),
+        ("{\"text\": \"a\"}\n{\"text\": \"b", "line 2"),
+        ("{\"text\": \"a\"}\n{\"label\": 1}", "line 2: no text"),
+        ("PK\x03\x04\0\0", "not a text file"),
+    ] {
+        let message = read(file.as_bytes()).unwrap_err().to_string();
+        assert!(message.contains(expected), "{file:?} gave: {message}");
+    }
+}

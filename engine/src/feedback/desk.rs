@@ -1,0 +1,260 @@
+//! Open questions and the batches that they are about, kept until they are answered or expire.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use driftwise_protocol::{
+    Answerer, Answers, Event, Gate, Guess, Input, Question, QuestionId, Reason, Reply, Round,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Answer, Feedback};
+use crate::learner::Batch;
+use crate::{Error, Result};
+
+/// The most inputs kept for late answers. Past it, the oldest batch's questions expire.
+const MAX_WAITING_INPUTS: usize = 4096;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    #[default]
+    Confirm,
+    Choose,
+    Done {
+        by: Answerer,
+        reply: Reply,
+    },
+}
+
+/// One question's state.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    pub id: QuestionId,
+    pub row: usize,
+    pub guess: Guess,
+    pub candidates: Vec<usize>,
+    pub gate: Gate,
+    pub reason: Reason,
+    pub clean: Option<Input>,
+    /// For a simulated user, who may take over at any time. It never reaches a method.
+    pub label: Option<usize>,
+    pub stage: Stage,
+}
+
+impl Ticket {
+    fn target(&self, reply: Reply) -> Option<usize> {
+        match reply {
+            Reply::Yes => Some(self.guess.class),
+            Reply::Pick(class) => Some(class),
+            _ => None,
+        }
+    }
+
+    /// The event that tells a host where this question stands.
+    fn event(&self, batch: &Batch) -> Event {
+        let round = match self.stage {
+            Stage::Confirm => Round::Confirm,
+            Stage::Choose => Round::Choose,
+            Stage::Done { by, reply } => {
+                return Event::Answered { question: self.id, by, reply, target: self.target(reply) };
+            }
+        };
+        Event::Asked(Question {
+            id: self.id,
+            round,
+            input: batch.inputs[self.row].clone(),
+            clean: self.clean.clone(),
+            guess: self.guess,
+            candidates: self.candidates.clone(),
+            gate: self.gate,
+            reason: self.reason,
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Waiting {
+    batch: Rc<Batch>,
+    tickets: Vec<Ticket>,
+    /// Whether the method has had its prompt turn to learn from it.
+    learned: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Desk {
+    /// Oldest first.
+    waiting: VecDeque<Waiting>,
+    answers: Answers,
+}
+
+impl Desk {
+    /// Takes a predicted batch with its questions. Gives the questions that expired to make room.
+    pub fn open(&mut self, batch: Rc<Batch>, tickets: Vec<Ticket>) -> Vec<QuestionId> {
+        self.waiting.push_back(Waiting { batch, tickets, learned: false });
+        let mut expired = Vec::new();
+        while self.waiting.len() > 1
+            && self.waiting.iter().map(|w| w.batch.len()).sum::<usize>() > MAX_WAITING_INPUTS
+        {
+            expired
+                .extend(self.waiting.pop_front().into_iter().flat_map(|w| w.tickets).map(|ticket| ticket.id));
+        }
+        expired
+    }
+
+    /// Drops every question, and says which they were.
+    pub fn clear(&mut self) -> Vec<QuestionId> {
+        self.waiting.drain(..).flat_map(|waiting| waiting.tickets).map(|ticket| ticket.id).collect()
+    }
+
+    pub fn answers(&self) -> Answers {
+        self.answers
+    }
+
+    pub fn has_unlearned_batch(&self) -> bool {
+        self.waiting.back().is_some_and(|waiting| !waiting.learned)
+    }
+
+    pub fn unanswered(&self) -> impl Iterator<Item = &Ticket> {
+        self.waiting
+            .iter()
+            .flat_map(|waiting| &waiting.tickets)
+            .filter(|ticket| !matches!(ticket.stage, Stage::Done { .. }))
+    }
+
+    /// The questions about the batch that was opened last.
+    pub fn newest_questions(&self) -> impl Iterator<Item = Event> {
+        let newest = self.waiting.back().into_iter();
+        newest.flat_map(|waiting| waiting.tickets.iter().map(|ticket| ticket.event(&waiting.batch)))
+    }
+
+    pub fn answer(&mut self, id: QuestionId, reply: Reply, by: Answerer) -> Result<Event> {
+        let (ticket, batch) = self.find(id)?;
+        let refuse = |why: &str| Err(Error::Usage(format!("question {id} {why}")));
+        ticket.stage = match (ticket.stage, reply) {
+            (Stage::Done { .. }, _) => return refuse("is already answered; undo the answer to change it"),
+            (Stage::Confirm, Reply::No) if !ticket.candidates.is_empty() => Stage::Choose,
+            (Stage::Choose, Reply::Pick(class)) if !ticket.candidates.contains(&class) => {
+                return refuse(&format!("offers the classes {:?}, not {class}", ticket.candidates));
+            }
+            (Stage::Confirm, Reply::Pick(_) | Reply::NoneOfThese) => {
+                return refuse("is in round 1: reply yes, no or skip");
+            }
+            (Stage::Choose, Reply::Yes | Reply::No) => {
+                return refuse("is in round 2: pick a class or none, or skip");
+            }
+            _ => Stage::Done { by, reply },
+        };
+        Ok(ticket.event(batch))
+    }
+
+    pub fn undo(&mut self, id: QuestionId) -> Result<Event> {
+        let (ticket, batch) = self.find(id)?;
+        ticket.stage = Stage::Confirm;
+        Ok(ticket.event(batch))
+    }
+
+    /// Takes out what is ready to be learned from, and says which questions that closed. The newest
+    /// batch comes first, since its first pass is of use only while the weights are unchanged.
+    pub fn collect(&mut self, hold: Option<QuestionId>) -> (Vec<(Rc<Batch>, Feedback)>, Vec<QuestionId>) {
+        let (mut ready, mut closed) = (Vec::new(), Vec::new());
+        for waiting in self.waiting.iter_mut().rev() {
+            let mut feedback =
+                Feedback { answers: Vec::new(), late: std::mem::replace(&mut waiting.learned, true) };
+            waiting.tickets.retain(|ticket| {
+                let Stage::Done { by, reply } = ticket.stage else { return true };
+                if hold == Some(ticket.id) {
+                    return true;
+                }
+                closed.push(ticket.id);
+                if reply != Reply::Skip {
+                    feedback.answers.push(Answer {
+                        row: ticket.row,
+                        guess: ticket.guess,
+                        target: ticket.target(reply),
+                    });
+                    match by {
+                        Answerer::Person => self.answers.person += 1,
+                        Answerer::Simulated => self.answers.simulated += 1,
+                    }
+                }
+                false
+            });
+            if !feedback.late || !feedback.answers.is_empty() {
+                ready.push((Rc::clone(&waiting.batch), feedback));
+            }
+        }
+        self.waiting.retain(|waiting| !waiting.tickets.is_empty());
+        (ready, closed)
+    }
+
+    fn find(&mut self, id: QuestionId) -> Result<(&mut Ticket, &Batch)> {
+        let found = self.waiting.iter_mut().find_map(|Waiting { batch, tickets, .. }| {
+            Some((tickets.iter_mut().find(|ticket| ticket.id == id)?, &**batch))
+        });
+        found.ok_or_else(|| {
+            Error::Usage(format!("question {id} is not open: it was learned from, expired, or never asked"))
+        })
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub fn ticket(id: QuestionId, label: Option<usize>, candidates: &[usize]) -> Ticket {
+        Ticket {
+            id,
+            row: 0,
+            guess: Guess { class: 0, confidence: 0.5 },
+            candidates: candidates.to_vec(),
+            gate: Gate::WarmingUp,
+            reason: Reason::WarmUp,
+            clean: None,
+            label,
+            stage: Stage::Confirm,
+        }
+    }
+
+    fn open(desk: &mut Desk, position: usize, size: usize) -> Vec<QuestionId> {
+        let batch = Batch::new(vec![Input::Text(String::new()); size], position, 0);
+        desk.open(Rc::new(batch), vec![ticket(position as u64, None, &[1, 2])])
+    }
+
+    #[test]
+    fn a_reply_must_fit_its_round() {
+        let mut desk = Desk::default();
+        open(&mut desk, 0, 1);
+        let mut reply = |reply| desk.answer(0, reply, Answerer::Person);
+        assert!(reply(Reply::Pick(1)).is_err());
+        assert!(matches!(reply(Reply::No), Ok(Event::Asked(Question { round: Round::Choose, .. }))));
+        assert!(reply(Reply::Yes).is_err());
+        assert!(reply(Reply::Pick(3)).is_err());
+        assert!(matches!(reply(Reply::Pick(2)), Ok(Event::Answered { target: Some(2), .. })));
+        assert!(reply(Reply::Skip).is_err());
+    }
+
+    #[test]
+    fn a_held_answer_can_be_undone_until_it_is_learned_from() {
+        let mut desk = Desk::default();
+        open(&mut desk, 0, 1);
+        desk.answer(0, Reply::Yes, Answerer::Person).unwrap();
+        assert!(desk.collect(Some(0)).0[0].1.answers.is_empty());
+        desk.undo(0).unwrap();
+        desk.answer(0, Reply::No, Answerer::Person).unwrap();
+        desk.answer(0, Reply::Pick(1), Answerer::Person).unwrap();
+
+        let (ready, closed) = desk.collect(None);
+        assert!(ready[0].1.late);
+        assert_eq!((ready[0].1.answers[0].target, closed, desk.answers().person), (Some(1), vec![0], 1));
+        assert!(desk.undo(0).is_err());
+    }
+
+    #[test]
+    fn the_oldest_questions_expire_when_the_store_is_full() {
+        let mut desk = Desk::default();
+        let half = MAX_WAITING_INPUTS / 2;
+        assert!(open(&mut desk, 0, half).is_empty() && open(&mut desk, half, half).is_empty());
+        assert_eq!(open(&mut desk, 2 * half, 1), [0]);
+        assert_eq!(desk.unanswered().count(), 2);
+    }
+}

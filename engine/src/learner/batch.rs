@@ -1,0 +1,52 @@
+//! What a method sees of the stream: inputs and their position, and no labels.
+
+use std::cell::RefCell;
+
+use burn::tensor::Tensor;
+use driftwise_protocol::Input;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::model::{Model, Pass};
+use crate::random::{Generator, Purpose, generator};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Batch {
+    pub inputs: Vec<Input>,
+    /// How many samples came before it.
+    pub position: usize,
+    seed: u64,
+    /// By share of stored statistics. The frozen model, STAF's anchor and every method that adapts
+    /// only the head need these same features, so they are computed once.
+    #[serde(skip)]
+    source_features: RefCell<Vec<(f32, Tensor<2>)>>,
+}
+
+impl Batch {
+    pub fn new(inputs: Vec<Input>, position: usize, seed: u64) -> Self {
+        Self { inputs, position, seed, source_features: RefCell::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// This batch followed by more inputs.
+    pub fn joined(&self, more: impl Iterator<Item = Input>) -> Self {
+        Self::new(self.inputs.iter().cloned().chain(more).collect(), self.position, self.seed)
+    }
+
+    pub fn generator(&self, purpose: Purpose) -> Generator {
+        generator(self.seed, purpose, self.position)
+    }
+
+    pub(super) fn source_features(&self, model: &Model, stored_share: f32) -> Result<Tensor<2>> {
+        let mut known = self.source_features.borrow_mut();
+        if let Some((_, features)) = known.iter().find(|(share, _)| *share == stored_share) {
+            return Ok(features.clone());
+        }
+        let features = model.network.encode(&mut Pass::new(&model.source, stored_share), &self.inputs)?;
+        known.push((stored_share, features.clone()));
+        Ok(features)
+    }
+}

@@ -1,0 +1,59 @@
+//! Test-time adaptation: a trained model keeps learning from drifting input while it predicts.
+//!
+//! The engine touches no file, network or clock, so the same code runs natively and in a browser.
+//!
+//! ```no_run
+//! use driftwise_engine::{Compute, Config, Dataset, Model, Session};
+//!
+//! # async fn adapt(weights: &[u8], records: &[u8]) -> driftwise_engine::Result<()> {
+//! let model = Model::resnet_from_safetensors(weights, &Compute::cpu())?;
+//! let data = Dataset::from_cifar10(records)?;
+//! let mut config = Config::default();
+//! config.method = Some("tent".into());
+//! config.shifts = vec!["fog:5".into()];
+//! let summary = Session::new(model, data, config)?.run().await?;
+//! println!("error: {:?}", summary.scores.error);
+//! # Ok(())
+//! # }
+//! ```
+
+mod compute;
+mod envelope;
+mod error;
+mod feedback;
+mod kernel;
+mod learner;
+mod method;
+mod metric;
+mod random;
+mod session;
+
+// What driftwise's own hosts need beyond the facade. It may change in any release.
+#[doc(hidden)]
+pub mod data;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod shift;
+#[doc(hidden)]
+pub mod train;
+
+#[doc(inline)]
+pub use data::Dataset;
+#[doc(inline)]
+pub use model::Model;
+
+pub use compute::Compute;
+pub use driftwise_protocol::{
+    Answers, Config, Cost, DeviceChoice, DomainScores, Order, Scenario, Scores, Summary, User,
+};
+#[doc(hidden)]
+pub use error::unknown_name;
+pub use error::{Error, Result};
+pub use session::Session;
+
+/// Every method and shift, with its settings.
+#[doc(hidden)]
+pub fn catalog() -> driftwise_protocol::Catalog {
+    driftwise_protocol::Catalog { methods: method::catalog(), shifts: shift::catalog() }
+}

@@ -1,0 +1,136 @@
+use driftwise_protocol::{MethodInfo, Range};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::settings::{self, SHARE, setting};
+use super::{Method, Prediction, Turn};
+use crate::Result;
+use crate::feedback::{Ask, Feedback, GateSettings, GateState, top_classes};
+use crate::learner::{Batch, Learner, Replay};
+
+/// UiTTA (Algorithm 1). Certain predictions become their own targets. For the others, a user says
+/// whether the top class is right, and if not, picks among the next K − 1. The loss is the
+/// cross-entropy over the decisions that got a target.
+///
+/// `budget`, `spend` and `replay` are ours, for a live person. Their defaults give the paper's method.
+#[derive(Deserialize)]
+pub(super) struct Uitta {
+    k: usize,
+    steps: usize,
+    replay: usize,
+    #[serde(flatten)]
+    gate: GateSettings,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct State {
+    gate: GateState,
+    /// The last batch's certain predictions that nobody was asked about, as (row, class).
+    certain: Vec<(usize, usize)>,
+    replay: Replay,
+}
+
+impl Method for Uitta {
+    type State = State;
+
+    fn info() -> MethodInfo {
+        let own = [
+            settings::steps(json!([5, 1])),
+            setting(
+                "k",
+                Range::Count { min: 1, max: 1000 },
+                json!([5, 2]),
+                "Classes offered over both rounds (K)",
+            ),
+            setting(
+                "alpha",
+                Range::Number { min: 0.0, max: 100.0 },
+                json!(1.0),
+                "Gate scale (α). Lower asks more; 0 asks about everything",
+            ),
+            setting(
+                "warmup",
+                Range::CountOrShare,
+                json!([0.05, 0.01]),
+                "Items before the gate opens, or a share of the first domain",
+            ),
+            setting("budget", SHARE, json!(1.0), "The most it may ask about, as a share of the items so far"),
+            setting(
+                "spend",
+                Range::Switch,
+                json!(false),
+                "Use up the budget, even on items that pass the gate",
+            ),
+            setting(
+                "replay",
+                Range::Count { min: 0, max: 1024 },
+                json!(0),
+                "Answered items to keep and learn from again",
+            ),
+        ];
+        let settings = settings::learning(json!(["norm", "all"]), json!([1e-3, 1e-6]), own);
+        let summary = "When unsure, asks a person two cheap questions and learns from the answers.";
+        MethodInfo {
+            asks: true,
+            ..settings::method(
+                "uitta",
+                "UiTTA",
+                summary,
+                Some("UiTTA: Online Test-Time Adaptation by User Interaction"),
+                settings,
+            )
+        }
+    }
+
+    async fn predict(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        turn: Turn,
+    ) -> Result<Prediction> {
+        // With replay, steps run on a larger batch and can't reuse this pass.
+        let logits = if self.replay > 0 { learner.infer(batch)?.logits } else { learner.predict(batch)? };
+        let mut prediction = Prediction::from_logits(logits).await?;
+        let lists: Vec<_> = prediction.probabilities.iter().map(|row| top_classes(row, self.k)).collect();
+        let confidences: Vec<f32> =
+            lists.iter().zip(&prediction.probabilities).map(|(list, row)| row[list[0]]).collect();
+
+        let sorted = state.gate.sort(&self.gate, &confidences, turn.capacity, turn.domain_size);
+        state.certain = sorted.certain.into_iter().map(|row| (row, lists[row][0])).collect();
+        prediction.gate = Some(sorted.gate);
+        prediction.asks = sorted
+            .asked
+            .into_iter()
+            .map(|(row, reason)| Ask { row, reason, candidates: lists[row][1..].to_vec() })
+            .collect();
+        Ok(prediction)
+    }
+
+    async fn learn(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        feedback: &Feedback,
+    ) -> Result<()> {
+        feedback.answers.iter().for_each(|answer| state.gate.observe(answer));
+        let answered: Vec<_> =
+            feedback.answers.iter().filter_map(|answer| Some((answer.row, answer.target?))).collect();
+        let mut targets = if feedback.late { Vec::new() } else { std::mem::take(&mut state.certain) };
+        targets.extend(&answered);
+        if !targets.is_empty() {
+            state.replay.keep_latest(self.replay);
+            state.replay.fit(learner, batch, targets, self.steps).await?;
+        }
+        if self.replay > 0 {
+            state.replay.remember(learner, batch, &answered).await?;
+        }
+        Ok(())
+    }
+
+    fn note(&self, classes: usize) -> Option<String> {
+        (self.k >= classes)
+            .then(|| format!("K = {} covers all {classes} classes, so every answer is a full label.", self.k))
+    }
+}

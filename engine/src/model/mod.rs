@@ -1,0 +1,145 @@
+//! Networks and their weights. A network is a pure function of the weights that it is handed,
+//! so the frozen model and any number of adapted ones share it and every tensor left unchanged.
+
+mod adapter;
+mod checkpoint;
+mod distilbert;
+mod resnet;
+mod tokenizer;
+mod weights;
+
+use std::rc::Rc;
+
+use burn::tensor::{Device, Tensor};
+use driftwise_protocol::{Input, Modality};
+use sha2::{Digest, Sha256};
+
+pub use adapter::adapter_base;
+pub use checkpoint::{Array, Checkpoint, Precision};
+pub use distilbert::{DistilBertConfig, DistilBertFiles};
+pub use resnet::{ImageCard, ResNetShape};
+pub use tokenizer::tokenizer_json_from_vocabulary;
+pub(crate) use weights::{Layout, ParamId, Role, Weights};
+
+use crate::kernel::Moments;
+use crate::{Compute, Error, Result};
+use weights::Loader;
+
+/// One run of a network over a batch.
+pub(crate) struct Pass<'a> {
+    pub weights: &'a Weights,
+    /// How much BatchNorm's stored statistics count against the batch's, from 0 to 1.
+    pub stored_share: f32,
+    /// For each BatchNorm, where its stored mean and variance are, and the statistics it used.
+    pub used: Vec<([ParamId; 2], Moments)>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
+        Self { weights, stored_share, used: Vec::new() }
+    }
+}
+
+/// An encoder and a head. Each row of their output is one decision.
+pub(crate) trait Network {
+    fn modality(&self) -> Modality;
+
+    /// Says why this network can't read inputs like this one, if it can't.
+    fn check(&self, input: &Input) -> Result<()>;
+
+    /// `[decisions, features]`
+    fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>>;
+
+    /// `[decisions, features]` to logits, `[decisions, classes]`.
+    fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2>;
+}
+
+/// A trained classifier on a device. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) network: Rc<dyn Network>,
+    pub(crate) layout: Rc<Layout>,
+    pub(crate) source: Weights,
+    pub(crate) compute: Compute,
+    classes: Vec<String>,
+    notes: Vec<String>,
+    fingerprint: String,
+}
+
+impl Model {
+    /// A CIFAR-style ResNet (He et al. 2016) from a `.safetensors` file's bytes.
+    pub fn resnet_from_safetensors(bytes: &[u8], compute: &Compute) -> Result<Self> {
+        Self::resnet(Checkpoint::from_safetensors(bytes)?, compute)
+    }
+
+    /// The class names, or their indices where the weights do not name them.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    #[doc(hidden)]
+    pub fn modality(&self) -> Modality {
+        self.network.modality()
+    }
+
+    #[doc(hidden)]
+    pub fn check_modality(&self, data: Modality) -> Result<()> {
+        if data == self.modality() { Ok(()) } else { Err(wrong_modality(self.modality(), data)) }
+    }
+
+    /// The frozen model's logits, a row an input.
+    #[doc(hidden)]
+    pub async fn logits(&self, inputs: &[Input]) -> Result<Vec<Vec<f32>>> {
+        crate::compute::read_rows(self.outputs(&self.source, inputs)?).await
+    }
+
+    /// Logits, `[decisions, classes]`, under the stored statistics.
+    pub(crate) fn outputs(&self, weights: &Weights, inputs: &[Input]) -> Result<Tensor<2>> {
+        let features = self.network.encode(&mut Pass::new(weights, 1.0), inputs)?;
+        Ok(self.network.head(weights, features))
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.compute.device
+    }
+
+    /// What was assumed in loading.
+    pub(crate) fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Tells models apart, but is the same for a model and its 8-bit copy.
+    pub(crate) fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    fn assemble(
+        network: impl Network + 'static,
+        loader: Loader,
+        classes: Vec<String>,
+        notes: Vec<String>,
+    ) -> Result<Self> {
+        if classes.len() < 2 {
+            return Err(Error::Model("the model has one output; a classifier needs two or more".into()));
+        }
+        let compute = loader.compute().clone();
+        let (layout, source, digest): (_, _, Sha256) = loader.finish()?;
+        Ok(Self {
+            network: Rc::new(network),
+            layout: Rc::new(layout),
+            source,
+            compute,
+            classes,
+            notes,
+            fingerprint: format!("{:x}", digest.finalize()),
+        })
+    }
+}
+
+fn wrong_modality(model: Modality, data: Modality) -> Error {
+    Error::Model(format!("the model reads {}, but the data is {}", model.noun(), data.noun()))
+}
+
+pub(crate) fn numbered_classes(count: usize) -> Vec<String> {
+    (0..count).map(|class| class.to_string()).collect()
+}

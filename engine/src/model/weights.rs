@@ -1,0 +1,172 @@
+//! A model's tensors, each with a name, a shape and a role that decides when it adapts.
+
+use burn::tensor::{Tensor, module};
+use sha2::{Digest, Sha256};
+
+use super::Checkpoint;
+use crate::compute::floats;
+use crate::{Compute, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A normalisation layer's scale or shift.
+    Norm,
+    Head,
+    /// One half of a LoRA pair.
+    Adapter,
+    /// Any other weight.
+    Body,
+    /// BatchNorm's stored mean or variance. Gradients never move these.
+    Statistic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ParamId(usize);
+
+pub(crate) struct Param {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub role: Role,
+}
+
+impl Param {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+pub(crate) struct Layout(Vec<Param>);
+
+impl Layout {
+    pub fn get(&self, id: ParamId) -> &Param {
+        &self.0[id.0]
+    }
+
+    pub fn select(&self, wanted: impl Fn(Role) -> bool) -> Vec<ParamId> {
+        (0..self.0.len()).map(ParamId).filter(|id| wanted(self.get(*id).role)).collect()
+    }
+}
+
+/// One value for each tensor of a [`Layout`], kept flat. Cloning copies no numbers.
+#[derive(Clone)]
+pub(crate) struct Weights(Vec<Tensor<1>>);
+
+impl Weights {
+    pub fn flat(&self, id: ParamId) -> Tensor<1> {
+        self.0[id.0].clone()
+    }
+
+    pub fn set(&mut self, id: ParamId, values: Tensor<1>) {
+        self.0[id.0] = values;
+    }
+}
+
+/// A handle on a tensor of known rank.
+#[derive(Clone, Copy)]
+pub(super) struct Slot<const D: usize> {
+    pub id: ParamId,
+    shape: [usize; D],
+}
+
+impl<const D: usize> Slot<D> {
+    pub fn of(&self, weights: &Weights) -> Tensor<D> {
+        weights.flat(self.id).reshape(self.shape)
+    }
+}
+
+/// A linear layer, with its weight `[out, in]` as PyTorch stores it.
+pub(super) struct Linear {
+    weight: Slot<2>,
+    bias: Slot<1>,
+}
+
+impl Linear {
+    /// `[rows, in]` to `[rows, out]`
+    pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
+        module::linear(x, self.weight.of(weights).transpose(), Some(self.bias.of(weights)))
+    }
+}
+
+/// Moves a checkpoint's tensors to a device as a network claims them by name.
+pub(super) struct Loader {
+    checkpoint: Checkpoint,
+    compute: Compute,
+    params: Vec<Param>,
+    tensors: Vec<Tensor<1>>,
+    digest: Sha256,
+}
+
+impl Loader {
+    pub fn new(checkpoint: Checkpoint, compute: &Compute) -> Self {
+        Self {
+            checkpoint,
+            compute: compute.clone(),
+            params: Vec::new(),
+            tensors: Vec::new(),
+            digest: Sha256::new(),
+        }
+    }
+
+    pub fn compute(&self) -> &Compute {
+        &self.compute
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.checkpoint.tensors.contains_key(name)
+    }
+
+    pub fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D]> {
+        let array = self.checkpoint.tensors.get(name).ok_or_else(|| missing(name))?;
+        let shape: Option<[usize; D]> = array.shape.as_slice().try_into().ok();
+        shape.filter(|shape| !shape.contains(&0)).ok_or_else(|| {
+            Error::Model(format!("tensor `{name}` has shape {:?}, but needs {D} non-empty axes", array.shape))
+        })
+    }
+
+    pub fn take<const D: usize>(&mut self, name: &str, shape: [usize; D], role: Role) -> Result<Slot<D>> {
+        let array = self.checkpoint.tensors.remove(name).ok_or_else(|| missing(name))?;
+        if array.shape != shape {
+            return Err(Error::Model(format!(
+                "tensor `{name}` has shape {:?}, but the network needs {shape:?}",
+                array.shape
+            )));
+        }
+        if !array.values.iter().all(|value| value.is_finite()) {
+            return Err(Error::Model(format!(
+                "tensor `{name}` holds NaN or infinity; the weights are damaged"
+            )));
+        }
+        self.digest.update(format!("{name}{shape:?}"));
+        // The body is left out, since 8-bit packing changes it.
+        if role != Role::Body {
+            array.values.iter().for_each(|value| self.digest.update(value.to_le_bytes()));
+        }
+        let len = array.values.len();
+        self.tensors.push(floats(array.values, [len], &self.compute.device));
+        self.params.push(Param { name: name.to_owned(), shape: array.shape, role });
+        Ok(Slot { id: ParamId(self.params.len() - 1), shape })
+    }
+
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize, role: Role) -> Result<Linear> {
+        Ok(Linear {
+            weight: self.take(&format!("{name}.weight"), [outputs, inputs], role)?,
+            bias: self.take(&format!("{name}.bias"), [outputs], role)?,
+        })
+    }
+
+    /// A tensor that nothing claimed means that the file is of another architecture.
+    pub fn finish(self) -> Result<(Layout, Weights, Sha256)> {
+        match self.checkpoint.tensors.keys().next() {
+            Some(name) => Err(Error::Model(format!(
+                "unexpected tensor `{name}`; the weights are of an architecture that is not supported"
+            ))),
+            None => Ok((Layout(self.params), Weights(self.tensors), self.digest)),
+        }
+    }
+}
+
+fn missing(name: &str) -> Error {
+    Error::Model(format!(
+        "tensor `{name}` is missing; the supported networks are CIFAR ResNets and DistilBERT classifiers"
+    ))
+}

@@ -1,0 +1,56 @@
+//! Checking that a config, a model and data belong together, and filling in the defaults.
+
+use driftwise_protocol::{Config, MethodChoice, Modality};
+
+use super::{Lane, Session};
+use crate::data::{Dataset, Stream};
+use crate::model::Model;
+use crate::{Error, Result};
+
+const MAX_BATCH: usize = 4096;
+
+impl Session {
+    pub(super) fn assemble(model: Model, data: Dataset, mut config: Config) -> Result<Self> {
+        model.network.check(&data.sample(0)?.input)?;
+        let (known, needed) = (model.classes().len(), data.classes().len());
+        if known != needed {
+            return Err(Error::Model(format!("the model has {known} classes, but the data has {needed}")));
+        }
+
+        // The papers' batch sizes.
+        let (method, batch) = match data.modality() {
+            Modality::Image => ("uitta", 200),
+            Modality::Text => ("staf", 8),
+        };
+        let batch = *config.batch.get_or_insert(batch);
+        for (name, value) in
+            [("batch", batch), ("rounds", config.rounds), ("limit", config.limit.unwrap_or(1))]
+        {
+            if value == 0 {
+                return Err(Error::Usage(format!("`{name}` must be at least 1")));
+            }
+        }
+        if batch > MAX_BATCH {
+            return Err(Error::Usage(format!("`batch` must be at most {MAX_BATCH}, not {batch}")));
+        }
+
+        let name = config.method.get_or_insert_with(|| method.to_owned()).clone();
+        let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings })?;
+        config.settings = lane.choice.settings.clone();
+        let stream = Stream::new(data, &config)?;
+        config.shifts = stream.shifts();
+        config.limit = Some(stream.limit());
+        Ok(Self {
+            model,
+            config,
+            stream,
+            lane,
+            rivals: Vec::new(),
+            desk: Default::default(),
+            scores: Default::default(),
+            source_scores: Default::default(),
+            changed: false,
+            explain: false,
+        })
+    }
+}

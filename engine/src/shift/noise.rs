@@ -1,0 +1,29 @@
+//! Noise that is drawn for each channel of each pixel apart.
+
+use rand::RngExt;
+use rand_distr::{Poisson, StandardNormal};
+
+use super::Severity;
+use super::picture::{Picture, WHITE};
+use crate::Result;
+use crate::random::Generator;
+
+pub(super) fn gaussian(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
+    let sigma = picture.constant(severity, [0.04, 0.06, 0.08, 0.09, 0.10], [0.08, 0.12, 0.18, 0.26, 0.38]);
+    Ok(picture.map(|value| value + sigma * WHITE * random.sample::<f32, _>(StandardNormal)))
+}
+
+pub(super) fn shot(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
+    let photons = picture.constant(severity, [500.0, 250.0, 100.0, 75.0, 50.0], [60.0, 25.0, 12.0, 5.0, 3.0]);
+    // Black has a rate of 0, which `Poisson` refuses. It stays black.
+    Ok(picture.map(|value| {
+        Poisson::new(value / WHITE * photons).map_or(0.0, |count| random.sample(count) * WHITE / photons)
+    }))
+}
+
+pub(super) fn impulse(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
+    let chance = picture.constant(severity, [0.01, 0.02, 0.03, 0.05, 0.07], [0.03, 0.06, 0.09, 0.17, 0.27]);
+    Ok(picture.map(|value| {
+        if random.random_bool(chance) { WHITE * f32::from(random.random_bool(0.5)) } else { value }
+    }))
+}

@@ -1,0 +1,118 @@
+//! Statistics and hand-worked cases. `tests/rust/parity.rs` compares pixels with NumPy and Pillow.
+
+use std::collections::BTreeSet;
+
+use driftwise_protocol::{Image, Input, Modality};
+
+use super::{SHIFTS, Shift};
+
+fn apply(spec: &str, input: &Input, position: usize) -> Input {
+    Shift::parse(spec, input.modality()).unwrap()[0].unwrap().apply(input, 7, position).unwrap()
+}
+
+fn image(width: usize, height: usize, channels: usize, pixel: impl Fn(usize) -> u8) -> Input {
+    Input::Image(Image {
+        width,
+        height,
+        channels,
+        pixels: (0..width * height * channels).map(pixel).collect(),
+    })
+}
+
+fn pixels(spec: &str, input: &Input, position: usize) -> Vec<u8> {
+    let Input::Image(image) = apply(spec, input, position) else { unreachable!() };
+    image.pixels
+}
+
+fn text(spec: &str, text: &str, position: usize) -> String {
+    let Input::Text(text) = apply(spec, &Input::Text(text.into()), position) else { unreachable!() };
+    text
+}
+
+/// The values, from 0 to 1, that a flat image at 0.4 takes over many draws.
+fn from_grey(spec: &str) -> Vec<f64> {
+    let grey = image(32, 32, 3, |_| 102);
+    (0..30).flat_map(|position| pixels(spec, &grey, position)).map(|pixel| f64::from(pixel) / 255.0).collect()
+}
+
+#[test]
+fn noises_have_the_published_spread() {
+    for (spec, expected) in
+        [("gaussian_noise:1", 0.04), ("gaussian_noise:5", 0.10), ("shot_noise:5", (0.4f64 / 50.0).sqrt())]
+    {
+        let values = from_grey(spec);
+        let spread =
+            (values.iter().map(|value| (value - 0.4).powi(2)).sum::<f64>() / values.len() as f64).sqrt();
+        assert!((spread - expected).abs() < 0.002, "{spec}: {spread}");
+    }
+    let values = from_grey("impulse_noise:5");
+    for extreme in [0.0, 1.0] {
+        let share = values.iter().filter(|value| **value == extreme).count() as f64 / values.len() as f64;
+        assert!((share - 0.035).abs() < 0.003, "{share}");
+    }
+}
+
+#[test]
+fn fog_spans_from_a_dimmed_image_to_its_brightest_value() {
+    // With no haze, 102 · 102 / (102 + 1.5 · 255) = 21.5. With all of it, 102.
+    let foggy = pixels("fog:5", &image(32, 32, 1, |_| 102), 0);
+    assert_eq!(foggy.iter().min(), Some(&21));
+    assert!(matches!(foggy.iter().max(), Some(101 | 102)));
+    let roughness: u32 = foggy.windows(2).map(|pair| u32::from(pair[0].abs_diff(pair[1]))).sum();
+    assert!(roughness / 1023 < 8, "the haze is not smooth");
+}
+
+#[test]
+fn turns_and_negatives_match_cases_worked_by_hand() {
+    let square = image(2, 2, 1, |i| [10, 20, 30, 40][i]);
+    assert_eq!(pixels("rotate:5", &square, 0), [30, 10, 40, 20]);
+    assert_eq!(pixels("flip:5", &square, 0), [30, 40, 10, 20]);
+    assert_eq!(pixels("invert:5", &square, 0), [245, 235, 225, 215]);
+    let flipped = (0..1000).filter(|position| pixels("flip:2", &square, *position)[0] == 30).count();
+    assert!((350..450).contains(&flipped), "{flipped}");
+}
+
+#[test]
+fn every_corruption_keeps_any_size_and_repeats_under_its_seed() {
+    for entry in SHIFTS.iter().filter(|entry| entry.modality() == Modality::Image) {
+        for (width, height, channels) in [(1, 1, 1), (28, 28, 1), (5, 9, 3), (70, 3, 3)] {
+            let input = image(width, height, channels, |i| (i * 37) as u8);
+            let shifted = pixels(entry.name, &input, 3);
+            assert_eq!(shifted.len(), width * height * channels, "{}", entry.name);
+            assert_eq!(shifted, pixels(entry.name, &input, 3), "{}", entry.name);
+        }
+    }
+}
+
+#[test]
+fn keyboard_noise_changes_the_stated_share_of_long_words() {
+    let changed = |spec, original: &str| {
+        text(spec, original, 0).chars().zip(original.chars()).filter(|(a, b)| a != b).count()
+    };
+    let words = ["seventy"; 40].join(" ");
+    // 3 of 7 characters in 5 words (the cap), 10 (the cap) and 20; then 4 of 7 in all 40.
+    assert_eq!(
+        ["keyboard:1", "keyboard:2", "keyboard:3", "keyboard:5"].map(|spec| changed(spec, &words)),
+        [15, 30, 60, 160]
+    );
+    assert_eq!(changed("keyboard:5", "it is a cat, not an ox"), 0);
+}
+
+#[test]
+fn replacements_are_neighbouring_keys_or_lookalikes() {
+    let seen = |spec, word| {
+        (0..200).flat_map(|position| text(spec, word, position).into_bytes()).collect::<BTreeSet<u8>>()
+    };
+    assert_eq!(seen("keyboard:5", "qqqq"), b"q1!2@wWaAsS".iter().copied().collect());
+    assert_eq!(seen("ocr:5", "oo"), b"0u".iter().copied().collect());
+}
+
+#[test]
+fn text_noise_keeps_spacing_and_other_scripts() {
+    for spec in ["keyboard:5", "ocr:5"] {
+        for original in ["", "  \n", "Привет,\tмиру 你好世界 👩‍👩‍👧"] {
+            let expected = original.replace(',', "");
+            assert_eq!(text(spec, original, 0).replace(',', ""), expected);
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The set-up of a run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+/// A method's settings by name. `driftwise list` gives the names and ranges.
+pub type Settings = BTreeMap<String, serde_json::Value>;
+
+/// Everything that decides a run's result.
+///
+/// `None` and missing settings stand for defaults. A session fills them in, so the config in a
+/// summary repeats its run even after the defaults change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// A data name or path. Hosts open it; the engine only records it.
+    pub data: Option<String>,
+    pub split: Option<String>,
+    /// A model name, path or hub id. Hosts open it; the engine only records it.
+    pub model: Option<String>,
+    pub method: Option<String>,
+    pub settings: Settings,
+    /// Which parts of the data to use. Empty means all of them.
+    pub domains: Vec<String>,
+    /// Each is `name` or `name:severity`, and makes one domain.
+    pub shifts: Vec<String>,
+    pub scenario: Scenario,
+    pub rounds: usize,
+    pub batch: Option<usize>,
+    /// Samples in each domain.
+    pub limit: Option<usize>,
+    pub order: Order,
+    pub seed: u64,
+    pub user: User,
+    pub device: DeviceChoice,
+    /// Whether the frozen model is scored beside the method.
+    pub source: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data: None,
+            split: None,
+            model: None,
+            method: None,
+            settings: Settings::new(),
+            domains: Vec::new(),
+            shifts: Vec::new(),
+            scenario: Scenario::Continual,
+            rounds: 1,
+            batch: None,
+            limit: None,
+            order: Order::Shuffled,
+            seed: 0,
+            user: User::Simulated,
+            device: DeviceChoice::Auto,
+            source: true,
+        }
+    }
+}
+
+/// A method and the settings that differ from its defaults.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MethodChoice {
+    pub name: String,
+    pub settings: Settings,
+}
+
+/// How the domains follow each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scenario {
+    /// The model is reset before each domain.
+    Independent,
+    /// One domain after another, with no reset.
+    Continual,
+    /// Each sample draws its own domain. Every round plays the same stream.
+    Mixed,
+}
+
+/// The order of the samples inside a domain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Order {
+    Shuffled,
+    File,
+    ByClass,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DeviceChoice {
+    /// A hardware GPU, else the CPU.
+    Auto,
+    Cpu,
+    /// Any wgpu adapter, a software one too.
+    Gpu,
+    Cuda,
+}
+
+/// Gives an enum the same spellings on a command line as in JSON.
+macro_rules! spelled_as_in_json {
+    ($($name:ty),*) => {$(
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                Self::deserialize(word.into_deserializer()).map_err(|error: serde::de::value::Error| {
+                    error.to_string().replace("unknown variant", "unknown name")
+                })
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                self.serialize(formatter)
+            }
+        }
+    )*};
+}
+
+spelled_as_in_json!(Scenario, Order, DeviceChoice);
+
+/// Who answers the questions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+#[non_exhaustive]
+pub enum User {
+    /// Answers from the labels, at once.
+    Simulated,
+    /// The same, but spoils this share of its answers.
+    Noisy(f64),
+    /// The host shows the questions to a person. The command line calls this `terminal`.
+    Person,
+}
+
+impl FromStr for User {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word.split_once(':') {
+            None if word == "simulated" => Ok(Self::Simulated),
+            None if word == "terminal" => Ok(Self::Person),
+            Some(("noisy", share)) => match share.parse() {
+                Ok(share) if (0.0..=1.0).contains(&share) => Ok(Self::Noisy(share)),
+                _ => Err(format!("`{share}` is not a share from 0 to 1; write it as in noisy:0.2")),
+            },
+            _ => Err(format!("unknown user `{word}`; choose simulated, noisy:P or terminal")),
+        }
+    }
+}
+
+impl fmt::Display for User {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Simulated => formatter.write_str("simulated"),
+            Self::Noisy(share) => write!(formatter, "noisy:{share}"),
+            Self::Person => formatter.write_str("terminal"),
+        }
+    }
+}
+
+impl From<User> for String {
+    fn from(user: User) -> Self {
+        user.to_string()
+    }
+}
+
+impl TryFrom<String> for User {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        word.parse()
+    }
+}

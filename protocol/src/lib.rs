@@ -1,0 +1,20 @@
+//! What driftwise's engine and its hosts say to each other, as plain serde types.
+//!
+//! This crate holds no tensor code, so the page can link it and stay small.
+
+mod catalog;
+mod config;
+mod input;
+mod message;
+mod site;
+mod summary;
+
+pub use catalog::{Catalog, MethodInfo, Range, SettingInfo, ShiftInfo};
+pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
+pub use input::{Image, Input, Modality};
+pub use message::{
+    Answerer, BatchReport, Command, Event, Gate, Guess, ItemReport, Neighbour, Question, QuestionId, Reason,
+    Reply, Round, StafTrace, Update,
+};
+pub use site::{Asset, Manifest, ModelFiles, StreamInfo};
+pub use summary::{Answers, Cost, DomainScores, Metrics, Scores, Summary};

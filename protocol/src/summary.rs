@@ -1,0 +1,73 @@
+//! The result of a run, as `driftwise run --json` prints it. Shares run from 0 to 1.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Config;
+
+/// Scores by name, such as `accuracy` and `auc`. One that the labels can't give is left out.
+pub type Metrics = BTreeMap<String, f64>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    pub format: u32,
+    /// `image-classification` or `text-classification`.
+    pub task: String,
+    #[serde(flatten)]
+    pub scores: Scores,
+    /// Set by the host, since the engine has no clock. Loading is left out.
+    pub seconds: f64,
+    pub device: String,
+    /// The share of samples that had been in the stream before, under any shift.
+    pub repeated: f64,
+    pub answers: Answers,
+    pub cost: Cost,
+    /// What a reader must know to take the figures for what they are.
+    pub notes: Vec<String>,
+    /// The frozen model on the same stream.
+    pub source: Option<Scores>,
+    pub config: Config,
+}
+
+/// One model's scores. The overall figures are plain means over the domains.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scores {
+    pub samples: usize,
+    /// One minus accuracy, or `None` without labels.
+    pub error: Option<f64>,
+    /// The share of all decisions that the user was asked about.
+    pub asked: f64,
+    pub metrics: Metrics,
+    pub domains: Vec<DomainScores>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DomainScores {
+    pub name: String,
+    pub samples: usize,
+    pub error: Option<f64>,
+    pub asked: f64,
+    pub metrics: Metrics,
+}
+
+/// Answered questions that were learned from. Both rounds about one item count once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answers {
+    pub person: usize,
+    pub simulated: usize,
+}
+
+/// The method's work, in passes over a batch. The frozen model's scoring is left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    pub forward_passes: usize,
+    pub backward_passes: usize,
+    /// Steps left out because the loss or a gradient was not finite.
+    pub skipped_steps: usize,
+}
