@@ -1,0 +1,55 @@
+//! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
+
+mod device;
+mod failure;
+mod files;
+mod list;
+mod progress;
+mod run;
+mod serve;
+mod site;
+mod store;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Tensors are large and short-lived. The system's allocator returns each to the kernel, and
+/// the page faults then cost more than the maths.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Adapts a model to drifting input while it predicts.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Stream data through a model, adapt it, and score it beside the frozen model
+    Run(run::Arguments),
+    /// Show the methods with their settings, and the shifts, data and models
+    List(list::Arguments),
+    /// Train a source model
+    #[command(subcommand)]
+    Train(train::Arguments),
+    /// Write the page, its models and its data as a static site
+    Site(site::Arguments),
+    /// Serve a site on this computer
+    Serve(serve::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(arguments) => pollster::block_on(run::run(arguments)),
+        Command::List(arguments) => list::list(&arguments),
+        Command::Train(arguments) => pollster::block_on(train::train(arguments)),
+        Command::Site(arguments) => site::site(&arguments),
+        Command::Serve(arguments) => serve::serve(&arguments),
+    };
+    outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,150 @@
+//! The flags of `driftwise run`, and the config that they and `--config` make together.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use driftwise_engine::{Config, DeviceChoice, Order, Scenario, User};
+use serde_json::Value;
+
+use crate::failure::bad_input;
+use crate::files;
+
+/// What a run that names no data streams.
+const SHOWCASE_DATA: &str = "starter-images";
+const SHOWCASE_SHIFTS: [&str; 3] = ["gaussian_noise:5", "fog:5", "rotate:2"];
+
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true, after_help = "`driftwise list` shows the names and settings.")]
+pub struct Arguments {
+    /// Data to stream [default: starter-images, under three shifts]
+    #[arg(long, value_name = "NAME|PATH")]
+    data: Option<String>,
+    /// Part of the data [default: test, where there is one]
+    #[arg(long, value_name = "NAME")]
+    split: Option<String>,
+    /// Model to adapt [default: the data's usual one]
+    #[arg(long, value_name = "NAME|PATH|HUB_ID")]
+    model: Option<String>,
+    /// How to adapt [default: uitta for images, staf for text]
+    #[arg(long, value_name = "NAME")]
+    method: Option<String>,
+    /// A setting of the method; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
+    /// Parts to use, for data that comes in parts
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    domains: Vec<String>,
+    /// Shifts, each of which makes a domain [default: clean; severity 5]
+    #[arg(long = "shift", value_name = "NAME[:SEVERITY],...", value_delimiter = ',')]
+    shifts: Vec<String>,
+    /// Reset for each domain, never reset, or mix the domains [default: continual]
+    #[arg(long, value_name = "independent|continual|mixed")]
+    scenario: Option<Scenario>,
+    /// Times to play the domains [default: 1]
+    #[arg(long, value_name = "N")]
+    rounds: Option<usize>,
+    /// Samples in a batch [default: 200 images, or 8 texts]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+    /// Samples in each domain [default: all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Order inside a domain [default: shuffled]
+    #[arg(long, value_name = "shuffled|file|by-class")]
+    order: Option<Order>,
+    /// Decides every random draw [default: 0]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Who answers: the labels, the labels with a share P spoiled, or you [default: simulated]
+    #[arg(long, value_name = "simulated|noisy:P|terminal")]
+    user: Option<User>,
+    /// `auto` takes a hardware GPU, else the CPU [default: auto]
+    #[arg(long, value_name = "auto|cpu|gpu|cuda")]
+    device: Option<DeviceChoice>,
+    /// Skip scoring the frozen model
+    #[arg(long)]
+    no_source: bool,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// Write one JSON line for each sample
+    #[arg(long, value_name = "FILE")]
+    pub predictions: Option<PathBuf>,
+    /// Repeat a run from its JSON result, or from that result's `config`. Flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn config_path(&self) -> Option<&str> {
+        self.config.as_deref()?.to_str()
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        let mut config = self.config.as_deref().map_or_else(|| Ok(Config::default()), read_config)?;
+        // One method's settings mean nothing to another.
+        if self.method.is_some() && config.method.is_some() && self.method != config.method {
+            config.settings.clear();
+        }
+        config.settings.extend(self.settings.iter().map(|(key, value)| (key.clone(), value.as_str().into())));
+        for (field, flag) in [
+            (&mut config.data, &self.data),
+            (&mut config.split, &self.split),
+            (&mut config.model, &self.model),
+            (&mut config.method, &self.method),
+        ] {
+            *field = flag.clone().or(field.take());
+        }
+        for (field, flag) in [(&mut config.domains, &self.domains), (&mut config.shifts, &self.shifts)] {
+            if !flag.is_empty() {
+                field.clone_from(flag);
+            }
+        }
+        config.scenario = self.scenario.unwrap_or(config.scenario);
+        config.rounds = self.rounds.unwrap_or(config.rounds);
+        config.batch = self.batch.or(config.batch);
+        config.limit = self.limit.or(config.limit);
+        config.order = self.order.unwrap_or(config.order);
+        config.seed = self.seed.unwrap_or(config.seed);
+        config.user = self.user.unwrap_or(config.user);
+        config.device = self.device.unwrap_or(config.device);
+        config.source &= !self.no_source;
+        if config.data.is_none() {
+            config.data = Some(SHOWCASE_DATA.to_owned());
+            if config.shifts.is_empty() {
+                config.shifts = SHOWCASE_SHIFTS.map(str::to_owned).into();
+            }
+        }
+        Ok(config)
+    }
+}
+
+fn key_and_value(pair: &str) -> Result<(String, String), String> {
+    let (key, value) = pair.split_once('=').ok_or("write it as KEY=VALUE, as in lr=0.001")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+fn read_config(path: &Path) -> Result<Config> {
+    let refuse = |why: String| {
+        bad_input(format!(
+            "{}: {why}; give what `driftwise run --json` printed, or its `config`",
+            path.display()
+        ))
+    };
+    let bytes = files::read(path)?;
+    // PowerShell's `>` writes UTF-16.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let json: Value = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;
+    if let Some(format) = json["format"].as_u64().filter(|format| *format > 1) {
+        return Err(bad_input(format!(
+            "{} is in format {format}; upgrade driftwise to open it",
+            path.display()
+        )));
+    }
+    match json.get("config").unwrap_or(&json) {
+        config @ Value::Object(_) => {
+            serde_json::from_value(config.clone()).map_err(|error| refuse(error.to_string()))
+        }
+        _ => Err(refuse("this is not a JSON object".into())),
+    }
+}

@@ -1,0 +1,129 @@
+//! The closing table: each domain's scores, beside the frozen model's.
+
+use comfy_table::{CellAlignment, Table, presets};
+use driftwise_engine::{Scores, Summary};
+use driftwise_protocol::Metrics;
+
+use crate::failure::printable;
+
+/// What text results add, as (key, heading). Accuracy alone flatters a model on unbalanced data.
+const TEXT_METRICS: [(&str, &str); 5] = [
+    ("balanced_accuracy", "Balanced acc."),
+    ("worst_group_accuracy", "Worst group"),
+    ("auc", "AUC"),
+    ("predicted_positive", "Said class 1"),
+    ("majority_accuracy", "Majority acc."),
+];
+
+/// A domain, or the mean of them all.
+struct Line<'a> {
+    name: &'a str,
+    samples: usize,
+    error: Option<f64>,
+    asked: f64,
+    metrics: &'a Metrics,
+}
+
+fn lines(scores: &Scores) -> Vec<Line<'_>> {
+    let domains = scores.domains.iter().map(|d| Line {
+        name: &d.name,
+        samples: d.samples,
+        error: d.error,
+        asked: d.asked,
+        metrics: &d.metrics,
+    });
+    let mean = Line {
+        name: "mean",
+        samples: scores.samples,
+        error: scores.error,
+        asked: scores.asked,
+        metrics: &scores.metrics,
+    };
+    domains.chain((scores.domains.len() > 1).then_some(mean)).collect()
+}
+
+pub fn render(summary: &Summary) -> String {
+    let config = &summary.config;
+    let name = |name: &Option<String>| name.clone().unwrap_or_default();
+    let method = name(&config.method);
+    let split = config.split.as_ref().map_or(String::new(), |split| format!(" ({split})"));
+    let mut blocks = vec![format!(
+        "{method} on {}{split}, model {}, {}, seed {}, {}, {:.1} s",
+        name(&config.data),
+        name(&config.model),
+        config.scenario,
+        config.seed,
+        summary.device,
+        summary.seconds,
+    )];
+
+    let adapted = lines(&summary.scores);
+    // The method `source` needs no second column of itself.
+    let source = summary.source.as_ref().filter(|_| method != "source").map(lines).unwrap_or_default();
+    let own_error = format!("{method} error");
+    let beside = ["Source error", "Change"].into_iter().filter(|_| !source.is_empty());
+    let mut errors = table(["Domain", "Samples", "Asked", &own_error].into_iter().chain(beside));
+    for (place, line) in adapted.iter().enumerate() {
+        let own =
+            [line.name.to_owned(), line.samples.to_string(), percent(Some(line.asked)), percent(line.error)];
+        let beside = source.get(place).map(|frozen| {
+            let change =
+                line.error.zip(frozen.error).map(|(own, frozen)| format!("{:+.1}", 100.0 * (own - frozen)));
+            [percent(frozen.error), change.unwrap_or_else(|| "-".to_owned())]
+        });
+        errors.add_row(own.into_iter().chain(beside.into_iter().flatten()));
+    }
+    blocks.push(finish(errors));
+
+    if summary.task.starts_with("text") {
+        let shown: Vec<_> =
+            TEXT_METRICS.into_iter().filter(|(key, _)| summary.scores.metrics.contains_key(*key)).collect();
+        let corner = if source.is_empty() { method.clone() } else { format!("Source → {method}") };
+        let mut others =
+            table([corner.as_str()].into_iter().chain(shown.iter().map(|(_, heading)| *heading)));
+        for (place, line) in adapted.iter().enumerate() {
+            let cells = shown.iter().map(|(key, _)| {
+                let frozen = source.get(place).filter(|_| *key != "majority_accuracy");
+                frozen.into_iter().chain([line]).map(|line| metric(line, key)).collect::<Vec<_>>().join(" → ")
+            });
+            others.add_row([line.name.to_owned()].into_iter().chain(cells));
+        }
+        blocks.extend((!shown.is_empty()).then(|| finish(others)));
+    }
+
+    let no_help = match (summary.scores.error, summary.source.as_ref().and_then(|source| source.error)) {
+        (Some(own), Some(frozen)) if own >= frozen && method != "source" => {
+            Some(format!("{method} did not lower the error here."))
+        }
+        _ => None,
+    };
+    let repeats = (summary.repeated > 0.0).then(|| {
+        format!("{} of the samples had been in the stream before.", percent(Some(summary.repeated)))
+    });
+    let notes: Vec<String> =
+        no_help.into_iter().chain(repeats).chain(summary.notes.iter().cloned()).collect();
+    blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
+    printable(&blocks.join("\n\n"))
+}
+
+fn table<'a>(headings: impl IntoIterator<Item = &'a str>) -> Table {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(headings);
+    table
+}
+
+fn finish(mut table: Table) -> String {
+    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
+
+fn metric(line: &Line, key: &str) -> String {
+    match line.metrics.get(key) {
+        Some(auc) if key == "auc" => format!("{auc:.3}"),
+        share => percent(share.copied()),
+    }
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share))
+}

@@ -1,0 +1,132 @@
+//! Files from the Hugging Face hub, kept in its standard cache so that Python shares them.
+//!
+//! The `hf-hub` crate would bring a second HTTP stack, and its blocking client ignores the
+//! system's certificates.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::download::{Checksum, Download, agent, verify};
+use super::path_variable;
+use crate::failure::bad_input;
+use crate::files::{Staged, create_folder};
+
+/// The revisions that our adapters were trained on.
+const PINNED: [(&str, &str); 1] = [(super::DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be")];
+const MAX_RENAMES: usize = 3;
+
+pub struct Repository {
+    id: String,
+    folder: PathBuf,
+    token: Option<String>,
+}
+
+/// What the hub says of a file before it is fetched.
+struct Located {
+    commit: String,
+    /// For a large file, its SHA-256.
+    etag: String,
+}
+
+impl Repository {
+    /// `None` unless the word has the form `owner/name`.
+    pub fn new(id: &str) -> Option<Self> {
+        let is_name = |part: &str| {
+            part.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && part
+                    .chars()
+                    .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+        };
+        id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
+        let cache_home = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let home =
+            path_variable("HF_HOME").unwrap_or_else(|| cache_home.unwrap_or_default().join("huggingface"));
+        let cache = path_variable("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
+        let token = env::var("HF_TOKEN").or_else(|_| fs::read_to_string(home.join("token"))).ok();
+        Some(Self {
+            id: id.to_owned(),
+            folder: cache.join(format!("models--{}", id.replace('/', "--"))),
+            token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
+        })
+    }
+
+    /// The file's path in the cache, or `None` if the model has no such file. A cached revision
+    /// is used as it is, so that a result does not change from one day to the next.
+    pub fn file(&self, name: &str) -> Result<Option<PathBuf>> {
+        let pinned = PINNED.iter().find(|(id, _)| *id == self.id).map(|(_, commit)| (*commit).to_owned());
+        let main = self.folder.join("refs/main");
+        let known = pinned.or_else(|| Some(fs::read_to_string(&main).ok()?.trim().to_owned()));
+        let in_snapshot = |commit: &str| self.folder.join("snapshots").join(commit).join(name);
+        if let Some(path) = known.as_deref().map(in_snapshot).filter(|path| path.exists()) {
+            return Ok(Some(path));
+        }
+        if env::var("HF_HUB_OFFLINE")
+            .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+        {
+            return Ok(None);
+        }
+
+        let Some(Located { commit, etag }) = self.locate(known.as_deref().unwrap_or("main"), name)? else {
+            return Ok(None);
+        };
+        let (url, path) = (self.url(&commit, name), in_snapshot(&commit));
+        let download = Download { url: &url, token: self.token.as_deref(), checksum: Checksum::Unknown };
+        download.checked_by(&path, |file| {
+            if etag.len() == 64 { verify::<sha2::Sha256>(file, &etag) } else { Ok(()) }
+        })?;
+        if known.is_none() {
+            create_folder(&self.folder.join("refs"))?;
+            Staged::new(&main)?.commit(commit.as_bytes())?;
+        }
+        Ok(Some(path))
+    }
+
+    fn url(&self, revision: &str, name: &str) -> String {
+        format!("{}/{}/resolve/{revision}/{name}", endpoint(), self.id)
+    }
+
+    fn locate(&self, revision: &str, name: &str) -> Result<Option<Located>> {
+        // The hub's own headers are on its redirect to the file's server, so that is not followed.
+        let agent = agent().max_redirects(0).max_redirects_will_error(false).build().new_agent();
+        let mut url = self.url(revision, name);
+        for _ in 0..=MAX_RENAMES {
+            let mut request = agent.head(&url);
+            if let Some(token) = &self.token {
+                request = request.header("Authorization", format!("Bearer {token}"));
+            }
+            let response = request.call().with_context(|| {
+                format!("can't reach {url}; check the connection, or give a folder as the model")
+            })?;
+            let header = |name| {
+                Some(response.headers().get(name)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"'))
+            };
+            let commit = header("x-repo-commit")
+                .filter(|commit| commit.chars().all(|digit| digit.is_ascii_hexdigit()));
+            match (response.status().as_u16(), commit, header("location")) {
+                (404, ..) => return Ok(None),
+                (401 | 403, ..) => {
+                    return Err(bad_input(format!(
+                        "the hub has no model `{}` that you may read; check the id, or set HF_TOKEN",
+                        self.id
+                    )));
+                }
+                (200..=399, Some(commit), _) => {
+                    let etag = header("x-linked-etag").or(header("etag")).unwrap_or_default();
+                    return Ok(Some(Located { commit: commit.to_owned(), etag: etag.to_owned() }));
+                }
+                (300..=399, None, Some(renamed)) if renamed.starts_with('/') => url = endpoint() + renamed,
+                (status, ..) => {
+                    anyhow::bail!("{url} answered {status} and named no revision; try again later")
+                }
+            }
+        }
+        anyhow::bail!("{url} keeps redirecting")
+    }
+}
+
+fn endpoint() -> String {
+    let endpoint = env::var("HF_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty());
+    endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').to_owned()
+}
