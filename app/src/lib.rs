@@ -1,0 +1,14 @@
+//! What the page and its worker share. Nothing here may use the engine, or the page would link it.
+
+pub mod message;
+pub mod shelf;
+
+use wasm_bindgen::{JsCast, JsValue};
+
+/// A JavaScript error's message.
+pub fn describe(error: JsValue) -> String {
+    match error.dyn_ref::<js_sys::Error>() {
+        Some(error) => error.message().into(),
+        None => error.as_string().unwrap_or_else(|| "unknown error".to_owned()),
+    }
+}

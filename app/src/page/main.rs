@@ -1,0 +1,48 @@
+//! The page. It links no tensor code: it sends commands to the worker and draws the events.
+
+mod browser;
+mod chart;
+mod engine;
+mod item;
+mod learn;
+mod own;
+mod play;
+mod setup;
+mod shell;
+
+use driftwise_protocol::Manifest;
+use leptos::prelude::*;
+
+fn main() {
+    console_error_panic_hook::set_once();
+    // The engine's download is the longest wait, so it starts before anything else.
+    engine::warm_up();
+    wasm_bindgen_futures::spawn_local(async {
+        let manifest = load_manifest().await;
+        if let Some(placeholder) = document().get_element_by_id("before-start") {
+            placeholder.remove();
+        }
+        mount_to_body(move || {
+            match manifest {
+            // It lives as long as the page, and every view reads it.
+            Ok(manifest) => view! { <shell::Shell manifest=Box::leak(Box::new(manifest)) /> }.into_any(),
+            Err(why) => view! {
+                <main>
+                    <h1>"driftwise"</h1>
+                    <p role="alert">"The list of models could not be loaded: " {why} ". " <a href="">"Try again"</a></p>
+                </main>
+            }
+            .into_any(),
+        }
+        });
+    });
+}
+
+async fn load_manifest() -> Result<Manifest, String> {
+    let manifest: Manifest = serde_json::from_str(&browser::fetch_text("streams.json").await?)
+        .map_err(|error| error.to_string())?;
+    if manifest.format != Manifest::FORMAT || manifest.streams.is_empty() {
+        return Err("it was not written for this page; run `driftwise site` again".to_owned());
+    }
+    Ok(manifest)
+}

@@ -1,0 +1,250 @@
+//! The settings. Their controls are made from the engine's own description of its methods and shifts.
+
+use driftwise_protocol::{Range, SettingInfo, User};
+use leptos::prelude::*;
+use serde_json::Value;
+
+use super::share::Share;
+use super::{Consent, Play};
+use crate::setup::{MAX_BATCH, UNANSWERED, plain, preset};
+
+/// The entry of the shift list that plays every shift in turn.
+const IN_TURN: &str = "in-turn";
+const OWN: &str = "own";
+
+#[component]
+pub fn Drawer(play: Play) -> impl IntoView {
+    // These change rarely, and rebuilding a control would take the focus from it.
+    let data = Memo::new(move |_| play.setup.with(|setup| (setup.data.clone(), setup.own)));
+    let method =
+        Memo::new(move |_| (play.setup.with(|setup| setup.method.name.clone()), play.stream().modality));
+    let settings = move || {
+        let (name, modality) = method.get();
+        let info = play.manifest.catalog.method(&name)?;
+        let applicable = info.settings.iter().filter(|setting| setting.default_for(modality).is_some());
+        Some(view! {
+            <fieldset>
+                <legend>{info.title.as_str()} " settings"</legend>
+                <p class="muted wide">{info.summary.as_str()}</p>
+                {applicable.map(|setting| view! { <Setting play setting /> }).collect_view()}
+            </fieldset>
+        })
+    };
+    view! {
+        <details class="drawer">
+            <summary>"Settings and sharing"</summary>
+            {move || data.with(|_| untrack(|| view! { <StreamControls play /> <MethodControls play /> }))}
+            {settings}
+            <Share play />
+        </details>
+    }
+}
+
+#[component]
+fn StreamControls(play: Play) -> impl IntoView {
+    let (manifest, stream, own) = (play.manifest, untrack(|| play.stream()), play.setup.get_untracked().own);
+    let streams = manifest.streams.iter().map(|stream| (stream.data.clone(), stream.title.clone()));
+    let streams = streams.chain(own.then(|| (OWN.to_owned(), "Your files".to_owned()))).collect();
+    let fitting =
+        move || manifest.catalog.shifts.iter().filter(move |shift| shift.modality == stream.modality);
+    let shifts = [("clean", "none (clean)"), (IN_TURN, "each in turn")]
+        .map(|(value, title)| (value.to_owned(), title.to_owned()));
+    let shifts = shifts
+        .into_iter()
+        .chain(fitting().map(|shift| (shift.name.clone(), shift.name.replace('_', " "))))
+        .collect();
+
+    let first = move || {
+        play.setup.with(|setup| {
+            setup.shifts[0].split_once(':').map(|(name, level)| (name.to_owned(), level.to_owned()))
+        })
+    };
+    let shift = Signal::derive(move || match first() {
+        _ if play.setup.with(|setup| setup.shifts.len() > 1) => IN_TURN.to_owned(),
+        first => first.map_or("clean".to_owned(), |(name, _)| name),
+    });
+    let level = Signal::derive(move || first().map_or("5".to_owned(), |(_, level)| level));
+    let set_shifts = move |name: String, level: String| {
+        let chosen = fitting()
+            .filter(|shift| name == IN_TURN || shift.name == name)
+            .map(|shift| format!("{}:{level}", shift.name));
+        let specs = Some(chosen.collect::<Vec<_>>()).filter(|specs| !specs.is_empty());
+        play.change(|setup| setup.shifts = specs.unwrap_or_else(|| vec!["clean".to_owned()]));
+    };
+    let number = move |read: fn(&crate::setup::Setup) -> u64| {
+        Signal::derive(move || Value::from(play.setup.with(read)))
+    };
+    view! {
+        <fieldset>
+            <legend>"Stream"</legend>
+            <Select
+                label="Data"
+                options=streams
+                value=Signal::stored(if own { OWN.to_owned() } else { stream.data.clone() })
+                on_change=move |name| manifest.stream(&name).into_iter().for_each(|stream| play.open(stream))
+            />
+            <Select label="Shift" options=shifts value=shift on_change=move |name| set_shifts(name, level.get_untracked()) />
+            <Select
+                label="Severity"
+                options=(1..=5).map(|level| (level.to_string(), level.to_string())).collect()
+                value=level
+                on_change=move |level| set_shifts(shift.get_untracked(), level)
+            />
+            <Field
+                label="Batch size"
+                help="Starts a new run"
+                range=Range::Count { min: 1, max: MAX_BATCH as u64 }
+                value=number(|setup| setup.batch as u64)
+                on_change=move |size| play.change(|setup| setup.batch = size.as_u64().unwrap_or(1) as usize)
+            />
+            <Field
+                label="Seed"
+                help="Starts a new run"
+                range=Range::Count { min: 0, max: u32::MAX.into() }
+                value=number(|setup| setup.seed)
+                on_change=move |seed| play.change(|setup| setup.seed = seed.as_u64().unwrap_or(0))
+            />
+            {(stream.modality == driftwise_protocol::Modality::Text).then(|| view! {
+                <Switch
+                    label="Blur likely toxic comments"
+                    value=Signal::derive(move || play.consent.get() != Some(Consent::Shown))
+                    on_change=move |veiled| play.consent(if veiled { Consent::Veiled } else { Consent::Shown })
+                />
+            })}
+        </fieldset>
+    }
+}
+
+#[component]
+fn MethodControls(play: Play) -> impl IntoView {
+    let (manifest, modality) = (play.manifest, untrack(|| play.stream()).modality);
+    let fitting = || manifest.catalog.methods.iter().filter(|method| method.modalities.contains(&modality));
+    let methods = fitting().map(|method| (method.name.clone(), method.title.clone())).collect();
+    let rivals =
+        fitting().filter(|method| !method.asks).map(|method| (method.name.clone(), method.title.clone()));
+    let rivals =
+        [(UNANSWERED.to_owned(), "the same, with no answers".to_owned())].into_iter().chain(rivals).collect();
+    let mut users = vec![User::Person, User::Simulated, User::Noisy(0.1), User::Noisy(0.3), User::Noisy(0.5)];
+    users.extend(Some(play.setup.get_untracked().user).filter(|linked| !users.contains(linked)));
+    let title = |user: User| match user {
+        User::Person => "you".to_owned(),
+        User::Noisy(share) => format!("simulated, {} careless", crate::item::percent(share)),
+        _ => "simulated".to_owned(),
+    };
+    view! {
+        <fieldset>
+            <legend>"Race"</legend>
+            <Select
+                label="Method"
+                options=methods
+                value=Signal::derive(move || play.setup.get().method.name)
+                on_change=move |name| play.change(|setup| setup.method = preset(manifest, &name, modality))
+            />
+            <Select
+                label="Rival"
+                options=rivals
+                value=Signal::derive(move || play.setup.get().rival)
+                on_change=move |name| play.change(|setup| setup.rival = name)
+            />
+            <Select
+                label="Who answers"
+                options=users.into_iter().map(|user| (user.to_string(), title(user))).collect()
+                value=Signal::derive(move || play.setup.get().user.to_string())
+                on_change=move |user| play.change(|setup| setup.user = user.parse().unwrap_or(User::Person))
+            />
+        </fieldset>
+    }
+}
+
+#[component]
+fn Setting(play: Play, setting: &'static SettingInfo) -> impl IntoView {
+    let (label, help) = (setting.name.as_str(), setting.summary.as_str());
+    let value = Signal::derive(move || {
+        play.setup.with(|setup| setup.method.settings.get(label).cloned().unwrap_or_default())
+    });
+    let set =
+        move |value: Value| play.change(|setup| drop(setup.method.settings.insert(label.to_owned(), value)));
+    match &setting.range {
+        Range::Choice { options } => {
+            let options = options.iter().map(|option| (option.clone(), option.clone())).collect();
+            view! { <Select label help options value=Signal::derive(move || plain(&value.get())) on_change=move |option| set(option.into()) /> }.into_any()
+        }
+        Range::Switch => view! { <Switch label help value=Signal::derive(move || value.get() == true) on_change=move |on| set(on.into()) /> }.into_any(),
+        range => view! { <Field label help range=range.clone() value on_change=set /> }.into_any(),
+    }
+}
+
+/// Ties a control to its label and its help.
+fn labelled(label: &'static str, help: impl IntoView, control: impl IntoView) -> impl IntoView {
+    view! {
+        <div class="field">
+            <label for=control_id(label)>{label}</label>
+            {control.add_any_attr((leptos::attr::id(control_id(label)), leptos::attr::aria_describedby(control_id(label) + "-help")))}
+            <small id=control_id(label) + "-help">{help}</small>
+        </div>
+    }
+}
+
+fn control_id(label: &str) -> String {
+    format!("set-{}", label.to_lowercase().replace(' ', "-"))
+}
+
+/// `options` are (value, title).
+#[component]
+fn Select(
+    label: &'static str,
+    #[prop(optional)] help: &'static str,
+    options: Vec<(String, String)>,
+    value: Signal<String>,
+    on_change: impl Fn(String) + 'static,
+) -> impl IntoView {
+    let option = move |(name, title): (String, String)| view! { <option value=name.clone() prop:selected=move || value.get() == name>{title}</option> };
+    let changed = move |event| {
+        on_change(event_target_value(&event));
+        // The choice may have been overruled, which leaves the signal as it was.
+        event_target::<web_sys::HtmlSelectElement>(&event)
+            .set_value(&value.try_get_untracked().unwrap_or_default());
+    };
+    labelled(
+        label,
+        help,
+        view! { <select on:change=changed>{options.into_iter().map(option).collect_view()}</select> },
+    )
+}
+
+#[component]
+fn Switch(
+    label: &'static str,
+    #[prop(optional)] help: &'static str,
+    value: Signal<bool>,
+    on_change: impl Fn(bool) + 'static,
+) -> impl IntoView {
+    labelled(
+        label,
+        help,
+        view! { <input type="checkbox" prop:checked=value on:change=move |event| on_change(event_target_checked(&event)) /> },
+    )
+}
+
+/// A number, which is passed on only if it is in range.
+#[component]
+fn Field(
+    label: &'static str,
+    help: &'static str,
+    range: Range,
+    value: Signal<Value>,
+    on_change: impl Fn(Value) + 'static,
+) -> impl IntoView {
+    let complaint = RwSignal::new(None::<String>);
+    let shown = Memo::new(move |_| plain(&value.get()));
+    let changed = move |event| {
+        // Many keyboards offer only a decimal comma.
+        let accepted = range.accept(&event_target_value(&event).replace(',', ".").into());
+        complaint.set(accepted.is_none().then(|| format!("Not used: it must be {range}.")));
+        accepted.into_iter().for_each(&on_change);
+    };
+    let invalid = move || complaint.with(Option::is_some).to_string();
+    let input =
+        view! { <input inputmode="decimal" prop:value=shown aria-invalid=invalid on:change=changed /> };
+    labelled(label, move || complaint.get().unwrap_or_else(|| help.to_owned()), input)
+}

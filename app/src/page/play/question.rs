@@ -1,0 +1,192 @@
+//! One question at a time, with its keys.
+
+use driftwise_protocol::{Gate, Input, Question, Reason, Reply, Round, User};
+use leptos::ev;
+use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use web_sys::{Element, KeyboardEvent};
+
+use super::record::Open;
+use super::{Consent, Play, Status};
+use crate::item::{Comment, Picture, percent};
+
+/// A button, the key that presses it, and the replies that it gives.
+#[derive(Clone)]
+struct Choice {
+    key: Option<char>,
+    label: String,
+    replies: Vec<Reply>,
+}
+
+fn choices(question: &Question, classes: &[String]) -> Vec<Choice> {
+    let choice = |key, label: &str, replies: &[Reply]| Choice {
+        key,
+        label: label.to_owned(),
+        replies: replies.to_vec(),
+    };
+    match (question.round, &question.candidates[..]) {
+        // With two classes, one tap gives both rounds.
+        (Round::Confirm, &[other]) if classes.len() == 2 => {
+            vec![
+                choice(Some('Y'), "Yes", &[Reply::Yes]),
+                choice(Some('N'), &format!("No, it's {}", classes[other]), &[Reply::No, Reply::Pick(other)]),
+            ]
+        }
+        (Round::Confirm, _) => {
+            vec![choice(Some('Y'), "Yes", &[Reply::Yes]), choice(Some('N'), "No", &[Reply::No])]
+        }
+        (Round::Choose, candidates) => {
+            let picks = candidates.iter().zip(1..).map(|(class, number)| {
+                choice(char::from_digit(number, 10), &classes[*class], &[Reply::Pick(*class)])
+            });
+            picks.chain([choice(Some('0'), "None of these", &[Reply::NoneOfThese])]).collect()
+        }
+    }
+}
+
+#[component]
+pub fn QuestionCard(play: Play) -> impl IntoView {
+    let current = Memo::new(move |_| play.record.with(|record| record.open.first().cloned()));
+    let shows_clean = RwSignal::new(false);
+    let give = move |choice: &Choice| choice.replies.iter().for_each(|reply| play.reply(*reply));
+
+    let key_down = window_event_listener(ev::keydown, move |event| {
+        let Some(key) = shortcut(&event) else { return };
+        let offered = untrack(|| current.get().map(|open| choices(&open.question, &play.stream().classes)));
+        match key {
+            'C' => shows_clean.set(true),
+            'U' => play.undo(),
+            'S' => play.reply(Reply::Skip),
+            _ => offered.iter().flatten().filter(|choice| choice.key == Some(key)).for_each(give),
+        }
+    });
+    let key_up = window_event_listener(ev::keyup, move |event| {
+        if event.key().eq_ignore_ascii_case("c") {
+            shows_clean.set(false);
+        }
+    });
+    on_cleanup(move || [key_down, key_up].into_iter().for_each(|listener| listener.remove()));
+
+    let title = move || match current.get().map(|open| open.question) {
+        Some(question) if question.round == Round::Confirm => {
+            let class = play.stream().classes[question.guess.class].clone();
+            view! { "The model says " <strong>{class}</strong> ". Is this right?" }.into_any()
+        }
+        Some(_) => "Then which is it?".into_any(),
+        None => idle_reason(play).into_any(),
+    };
+    // Buttons are kept by place, so that the focus stays on one from question to question.
+    let offered = Memo::new(move |_| current.get().map(|open| open.question));
+    let nth = move |place: usize| {
+        offered.get().and_then(|question| choices(&question, &play.stream().classes).into_iter().nth(place))
+    };
+    let count = move || offered.get().map_or(0, |question| choices(&question, &play.stream().classes).len());
+    let button = move |place: usize| {
+        let key = move || nth(place).and_then(|choice| choice.key).map(String::from);
+        view! {
+            <button aria-keyshortcuts=key on:click=move |_| untrack(|| nth(place)).iter().for_each(give)>
+                {move || key().map(|key| view! { <kbd aria-hidden="true">{key}</kbd> })}
+                {move || nth(place).map(|choice| choice.label)}
+            </button>
+        }
+    };
+    let has_clean =
+        move || current.with(|open| open.as_ref().is_some_and(|open| open.question.clean.is_some()));
+    view! {
+        <div class="subject">{move || current.get().map(|open| view! { <Subject play open shows_clean /> })}</div>
+        <h2 id="question" aria-live="polite" data-item=move || current.get().map(|open| open.question.id)>{title}</h2>
+        <div class="choices" class:many=move || { count() > 2 } role="group" aria-labelledby="question">
+            <For each=move || 0..count() key=|place| *place children=button />
+        </div>
+        {move || current.get().map(|open| view! { <Why question=open.question /> })}
+        <div class="row minor">
+            <button class="quiet" aria-keyshortcuts="S" disabled=move || count() == 0 on:click=move |_| play.reply(Reply::Skip)>
+                <kbd aria-hidden="true">"S"</kbd> "Skip"
+            </button>
+            <button class="quiet" aria-keyshortcuts="U" disabled=move || play.to_undo().is_none() on:click=move |_| play.undo()>
+                <kbd aria-hidden="true">"U"</kbd> "Undo"
+            </button>
+            <button
+                class="quiet"
+                aria-keyshortcuts="C"
+                aria-pressed=move || shows_clean.get().to_string()
+                disabled=move || !has_clean()
+                on:pointerdown=move |_| shows_clean.set(true)
+                on:pointerup=move |_| shows_clean.set(false)
+                on:pointerleave=move |_| shows_clean.set(false)
+                on:pointercancel=move |_| shows_clean.set(false)
+                // A click with no pointer comes from a keyboard or a screen reader, which can't hold.
+                on:click=move |event| shows_clean.update(|shows| *shows = event.detail() == 0 && !*shows)
+            >
+                <kbd aria-hidden="true">"C"</kbd> "Hold for the original"
+            </button>
+        </div>
+    }
+}
+
+/// The key in upper case, unless it was meant for a field or for the browser.
+fn shortcut(event: &KeyboardEvent) -> Option<char> {
+    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
+    let in_field =
+        target.is_some_and(|target| ["INPUT", "SELECT", "TEXTAREA"].contains(&target.tag_name().as_str()));
+    let is_ours = !(in_field || event.repeat() || event.ctrl_key() || event.meta_key() || event.alt_key());
+    event.key().to_uppercase().parse().ok().filter(|_| is_ours)
+}
+
+fn idle_reason(play: Play) -> &'static str {
+    let setup = play.setup.get();
+    match () {
+        () if play.status.get() == Status::Finished => "That was the last item.",
+        () if !setup.asks(play.manifest) => "This method asks no questions. It works from the inputs alone.",
+        () if setup.user != User::Person => "A simulated user is answering, from the true labels.",
+        () if play.paused.get() => "Paused. Play or step for the next question.",
+        () => "No question right now. The stream runs on.",
+    }
+}
+
+#[component]
+fn Subject(play: Play, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
+    let Open { question: Question { input, clean, .. }, sensitive } = open;
+    let revealed = RwSignal::new(false);
+    let veiled =
+        Signal::derive(move || sensitive && !revealed.get() && play.consent.get() != Some(Consent::Shown));
+    let shown = move || match (clean.clone().filter(|_| shows_clean.get()), input.clone()) {
+        (Some(Input::Image(image)), _) => view! { <Picture image label="The original image" /> }.into_any(),
+        (Some(Input::Text(text)), _) => view! { <Comment text clean=None veiled /> }.into_any(),
+        (None, Input::Image(image)) => view! { <Picture image label="The image in question" /> }.into_any(),
+        (None, Input::Text(text)) => {
+            let clean = if let Some(Input::Text(clean)) = &clean { Some(clean.clone()) } else { None };
+            view! { <Comment text clean veiled /> }.into_any()
+        }
+    };
+    view! {
+        {shown}
+        {move || veiled.get().then(|| view! { <button class="reveal" on:click=move |_| revealed.set(true)>"May be offensive. Show it"</button> })}
+    }
+}
+
+/// The model's confidence against the gate.
+#[component]
+fn Why(question: Question) -> impl IntoView {
+    let sure = percent(question.guess.confidence);
+    let threshold = if let Gate::Threshold(threshold) = question.gate { Some(threshold) } else { None };
+    let gate = percent(threshold.unwrap_or(1.0));
+    let reason = match question.reason {
+        Reason::WarmUp => {
+            format!("It is {sure} sure. It is still warming up: eight yeses will set its gate.")
+        }
+        Reason::Unsure => format!("It is {sure} sure, which is under its gate of {gate}."),
+        Reason::Budget => {
+            format!("It is {sure} sure, over its gate of {gate}, but the budget had a question to spare.")
+        }
+    };
+    view! {
+        <div class="why">
+            <span class="track" aria-hidden="true">
+                <span class="fill" style:width=sure></span>
+                {threshold.map(|_| view! { <span class="gate" style:left=gate></span> })}
+            </span>
+            <p>{reason}</p>
+        </div>
+    }
+}

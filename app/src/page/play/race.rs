@@ -1,0 +1,129 @@
+//! The race between the method, the frozen model and the rival, scored on the latest items.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use driftwise_protocol::BatchReport;
+use serde::{Deserialize, Serialize};
+
+use crate::item::domain_title;
+
+/// How many of the latest labelled items a score covers.
+const WINDOW: usize = 400;
+/// Fewer items than this tell nothing.
+const FEWEST: usize = 24;
+/// Past this, every second point of the chart is dropped, which keeps memory flat.
+const MOST_POINTS: usize = 240;
+const MOST_MARKS: usize = 60;
+
+#[derive(Clone, Copy)]
+pub enum Runner {
+    Method,
+    Frozen,
+    Rival,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Outcome {
+    /// Items are averaged within a stratum first. It is the label where classes count equally, and else 0.
+    stratum: usize,
+    /// By [`Runner`].
+    right: [bool; 3],
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Race {
+    pub seen: usize,
+    pub asked: usize,
+    /// Where each domain began.
+    pub marks: Vec<(usize, String)>,
+    /// (Items so far, each runner's score)
+    points: Vec<(usize, [f64; 3])>,
+    /// The fewest items between two points.
+    spacing: usize,
+    window: VecDeque<Outcome>,
+}
+
+/// A difference of two scores on the same items.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Gap {
+    pub size: f64,
+    /// Half the width of its 95% interval.
+    pub margin: f64,
+}
+
+impl Race {
+    /// With `balanced`, scores are balanced accuracy. A batch that comes again after a crash counts once.
+    pub fn record(&mut self, report: &BatchReport, balanced: bool) {
+        if report.position < self.seen {
+            return;
+        }
+        let domain = domain_title(&report.domain);
+        if self.marks.last().is_none_or(|(_, last)| *last != domain) {
+            self.marks.push((report.position, domain));
+            self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
+        }
+        self.seen = report.position + report.items.len();
+        self.asked += report.items.iter().filter(|item| item.asked).count();
+        self.window.extend(report.items.iter().filter_map(|item| {
+            let label = item.label?;
+            let guesses = [Some(item.guess), item.source, item.rivals.first().copied()];
+            Some(Outcome {
+                stratum: if balanced { label } else { 0 },
+                right: guesses.map(|guess| guess.is_some_and(|guess| guess.class == label)),
+            })
+        }));
+        self.window.drain(..self.window.len().saturating_sub(WINDOW));
+
+        if self.points.last().is_none_or(|(at, _)| self.seen >= at + self.spacing) {
+            self.points.extend(self.now());
+        }
+        if self.points.len() > MOST_POINTS {
+            self.points = self.points.iter().step_by(2).copied().collect();
+            self.spacing = self.seen / self.points.len();
+        }
+    }
+
+    /// How many items the scores cover.
+    pub fn covered(&self) -> usize {
+        self.window.len()
+    }
+
+    pub fn line(&self, runner: Runner) -> Vec<(usize, f64)> {
+        self.points
+            .iter()
+            .copied()
+            .chain(self.now())
+            .map(|(at, scores)| (at, scores[runner as usize]))
+            .collect()
+    }
+
+    /// How far the method is ahead of another runner.
+    pub fn gap(&self, other: Runner) -> Option<Gap> {
+        let (size, variance) =
+            self.mean(|right| f64::from(right[Runner::Method as usize]) - f64::from(right[other as usize]))?;
+        Some(Gap { size, margin: 1.96 * variance.sqrt() })
+    }
+
+    fn now(&self) -> Option<(usize, [f64; 3])> {
+        let score = |runner: usize| Some(self.mean(|right| f64::from(right[runner]))?.0);
+        Some((self.seen, [score(0)?, score(1)?, score(2)?]))
+    }
+
+    /// The mean over the strata of a value's means, and the variance of that estimate.
+    fn mean(&self, value: impl Fn([bool; 3]) -> f64) -> Option<(f64, f64)> {
+        let mut strata: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+        self.window
+            .iter()
+            .for_each(|outcome| strata.entry(outcome.stratum).or_default().push(value(outcome.right)));
+        let (count, mut mean, mut variance) = (strata.len() as f64, 0.0, 0.0);
+        for values in strata.values() {
+            let size = values.len() as f64;
+            let own = values.iter().sum::<f64>() / size;
+            // One item's worth of doubt is added, so that a few items that agree do not look certain.
+            let spread = (values.iter().map(|value| (value - own).powi(2)).sum::<f64>() + 1.0) / size;
+            mean += own / count;
+            variance += spread / size / count.powi(2);
+        }
+        (self.window.len() >= FEWEST).then_some((mean, variance))
+    }
+}

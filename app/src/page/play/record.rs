@@ -1,0 +1,121 @@
+//! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
+
+use driftwise_protocol::{
+    Answerer, BatchReport, Command, Event, Guess, Input, ItemReport, Modality, Question, QuestionId, Reply,
+    Round, User,
+};
+use serde::{Deserialize, Serialize};
+
+use super::race::Race;
+use crate::setup::Setup;
+
+/// The model misses much in noisy text, so a comment is veiled well before it is called toxic.
+const VEIL_FROM: f32 = 0.15;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    pub question: Question,
+    pub sensitive: bool,
+}
+
+/// One of the visitor's answers, as it is downloaded.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Given {
+    /// The item's position in the stream.
+    pub position: QuestionId,
+    pub text: Option<String>,
+    pub guess: Guess,
+    /// One for each round.
+    pub replies: Vec<Reply>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub setup: Setup,
+    pub race: Race,
+    /// The first is the one on show.
+    pub open: Vec<Open>,
+    pub given: Vec<Given>,
+    pub simulated: usize,
+    /// The distance of the adapted weights from the source's.
+    pub drift: f32,
+    pub seconds: f64,
+    pub unlabelled: bool,
+    /// The visitor's commands since the last snapshot. Sending them again mends a crash.
+    pub journal: Vec<Command>,
+}
+
+/// Whether a comment is toxic by its label, or may be by the model.
+pub fn is_sensitive(item: &ItemReport) -> bool {
+    matches!(item.input, Some(Input::Text(_)))
+        && (item.label == Some(1) || item.probabilities.get(1).is_some_and(|p| *p >= VEIL_FROM))
+}
+
+impl Record {
+    pub fn new(setup: Setup) -> Self {
+        Self {
+            setup,
+            race: Race::default(),
+            open: Vec::new(),
+            given: Vec::new(),
+            simulated: 0,
+            drift: 0.0,
+            seconds: 0.0,
+            unlabelled: false,
+            journal: Vec::new(),
+        }
+    }
+
+    /// `batch` is the latest one, which any new question is about.
+    pub fn observe(&mut self, event: Event, batch: Option<&BatchReport>, modality: Modality) {
+        match event {
+            Event::Predicted(report) => {
+                self.race.record(&report, modality == Modality::Text);
+                self.unlabelled = self.race.covered() == 0;
+            }
+            // Round 2 and undo are shown at once, so the engine's echo of them is passed over.
+            Event::Asked(question) if self.setup.user == User::Person => {
+                let item = batch
+                    .and_then(|batch| batch.items.get((question.id as usize).checked_sub(batch.position)?));
+                self.open.extend(item.map(|item| Open { sensitive: is_sensitive(item), question }));
+            }
+            Event::Answered { question, by: Answerer::Simulated, reply, .. } => {
+                self.simulated += usize::from(reply != Reply::Skip);
+                self.open.retain(|open| open.question.id != question);
+            }
+            Event::Closed { questions } => self.open.retain(|open| !questions.contains(&open.question.id)),
+            Event::Learned(update) => {
+                self.drift =
+                    update.drift.iter().fold(0.0, |sum, (_, distance)| sum + distance * distance).sqrt()
+            }
+            _ => {}
+        }
+    }
+
+    /// Replies to the question on show. Gives that question back if this finished it.
+    pub fn reply(&mut self, reply: Reply) -> Option<Open> {
+        let question = &mut self.open.first_mut()?.question;
+        self.journal.push(Command::Answer { question: question.id, reply });
+        if reply == Reply::No && !question.candidates.is_empty() {
+            question.round = Round::Choose;
+            return None;
+        }
+        let replies: Vec<Reply> =
+            (question.round == Round::Choose).then_some(Reply::No).into_iter().chain([reply]).collect();
+        if reply != Reply::Skip {
+            let text = if let Input::Text(text) = &question.input { Some(text.clone()) } else { None };
+            self.given.push(Given { position: question.id, text, guess: question.guess, replies });
+        }
+        Some(self.open.remove(0))
+    }
+
+    /// Puts a question back on show, at round 1.
+    pub fn reopen(&mut self, mut open: Open) {
+        let id = open.question.id;
+        self.journal.push(Command::Undo { question: id });
+        self.given.retain(|given| given.position != id);
+        self.open.retain(|other| other.question.id != id);
+        open.question.round = Round::Confirm;
+        self.open.insert(0, open);
+    }
+}

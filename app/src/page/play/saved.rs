@@ -1,0 +1,64 @@
+//! Runs kept in the browser, so that a reload goes on where the visitor was.
+//!
+//! A run is stored under its link's query: a version, the length of the record's JSON, that JSON,
+//! and the engine's snapshot. The two numbers are little-endian u32.
+
+use driftwise_app::shelf::Shelf;
+use js_sys::Uint8Array;
+
+use super::record::Record;
+
+const FORMAT: u32 = 1;
+const HEADER: u32 = 8;
+const RUNS: &str = "driftwise-runs";
+const OWN: &str = "driftwise-own";
+/// Opening a friend's link should not cost the visitor their own run.
+const MOST_RUNS: usize = 6;
+
+fn key(query: &str) -> String {
+    format!("run?{query}")
+}
+
+/// `formerly` is the query that the same run was last stored under.
+pub async fn store(record: &Record, snapshot: &Uint8Array, formerly: Option<&str>) -> Result<(), String> {
+    let (shelf, query) = (Shelf::open(RUNS).await?, record.setup.query());
+    let json = serde_json::to_vec(record).map_err(|error| error.to_string())?;
+    let front = [&FORMAT.to_le_bytes()[..], &(json.len() as u32).to_le_bytes(), &json].concat();
+    shelf.put(&key(&query), &[front.as_slice().into(), snapshot.clone()]).await?;
+    match formerly {
+        Some(former) if former != query => shelf.remove(&key(former)).await,
+        Some(_) => {}
+        None => shelf.keep_latest(MOST_RUNS).await,
+    }
+    Ok(())
+}
+
+/// The record and the snapshot, if a run is stored under this query.
+pub async fn load(query: &str) -> Option<Result<(Record, Uint8Array), String>> {
+    let bytes = Shelf::open(RUNS).await.ok()?.get(&key(query)).await?;
+    let number = |at: u32| bytes.subarray(at, at + 4).to_vec().try_into().map_or(0, u32::from_le_bytes);
+    if number(0) != FORMAT {
+        return Some(Err("it was saved by another version of this page".to_owned()));
+    }
+    let end = HEADER.saturating_add(number(4));
+    let record =
+        serde_json::from_slice(&bytes.subarray(HEADER, end).to_vec()).map_err(|_| "it is damaged".to_owned());
+    Some(record.map(|record| (record, bytes.slice(end, bytes.length()))))
+}
+
+pub async fn store_own_data(packed: &Uint8Array) -> Result<(), String> {
+    Shelf::open(OWN).await?.put("own-data", std::slice::from_ref(packed)).await
+}
+
+pub async fn load_own_data() -> Option<Uint8Array> {
+    Shelf::open(OWN).await.ok()?.get("own-data").await
+}
+
+/// Removes every stored run and the visitor's files.
+pub async fn forget_all() {
+    for name in [RUNS, OWN] {
+        if let Ok(shelf) = Shelf::open(name).await {
+            shelf.keep_latest(0).await;
+        }
+    }
+}

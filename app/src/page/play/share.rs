@@ -1,0 +1,87 @@
+//! Taking a run away: as a link, a command line, or files.
+
+use driftwise_app::message::{Failure, Slot};
+use js_sys::Uint8Array;
+use leptos::prelude::*;
+use wasm_bindgen_futures::spawn_local;
+
+use super::{Play, saved};
+use crate::{browser, engine};
+
+/// Of the lines in the answers file.
+const ANSWERS_FORMAT: u32 = 1;
+
+#[component]
+pub fn Share(play: Play) -> impl IntoView {
+    let said = RwSignal::new("");
+    let command = move || play.setup.with(|setup| setup.command(play.manifest));
+    let copy = move |text: String| {
+        spawn_local(async move {
+            said.try_set(if browser::copy(&text).await {
+                "Copied."
+            } else {
+                "The browser would not copy it. Select it and copy it yourself."
+            });
+        });
+    };
+    let result = move |_| {
+        deliver(play, "driftwise-run.json", async move {
+            let mut summary = engine::summary(Slot::Play).await?;
+            summary.seconds = play.record.with_untracked(|record| record.seconds);
+            Ok(serde_json::to_vec_pretty(&summary).unwrap_or_default().as_slice().into())
+        });
+    };
+    let snapshot = move |_| {
+        deliver(play, "driftwise-run.snapshot", async {
+            engine::send(Slot::Play, Vec::new(), true).await?.snapshot.ok_or_else(engine::unexpected)
+        });
+    };
+    let forget = move |_| {
+        play.own_data.set_value(None);
+        play.replace(crate::setup::Setup::usual(play.manifest, play.stream()), super::Begin::Afresh);
+        spawn_local(saved::forget_all());
+        said.set("Your runs and files are gone from this browser.");
+    };
+    view! {
+        <fieldset>
+            <legend>"Keep and share"</legend>
+            <div class="row wide">
+                <button on:click=move |_| copy(window().location().href().unwrap_or_default())>"Copy link"</button>
+                <button on:click=move |_| copy(command())>"Copy as command"</button>
+                <button on:click=move |_| download_answers(play)>"Download answers"</button>
+                <button disabled=move || !play.has_session() on:click=result>"Download result"</button>
+                <button disabled=move || !play.has_session() on:click=snapshot>"Download snapshot"</button>
+                <button class="quiet" on:click=forget>"Forget my runs and files"</button>
+            </div>
+            <p class="muted wide" role="status">{said}</p>
+            <code id="command" class="wide">{command}</code>
+        </fieldset>
+    }
+}
+
+/// As JSON Lines, which no spreadsheet will take for formulas.
+pub fn download_answers(play: Play) {
+    let line = |given| {
+        let mut line = serde_json::json!(given);
+        line["format"] = ANSWERS_FORMAT.into();
+        format!("{line}\n")
+    };
+    let lines: String = play.record.get_untracked().given.into_iter().map(line).collect();
+    deliver(play, "driftwise-answers.jsonl", async move { Ok(lines.as_bytes().into()) });
+}
+
+fn deliver(
+    play: Play,
+    name: &'static str,
+    bytes: impl Future<Output = Result<Uint8Array, Failure>> + 'static,
+) {
+    spawn_local(async move {
+        let outcome = match bytes.await {
+            Ok(bytes) => browser::download(name, &bytes).await.map_err(driftwise_app::describe),
+            Err(failure) => Err(failure.message),
+        };
+        if let Err(why) = outcome {
+            play.notice.set(Some(format!("{name} could not be made: {why}.")));
+        }
+    });
+}

@@ -1,0 +1,230 @@
+//! A run's set-up, and its three forms: a link, an engine config and a command line.
+
+use driftwise_protocol::{Config, Manifest, MethodChoice, Modality, Settings, StreamInfo, User};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use web_sys::UrlSearchParams;
+
+const LINK_FORMAT: &str = "1";
+/// The rival that is the chosen method itself, left without answers.
+pub const UNANSWERED: &str = "unanswered";
+/// The site's streams go round for far longer than anyone watches.
+const ROUNDS: usize = 10_000;
+/// Batches in a domain, where several take turns.
+const BATCHES_A_DOMAIN: usize = 40;
+pub const MAX_BATCH: usize = 256;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// The site's stream. With `own`, only its model is used.
+    pub data: String,
+    /// Whether the samples are the visitor's files.
+    pub own: bool,
+    pub shifts: Vec<String>,
+    /// With every setting written out, so that a link outlives a change of defaults.
+    pub method: MethodChoice,
+    pub rival: String,
+    pub user: User,
+    pub batch: usize,
+    pub seed: u64,
+}
+
+/// A method's defaults, changed where a visitor's 30 answers and small batches call for it.
+pub fn preset(manifest: &Manifest, name: &str, modality: Modality) -> MethodChoice {
+    let changes = match (name, modality) {
+        ("uitta", Modality::Image) => json!({
+            "params": "head", "lr": 0.01, "steps": 10, "k": 10, "warmup": 16,
+            "budget": 0.25, "spend": true, "replay": 256, "stored_stats": 0.1,
+        }),
+        ("uitta", Modality::Text) => json!({
+            "params": "head", "lr": 0.0001, "steps": 3, "warmup": 16,
+            "budget": 0.25, "spend": true, "replay": 256,
+        }),
+        _ => json!({ "stored_stats": 0.1 }),
+    };
+    let described = manifest.catalog.method(name).into_iter().flat_map(|method| &method.settings);
+    let settings = described.filter_map(|setting| {
+        let default = setting.default_for(modality)?;
+        Some((setting.name.clone(), changes.get(&setting.name).unwrap_or(default).clone()))
+    });
+    MethodChoice { name: name.to_owned(), settings: settings.collect() }
+}
+
+impl Setup {
+    /// Where a stream opens. Its shift is one that answers can mend and batch statistics can't.
+    pub fn usual(manifest: &Manifest, stream: &StreamInfo) -> Self {
+        let (shift, batch) = match stream.modality {
+            Modality::Image => ("rotate:5", 16),
+            Modality::Text => ("keyboard:3", 4),
+        };
+        Self {
+            data: stream.data.clone(),
+            own: false,
+            shifts: vec![shift.to_owned()],
+            method: preset(manifest, "uitta", stream.modality),
+            rival: UNANSWERED.to_owned(),
+            user: User::Person,
+            batch,
+            seed: 0,
+        }
+    }
+
+    pub fn stream<'a>(&self, manifest: &'a Manifest) -> &'a StreamInfo {
+        manifest.stream(&self.data).unwrap_or(&manifest.streams[0])
+    }
+
+    pub fn asks(&self, manifest: &Manifest) -> bool {
+        manifest.catalog.method(&self.method.name).is_some_and(|method| method.asks)
+    }
+
+    pub fn rival(&self, manifest: &Manifest) -> MethodChoice {
+        match self.rival.as_str() {
+            UNANSWERED => self.method.clone(),
+            name => preset(manifest, name, self.stream(manifest).modality),
+        }
+    }
+
+    pub fn config(&self, manifest: &Manifest) -> Config {
+        let stream = self.stream(manifest);
+        let mut config = Config::default();
+        config.model = Some(stream.model.clone());
+        config.method = Some(self.method.name.clone());
+        config.settings = self.method.settings.clone();
+        config.shifts = self.shifts.clone();
+        config.batch = Some(self.batch);
+        config.seed = self.seed;
+        config.user = self.user;
+        if self.own {
+            config.data = Some("YOUR_FILE".to_owned());
+        } else {
+            (config.data, config.split) = (Some(stream.data.clone()), stream.split.clone());
+            config.limit = Some(BATCHES_A_DOMAIN * self.batch);
+            config.rounds = ROUNDS;
+        }
+        config
+    }
+
+    /// The same set-up for `driftwise run`, for about one pass over the slice. Every word in it
+    /// was checked against the manifest, so none needs quoting.
+    pub fn command(&self, manifest: &Manifest) -> String {
+        let config = self.config(manifest);
+        let rounds =
+            config.limit.map(|limit| (self.stream(manifest).samples / (limit * self.shifts.len())).max(1));
+        let mut flags = vec![
+            ("data", config.data),
+            ("split", config.split),
+            ("model", config.model),
+            ("method", config.method),
+        ];
+        flags.extend(
+            self.method
+                .settings
+                .iter()
+                .map(|(name, value)| ("set", Some(format!("{name}={}", plain(value))))),
+        );
+        flags.extend([
+            ("shift", Some(self.shifts.join(","))),
+            ("batch", Some(self.batch.to_string())),
+            ("limit", config.limit.map(|limit| limit.to_string())),
+            ("rounds", rounds.map(|rounds| rounds.to_string())),
+            ("seed", Some(self.seed.to_string())),
+            ("user", Some(self.user.to_string())),
+        ]);
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", value?)));
+        format!("driftwise run{}", flags.collect::<String>())
+    }
+
+    pub fn query(&self) -> String {
+        let settings =
+            self.method.settings.iter().map(|(name, value)| format!("&set.{name}={}", plain(value)));
+        format!(
+            "v={LINK_FORMAT}&data={}{}&shift={}&method={}&rival={}&user={}&batch={}&seed={}{}",
+            self.data,
+            if self.own { "&own=1" } else { "" },
+            self.shifts.join(","),
+            self.method.name,
+            self.rival,
+            if self.user == User::Person { "you".to_owned() } else { self.user.to_string() },
+            self.batch,
+            self.seed,
+            settings.collect::<String>(),
+        )
+    }
+
+    /// What a link leaves out is as usual. What it gets wrong is named in the error.
+    pub fn from_query(manifest: &Manifest, query: &str) -> Result<Self, String> {
+        let link = UrlSearchParams::new_with_str(query).map_err(driftwise_app::describe)?;
+        if link.get("v").is_some_and(|format| format != LINK_FORMAT) {
+            return Err("it was made by a later version of this page".to_owned());
+        }
+        let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(&manifest.streams[0]);
+        let usual = Self::usual(manifest, stream);
+        let method_named = |name: &str| {
+            manifest.catalog.method(name).filter(|method| method.modalities.contains(&stream.modality))
+        };
+        let shift = |spec: &str| {
+            let (name, level) = spec.split_once(':').unwrap_or((spec, "5"));
+            let known = manifest
+                .catalog
+                .shifts
+                .iter()
+                .any(|shift| shift.name == name && shift.modality == stream.modality);
+            (known && matches!(level, "1" | "2" | "3" | "4" | "5"))
+                .then(|| format!("{name}:{level}"))
+                .or((spec == "clean").then(|| spec.to_owned()))
+        };
+
+        let name = field(&link, "method", method_named)?.map_or(&usual.method.name, |method| &method.name);
+        let mut settings: Settings = preset(manifest, name, stream.modality).settings;
+        for setting in method_named(name).into_iter().flat_map(|method| &method.settings) {
+            let given = field(&link, &format!("set.{}", setting.name), |text| {
+                setting.default_for(stream.modality).and(setting.range.accept(&text.into()))
+            })?;
+            settings.extend(given.map(|value| (setting.name.clone(), value)));
+        }
+        let method = MethodChoice { name: name.clone(), settings };
+        let rival = field(&link, "rival", |name| {
+            (name == UNANSWERED || method_named(name).is_some()).then(|| name.to_owned())
+        })?;
+        let setup = Self {
+            own: link.has("own"),
+            shifts: field(&link, "shift", |specs| specs.split(',').map(shift).collect())?
+                .unwrap_or(usual.shifts),
+            method,
+            rival: rival.unwrap_or(usual.rival),
+            user: field(&link, "user", |user| user.parse().ok().or((user == "you").then_some(User::Person)))?
+                .unwrap_or(usual.user),
+            batch: field(&link, "batch", |size| {
+                size.parse().ok().filter(|size| (1..=MAX_BATCH).contains(size))
+            })?
+            .unwrap_or(usual.batch),
+            seed: field(&link, "seed", |seed| seed.parse().ok())?.unwrap_or(usual.seed),
+            data: usual.data,
+        };
+        Ok(setup.with_fitting_rival(manifest))
+    }
+
+    /// A method that asks nothing is the same with and without answers, so it needs another rival.
+    pub fn with_fitting_rival(mut self, manifest: &Manifest) -> Self {
+        if self.rival == self.method.name || self.rival == UNANSWERED {
+            let other = if self.method.name == "tent" { "staf" } else { "tent" };
+            self.rival = if self.asks(manifest) { UNANSWERED } else { other }.to_owned();
+        }
+        self
+    }
+}
+
+fn field<T>(
+    link: &UrlSearchParams,
+    key: &str,
+    read: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, String> {
+    link.get(key)
+        .map(|text| read(&text).ok_or_else(|| format!("this site can't use “{text}” as its {key}")))
+        .transpose()
+}
+
+/// A setting's value as a person would type it.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

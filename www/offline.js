@@ -1,0 +1,47 @@
+// The service worker: it keeps the page's own files, so that the site opens offline.
+// Models and data are kept by the engine's worker, which checks them first.
+
+const CACHE = `driftwise-page ${self.registration.scope}`;
+const FILES = [
+  "./",
+  "base.css",
+  "play.css",
+  "learn.css",
+  "icon.svg",
+  "page.js",
+  "page_bg.wasm",
+  "worker-loader.js",
+  "worker.js",
+  "worker_bg.wasm",
+  "streams.json",
+].map((file) => new URL(file, self.location).href);
+
+self.addEventListener("install", (event) => {
+  self.skipWaiting();
+  event.waitUntil(caches.open(CACHE).then((cache) => cache.addAll(FILES)));
+});
+
+self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim()));
+
+self.addEventListener("fetch", (event) => {
+  const { origin, pathname } = new URL(event.request.url);
+  const file = origin + pathname.replace(/index\.html$/, "");
+  if (FILES.includes(file)) event.respondWith(newest(file, event));
+});
+
+// The network comes first, so that an updated site shows at once.
+async function newest(file, event) {
+  const kept = () => caches.match(file, { cacheName: CACHE });
+  try {
+    const response = await fetch(file, { cache: "no-cache" });
+    if (!response.ok) return (await kept()) ?? response;
+    const copy = response.clone();
+    event.waitUntil(caches.open(CACHE).then((cache) => cache.put(file, copy)));
+    // A navigation refuses a response that was redirected.
+    return new Response(response.body, response);
+  } catch (error) {
+    const response = await kept();
+    if (!response) throw error;
+    return response;
+  }
+}
