@@ -1,0 +1,1 @@
+"""An independent PyTorch computation of what the engine should give."""

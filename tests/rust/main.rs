@@ -1,0 +1,12 @@
+//! End-to-end tests of the engine and the command line.
+//!
+//! Those marked `ignore` take minutes; `./dev test --full` runs them.
+
+mod bad_input;
+mod command_line;
+mod gpu;
+mod hub;
+mod parity;
+mod quality;
+mod session;
+mod support;
