@@ -25,8 +25,10 @@ mod kernel;
 mod learner;
 mod method;
 mod metric;
+mod picture;
 mod random;
 mod session;
+mod vector;
 
 // What driftwise's own hosts need beyond the facade. It may change in any release.
 #[doc(hidden)]
@@ -45,7 +47,7 @@ pub use model::Model;
 
 pub use compute::Compute;
 pub use driftwise_protocol::{
-    Answers, Config, Cost, DeviceChoice, DomainScores, Order, Scenario, Scores, Summary, User,
+    Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, Order, Scenario, Scores, Summary, User,
 };
 #[doc(hidden)]
 pub use error::unknown_name;

@@ -1,7 +1,7 @@
 //! All randomness. It is drawn on the host and keyed, never carried along, so every method meets
 //! the same inputs, devices agree, and a resumed run needs no generator state.
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 pub(crate) type Generator = ChaCha8Rng;
@@ -18,6 +18,11 @@ pub(crate) enum Purpose {
     Restore = 7,
     Initialise = 8,
     Train = 9,
+    Domains = 10,
+    Clean = 11,
+    Augment = 12,
+    Cluster = 13,
+    Probe = 14,
 }
 
 /// The generator for one purpose at one position of the stream.
@@ -27,4 +32,33 @@ pub(crate) fn generator(seed: u64, purpose: Purpose, position: usize) -> Generat
     key[8..16].copy_from_slice(&(purpose as u64).to_le_bytes());
     key[16..24].copy_from_slice(&(position as u64).to_le_bytes());
     ChaCha8Rng::from_seed(key)
+}
+
+// Methods draw only uniform floats, so that any other ChaCha8 can repeat their runs.
+
+pub(crate) fn uniform(random: &mut Generator, low: f32, high: f32) -> f32 {
+    low + (high - low) * random.random::<f32>()
+}
+
+/// By Box and Muller.
+pub(crate) fn normal(random: &mut Generator) -> f32 {
+    let radius = (-2.0 * (1.0 - random.random::<f32>()).ln()).sqrt();
+    radius * uniform(random, 0.0, std::f32::consts::TAU).cos()
+}
+
+/// `0..count`, sorted by one draw each.
+pub(crate) fn permutation(random: &mut Generator, count: usize) -> Vec<usize> {
+    ranked(&(0..count).map(|_| random.random()).collect::<Vec<f32>>())
+}
+
+/// The places of these values, lowest value first. Ties keep their order.
+pub(crate) fn ranked(values: &[f32]) -> Vec<usize> {
+    let mut places: Vec<usize> = (0..values.len()).collect();
+    places.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
+    places
+}
+
+/// Factors for dropout: 0 with the chance `rate`, and else what keeps the mean.
+pub(crate) fn dropout_mask(random: &mut Generator, rate: f32, count: usize) -> Vec<f32> {
+    (0..count).map(|_| if random.random::<f32>() < rate { 0.0 } else { 1.0 / (1.0 - rate) }).collect()
 }

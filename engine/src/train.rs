@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use crate::compute::read;
 use crate::data::Dataset;
 use crate::learner::{Adaptation, Batch, Learner, Optimizer, Params, loss};
-use crate::model::{Array, Checkpoint, Model, Pass, Role};
+use crate::model::{Array, Checkpoint, Measured, Model, Pass, Role};
 use crate::random::{Purpose, generator};
 use crate::{Error, Result};
 
@@ -49,7 +49,7 @@ pub async fn train(
                 ..adaptation
             });
             let (batch, targets) = labelled_batch(data, rows)?;
-            learner.step(&batch, |pass| loss::cross_entropy(pass.outputs.logits.clone(), &targets)).await?;
+            learner.step(&batch, |pass| loss::cross_entropy(pass.logits(), &targets)).await?;
             let diverged =
                 || Error::Usage(format!("the loss stopped being finite at step {step}; try a lower rate"));
             progress(rows.len(), learner.take_update(false).await?.loss.ok_or_else(diverged)?);
@@ -107,7 +107,7 @@ async fn add_statistics(
     for rows in batches {
         let mut pass = Pass::new(learner.weights(), 0.0);
         model.network.encode(&mut pass, &labelled_batch(data, rows)?.0.inputs)?;
-        for (ids, moments) in pass.used {
+        for Measured { ids, moments, .. } in pass.measured {
             for (id, values) in ids.into_iter().zip([moments.mean, moments.variance]) {
                 let param = model.layout.get(id);
                 let zeros = || Array { shape: param.shape.clone(), values: vec![0.0; param.len()] };

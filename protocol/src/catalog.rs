@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Modality;
+use crate::{Modality, Settings};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
@@ -29,7 +29,21 @@ pub struct MethodInfo {
     pub modalities: Vec<Modality>,
     /// Whether it asks a user questions.
     pub asks: bool,
+    /// Whether it first looks at samples like those that the model was trained on.
+    pub needs_clean_data: bool,
+    pub image_batch: usize,
+    pub text_batch: usize,
     pub settings: Vec<SettingInfo>,
+    pub presets: Vec<Preset>,
+}
+
+/// Defaults that replace the usual ones: `cifar100` for small images in 100 classes or more,
+/// `imagenet` for large images, and `person` when one answers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preset {
+    pub name: String,
+    pub batch: Option<usize>,
+    pub settings: Settings,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -21,6 +21,8 @@ pub struct Config {
     /// A data name or path. Hosts open it; the engine only records it.
     pub data: Option<String>,
     pub split: Option<String>,
+    /// Data like the model's training data, for methods that need some. Hosts open it.
+    pub clean_data: Option<String>,
     /// A model name, path or hub id. Hosts open it; the engine only records it.
     pub model: Option<String>,
     pub method: Option<String>,
@@ -30,6 +32,8 @@ pub struct Config {
     /// Each is `name` or `name:severity`, and makes one domain.
     pub shifts: Vec<String>,
     pub scenario: Scenario,
+    /// Whether each round plays the shifts in an order that the seed decides.
+    pub shuffle_domains: bool,
     pub rounds: usize,
     pub batch: Option<usize>,
     /// Samples in each domain.
@@ -47,12 +51,14 @@ impl Default for Config {
         Self {
             data: None,
             split: None,
+            clean_data: None,
             model: None,
             method: None,
             settings: Settings::new(),
             domains: Vec::new(),
             shifts: Vec::new(),
             scenario: Scenario::Continual,
+            shuffle_domains: false,
             rounds: 1,
             batch: None,
             limit: None,
@@ -81,8 +87,10 @@ pub enum Scenario {
     Independent,
     /// One domain after another, with no reset.
     Continual,
-    /// Each sample draws its own domain. Every round plays the same stream.
+    /// The domains' samples, shuffled together. Every round plays the same stream.
     Mixed,
+    /// Continual, with each shift rising from severity 1 to its own and easing off again.
+    Gradual,
 }
 
 /// The order of the samples inside a domain.

@@ -25,7 +25,7 @@ impl Modality {
 pub struct Image {
     pub width: usize,
     pub height: usize,
-    /// 1 for grey, 3 for RGB.
+    /// 1 for grey, 3 for RGB. One more, for transparency, is for corrupting only; no model reads it.
     pub channels: usize,
     #[serde(with = "serde_bytes")]
     pub pixels: Vec<u8>,

@@ -9,7 +9,7 @@ mod message;
 mod site;
 mod summary;
 
-pub use catalog::{Catalog, MethodInfo, Range, SettingInfo, ShiftInfo};
+pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo};
 pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
 pub use input::{Image, Input, Modality};
 pub use message::{
@@ -17,4 +17,4 @@ pub use message::{
     Reply, Round, StafTrace, Update,
 };
 pub use site::{Asset, Manifest, ModelFiles, StreamInfo};
-pub use summary::{Answers, Cost, DomainScores, Metrics, Scores, Summary};
+pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Summary};

@@ -134,7 +134,8 @@ pub struct Question {
     pub guess: Guess,
     /// Round 2's choices: the next K − 1 classes, likeliest first.
     pub candidates: Vec<usize>,
-    pub gate: Gate,
+    /// `None` from a method that has no gate.
+    pub gate: Option<Gate>,
     pub reason: Reason,
 }
 
@@ -156,6 +157,10 @@ pub enum Reason {
     Unsure,
     /// It passed the gate, but the budget had a question to spare.
     Budget,
+    /// Dropout shakes its prediction more than the others' in its batch.
+    Shaky,
+    /// It is at the centre of a group of inputs with no label yet.
+    Novel,
 }
 
 /// What one `Learn` did.

@@ -42,6 +42,19 @@ pub struct Scores {
     pub asked: f64,
     pub metrics: Metrics,
     pub domains: Vec<DomainScores>,
+    /// Over all domains, from the lowest entropy up. Empty bins are left out.
+    pub by_entropy: Vec<EntropyBin>,
+}
+
+/// The labelled predictions whose entropy, in nats, was in one range.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EntropyBin {
+    pub from: f64,
+    pub to: f64,
+    pub samples: usize,
+    /// `top1`, `top3`, `top5` and `top10`: the share with the label among so many likeliest classes.
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! A run's set-up, and its three forms: a link, an engine config and a command line.
 
-use driftwise_protocol::{Config, Manifest, MethodChoice, Modality, Settings, StreamInfo, User};
+use driftwise_protocol::{Config, Manifest, MethodChoice, MethodInfo, Modality, Settings, StreamInfo, User};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use web_sys::UrlSearchParams;
@@ -29,18 +29,30 @@ pub struct Setup {
     pub seed: u64,
 }
 
+/// The methods for this kind of input, less those whose graphs of all DistilBERT's weights would not fit in a tab.
+pub fn offered(manifest: &Manifest, modality: Modality) -> impl Iterator<Item = &MethodInfo> {
+    let is_too_large = move |name: &str| modality == Modality::Text && matches!(name, "bitta" | "simatta");
+    manifest
+        .catalog
+        .methods
+        .iter()
+        .filter(move |method| method.modalities.contains(&modality) && !is_too_large(&method.name))
+}
+
 /// A method's defaults, changed where a visitor's 30 answers and small batches call for it.
 pub fn preset(manifest: &Manifest, name: &str, modality: Modality) -> MethodChoice {
     let changes = match (name, modality) {
-        ("uitta", Modality::Image) => json!({
+        ("uitta" | "oal", Modality::Image) => json!({
             "params": "head", "lr": 0.01, "steps": 10, "k": 10, "warmup": 16,
             "budget": 0.25, "spend": true, "replay": 256, "stored_stats": 0.1,
         }),
-        ("uitta", Modality::Text) => json!({
+        ("uitta" | "oal", Modality::Text) => json!({
             "params": "head", "lr": 0.0001, "steps": 3, "warmup": 16,
             "budget": 0.25, "spend": true, "replay": 256,
         }),
-        _ => json!({ "stored_stats": 0.1 }),
+        ("eata", Modality::Text) => json!({ "clean_samples": 16 }),
+        // Any that a method lacks are passed over. These keep its start quick and its memory flat.
+        _ => json!({ "stored_stats": 0.1, "clean_samples": 256, "anchors": 128 }),
     };
     let described = manifest.catalog.method(name).into_iter().flat_map(|method| &method.settings);
     let settings = described.filter_map(|setting| {
@@ -159,9 +171,7 @@ impl Setup {
         }
         let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(&manifest.streams[0]);
         let usual = Self::usual(manifest, stream);
-        let method_named = |name: &str| {
-            manifest.catalog.method(name).filter(|method| method.modalities.contains(&stream.modality))
-        };
+        let method_named = |name: &str| offered(manifest, stream.modality).find(|method| method.name == name);
         let shift = |spec: &str| {
             let (name, level) = spec.split_once(':').unwrap_or((spec, "5"));
             let known = manifest

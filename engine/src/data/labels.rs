@@ -1,5 +1,7 @@
 //! Reading a label as people write it.
 
+const MOST_NAMES_SHOWN: usize = 20;
+
 /// A model's class names, ready to be matched against cells.
 pub(super) struct ClassNames<'a> {
     names: &'a [String],
@@ -28,10 +30,11 @@ impl<'a> ClassNames<'a> {
         };
         class.filter(|class| *class < count).ok_or_else(|| {
             format!(
-                "`{}` is not a class of the model; write an index from 0 to {} or one of {}",
+                "`{}` is not a class of the model; write an index from 0 to {} or one of {}{}",
                 shorten(cell),
                 count - 1,
-                self.names.join(", ")
+                self.names[..count.min(MOST_NAMES_SHOWN)].join(", "),
+                if count > MOST_NAMES_SHOWN { ", …" } else { "" }
             )
         })
     }

@@ -1,11 +1,15 @@
 //! Data sets, their parsers, and the stream of domains that a session plays.
 
 mod cifar;
+mod domain;
+mod folder;
 mod idx;
+mod imagenet;
 mod labels;
 mod npy;
 mod packed;
 mod photo;
+mod stored;
 mod stream;
 mod table;
 
@@ -16,12 +20,16 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use cifar::CifarKind;
+pub use folder::PhotoFolder;
+pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
 pub use npy::{CorruptedFolder, Seekable};
-pub use photo::decode_photo;
+pub use photo::{Framing, decode_image, decode_photo};
 pub(crate) use stream::{Cursor, Stream};
 pub use table::Table;
 
+use crate::shift::Frost;
 use crate::{Error, Result};
+use stored::Stored;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Label {
@@ -68,7 +76,10 @@ impl Rows for Vec<Sample> {
 pub struct Dataset {
     /// For data that comes corrupted, one of its files.
     rows: Rc<dyn Rows>,
-    corrupted: Option<Rc<CorruptedFolder>>,
+    stored: Option<Rc<Stored>>,
+    /// Samples like those that the model was trained on, for methods that need some.
+    clean: Option<Rc<Dataset>>,
+    frost: Frost,
     modality: Modality,
     classes: Vec<String>,
     notes: Vec<String>,
@@ -94,7 +105,40 @@ impl Dataset {
                 )));
             }
         }
-        Ok(Self { rows: Rc::new(samples), corrupted: None, modality, classes, notes: Vec::new() })
+        Ok(Self::of_rows(Rc::new(samples), modality, classes))
+    }
+
+    fn of_rows(rows: Rc<dyn Rows>, modality: Modality, classes: Vec<String>) -> Self {
+        Self {
+            rows,
+            stored: None,
+            clean: None,
+            frost: Frost::default(),
+            modality,
+            classes,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Gives methods such as EATA their clean samples. Without it they take this data's, before any shift.
+    #[doc(hidden)]
+    pub fn with_clean(self, clean: Self) -> Self {
+        Self { clean: Some(Rc::new(clean)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_frost(self, frost: Frost) -> Self {
+        Self { frost, ..self }
+    }
+
+    /// Whether it comes corrupted, as CIFAR-10-C does.
+    #[doc(hidden)]
+    pub fn is_corrupted(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    pub(crate) fn clean(&self) -> Option<&Self> {
+        self.clean.as_deref()
     }
 
     /// Adds a sentence to the notes of every result on this data.

@@ -5,33 +5,14 @@ use std::cell::RefCell;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::rc::Rc;
 
-use driftwise_protocol::{Image, Input, Modality};
+use driftwise_protocol::{Image, Input};
 use npyz::{NpyFile, NpyHeader, Order};
 
+use super::stored::Stored;
 use super::{CifarKind, Dataset, Label, Rows};
-use crate::shift::Severity;
-use crate::{Error, Result, unknown_name};
+use crate::{Error, Result};
 
 const SEVERITIES: usize = 5;
-
-/// The benchmark's corruptions in their standard order. The folders hold four more, for tuning.
-const STANDARD: [&str; 15] = [
-    "gaussian_noise",
-    "shot_noise",
-    "impulse_noise",
-    "defocus_blur",
-    "glass_blur",
-    "motion_blur",
-    "zoom_blur",
-    "snow",
-    "frost",
-    "fog",
-    "brightness",
-    "contrast",
-    "elastic_transform",
-    "pixelate",
-    "jpeg_compression",
-];
 
 pub trait Seekable: Read + Seek {}
 
@@ -61,24 +42,7 @@ impl CorruptedFolder {
             ));
         }
         names.retain(|name| name != "labels");
-        names.sort_by_key(|name| {
-            (STANDARD.iter().position(|known| known == name).unwrap_or(usize::MAX), name.clone())
-        });
         Ok(Self { names, labels: labels.into(), open })
-    }
-
-    /// The named domains that `name[:severity]` or `all` stands for.
-    pub(super) fn select(&self, spec: &str) -> Result<Vec<(String, Rc<dyn Rows>)>> {
-        let (wanted, severity) = Severity::split(spec)?;
-        let picks = |name: &&String| *name == wanted || wanted == "all" && STANDARD.contains(&name.as_str());
-        let names: Vec<&String> = self.names.iter().filter(picks).collect();
-        if names.is_empty() {
-            return Err(unknown_name("stored corruption", wanted, &self.names));
-        }
-        names
-            .into_iter()
-            .map(|name| Ok((format!("{name}:{}", severity.level()), self.rows(name, severity.level())?)))
-            .collect()
     }
 
     fn rows(&self, name: &str, level: usize) -> Result<Rc<dyn Rows>> {
@@ -109,7 +73,7 @@ impl CorruptedFolder {
             )));
         }
         let count = self.labels.len() / SEVERITIES;
-        Ok(Rc::new(Stored {
+        Ok(Rc::new(Slab {
             name: name.to_owned(),
             file: RefCell::new(file),
             start,
@@ -145,7 +109,7 @@ fn integers(bytes: &[u8]) -> io::Result<Vec<usize>> {
 }
 
 /// One severity of one corruption.
-struct Stored {
+struct Slab {
     name: String,
     file: RefCell<Box<dyn Seekable>>,
     start: u64,
@@ -155,7 +119,7 @@ struct Stored {
     width: usize,
 }
 
-impl Rows for Stored {
+impl Rows for Slab {
     fn count(&self) -> usize {
         self.labels.len() / SEVERITIES
     }
@@ -179,18 +143,13 @@ impl Rows for Stored {
 impl Dataset {
     #[doc(hidden)]
     pub fn from_corrupted_folder(folder: CorruptedFolder) -> Result<Self> {
-        let first = folder
-            .names
-            .first()
+        let names = folder.names.clone();
+        let first = names.first().cloned();
+        let first = first
             .ok_or_else(|| Error::Data("there is no corruption's .npy file beside labels.npy".into()))?;
         let kind =
             if folder.labels.iter().all(|label| *label < 10) { CifarKind::Ten } else { CifarKind::Hundred };
-        Ok(Self {
-            rows: folder.rows(first, SEVERITIES)?,
-            corrupted: Some(Rc::new(folder)),
-            modality: Modality::Image,
-            classes: kind.classes(),
-            notes: Vec::new(),
-        })
+        let open = Box::new(move |name: &str, level| folder.rows(name, level));
+        Stored { names, open }.into_dataset((&first, SEVERITIES), kind.classes())
     }
 }

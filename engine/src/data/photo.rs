@@ -1,4 +1,4 @@
-//! A user's JPEG or PNG, brought to the size and colours that a model reads.
+//! A user's JPEG or PNG: as it is, or brought to the size and colours that a model reads.
 
 use std::io::Cursor;
 
@@ -6,12 +6,87 @@ use driftwise_protocol::Image;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgba, RgbaImage};
 
+use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result};
 
-/// Turns the photo upright, crops it to the shape of `like` and scales it. Transparent parts take
-/// the colour of the corner of `like`, which is the background that the model knows.
+/// A longer strip is cut before it is scaled, since only its middle is kept anyway.
+const WIDEST_ASPECT: u32 = 8;
+
+/// How a model wants its photographs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Framing {
+    pub side: usize,
+    /// The short side is scaled to this, and then the central square of `side` is cut out.
+    resize: usize,
+    pub channels: usize,
+}
+
+impl Framing {
+    /// Large photographs lose a margin, as in ImageNet's 224 of 256.
+    pub fn new(side: usize, channels: usize) -> Self {
+        Self { side, resize: if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side }, channels }
+    }
+
+    /// An image that already has the model's size is left as it is. Transparency is dropped, as Pillow drops it.
+    pub fn fit(self, bytes: &[u8]) -> Result<Image> {
+        let (side, resize) = (self.side as u32, self.resize as u32);
+        let mut photo = upright(bytes)?;
+        photo = if self.channels == 1 { photo.into_luma8().into() } else { photo.into_rgb8().into() };
+        if (photo.width(), photo.height()) != (side, side) {
+            let short = photo.width().min(photo.height());
+            let longest = short.saturating_mul(WIDEST_ASPECT);
+            photo = centre(&photo, photo.width().min(longest), photo.height().min(longest));
+            let scaled = |length: u32| (u64::from(length) * u64::from(resize) / u64::from(short)) as u32;
+            if short != resize {
+                photo =
+                    photo.resize_exact(scaled(photo.width()), scaled(photo.height()), FilterType::Triangle);
+            }
+            photo = centre(&photo, side, side);
+        }
+        Ok(into_image(photo, self.channels))
+    }
+}
+
+fn centre(photo: &DynamicImage, width: u32, height: u32) -> DynamicImage {
+    let margin = |spare: u32| (f64::from(spare) / 2.0).round_ties_even() as u32;
+    photo.crop_imm(margin(photo.width() - width), margin(photo.height() - height), width, height)
+}
+
+/// At its own size, with its own channels, in 8 bits.
+pub fn decode_image(bytes: &[u8]) -> Result<Image> {
+    let photo = upright(bytes)?;
+    let channels = photo.color().channel_count().into();
+    Ok(into_image(photo, channels))
+}
+
+/// Crops the photo to the shape of `like` and scales it. Transparent parts take the colour of the
+/// corner of `like`, which is the background that the model knows.
 pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
-    let upright = || -> ImageResult<DynamicImage> {
+    let (width, height) = (like.width as u32, like.height as u32);
+    let [red, green, blue] = like.rgb().next().unwrap_or_default();
+    let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
+    image::imageops::overlay(
+        &mut canvas,
+        &upright(bytes)?.resize_to_fill(width, height, FilterType::Triangle),
+        0,
+        0,
+    );
+    Ok(into_image(canvas.into(), like.channels))
+}
+
+fn into_image(photo: DynamicImage, channels: usize) -> Image {
+    let (width, height) = (photo.width() as usize, photo.height() as usize);
+    let pixels = match channels {
+        1 => photo.into_luma8().into_raw(),
+        2 => photo.into_luma_alpha8().into_raw(),
+        3 => photo.into_rgb8().into_raw(),
+        _ => photo.into_rgba8().into_raw(),
+    };
+    Image { width, height, channels, pixels }
+}
+
+fn upright(bytes: &[u8]) -> Result<DynamicImage> {
+    let decode = || -> ImageResult<DynamicImage> {
         let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
         image::Limits::default().reserve(decoder.total_bytes())?;
         let orientation = decoder.orientation()?;
@@ -19,13 +94,24 @@ pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
         photo.apply_orientation(orientation);
         Ok(photo)
     };
-    let photo = upright().map_err(|error| Error::Data(format!("not a readable JPEG or PNG ({error})")))?;
-    let (width, height) = (like.width as u32, like.height as u32);
-    let [red, green, blue] = like.rgb().next().unwrap_or_default();
-    let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
-    image::imageops::overlay(&mut canvas, &photo.resize_to_fill(width, height, FilterType::Triangle), 0, 0);
-    let canvas = DynamicImage::from(canvas);
-    let pixels =
-        if like.channels == 1 { canvas.into_luma8().into_raw() } else { canvas.into_rgb8().into_raw() };
-    Ok(Image { pixels, ..*like })
+    let why = match decode() {
+        Ok(_) if is_cut_jpeg(bytes) => "it is cut short".to_owned(),
+        Ok(photo) if photo.width() > 0 && photo.height() > 0 => return Ok(photo),
+        Ok(_) => "it has no pixels".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::Data(format!("not a readable JPEG or PNG ({}); replace or remove it", why.trim())))
+}
+
+/// The decoder fills in the rest of a cut JPEG without a word. A whole one has an end mark after
+/// its first scan. The segments before that are skipped, as a thumbnail has its own.
+fn is_cut_jpeg(bytes: &[u8]) -> bool {
+    let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else { return false };
+    while let [0xff, marker, high, low, ..] = *rest
+        && marker != 0xda
+    {
+        let skip = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(skip..).unwrap_or_default();
+    }
+    !rest.windows(2).any(|pair| pair == [0xff, 0xd9])
 }

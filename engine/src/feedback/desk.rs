@@ -33,7 +33,7 @@ pub(crate) struct Ticket {
     pub row: usize,
     pub guess: Guess,
     pub candidates: Vec<usize>,
-    pub gate: Gate,
+    pub gate: Option<Gate>,
     pub reason: Reason,
     pub clean: Option<Input>,
     /// For a simulated user, who may take over at any time. It never reaches a method.
@@ -207,7 +207,7 @@ pub(super) mod tests {
             row: 0,
             guess: Guess { class: 0, confidence: 0.5 },
             candidates: candidates.to_vec(),
-            gate: Gate::WarmingUp,
+            gate: None,
             reason: Reason::WarmUp,
             clean: None,
             label,

@@ -4,6 +4,7 @@ use driftwise_protocol::{Gate, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::Answer;
+use crate::random::ranked;
 
 /// The mean loss is too noisy to gate on until this many answers were a yes.
 const MIN_ACCEPTED: usize = 8;
@@ -56,12 +57,10 @@ impl GateState {
 
         self.seen += confidences.len();
         let affordable = ((settings.budget * self.seen as f64 + SLACK) as usize).saturating_sub(self.asked);
-        let mut rows: Vec<usize> = (0..confidences.len()).collect();
-        rows.sort_by(|a, b| confidences[*a].total_cmp(&confidences[*b]));
 
         let gate = limit.map_or(Gate::WarmingUp, |limit| Gate::Threshold((-limit).exp() as f32));
         let mut sorted = Sorted { gate, asked: Vec::new(), certain: Vec::new() };
-        for row in rows {
+        for row in ranked(confidences) {
             let reason = match limit {
                 None => Reason::WarmUp,
                 Some(limit) if own_loss(confidences[row]) < limit => Reason::Budget,

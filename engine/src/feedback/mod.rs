@@ -16,6 +16,8 @@ pub(crate) struct Ask {
     pub reason: Reason,
     /// What round 2 offers. With none there is no round 2.
     pub candidates: Vec<usize>,
+    /// The prediction to show, where it is not the scored one.
+    pub guess: Option<Guess>,
 }
 
 /// What a user said about one decision.

@@ -1,7 +1,7 @@
 //! The block-level operations that models call. They know shapes, but no model, method or weight name.
 
 mod attention;
-mod convolution;
+mod norm;
 
 pub(crate) use attention::packed_attention;
-pub(crate) use convolution::{Moments, Norm, conv_norm};
+pub(crate) use norm::{Moments, Norm, batch_norm};

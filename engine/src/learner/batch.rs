@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::model::{Model, Pass};
+use crate::picture::Picture;
 use crate::random::{Generator, Purpose, generator};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,9 +32,16 @@ impl Batch {
         self.inputs.len()
     }
 
-    /// This batch followed by more inputs.
-    pub fn joined(&self, more: impl Iterator<Item = Input>) -> Self {
-        Self::new(self.inputs.iter().cloned().chain(more).collect(), self.position, self.seed)
+    /// Other inputs, at the same point of the stream.
+    pub fn with<'a>(&self, inputs: impl IntoIterator<Item = &'a Input>) -> Self {
+        Self::new(inputs.into_iter().cloned().collect(), self.position, self.seed)
+    }
+
+    /// The images in these rows. A batch of text has none.
+    pub fn pictures(&self, rows: impl IntoIterator<Item = usize>) -> Vec<Picture> {
+        let picture =
+            |row: usize| if let Input::Image(image) = &self.inputs[row] { Some(image.into()) } else { None };
+        rows.into_iter().filter_map(picture).collect()
     }
 
     pub fn generator(&self, purpose: Purpose) -> Generator {

@@ -1,14 +1,47 @@
-//! The losses that methods share. Each takes logits `[decisions, classes]` and gives a mean.
+//! The losses that methods share. They take logits, `[decisions, classes]`.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::log_softmax;
+use burn::tensor::activation::{log_softmax, softmax};
 
 use crate::compute::floats;
 
-/// H = −Σ p ln p
+/// H = −Σ p ln p for each decision, `[decisions, 1]`.
+pub(crate) fn entropies(logits: Tensor<2>) -> Tensor<2> {
+    soft_cross_entropies(logits.clone(), logits)
+}
+
 pub(crate) fn entropy(logits: Tensor<2>) -> Tensor<1> {
-    let log_p = log_softmax(logits, 1);
-    -(log_p.clone().exp() * log_p).sum_dim(1).mean()
+    entropies(logits).mean()
+}
+
+/// The same, from one decision's probabilities on the host.
+pub(crate) fn entropy_of(probabilities: &[f32]) -> f32 {
+    -probabilities.iter().filter(|p| **p != 0.0).map(|p| p * p.ln()).sum::<f32>()
+}
+
+/// CE(q, p) = −Σ q ln p for each decision, `[decisions, 1]`.
+pub(crate) fn soft_cross_entropies(target: Tensor<2>, logits: Tensor<2>) -> Tensor<2> {
+    -(softmax(target, 1) * log_softmax(logits, 1)).sum_dim(1)
+}
+
+/// ½ [CE(q, p) + CE(p, q)] for each decision, `[decisions, 1]`.
+pub(crate) fn symmetric_cross_entropies(first: Tensor<2>, second: Tensor<2>) -> Tensor<2> {
+    (soft_cross_entropies(first.clone(), second.clone()) + soft_cross_entropies(second, first)) * 0.5
+}
+
+/// The mean of weight × loss over the given (row, weight) pairs only. `losses` is `[decisions, 1]`.
+pub(crate) fn weighted(losses: Tensor<2>, kept: &[(usize, f32)]) -> Tensor<1> {
+    let mut shares = vec![0.0; losses.dims()[0]];
+    for (row, weight) in kept {
+        shares[*row] = weight / kept.len() as f32;
+    }
+    let shares = floats(shares, losses.dims(), &losses.device().without_autodiff());
+    (losses * shares).sum()
+}
+
+/// −ln p[ŷ], where ŷ is each decision's own top class.
+pub(crate) fn pseudo_label(logits: Tensor<2>) -> Tensor<1> {
+    -log_softmax(logits, 1).max_dim(1).mean()
 }
 
 /// −ln p[class], over the given (row, class) pairs only.

@@ -1,24 +1,27 @@
 //! A model that can learn: the adapted weights, their optimiser, and the passes that methods ask for.
 
+pub(crate) mod augment;
 mod batch;
 pub(crate) mod loss;
 mod optimizer;
+mod outputs;
+mod passes;
 mod replay;
 mod tuned;
 
-use burn::tensor::Tensor;
 use driftwise_protocol::{Cost, Update};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use batch::Batch;
 pub(crate) use optimizer::Optimizer;
+pub(crate) use outputs::{Feed, Outputs, Tracked};
+pub(crate) use passes::Gradient;
 pub(crate) use replay::Replay;
-pub(crate) use tuned::Params;
+pub(crate) use tuned::{Params, Tuned};
 
-use crate::compute::read;
-use crate::model::{Model, Pass, Weights};
+use crate::model::{Model, Weights};
 use crate::{Error, Result};
-use tuned::{SavedWeights, Tuned};
+use tuned::SavedWeights;
 
 /// The settings that methods share. The defaults describe a frozen model.
 #[derive(Clone, Copy, Deserialize)]
@@ -37,53 +40,12 @@ impl Default for Adaptation {
     }
 }
 
-#[derive(Clone)]
-pub(crate) struct Outputs {
-    /// `[decisions, features]`
-    pub features: Tensor<2>,
-    /// `[decisions, classes]`
-    pub logits: Tensor<2>,
-}
-
-impl Outputs {
-    /// The frozen model's outputs.
-    pub fn of_source(model: &Model, batch: &Batch, stored_share: f32) -> Result<Self> {
-        let features = batch.source_features(model, stored_share)?;
-        Ok(Self { logits: model.network.head(&model.source, features.clone()), features })
-    }
-}
-
-/// A forward pass that gradients can flow back through.
-pub(crate) struct Tracked {
-    pub outputs: Outputs,
-    model: Model,
-    weights: Weights,
-    position: usize,
-    spent: bool,
-}
-
-impl Tracked {
-    /// Runs the head, with gradients, on other features.
-    pub fn head(&self, features: Tensor<2>) -> Tensor<2> {
-        self.model.network.head(&self.weights, features)
-    }
-}
-
-impl Drop for Tracked {
-    /// burn frees a graph only when a backward pass consumes it.
-    fn drop(&mut self) {
-        if !self.spent && !std::thread::panicking() {
-            self.outputs.logits.clone().sum().backward();
-        }
-    }
-}
-
 pub(crate) struct Learner {
     model: Model,
     adaptation: Adaptation,
     tuned: Option<Tuned>,
-    /// The last prediction's pass, which a prompt step can reuse.
-    held: Option<Tracked>,
+    /// The last prediction's pass, which a prompt step can reuse, with its batch's position and size.
+    held: Option<((usize, usize), Tracked)>,
     cost: Cost,
     update: Update,
 }
@@ -111,6 +73,11 @@ impl Learner {
         &self.model
     }
 
+    /// This share of the highest entropy that a prediction can have, ln C.
+    pub fn entropy_limit(&self, share: f32) -> f32 {
+        share * (self.model.classes().len() as f32).ln()
+    }
+
     pub fn cost(&self) -> Cost {
         self.cost
     }
@@ -121,7 +88,9 @@ impl Learner {
 
     /// Whether features stay as the source model gives them.
     pub fn encoder_is_frozen(&self) -> bool {
-        matches!(self.adaptation.params, None | Some(Params::Head))
+        self.tuned
+            .as_ref()
+            .is_none_or(|tuned| self.adaptation.params == Some(Params::Head) && !tuned.has_own_statistics())
     }
 
     /// Takes new settings if the weights and the optimiser's state stay meaningful under them.
@@ -140,56 +109,12 @@ impl Learner {
         self.tuned.iter_mut().for_each(Tuned::reset);
     }
 
-    /// Logits for a batch that a step is likely to follow. That step reuses this pass.
-    pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
-        let pass = self.track(batch)?;
-        Ok(self.held.insert(pass).outputs.logits.clone().without_autodiff())
-    }
-
-    /// The current model's outputs, with no gradients.
-    pub fn infer(&mut self, batch: &Batch) -> Result<Outputs> {
-        self.forward(self.weights().clone(), batch)
-    }
-
-    /// The source weights' outputs, under this learner's statistics.
-    pub fn anchor(&mut self, batch: &Batch) -> Result<Outputs> {
-        self.cost.forward_passes += 1;
-        Outputs::of_source(&self.model, batch, self.adaptation.stored_stats)
-    }
-
-    /// Takes one optimiser step on a loss, unless the loss or a gradient is not finite.
-    pub async fn step(&mut self, batch: &Batch, loss: impl FnOnce(&Tracked) -> Tensor<1>) -> Result<()> {
-        let mut pass = match self.held.take() {
-            Some(pass) if (pass.position, pass.outputs.logits.dims()[0]) == (batch.position, batch.len()) => {
-                pass
-            }
-            _ => self.track(batch)?,
-        };
-        let loss = loss(&pass);
-        let mut gradients = loss.backward();
-        pass.spent = true;
-        self.cost.backward_passes += 1;
-
-        let Adaptation { optimizer, lr, .. } = self.adaptation;
-        let tuned = self.tuned.as_mut().ok_or_else(frozen)?;
-        let gradient = tuned.gradient(&pass.weights, &mut gradients);
-        let size = (gradient.clone() * gradient.clone()).sum();
-        let checks = read(Tensor::cat(vec![loss.without_autodiff(), size], 0)).await?;
-        if checks.iter().all(|value| value.is_finite()) {
-            tuned.step(optimizer, lr, gradient);
-            self.update.steps += 1;
-            self.update.loss.get_or_insert(checks[0]);
-        } else {
-            self.cost.skipped_steps += 1;
-        }
-        Ok(())
-    }
-
-    /// Returns each adapted value to its source value where `chosen` says so.
-    /// Gives, for each tensor, how many values were restored and how many it has.
-    pub fn restore(&mut self, chosen: impl FnMut() -> bool) -> Vec<(usize, usize)> {
+    /// The adapted weights, to read or to change. A held pass is let go, as it may no longer be theirs.
+    pub fn tuned(&mut self) -> Result<&mut Tuned> {
         self.held = None;
-        self.tuned.as_mut().map_or(Vec::new(), |tuned| tuned.restore(chosen))
+        self.tuned
+            .as_mut()
+            .ok_or_else(|| Error::Usage("this method takes a step, but has no `params` setting".into()))
     }
 
     /// What happened since the last call. Measuring the drift costs a read-back.
@@ -224,26 +149,4 @@ impl Learner {
         (self.cost, self.update) = (saved.cost, saved.update);
         Ok(())
     }
-
-    fn track(&mut self, batch: &Batch) -> Result<Tracked> {
-        self.held = None;
-        let weights = self.tuned.as_ref().ok_or_else(frozen)?.tracked_weights();
-        let outputs = self.forward(weights.clone(), batch)?;
-        Ok(Tracked { outputs, model: self.model.clone(), weights, position: batch.position, spent: false })
-    }
-
-    fn forward(&mut self, weights: Weights, batch: &Batch) -> Result<Outputs> {
-        self.cost.forward_passes += 1;
-        let stored_share = self.adaptation.stored_stats;
-        let features = if self.encoder_is_frozen() {
-            batch.source_features(&self.model, stored_share)?
-        } else {
-            self.model.network.encode(&mut Pass::new(&weights, stored_share), &batch.inputs)?
-        };
-        Ok(Outputs { logits: self.model.network.head(&weights, features.clone()), features })
-    }
-}
-
-fn frozen() -> Error {
-    Error::Usage("this method takes a step, but has no `params` setting".into())
 }

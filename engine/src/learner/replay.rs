@@ -63,12 +63,14 @@ impl Replay {
                     Some(floats(values, [self.0.len(), first.features.len()], learner.model().device()));
             }
             // One pass, so that BatchNorm sees the kept items among a whole batch.
-            Some(_) => joined = Some(batch.joined(self.0.iter().map(|item| item.input.clone()))),
+            Some(_) => {
+                joined = Some(batch.with(batch.inputs.iter().chain(self.0.iter().map(|item| &item.input))))
+            }
             None => {}
         }
         let loss = |pass: &Tracked| {
             let kept = features.clone().map(|features| pass.head(features));
-            let logits = std::iter::once(pass.outputs.logits.clone()).chain(kept);
+            let logits = std::iter::once(pass.logits()).chain(kept);
             loss::cross_entropy(Tensor::cat(logits.collect(), 0), &targets)
         };
         for _ in 0..steps {

@@ -1,25 +1,39 @@
 //! The adaptation methods. To add one, write its file and add it to [`METHODS`].
 
+mod bitta;
+mod cotta;
+mod describe;
+mod deyo;
+mod eata;
+mod eta;
 mod norm;
+mod oal;
 mod pl;
+mod rdumb;
+mod roid;
+mod running;
+mod sar;
 mod settings;
+mod simatta;
 mod source;
 mod staf;
 mod tent;
 mod uitta;
 
-use std::pin::Pin;
-
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_protocol::{Gate, MethodChoice, MethodInfo, Modality, Settings, StafTrace};
+use driftwise_protocol::{Gate, MethodChoice, MethodInfo, Settings, StafTrace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pub(crate) use running::Running;
+pub(crate) use settings::Situation;
 
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Adaptation, Batch, Learner};
 use crate::{Error, Result, unknown_name};
+use running::WithState;
 
 const METHODS: &[Entry] = &[
     entry::<source::Source>(),
@@ -28,6 +42,16 @@ const METHODS: &[Entry] = &[
     entry::<tent::Tent>(),
     entry::<uitta::Uitta>(),
     entry::<staf::Staf>(),
+    entry::<eta::Eta>(),
+    entry::<eata::Eata>(),
+    entry::<rdumb::RDumb>(),
+    entry::<sar::Sar>(),
+    entry::<cotta::Cotta>(),
+    entry::<roid::Roid>(),
+    entry::<deyo::Deyo>(),
+    entry::<oal::Oal>(),
+    entry::<bitta::Bitta>(),
+    entry::<simatta::SimAtta>(),
 ];
 
 /// A method is its settings. What it remembers between batches is its `State`, which the session
@@ -43,7 +67,7 @@ trait Method: DeserializeOwned + 'static {
         state: &mut Self::State,
         learner: &mut Learner,
         batch: &Batch,
-        turn: Turn,
+        turn: Turn<'_>,
     ) -> Result<Prediction>;
 
     /// Called once after each prediction, and again for a batch whenever late answers about it arrive.
@@ -57,6 +81,10 @@ trait Method: DeserializeOwned + 'static {
         Ok(())
     }
 
+    fn reset(state: &mut Self::State) {
+        *state = Self::State::default();
+    }
+
     /// What a reader of the results should know about these settings.
     fn note(&self, _classes: usize) -> Option<String> {
         None
@@ -65,13 +93,15 @@ trait Method: DeserializeOwned + 'static {
 
 /// What a method may know of the session around a batch.
 #[derive(Clone, Copy)]
-pub(crate) struct Turn {
+pub(crate) struct Turn<'a> {
     /// The most questions that the user can take now.
     pub capacity: usize,
     /// How many samples the current domain has.
     pub domain_size: usize,
     /// Whether to show the working.
     pub explain: bool,
+    /// Gives up to so many clean samples, in batches.
+    pub clean: &'a dyn Fn(usize) -> Result<Vec<Batch>>,
 }
 
 #[derive(Default)]
@@ -86,70 +116,6 @@ pub(crate) struct Prediction {
 impl Prediction {
     pub async fn from_logits(logits: Tensor<2>) -> Result<Self> {
         Ok(Self { probabilities: read_rows(softmax(logits, 1)).await?, ..Self::default() })
-    }
-}
-
-type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
-
-/// Any method with its state, behind one type.
-pub(crate) trait Running {
-    fn predict<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-        turn: Turn,
-    ) -> Pending<'a, Prediction>;
-    fn learn<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-        feedback: &'a Feedback,
-    ) -> Pending<'a, ()>;
-    fn note(&self, classes: usize) -> Option<String>;
-    fn reset(&mut self);
-    fn save(&self) -> Result<Vec<u8>>;
-    fn load(&mut self, saved: &[u8]) -> Result<()>;
-}
-
-struct WithState<M: Method> {
-    method: M,
-    state: M::State,
-}
-
-impl<M: Method> Running for WithState<M> {
-    fn predict<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-        turn: Turn,
-    ) -> Pending<'a, Prediction> {
-        Box::pin(self.method.predict(&mut self.state, learner, batch, turn))
-    }
-
-    fn learn<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-        feedback: &'a Feedback,
-    ) -> Pending<'a, ()> {
-        Box::pin(self.method.learn(&mut self.state, learner, batch, feedback))
-    }
-
-    fn note(&self, classes: usize) -> Option<String> {
-        self.method.note(classes)
-    }
-
-    fn reset(&mut self) {
-        self.state = M::State::default();
-    }
-
-    fn save(&self) -> Result<Vec<u8>> {
-        crate::envelope::encode(&self.state)
-    }
-
-    fn load(&mut self, saved: &[u8]) -> Result<()> {
-        self.state = crate::envelope::decode(saved)?;
-        Ok(())
     }
 }
 
@@ -181,11 +147,15 @@ pub(crate) struct Started {
     /// With every setting filled in.
     pub choice: MethodChoice,
     pub asks: bool,
+    pub needs_clean_data: bool,
+    /// The batch size that it usually takes here.
+    pub batch: usize,
     pub adaptation: Adaptation,
     pub running: Box<dyn Running>,
 }
 
-pub(crate) fn start(choice: &MethodChoice, modality: Modality) -> Result<Started> {
+pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Started> {
+    let modality = situation.modality;
     let infos = catalog();
     let Some((info, entry)) = infos.iter().zip(METHODS).find(|(info, _)| info.name == choice.name) else {
         return Err(unknown_name("method", &choice.name, infos.iter().map(|info| &info.name)));
@@ -204,9 +174,11 @@ pub(crate) fn start(choice: &MethodChoice, modality: Modality) -> Result<Started
             others.join(", ")
         )));
     }
-    let settings = settings::resolve(info, modality, &choice.settings)?;
+    let settings = settings::resolve(info, situation, &choice.settings)?;
     Ok(Started {
         asks: info.asks,
+        needs_clean_data: info.needs_clean_data,
+        batch: situation.batch(info),
         adaptation: typed(&settings)?,
         running: (entry.start)(&settings)?,
         choice: MethodChoice { name: info.name.clone(), settings },

@@ -1,7 +1,8 @@
-use driftwise_protocol::{MethodInfo, Modality};
+use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 
-use super::{Method, Prediction, Turn, settings};
+use super::describe::{self, Describe};
+use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::learner::{Batch, Learner};
 
@@ -14,17 +15,23 @@ impl Method for Norm {
 
     fn info() -> MethodInfo {
         let summary = "Gives BatchNorm each batch's own statistics, so it needs a BatchNorm model.";
-        let info = settings::method(
+        let info = describe::method(
             "norm",
             "Norm",
             summary,
             Some("Schneider et al. 2020"),
-            vec![settings::stored_stats()],
+            vec![describe::stored_stats()],
         );
-        MethodInfo { modalities: vec![Modality::Image], ..info }
+        info.images_only()
     }
 
-    async fn predict(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: Turn) -> Result<Prediction> {
+    async fn predict(
+        &self,
+        _: &mut (),
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
         Prediction::from_logits(learner.infer(batch)?.logits).await
     }
 }

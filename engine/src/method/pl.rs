@@ -1,12 +1,11 @@
-use burn::tensor::activation::log_softmax;
 use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, Prediction, Turn, settings};
+use super::{Method, Prediction, Turn, describe};
 use crate::Result;
 use crate::feedback::Feedback;
-use crate::learner::{Batch, Learner, Tracked};
+use crate::learner::{Batch, Learner, loss};
 
 /// Minimises the mean of −ln p[ŷ], with no threshold. Each step takes its own ŷ.
 #[derive(Deserialize)]
@@ -18,8 +17,8 @@ impl Method for PseudoLabel {
     type State = ();
 
     fn info() -> MethodInfo {
-        let settings = settings::learning(json!("norm"), json!([1e-3, 1e-5]), [settings::steps(json!(1))]);
-        settings::method(
+        let settings = describe::learning([describe::steps(json!(1))]);
+        describe::method(
             "pl",
             "PL",
             "Trains on its own predictions as if they were labels.",
@@ -28,14 +27,19 @@ impl Method for PseudoLabel {
         )
     }
 
-    async fn predict(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: Turn) -> Result<Prediction> {
+    async fn predict(
+        &self,
+        _: &mut (),
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
         Prediction::from_logits(learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {
-        let loss = |pass: &Tracked| -log_softmax(pass.outputs.logits.clone(), 1).max_dim(1).mean();
         for _ in 0..self.steps {
-            learner.step(batch, loss).await?;
+            learner.step(batch, |pass| loss::pseudo_label(pass.logits())).await?;
         }
         Ok(())
     }

@@ -1,75 +1,52 @@
-//! Describing settings, and checking a user's values against the description.
+//! From a method's defaults, the presets that fit and a user's values, to its settings.
 
-use driftwise_protocol::{MethodInfo, Modality, Range, SettingInfo, Settings};
-use serde_json::{Value, json};
+use driftwise_protocol::{MethodInfo, Modality, Preset, Settings};
 
-use crate::learner::{Optimizer, Params};
+use super::describe::{CIFAR100, IMAGENET, PERSON};
+use crate::model::Model;
+use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
 
-pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
+/// What decides a method's defaults.
+#[derive(Clone, Copy)]
+pub(crate) struct Situation {
+    pub modality: Modality,
+    /// In the order in which they apply.
+    presets: [Option<&'static str>; 2],
+}
 
-/// A method that runs on images and text, and asks nothing.
-pub(super) fn method(
-    name: &str,
-    title: &str,
-    summary: &str,
-    paper: Option<&str>,
-    settings: Vec<SettingInfo>,
-) -> MethodInfo {
-    MethodInfo {
-        name: name.into(),
-        title: title.into(),
-        summary: summary.into(),
-        paper: paper.map(Into::into),
-        modalities: vec![Modality::Image, Modality::Text],
-        asks: false,
-        settings,
+impl Situation {
+    pub fn new(model: &Model, has_person: bool) -> Self {
+        let published = match model.framing() {
+            Some(framing) if framing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
+            Some(_) if model.classes().len() >= 100 => Some(CIFAR100),
+            _ => None,
+        };
+        Self { modality: model.modality(), presets: [published, has_person.then_some(PERSON)] }
+    }
+
+    fn presets(self, info: &MethodInfo) -> impl Iterator<Item = &Preset> {
+        self.presets
+            .into_iter()
+            .flatten()
+            .filter_map(|name| info.presets.iter().find(|preset| preset.name == name))
+    }
+
+    pub(super) fn batch(self, info: &MethodInfo) -> usize {
+        let usual = if self.modality == Modality::Image { info.image_batch } else { info.text_batch };
+        self.presets(info).filter_map(|preset| preset.batch).last().unwrap_or(usual)
     }
 }
 
-/// `defaults` is one value, or `[for images, for text]`.
-pub(super) fn setting(name: &str, range: Range, defaults: Value, summary: &str) -> SettingInfo {
-    let (image_default, text_default) = match defaults {
-        Value::Array(pair) => (pair[0].clone(), pair[1].clone()),
-        both => (both.clone(), both),
-    };
-    SettingInfo { name: name.into(), summary: summary.into(), range, image_default, text_default }
-}
-
-pub(super) fn steps(defaults: Value) -> SettingInfo {
-    setting("steps", Range::Count { min: 1, max: 100 }, defaults, "Optimiser steps a batch (T)")
-}
-
-pub(super) fn stored_stats() -> SettingInfo {
-    let summary =
-        "Share of BatchNorm's stored statistics blended into the batch's; raise it for small batches";
-    setting("stored_stats", SHARE, json!([0.0, null]), summary)
-}
-
-/// The settings of every method that takes steps, followed by its own.
-pub(super) fn learning(
-    params: Value,
-    lr: Value,
-    own: impl IntoIterator<Item = SettingInfo>,
-) -> Vec<SettingInfo> {
-    let choice =
-        |names: &[&str]| Range::Choice { options: names.iter().map(|name| (*name).into()).collect() };
-    let shared = [
-        setting("params", choice(&Params::NAMES), params, "Which weights adapt"),
-        setting("lr", Range::Number { min: 0.0, max: 10.0 }, lr, "Learning rate"),
-        setting("optimizer", choice(&Optimizer::NAMES), json!("adam"), "Adam, or SGD with momentum 0.9"),
-        stored_stats(),
-    ];
-    shared.into_iter().chain(own).collect()
-}
-
 /// Checks the given values, and fills in the defaults.
-pub(super) fn resolve(info: &MethodInfo, modality: Modality, given: &Settings) -> Result<Settings> {
+pub(super) fn resolve(info: &MethodInfo, situation: Situation, given: &Settings) -> Result<Settings> {
+    let modality = situation.modality;
     let mut resolved: Settings = info
         .settings
         .iter()
         .filter_map(|setting| Some((setting.name.clone(), setting.default_for(modality)?.clone())))
         .collect();
+    resolved.extend(situation.presets(info).flat_map(|preset| preset.settings.clone()));
     for (name, value) in given {
         let Some(setting) = info.settings.iter().find(|setting| setting.name == *name) else {
             return Err(unknown_name(&format!("{} setting", info.name), name, resolved.keys()));
@@ -93,23 +70,22 @@ pub(super) fn resolve(info: &MethodInfo, modality: Modality, given: &Settings) -
 mod tests {
     use driftwise_protocol::MethodChoice;
 
+    use super::*;
     use crate::method::{catalog, start};
 
     #[test]
-    fn every_default_is_in_range_and_starts_its_method() {
+    fn every_default_and_preset_is_in_range_and_starts_its_method() {
         for info in catalog() {
-            for modality in &info.modalities {
-                for setting in &info.settings {
-                    let default = setting.default_for(*modality);
-                    assert_eq!(
-                        default.and_then(|value| setting.range.accept(value)).as_ref(),
-                        default,
-                        "{}",
-                        setting.name
-                    );
-                }
-                start(&MethodChoice { name: info.name.clone(), settings: Default::default() }, *modality)
-                    .unwrap();
+            for (modality, preset) in [None, Some(CIFAR100), Some(IMAGENET), Some(PERSON)]
+                .map(|preset| (Modality::Image, preset))
+                .into_iter()
+                .chain([(Modality::Text, Some(PERSON))])
+                .filter(|(modality, _)| info.modalities.contains(modality))
+            {
+                let situation = Situation { modality, presets: [preset, None] };
+                let choice = MethodChoice { name: info.name.clone(), settings: Default::default() };
+                let defaults = start(&choice, situation).unwrap().choice.settings;
+                assert_eq!(resolve(&info, situation, &defaults).unwrap(), defaults, "{}", info.name);
             }
         }
     }

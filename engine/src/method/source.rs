@@ -1,7 +1,7 @@
 use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 
-use super::{Method, Prediction, Turn, settings};
+use super::{Method, Prediction, Turn, describe};
 use crate::Result;
 use crate::learner::{Batch, Learner};
 
@@ -13,10 +13,16 @@ impl Method for Source {
     type State = ();
 
     fn info() -> MethodInfo {
-        settings::method("source", "Source", "The frozen model. Nothing adapts.", None, Vec::new())
+        describe::method("source", "Source", "The frozen model. Nothing adapts.", None, Vec::new())
     }
 
-    async fn predict(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: Turn) -> Result<Prediction> {
+    async fn predict(
+        &self,
+        _: &mut (),
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
         Prediction::from_logits(learner.infer(batch)?.logits).await
     }
 }

@@ -2,7 +2,7 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, Prediction, Turn, settings};
+use super::{Method, Prediction, Turn, describe};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
@@ -17,18 +17,24 @@ impl Method for Tent {
     type State = ();
 
     fn info() -> MethodInfo {
-        let settings = settings::learning(json!("norm"), json!([1e-3, 1e-5]), [settings::steps(json!(1))]);
+        let settings = describe::learning([describe::steps(json!(1))]);
         let summary = "Makes its own predictions more confident, by minimising their entropy.";
-        settings::method("tent", "Tent", summary, Some("Wang et al. 2021"), settings)
+        describe::method("tent", "Tent", summary, Some("Wang et al. 2021"), settings)
     }
 
-    async fn predict(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: Turn) -> Result<Prediction> {
+    async fn predict(
+        &self,
+        _: &mut (),
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
         Prediction::from_logits(learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {
         for _ in 0..self.steps {
-            learner.step(batch, |pass| loss::entropy(pass.outputs.logits.clone())).await?;
+            learner.step(batch, |pass| loss::entropy(pass.logits())).await?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@ use driftwise_protocol::{MethodInfo, Range};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::settings::{self, SHARE, setting};
+use super::describe::{self, Describe, PERSON, SHARE, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::{Ask, Feedback, GateSettings, GateState, top_classes};
@@ -15,7 +15,8 @@ use crate::learner::{Batch, Learner, Replay};
 /// `budget`, `spend` and `replay` are ours, for a live person. Their defaults give the paper's method.
 #[derive(Deserialize)]
 pub(super) struct Uitta {
-    k: usize,
+    /// OAL has none: it offers every class.
+    k: Option<usize>,
     steps: usize,
     replay: usize,
     #[serde(flatten)]
@@ -35,7 +36,7 @@ impl Method for Uitta {
 
     fn info() -> MethodInfo {
         let own = [
-            settings::steps(json!([5, 1])),
+            describe::steps(json!([5, 1])),
             setting(
                 "k",
                 Range::Count { min: 1, max: 1000 },
@@ -68,18 +69,12 @@ impl Method for Uitta {
                 "Answered items to keep and learn from again",
             ),
         ];
-        let settings = settings::learning(json!(["norm", "all"]), json!([1e-3, 1e-6]), own);
+        let settings = describe::learning(own);
         let summary = "When unsure, asks a person two cheap questions and learns from the answers.";
-        MethodInfo {
-            asks: true,
-            ..settings::method(
-                "uitta",
-                "UiTTA",
-                summary,
-                Some("UiTTA: Online Test-Time Adaptation by User Interaction"),
-                settings,
-            )
-        }
+        let paper = Some("UiTTA: Online Test-Time Adaptation by User Interaction");
+        MethodInfo { asks: true, ..describe::method("uitta", "UiTTA", summary, paper, settings) }
+            .defaults(json!({ "params": ["norm", "all"], "lr": [1e-3, 1e-6] }))
+            .preset(PERSON, Some(8), json!({ "warmup": 16 }))
     }
 
     async fn predict(
@@ -87,12 +82,16 @@ impl Method for Uitta {
         state: &mut State,
         learner: &mut Learner,
         batch: &Batch,
-        turn: Turn,
+        turn: Turn<'_>,
     ) -> Result<Prediction> {
         // With replay, steps run on a larger batch and can't reuse this pass.
         let logits = if self.replay > 0 { learner.infer(batch)?.logits } else { learner.predict(batch)? };
         let mut prediction = Prediction::from_logits(logits).await?;
-        let lists: Vec<_> = prediction.probabilities.iter().map(|row| top_classes(row, self.k)).collect();
+        let lists: Vec<_> = prediction
+            .probabilities
+            .iter()
+            .map(|row| top_classes(row, self.k.unwrap_or(usize::MAX)))
+            .collect();
         let confidences: Vec<f32> =
             lists.iter().zip(&prediction.probabilities).map(|(list, row)| row[list[0]]).collect();
 
@@ -102,7 +101,7 @@ impl Method for Uitta {
         prediction.asks = sorted
             .asked
             .into_iter()
-            .map(|(row, reason)| Ask { row, reason, candidates: lists[row][1..].to_vec() })
+            .map(|(row, reason)| Ask { row, reason, candidates: lists[row][1..].to_vec(), guess: None })
             .collect();
         Ok(prediction)
     }
@@ -130,7 +129,7 @@ impl Method for Uitta {
     }
 
     fn note(&self, classes: usize) -> Option<String> {
-        (self.k >= classes)
-            .then(|| format!("K = {} covers all {classes} classes, so every answer is a full label.", self.k))
+        let k = self.k.filter(|k| *k >= classes)?;
+        Some(format!("K = {k} covers all {classes} classes, so every answer is a full label."))
     }
 }

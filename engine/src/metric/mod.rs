@@ -1,17 +1,20 @@
 //! Running scores, by domain.
 
+mod entropy;
 mod tally;
 
 use driftwise_protocol::{DomainScores, Metrics, Modality, Scores};
 use serde::{Deserialize, Serialize};
 
 use crate::data::Label;
+use entropy::ByEntropy;
 use tally::Tally;
 
 /// One model's record over a stream.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Scoreboard {
     domains: Vec<(String, Tally)>,
+    by_entropy: ByEntropy,
 }
 
 impl Scoreboard {
@@ -20,6 +23,7 @@ impl Scoreboard {
     }
 
     pub fn record(&mut self, probabilities: &[f32], label: Option<Label>, asked: bool) {
+        label.into_iter().for_each(|label| self.by_entropy.record(probabilities, label.class));
         if let Some((_, tally)) = self.domains.last_mut() {
             tally.record(probabilities, label, asked);
         }
@@ -43,6 +47,7 @@ impl Scoreboard {
             }
         }
         scores.error = error(&scores.metrics);
+        scores.by_entropy = self.by_entropy.bins();
         scores.samples = scores.domains.iter().map(|domain| domain.samples).sum();
         let asked: usize = self.domains.iter().map(|(_, tally)| tally.asked).sum();
         scores.asked = asked as f64 / scores.samples.max(1) as f64;

@@ -59,8 +59,8 @@ impl Checkpoint {
                 Dtype::I8 => file
                     .tensor(&format!("{name}{SCALE_SUFFIX}"))
                     .ok()
-                    .and_then(|scales| dequantise(&view, &decode_floats(&scales)?)),
-                _ => decode_floats(&view),
+                    .and_then(|scales| dequantise(&view, &decode_floats(scales.dtype(), scales.data())?)),
+                _ => decode_floats(view.dtype(), view.data()),
             };
             let values = values.ok_or_else(|| {
                 Error::Model(format!(
@@ -118,20 +118,42 @@ impl Checkpoint {
         self.tensors = tensors.filter_map(|(name, array)| Some((rename(&name)?, array))).collect();
     }
 
+    /// Whether any tensor belongs to the layer or block of this name.
+    pub(crate) fn has_part(&self, part: &str) -> bool {
+        let prefix = format!("{part}.");
+        self.tensors.range(prefix.clone()..).next().is_some_and(|(name, _)| name.starts_with(&prefix))
+    }
+
+    pub(crate) fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D]> {
+        let array = self.tensors.get(name).ok_or_else(|| missing(name))?;
+        let shape: Option<[usize; D]> = array.shape.as_slice().try_into().ok();
+        shape.filter(|shape| !shape.contains(&0)).ok_or_else(|| {
+            Error::Model(format!("tensor `{name}` has shape {:?}, but needs {D} non-empty axes", array.shape))
+        })
+    }
+
     pub(crate) fn insert(&mut self, name: String, shape: &[usize], value: impl FnMut() -> f32) {
         let values = std::iter::repeat_with(value).take(shape.iter().product()).collect();
         self.tensors.insert(name, Array { shape: shape.to_vec(), values });
     }
 }
 
+pub(super) fn missing(name: &str) -> Error {
+    Error::Model(format!(
+        "tensor `{name}` is missing; the weights are incomplete, or of an architecture that is not supported"
+    ))
+}
+
 fn encode(values: &[f32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-fn decode_floats(view: &TensorView) -> Option<Vec<f32>> {
-    let halves = view.data().as_chunks().0.iter();
-    Some(match view.dtype() {
-        Dtype::F32 => view.data().as_chunks().0.iter().map(|b| f32::from_le_bytes(*b)).collect(),
+/// Little-endian floats of any common width. `None` for any other type.
+pub fn decode_floats(dtype: Dtype, bytes: &[u8]) -> Option<Vec<f32>> {
+    let halves = bytes.as_chunks().0.iter();
+    Some(match dtype {
+        Dtype::F64 => bytes.as_chunks().0.iter().map(|b| f64::from_le_bytes(*b) as f32).collect(),
+        Dtype::F32 => bytes.as_chunks().0.iter().map(|b| f32::from_le_bytes(*b)).collect(),
         Dtype::F16 => halves.map(|b| f16::from_le_bytes(*b).to_f32()).collect(),
         Dtype::BF16 => halves.map(|b| bf16::from_le_bytes(*b).to_f32()).collect(),
         _ => return None,

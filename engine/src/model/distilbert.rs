@@ -188,6 +188,7 @@ impl Network for DistilBert {
                 let first = x.clone().select(0, indices(starts, device));
                 layer.forward(weights, (first, &vec![1; lengths.len()]), (x, lengths))
             };
+            x = pass.drop_out(x);
         }
         Ok(x)
     }

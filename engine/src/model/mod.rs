@@ -4,7 +4,8 @@
 mod adapter;
 mod checkpoint;
 mod distilbert;
-mod resnet;
+mod image;
+mod pass;
 mod tokenizer;
 mod weights;
 
@@ -14,41 +15,37 @@ use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality};
 use sha2::{Digest, Sha256};
 
+pub use self::image::{ImageCard, ResNetShape};
 pub use adapter::adapter_base;
-pub use checkpoint::{Array, Checkpoint, Precision};
+pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
 pub use distilbert::{DistilBertConfig, DistilBertFiles};
-pub use resnet::{ImageCard, ResNetShape};
+pub(crate) use pass::{Measured, Pass};
 pub use tokenizer::tokenizer_json_from_vocabulary;
 pub(crate) use weights::{Layout, ParamId, Role, Weights};
 
-use crate::kernel::Moments;
+use crate::data::Framing;
+use crate::picture::Picture;
 use crate::{Compute, Error, Result};
 use weights::Loader;
-
-/// One run of a network over a batch.
-pub(crate) struct Pass<'a> {
-    pub weights: &'a Weights,
-    /// How much BatchNorm's stored statistics count against the batch's, from 0 to 1.
-    pub stored_share: f32,
-    /// For each BatchNorm, where its stored mean and variance are, and the statistics it used.
-    pub used: Vec<([ParamId; 2], Moments)>,
-}
-
-impl<'a> Pass<'a> {
-    pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
-        Self { weights, stored_share, used: Vec::new() }
-    }
-}
 
 /// An encoder and a head. Each row of their output is one decision.
 pub(crate) trait Network {
     fn modality(&self) -> Modality;
+
+    fn framing(&self) -> Option<Framing> {
+        None
+    }
 
     /// Says why this network can't read inputs like this one, if it can't.
     fn check(&self, input: &Input) -> Result<()>;
 
     /// `[decisions, features]`
     fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>>;
+
+    /// The same for augmented copies of images that it can read.
+    fn encode_pictures(&self, _: &mut Pass, _: &[Picture]) -> Result<Tensor<2>> {
+        Err(wrong_modality(self.modality(), Modality::Image))
+    }
 
     /// `[decisions, features]` to logits, `[decisions, classes]`.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2>;
@@ -67,7 +64,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// A CIFAR-style ResNet (He et al. 2016) from a `.safetensors` file's bytes.
+    /// A ResNet, ResNeXt or Wide ResNet from a `.safetensors` file's bytes.
     pub fn resnet_from_safetensors(bytes: &[u8], compute: &Compute) -> Result<Self> {
         Self::resnet(Checkpoint::from_safetensors(bytes)?, compute)
     }
@@ -80,6 +77,12 @@ impl Model {
     #[doc(hidden)]
     pub fn modality(&self) -> Modality {
         self.network.modality()
+    }
+
+    /// `None` for a text model.
+    #[doc(hidden)]
+    pub fn framing(&self) -> Option<Framing> {
+        self.network.framing()
     }
 
     #[doc(hidden)]

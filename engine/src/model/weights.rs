@@ -4,6 +4,7 @@ use burn::tensor::{Tensor, module};
 use sha2::{Digest, Sha256};
 
 use super::Checkpoint;
+use super::checkpoint::missing;
 use crate::compute::floats;
 use crate::{Compute, Error, Result};
 
@@ -11,6 +12,8 @@ use crate::{Compute, Error, Result};
 pub(crate) enum Role {
     /// A normalisation layer's scale or shift.
     Norm,
+    /// The same in a ResNet's fourth stage, which some methods leave alone.
+    TopNorm,
     Head,
     /// One half of a LoRA pair.
     Adapter,
@@ -58,6 +61,19 @@ impl Weights {
 
     pub fn set(&mut self, id: ParamId, values: Tensor<1>) {
         self.0[id.0] = values;
+    }
+
+    /// These tensors, laid end to end.
+    pub fn joined(&self, ids: &[ParamId]) -> Tensor<1> {
+        Tensor::cat(ids.iter().map(|id| self.flat(*id)).collect(), 0)
+    }
+
+    /// The reverse of [`Self::joined`].
+    pub fn spread(&mut self, layout: &Layout, ids: &[ParamId], values: Tensor<1>) {
+        let lengths = ids.iter().map(|id| layout.get(*id).len()).collect();
+        for (id, piece) in ids.iter().zip(values.split_with_sizes(lengths, 0)) {
+            self.set(*id, piece);
+        }
     }
 }
 
@@ -115,12 +131,12 @@ impl Loader {
         self.checkpoint.tensors.contains_key(name)
     }
 
+    pub fn has_part(&self, part: &str) -> bool {
+        self.checkpoint.has_part(part)
+    }
+
     pub fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D]> {
-        let array = self.checkpoint.tensors.get(name).ok_or_else(|| missing(name))?;
-        let shape: Option<[usize; D]> = array.shape.as_slice().try_into().ok();
-        shape.filter(|shape| !shape.contains(&0)).ok_or_else(|| {
-            Error::Model(format!("tensor `{name}` has shape {:?}, but needs {D} non-empty axes", array.shape))
-        })
+        self.checkpoint.shape(name)
     }
 
     pub fn take<const D: usize>(&mut self, name: &str, shape: [usize; D], role: Role) -> Result<Slot<D>> {
@@ -163,10 +179,4 @@ impl Loader {
             None => Ok((Layout(self.params), Weights(self.tensors), self.digest)),
         }
     }
-}
-
-fn missing(name: &str) -> Error {
-    Error::Model(format!(
-        "tensor `{name}` is missing; the supported networks are CIFAR ResNets and DistilBERT classifiers"
-    ))
 }

@@ -1,19 +1,21 @@
 //! A method together with its own copy of the weights.
 
-use driftwise_protocol::MethodChoice;
+use driftwise_protocol::{MethodChoice, User};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Adaptation, Batch, Learner, SavedLearner};
-use crate::method::{self, Prediction, Running, Turn};
+use crate::method::{self, Prediction, Running, Situation, Turn};
 use crate::model::Model;
 
 pub(super) struct Lane {
     pub choice: MethodChoice,
     pub asks: bool,
+    pub needs_clean_data: bool,
+    pub usual_batch: usize,
     pub learner: Learner,
-    adaptation: Adaptation,
+    pub adaptation: Adaptation,
     method: Box<dyn Running>,
 }
 
@@ -26,12 +28,14 @@ pub(super) struct SavedLane {
 }
 
 impl Lane {
-    pub fn new(model: &Model, choice: &MethodChoice) -> Result<Self> {
-        let method::Started { choice, asks, adaptation, running } = method::start(choice, model.modality())?;
-        Ok(Self { choice, asks, learner: Learner::new(model, adaptation)?, adaptation, method: running })
+    pub fn new(model: &Model, choice: &MethodChoice, user: User) -> Result<Self> {
+        let method::Started { choice, asks, needs_clean_data, batch, adaptation, running } =
+            method::start(choice, Situation::new(model, user == User::Person))?;
+        let learner = Learner::new(model, adaptation)?;
+        Ok(Self { choice, asks, needs_clean_data, usual_batch: batch, learner, adaptation, method: running })
     }
 
-    pub async fn predict(&mut self, batch: &Batch, turn: Turn) -> Result<Prediction> {
+    pub async fn predict(&mut self, batch: &Batch, turn: Turn<'_>) -> Result<Prediction> {
         self.method.predict(&mut self.learner, batch, turn).await
     }
 
@@ -68,7 +72,7 @@ impl Lane {
     }
 
     pub fn load(model: &Model, saved: SavedLane) -> Result<Self> {
-        let mut lane = Self::new(model, &saved.choice)?;
+        let mut lane = Self::new(model, &saved.choice, User::Simulated)?;
         lane.learner.load(saved.learner)?;
         lane.method.load(&saved.method)?;
         Ok(lane)

@@ -1,5 +1,6 @@
 //! The loop: commands in, events out. It knows no terminal, file or page.
 
+mod clean;
 mod lane;
 mod setup;
 mod snapshot;
@@ -35,6 +36,7 @@ impl Session {
     pub fn new(model: Model, data: Dataset, config: Config) -> Result<Self> {
         let session = Self::assemble(model, data, config)?;
         session.check_user(session.config.user, &session.lane)?;
+        session.check_clean_data(&session.lane)?;
         Ok(session)
     }
 
@@ -117,7 +119,8 @@ impl Session {
     }
 
     async fn set_method(&mut self, choice: &MethodChoice, events: &mut Vec<Event>) -> Result<()> {
-        let next = Lane::new(&self.model, choice)?;
+        let next = Lane::new(&self.model, choice, self.config.user)?;
+        self.check_clean_data(&next)?;
         self.check_user(self.config.user, &next)?;
         self.learn(None, events).await?;
         if !self.lane.become_like(next)? {
@@ -130,7 +133,11 @@ impl Session {
     }
 
     fn set_rivals(&mut self, choices: &[MethodChoice]) -> Result<()> {
-        let next = choices.iter().map(|choice| Lane::new(&self.model, choice)).collect::<Result<Vec<_>>>()?;
+        let next = choices
+            .iter()
+            .map(|choice| Lane::new(&self.model, choice, self.config.user))
+            .collect::<Result<Vec<_>>>()?;
+        next.iter().try_for_each(|lane| self.check_clean_data(lane))?;
         self.rivals.truncate(next.len());
         for (place, lane) in next.into_iter().enumerate() {
             match self.rivals.get_mut(place) {

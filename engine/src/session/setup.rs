@@ -17,12 +17,11 @@ impl Session {
             return Err(Error::Model(format!("the model has {known} classes, but the data has {needed}")));
         }
 
-        // The papers' batch sizes.
-        let (method, batch) = match data.modality() {
-            Modality::Image => ("uitta", 200),
-            Modality::Text => ("staf", 8),
-        };
-        let batch = *config.batch.get_or_insert(batch);
+        let usual = if data.modality() == Modality::Image { "uitta" } else { "staf" };
+        let name = config.method.get_or_insert_with(|| usual.to_owned()).clone();
+        let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings }, config.user)?;
+        config.settings = lane.choice.settings.clone();
+        let batch = *config.batch.get_or_insert(lane.usual_batch);
         for (name, value) in
             [("batch", batch), ("rounds", config.rounds), ("limit", config.limit.unwrap_or(1))]
         {
@@ -34,9 +33,6 @@ impl Session {
             return Err(Error::Usage(format!("`batch` must be at most {MAX_BATCH}, not {batch}")));
         }
 
-        let name = config.method.get_or_insert_with(|| method.to_owned()).clone();
-        let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings })?;
-        config.settings = lane.choice.settings.clone();
         let stream = Stream::new(data, &config)?;
         config.shifts = stream.shifts();
         config.limit = Some(stream.limit());

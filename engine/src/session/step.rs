@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use burn::tensor::Tensor;
-use driftwise_protocol::{BatchReport, Event, Gate, Input, ItemReport, QuestionId, Scenario, User};
+use driftwise_protocol::{BatchReport, Event, Input, ItemReport, QuestionId, Scenario, User};
 
 use super::Session;
+use super::clean::clean_batches;
 use crate::Result;
 use crate::feedback::{Feedback, Ticket, guess};
 use crate::learner::{Batch, Outputs};
@@ -29,7 +30,8 @@ impl Session {
 
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
         let batch = Rc::new(Batch::new(inputs, drawn.position, self.config.seed));
-        let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain };
+        let clean = |count| clean_batches(self.stream.data(), &self.config, count);
+        let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };
         let skipped = self.lane.learner.cost().skipped_steps;
         let prediction = self.lane.predict(&batch, turn).await?;
         self.warn_of_skips(skipped, events);
@@ -68,9 +70,9 @@ impl Session {
         let tickets = prediction.asks.into_iter().map(|ask| Ticket {
             id: (drawn.position + ask.row) as QuestionId,
             row: ask.row,
-            guess: items[ask.row].guess,
+            guess: ask.guess.unwrap_or(items[ask.row].guess),
             candidates: ask.candidates,
-            gate: prediction.gate.unwrap_or(Gate::WarmingUp),
+            gate: prediction.gate,
             reason: ask.reason,
             clean: drawn.items[ask.row].clean.clone(),
             label: items[ask.row].label,

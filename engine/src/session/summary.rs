@@ -6,6 +6,7 @@ use super::Session;
 use crate::model::numbered_classes;
 
 const FORMAT: u32 = 1;
+const SMALL_BATCH: usize = 8;
 
 impl Session {
     /// The scores so far. `seconds` is left for the host to fill in.
@@ -36,9 +37,6 @@ impl Session {
         let other_classes =
             named(self.model.classes()) && named(data.classes()) && self.model.classes() != data.classes();
         let remarks = [
-            self.stream.generates_shifts().then(|| {
-                "The shifts are generated here; they are not a published benchmark's files.".to_owned()
-            }),
             (limit < data.count())
                 .then(|| format!("Each domain is a subset: {limit} of {} samples.", data.count())),
             other_classes.then(|| {
@@ -46,6 +44,16 @@ impl Session {
                     "The model's classes ({}) are matched to the data's by position.",
                     self.model.classes().join(", ")
                 )
+            }),
+            (self.lane.needs_clean_data && data.clean().is_none()).then(|| {
+                "The clean samples are the stream's own, before their shift; --clean-data names others."
+                    .to_owned()
+            }),
+            (self.lane.adaptation.stored_stats == 0.0
+                && self.config.batch.is_some_and(|batch| batch < SMALL_BATCH))
+            .then(|| {
+                "BatchNorm uses only the statistics of a very small batch; try --set stored_stats=0.9."
+                    .to_owned()
             }),
             self.lane.note(),
             (skipped > 0)
@@ -56,6 +64,13 @@ impl Session {
                 format!("The run stopped after {} samples, before the end of its stream.", self.position())
             }),
         ];
-        data.notes().iter().chain(self.model.notes()).cloned().chain(remarks.into_iter().flatten()).collect()
+        let shifts = self.stream.notes().into_iter().map(str::to_owned);
+        data.notes()
+            .iter()
+            .chain(self.model.notes())
+            .cloned()
+            .chain(shifts)
+            .chain(remarks.into_iter().flatten())
+            .collect()
     }
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use driftwise_protocol::Image;
-use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
+use jpeg_encoder::{ChromaSubsamplingMethod, ColorType, Encoder, SamplingFactor};
 use rand::RngExt;
 
 use super::Severity;
-use super::picture::{Picture, WHITE};
+use crate::picture::{Hsv, Picture, WHITE};
 use crate::random::Generator;
 use crate::{Error, Result};
 
@@ -20,6 +20,20 @@ pub(super) fn contrast(picture: Picture, severity: Severity, _: &mut Generator) 
     let means: Vec<f32> =
         (0..picture.channels).map(|channel| (plane(channel).sum::<f64>() / pixels) as f32).collect();
     Ok(picture.redraw(|y, x, channel| (picture.at(y, x, channel) - means[channel]) * factor + means[channel]))
+}
+
+pub(super) fn brightness(picture: Picture, severity: Severity, _: &mut Generator) -> Result<Picture> {
+    let gain = WHITE * picture.constant(severity, [0.05, 0.1, 0.15, 0.2, 0.3], [0.1, 0.2, 0.3, 0.4, 0.5]);
+    Ok(picture.map_hsv(|hsv| Hsv { value: (hsv.value + gain).min(WHITE), ..hsv }))
+}
+
+pub(super) fn saturate(picture: Picture, severity: Severity, _: &mut Generator) -> Result<Picture> {
+    let (factor, gain): (f32, f32) = picture.constant(
+        severity,
+        [(0.3, 0.0), (0.1, 0.0), (1.5, 0.0), (2.0, 0.1), (2.5, 0.2)],
+        [(0.3, 0.0), (0.1, 0.0), (2.0, 0.0), (5.0, 0.1), (20.0, 0.2)],
+    );
+    Ok(picture.map_hsv(|hsv| Hsv { saturation: (hsv.saturation * factor + gain).min(1.0), ..hsv }))
 }
 
 pub(super) fn invert(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
@@ -65,6 +79,8 @@ fn through_jpeg(image: &Image, quality: u8) -> std::result::Result<Vec<u8>, Box<
     let mut file = Vec::new();
     let mut encoder = Encoder::new(&mut file, quality);
     encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
+    // As libjpeg does. The default takes one pixel of each four.
+    encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
     let colour = if grey { ColorType::Luma } else { ColorType::Rgb };
     encoder.encode(&image.pixels, image.width.try_into()?, image.height.try_into()?, colour)?;
     let decoded = image::load_from_memory(&file)?;

@@ -1,27 +1,21 @@
-//! Shifts that move pixels. They make a model mix classes up, which batch statistics can't mend.
+//! Shifts that move pixels. Turns and flips make a model mix classes up, which batch statistics can't mend.
 
 use rand::RngExt;
 
 use super::Severity;
-use super::picture::Picture;
 use crate::Result;
+use crate::picture::{Edge, Picture};
 use crate::random::Generator;
 
 /// Clockwise, up to a quarter turn. Bilinear, with the edge repeated into the corners.
 pub(super) fn rotate(picture: Picture, severity: Severity, _: &mut Generator) -> Result<Picture> {
     let (sin, cos) = (severity.share() as f32 * std::f32::consts::FRAC_PI_2).sin_cos();
-    let (bottom, right) = ((picture.height - 1) as f32, (picture.width - 1) as f32);
-    Ok(picture.redraw(|y, x, channel| {
-        let (dy, dx) = (y as f32 - bottom / 2.0, x as f32 - right / 2.0);
-        let from_y = (bottom / 2.0 + dy * cos - dx * sin).clamp(0.0, bottom);
-        let from_x = (right / 2.0 + dx * cos + dy * sin).clamp(0.0, right);
-        let row = |y: f32| between(from_x, |x| picture.at(y as usize, x as usize, channel));
-        between(from_y, row).round()
-    }))
-}
-
-fn between(place: f32, value: impl Fn(f32) -> f32) -> f32 {
-    value(place.floor()) * (1.0 - place.fract()) + value(place.ceil()) * place.fract()
+    let (middle_y, middle_x) = ((picture.height - 1) as f32 / 2.0, (picture.width - 1) as f32 / 2.0);
+    let turned = picture.warp(Edge::Repeat, |y, x| {
+        let (dy, dx) = (y as f32 - middle_y, x as f32 - middle_x);
+        (middle_y + dy * cos - dx * sin, middle_x + dx * cos + dy * sin)
+    });
+    Ok(turned.map(f32::round))
 }
 
 /// Top to bottom. Models are trained on left-to-right mirror images, so those would be no shift.
@@ -30,4 +24,45 @@ pub(super) fn flip(picture: Picture, severity: Severity, random: &mut Generator)
         return Ok(picture);
     }
     Ok(picture.redraw(|y, x, channel| picture.at(picture.height - 1 - y, x, channel)))
+}
+
+/// A random affine map, then a smooth random displacement of each pixel.
+pub(super) fn elastic(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
+    let (strength, sigma, jitter): (f32, f32, f32) = picture.constant(
+        severity,
+        [(0.0, 0.0, 2.56), (1.6, 6.4, 2.24), (2.56, 1.92, 1.92), (3.2, 1.28, 1.6), (3.2, 0.96, 0.96)],
+        [
+            (488.0, 170.8, 24.4),
+            (488.0, 19.52, 48.8),
+            (12.2, 2.44, 4.88),
+            (17.08, 2.44, 4.88),
+            (29.28, 2.44, 4.88),
+        ],
+    );
+    let picture = skew(picture, jitter, random);
+    let [down, across] = [(); 2].map(|()| {
+        let noise = picture.layer(|_, _| random.random_range(-strength..=strength));
+        noise.gaussian(sigma, (3.0 * sigma + 0.5) as usize, Edge::Symmetric)
+    });
+    Ok(picture.warp(Edge::Symmetric, |y, x| (y as f32 + down.at(y, x, 0), x as f32 + across.at(y, x, 0))))
+}
+
+/// Moves three corners of a central square by up to `jitter`, and the whole picture with them.
+fn skew(picture: Picture, jitter: f32, random: &mut Generator) -> Picture {
+    let reach = (picture.height.min(picture.width) / 3) as f32;
+    let (top, right) = ((picture.height / 2) as f32 - reach, (picture.width / 2) as f32 + reach);
+    let side = 2.0 * reach;
+    let [below, corner, left] = [[top + side, right], [top, right], [top, right - side]]
+        .map(|point| point.map(|place| place + random.random_range(-jitter..jitter)));
+    let from_corner = |point: [f32; 2]| [point[0] - corner[0], point[1] - corner[1]];
+    let cross = |a: [f32; 2], b: [f32; 2]| a[0] * b[1] - a[1] * b[0];
+    let (below, left) = (from_corner(below), from_corner(left));
+    let area = cross(below, left);
+    if side == 0.0 || area.abs() < 1e-3 {
+        return picture;
+    }
+    picture.warp(Edge::Mirror, |y, x| {
+        let point = from_corner([y as f32, x as f32]);
+        (top + side * cross(point, left) / area, right - side * cross(below, point) / area)
+    })
 }

@@ -2,81 +2,28 @@
 
 mod blur;
 mod digital;
-mod fog;
+mod frost;
 mod geometry;
 mod noise;
-mod picture;
+mod spatter;
+mod table;
 mod text;
+mod weather;
 
 use std::fmt;
 
-use driftwise_protocol::{Input, Modality, ShiftInfo};
+use driftwise_protocol::{Image, Input, Modality};
 
+pub use frost::Frost;
+pub(crate) use table::{catalog, names_for};
+
+use crate::picture::Picture;
 use crate::random::{Generator, Purpose, generator};
 use crate::{Error, Result, unknown_name};
-use Apply::{Image, Text};
-use picture::Picture;
+use table::{Apply, Entry, SHIFTS};
 
-const HENDRYCKS: Option<&str> = Some("Hendrycks and Dietterich 2019");
-const NLPAUG: Option<&str> = Some("nlpaug, Ma 2019");
-
-/// The papers' shifts stand in their standard order. Ours have no paper, and are not part of `all`.
-#[rustfmt::skip]
-const SHIFTS: &[Entry] = &[
-    entry("gaussian_noise", Image(noise::gaussian), HENDRYCKS, "Sensor noise in low light"),
-    entry("shot_noise", Image(noise::shot), HENDRYCKS, "Photon noise"),
-    entry("impulse_noise", Image(noise::impulse), HENDRYCKS, "Salt-and-pepper bit errors"),
-    entry("defocus_blur", Image(blur::defocus), HENDRYCKS, "A lens out of focus"),
-    entry("fog", Image(fog::fog), HENDRYCKS, "Patchy haze"),
-    entry("contrast", Image(digital::contrast), HENDRYCKS, "Washed-out contrast"),
-    entry("pixelate", Image(digital::pixelate), HENDRYCKS, "Low resolution"),
-    entry("jpeg_compression", Image(digital::jpeg), HENDRYCKS, "JPEG artefacts"),
-    entry("rotate", Image(geometry::rotate), None, "A camera turned by 18° a level"),
-    entry("flip", Image(geometry::flip), None, "Upside down, for a fifth of the images a level"),
-    entry("invert", Image(digital::invert), None, "A negative, for a fifth of the images a level"),
-    entry("keyboard", Text(text::keyboard), NLPAUG, "Fingers that hit a neighbouring key"),
-    entry("ocr", Text(text::ocr), NLPAUG, "Characters that a scanner confuses"),
-];
-
-struct Entry {
-    name: &'static str,
-    apply: Apply,
-    paper: Option<&'static str>,
-    summary: &'static str,
-}
-
-const fn entry(
-    name: &'static str,
-    apply: Apply,
-    paper: Option<&'static str>,
-    summary: &'static str,
-) -> Entry {
-    Entry { name, apply, paper, summary }
-}
-
-enum Apply {
-    Image(fn(Picture, Severity, &mut Generator) -> Result<Picture>),
-    Text(fn(&str, Severity, &mut Generator) -> String),
-}
-
-impl Entry {
-    fn modality(&self) -> Modality {
-        match self.apply {
-            Image(_) => Modality::Image,
-            Text(_) => Modality::Text,
-        }
-    }
-}
-
-pub(crate) fn catalog() -> Vec<ShiftInfo> {
-    let info = |entry: &Entry| ShiftInfo {
-        name: entry.name.into(),
-        summary: entry.summary.into(),
-        paper: entry.paper.map(Into::into),
-        modality: entry.modality(),
-    };
-    SHIFTS.iter().map(info).collect()
-}
+/// Up to this side an image takes CIFAR-10-C's constants, and above it ImageNet-C's.
+pub(crate) const LARGEST_SMALL_SIDE: usize = 64;
 
 /// From 1 to 5.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,44 +53,92 @@ impl Severity {
     }
 }
 
-#[derive(Clone, Copy)]
+impl Picture {
+    fn is_small(&self) -> bool {
+        self.width.max(self.height) <= LARGEST_SMALL_SIDE
+    }
+
+    /// The published constant for this severity and image size.
+    fn constant<T: Copy>(&self, severity: Severity, small: [T; 5], large: [T; 5]) -> T {
+        severity.pick(if self.is_small() { small } else { large })
+    }
+}
+
+#[derive(Clone)]
 pub struct Shift {
     entry: &'static Entry,
     severity: Severity,
+    frost: Frost,
 }
 
 impl Shift {
-    /// What `name[:severity]` stands for: one shift, the papers' whole set for `all`, or `None` for `clean`.
-    pub fn parse(spec: &str, modality: Modality) -> Result<Vec<Option<Self>>> {
+    /// What `name[:severity]` stands for: one shift, a set for `all` or `extra`, or `None` for `clean`.
+    pub fn parse(spec: &str, modality: Modality, frost: &Frost) -> Result<Vec<Option<Self>>> {
         let (name, severity) = Severity::split(spec)?;
         let fitting = || SHIFTS.iter().filter(|entry| entry.modality() == modality);
-        let shift = |entry| Some(Self { entry, severity });
-        match (name, SHIFTS.iter().find(|entry| entry.name == name)) {
-            ("clean", _) => Ok(vec![None]),
-            ("all", _) => Ok(fitting().filter(|entry| entry.paper.is_some()).map(shift).collect()),
-            (_, Some(entry)) if entry.modality() == modality => Ok(vec![shift(entry)]),
-            (_, Some(entry)) => Err(Error::Usage(format!(
+        let shift = |entry| Some(Self { entry, severity, frost: frost.clone() });
+        let shifts: Vec<_> = fitting().filter(|entry| entry.answers_to(name)).map(shift).collect();
+        match SHIFTS.iter().find(|entry| entry.answers_to(name)) {
+            _ if name == "clean" => Ok(vec![None]),
+            _ if !shifts.is_empty() => Ok(shifts),
+            Some(entry) => Err(Error::Usage(format!(
                 "`{name}` is a shift for {}, but the data is {}; choose among {}",
                 entry.modality().noun(),
                 modality.noun(),
                 fitting().map(|entry| entry.name).collect::<Vec<_>>().join(", "),
             ))),
-            (_, None) => {
+            None => {
                 Err(unknown_name("shift", name, fitting().map(|entry| entry.name).chain(["clean", "all"])))
             }
         }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.entry.name
+    }
+
+    pub fn level(&self) -> usize {
+        self.severity.level()
+    }
+
+    /// What a reader of its results must know.
+    pub fn note(&self) -> Option<&'static str> {
+        self.frost.note().filter(|_| matches!(self.entry.apply, Apply::Frost))
     }
 
     /// The same seed and position always give the same result.
     pub fn apply(&self, input: &Input, seed: u64, position: usize) -> Result<Input> {
         let random = &mut generator(seed, Purpose::Shift, position);
         match (&self.entry.apply, input) {
-            (Image(apply), Input::Image(image)) => {
-                Ok(Input::Image(apply(image.into(), self.severity, random)?.into()))
-            }
-            (Text(apply), Input::Text(text)) => Ok(Input::Text(apply(text, self.severity, random))),
-            _ => Err(Error::Usage(format!("`{self}` does not apply to {}", input.modality().noun()))),
+            (Apply::Text(apply), Input::Text(text)) => Ok(Input::Text(apply(text, self.severity, random))),
+            (_, Input::Image(image)) => self.corrupt_with(image, random).map(Input::Image),
+            _ => Err(self.misfit(Modality::Text)),
         }
+    }
+
+    /// Like [`Self::apply`], for an image of 1 to 4 channels.
+    pub fn corrupt(&self, image: &Image, seed: u64, position: usize) -> Result<Image> {
+        self.corrupt_with(image, &mut generator(seed, Purpose::Shift, position))
+    }
+
+    fn corrupt_with(&self, image: &Image, random: &mut Generator) -> Result<Image> {
+        let whole = Picture::from(image);
+        let colours = if image.channels < 3 { 1 } else { 3 };
+        let opaque =
+            || Picture::draw(image.height, image.width, colours, |y, x, channel| whole.at(y, x, channel));
+        let painted = match self.entry.apply {
+            Apply::Move(apply) => return Ok(apply(whole, self.severity, random)?.into()),
+            Apply::Paint(apply) => apply(opaque(), self.severity, random)?,
+            Apply::Frost => self.frost.apply(&opaque(), self.severity, random),
+            Apply::Text(_) => return Err(self.misfit(Modality::Image)),
+        };
+        Ok(whole
+            .redraw(|y, x, channel| if channel < colours { &painted } else { &whole }.at(y, x, channel))
+            .into())
+    }
+
+    fn misfit(&self, modality: Modality) -> Error {
+        Error::Usage(format!("`{self}` does not apply to {}", modality.noun()))
     }
 }
 

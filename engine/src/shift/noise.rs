@@ -4,8 +4,8 @@ use rand::RngExt;
 use rand_distr::{Poisson, StandardNormal};
 
 use super::Severity;
-use super::picture::{Picture, WHITE};
 use crate::Result;
+use crate::picture::{Picture, WHITE};
 use crate::random::Generator;
 
 pub(super) fn gaussian(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
@@ -26,4 +26,14 @@ pub(super) fn impulse(picture: Picture, severity: Severity, random: &mut Generat
     Ok(picture.map(|value| {
         if random.random_bool(chance) { WHITE * f32::from(random.random_bool(0.5)) } else { value }
     }))
+}
+
+pub(super) fn speckle(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
+    let sigma = picture.constant(severity, [0.06, 0.1, 0.12, 0.16, 0.2], [0.15, 0.2, 0.35, 0.45, 0.6]);
+    Ok(picture.map(|value| value + value * sigma * random.sample::<f32, _>(StandardNormal)))
+}
+
+/// A grey layer of independent normal values, the size of the picture.
+pub(super) fn normal_layer(picture: &Picture, mean: f32, deviation: f32, random: &mut Generator) -> Picture {
+    picture.layer(|_, _| mean + deviation * random.sample::<f32, _>(StandardNormal))
 }

@@ -1,4 +1,4 @@
-//! Statistics and hand-worked cases. `tests/rust/parity.rs` compares pixels with NumPy and Pillow.
+//! Statistics and hand-worked cases. `tests/rust/corruptions.rs` compares with SciPy, OpenCV and Pillow.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,8 @@ use driftwise_protocol::{Image, Input, Modality};
 use super::{SHIFTS, Shift};
 
 fn apply(spec: &str, input: &Input, position: usize) -> Input {
-    Shift::parse(spec, input.modality()).unwrap()[0].unwrap().apply(input, 7, position).unwrap()
+    let shifts = Shift::parse(spec, input.modality(), &Default::default()).unwrap();
+    shifts[0].as_ref().unwrap().apply(input, 7, position).unwrap()
 }
 
 fn image(width: usize, height: usize, channels: usize, pixel: impl Fn(usize) -> u8) -> Input {
@@ -75,12 +76,27 @@ fn turns_and_negatives_match_cases_worked_by_hand() {
 #[test]
 fn every_corruption_keeps_any_size_and_repeats_under_its_seed() {
     for entry in SHIFTS.iter().filter(|entry| entry.modality() == Modality::Image) {
-        for (width, height, channels) in [(1, 1, 1), (28, 28, 1), (5, 9, 3), (70, 3, 3)] {
+        for (width, height, channels) in
+            [(1, 1, 1), (28, 28, 1), (5, 9, 3), (70, 3, 3), (2, 2, 2), (9, 80, 4)]
+        {
             let input = image(width, height, channels, |i| (i * 37) as u8);
             let shifted = pixels(entry.name, &input, 3);
             assert_eq!(shifted.len(), width * height * channels, "{}", entry.name);
             assert_eq!(shifted, pixels(entry.name, &input, 3), "{}", entry.name);
         }
+    }
+}
+
+#[test]
+fn transparency_stays_where_it_is_unless_the_pixels_move() {
+    let pixel = |i: usize| (i * 37 % 251) as u8;
+    let (opaque, clear) = (image(9, 9, 3, |i| pixel(i + i / 3)), image(9, 9, 4, pixel));
+    for entry in SHIFTS.iter().filter(|entry| entry.modality() == Modality::Image) {
+        let (colours, alpha): (Vec<_>, Vec<_>) =
+            pixels(entry.name, &clear, 0).chunks(4).map(|pixel| (pixel[..3].to_vec(), pixel[3])).unzip();
+        assert_eq!(colours.concat(), pixels(entry.name, &opaque, 0), "{}", entry.name);
+        let stayed = alpha.into_iter().eq((0..81).map(|i| pixel(4 * i + 3)));
+        assert_eq!(stayed, !["elastic_transform", "rotate", "flip"].contains(&entry.name), "{}", entry.name);
     }
 }
 

@@ -54,7 +54,7 @@ fn moved(update: &Update, style: &str) -> Stage {
 /// A question of this step that passed an open gate and was settled in round 2, and the class picked.
 pub fn picked(step: &Step) -> Option<(&Question, f32, usize)> {
     step.answers.iter().find_map(|(question, reply, _)| match (question.gate, reply) {
-        (Gate::Threshold(gate), Reply::Pick(class)) => Some((question, gate, *class)),
+        (Some(Gate::Threshold(gate)), Reply::Pick(class)) => Some((question, gate, *class)),
         _ => None,
     })
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::share::Share;
 use super::{Consent, Play};
-use crate::setup::{MAX_BATCH, UNANSWERED, plain, preset};
+use crate::setup::{MAX_BATCH, UNANSWERED, offered, plain, preset};
 
 /// The entry of the shift list that plays every shift in turn.
 const IN_TURN: &str = "in-turn";
@@ -51,7 +51,9 @@ fn StreamControls(play: Play) -> impl IntoView {
         .map(|(value, title)| (value.to_owned(), title.to_owned()));
     let shifts = shifts
         .into_iter()
-        .chain(fitting().map(|shift| (shift.name.clone(), shift.name.replace('_', " "))))
+        .chain(fitting().map(|shift| {
+            (shift.name.clone(), shift.name.replace('_', " ").replace("frost", "frost (generated texture)"))
+        }))
         .collect();
 
     let first = move || {
@@ -118,7 +120,7 @@ fn StreamControls(play: Play) -> impl IntoView {
 #[component]
 fn MethodControls(play: Play) -> impl IntoView {
     let (manifest, modality) = (play.manifest, untrack(|| play.stream()).modality);
-    let fitting = || manifest.catalog.methods.iter().filter(|method| method.modalities.contains(&modality));
+    let fitting = || offered(manifest, modality);
     let methods = fitting().map(|method| (method.name.clone(), method.title.clone())).collect();
     let rivals =
         fitting().filter(|method| !method.asks).map(|method| (method.name.clone(), method.title.clone()));

@@ -169,7 +169,7 @@ fn Subject(play: Play, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView
 #[component]
 fn Why(question: Question) -> impl IntoView {
     let sure = percent(question.guess.confidence);
-    let threshold = if let Gate::Threshold(threshold) = question.gate { Some(threshold) } else { None };
+    let threshold = if let Some(Gate::Threshold(threshold)) = question.gate { Some(threshold) } else { None };
     let gate = percent(threshold.unwrap_or(1.0));
     let reason = match question.reason {
         Reason::WarmUp => {
@@ -179,6 +179,8 @@ fn Why(question: Question) -> impl IntoView {
         Reason::Budget => {
             format!("It is {sure} sure, over its gate of {gate}, but the budget had a question to spare.")
         }
+        Reason::Shaky => format!("It is {sure} sure, and this is among the shakiest guesses of its batch."),
+        Reason::Novel => format!("It is {sure} sure, and has no answer yet for any input like this one."),
     };
     view! {
         <div class="why">

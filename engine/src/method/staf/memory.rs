@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use burn::tensor::activation::softmax;
 use driftwise_protocol::Neighbour;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +9,7 @@ use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::guess;
 use crate::learner::Outputs;
+use crate::vector::dot;
 
 /// One model's view of a batch, on the host, a row a decision.
 pub(super) struct Snapshots {
@@ -20,8 +20,8 @@ pub(super) struct Snapshots {
 impl Snapshots {
     pub async fn read(outputs: Outputs) -> Result<Self> {
         Ok(Self {
+            probabilities: outputs.probabilities().await?,
             features: read_rows(outputs.features).await?,
-            probabilities: read_rows(softmax(outputs.logits, 1)).await?,
         })
     }
 }
@@ -85,10 +85,6 @@ impl Memory {
         };
         adapted.features.iter().zip(&adapted.probabilities).map(correct).collect()
     }
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn direction(feature: &[f32]) -> Vec<f32> {

@@ -3,16 +3,15 @@ mod memory;
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use driftwise_protocol::{MethodInfo, Range, StafTrace};
-use rand::RngExt;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::settings::{self, SHARE, setting};
+use super::describe::{self, SHARE, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
 use crate::learner::{Batch, Learner, Tracked, loss};
-use crate::random::Purpose;
+use crate::random::{Purpose, dropout_mask};
 use memory::{Memory, Snapshots};
 
 /// STAF (Algorithm 1). It needs no answers, so all of it happens in `predict`: a step on the
@@ -62,9 +61,9 @@ impl Method for Staf {
             ),
             setting("rho", SHARE, json!(0.1), "Base chance that a weight is restored (ρ₀)"),
         ];
-        let settings = settings::learning(json!("norm"), json!([1e-3, 1e-5]), own);
+        let settings = describe::learning(own);
         let summary = "Adapts stably with no labels: dropout consistency, a memory of neighbours, and restored weights.";
-        settings::method(
+        describe::method(
             "staf",
             "STAF",
             summary,
@@ -78,14 +77,14 @@ impl Method for Staf {
         memory: &mut Memory,
         learner: &mut Learner,
         batch: &Batch,
-        turn: Turn,
+        turn: Turn<'_>,
     ) -> Result<Prediction> {
         let before = learner.predict(batch)?;
         let mut views = Vec::new();
         if self.mpc {
             learner.step(batch, |pass| self.consistency(pass, batch, &mut views)).await?;
         } else {
-            learner.step(batch, |pass| loss::entropy(pass.outputs.logits.clone())).await?;
+            learner.step(batch, |pass| loss::entropy(pass.logits())).await?;
         }
 
         let after = learner.infer(batch)?;
@@ -104,8 +103,7 @@ impl Method for Staf {
             // Eqs. 10–12: the more the step changed the predictions, the more is restored.
             let tau = read(loss::symmetric_divergence(before.clone(), after.logits)).await?[0];
             trace.restore_rate = (self.rho * tau.exp()).min(1.0);
-            let mut random = batch.generator(Purpose::Restore);
-            trace.restored = learner.restore(|| random.random::<f32>() < trace.restore_rate);
+            trace.restored = learner.tuned()?.restore(trace.restore_rate, batch.generator(Purpose::Restore));
         }
 
         if turn.explain {
@@ -126,12 +124,11 @@ impl Staf {
         let mut random = batch.generator(Purpose::Dropout);
         let mut divergences = Vec::new();
         for view in 1..=self.views {
-            let rate = 0.1 * view as f32;
-            let keep = |_| if random.random::<f32>() < rate { 0.0 } else { 1.0 / (1.0 - rate) };
-            let mask = floats((0..shape[0] * shape[1]).map(keep).collect(), shape, &device);
+            let mask =
+                floats(dropout_mask(&mut random, 0.1 * view as f32, shape[0] * shape[1]), shape, &device);
             let logits = pass.head(features.clone() * mask);
             views.push(logits.clone().without_autodiff());
-            divergences.push(loss::symmetric_divergence(pass.outputs.logits.clone(), logits));
+            divergences.push(loss::symmetric_divergence(pass.logits(), logits));
         }
         Tensor::cat(divergences, 0).mean()
     }

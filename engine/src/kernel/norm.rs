@@ -1,6 +1,5 @@
-//! Convolution followed by batch normalisation, with the statistics chosen by the caller.
+//! Batch normalisation, with the statistics chosen by the caller.
 
-use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Tensor, module};
 
 const EPSILON: f64 = 1e-5;
@@ -20,17 +19,8 @@ pub(crate) struct Norm {
     pub stored_share: f32,
 }
 
-/// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`, and the
-/// statistics that it was normalised with. `kernel` is `[out, in, side, side]` with an odd side.
-pub(crate) fn conv_norm(
-    input: Tensor<4>,
-    kernel: Tensor<4>,
-    stride: usize,
-    norm: Norm,
-) -> (Tensor<4>, Moments) {
-    let padding = kernel.dims()[2] / 2;
-    let options = ConvOptions::new([stride; 2], [padding; 2], [1; 2], 1);
-    let x = module::conv2d(input, kernel, None, options);
+/// `[batch, channels, height, width]` to the same, and the statistics that it was normalised with.
+pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm) -> (Tensor<4>, Moments) {
     if norm.stored_share == 0.0 {
         let batch = module::batch_norm_train(x, norm.scale, norm.shift, EPSILON);
         return (batch.output, Moments { mean: batch.mean, variance: batch.variance });

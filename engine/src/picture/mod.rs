@@ -1,15 +1,18 @@
-//! An image in floats, as the corruptions work on it.
+//! An image in floats, as corruptions and augmentations work on it.
+
+mod colour;
+mod filter;
 
 use driftwise_protocol::Image;
 
-use super::Severity;
+pub(crate) use colour::Hsv;
+pub(crate) use filter::{Edge, Tap};
 
-pub(super) const WHITE: f32 = 255.0;
-/// Up to this side an image takes CIFAR-10-C's constants, and above it ImageNet-C's.
-const LARGEST_SMALL_SIDE: usize = 64;
+pub(crate) const WHITE: f32 = 255.0;
 
 /// `[height, width, channels]`, from 0 to [`WHITE`]. That scale keeps untouched pixels exact.
-pub(super) struct Picture {
+#[derive(Clone)]
+pub(crate) struct Picture {
     pub width: usize,
     pub height: usize,
     pub channels: usize,
@@ -17,11 +20,6 @@ pub(super) struct Picture {
 }
 
 impl Picture {
-    /// The published constant for this severity and image size.
-    pub fn constant<T: Copy>(&self, severity: Severity, small: [T; 5], large: [T; 5]) -> T {
-        severity.pick(if self.width.max(self.height) <= LARGEST_SMALL_SIDE { small } else { large })
-    }
-
     pub fn at(&self, y: usize, x: usize, channel: usize) -> f32 {
         self.values[(y * self.width + x) * self.channels + channel]
     }
@@ -32,19 +30,41 @@ impl Picture {
     }
 
     /// A picture of the same size, from a function of (y, x, channel).
-    pub fn redraw(&self, value: impl Fn(usize, usize, usize) -> f32) -> Self {
+    pub fn redraw(&self, value: impl FnMut(usize, usize, usize) -> f32) -> Self {
         Self::draw(self.height, self.width, self.channels, value)
+    }
+
+    /// A picture of the same size with one channel, from a function of (y, x).
+    pub fn layer(&self, mut value: impl FnMut(usize, usize) -> f32) -> Self {
+        Self::draw(self.height, self.width, 1, |y, x, _| value(y, x))
     }
 
     pub fn draw(
         height: usize,
         width: usize,
         channels: usize,
-        value: impl Fn(usize, usize, usize) -> f32,
+        mut value: impl FnMut(usize, usize, usize) -> f32,
     ) -> Self {
-        let values = (0..height * width * channels)
-            .map(|i| value(i / channels / width, i / channels % width, i % channels));
-        Self { width, height, channels, values: values.collect() }
+        let mut values = Vec::with_capacity(height * width * channels);
+        for y in 0..height {
+            for x in 0..width {
+                values.extend((0..channels).map(|channel| value(y, x, channel)));
+            }
+        }
+        Self { width, height, channels, values }
+    }
+
+    pub fn clipped(self) -> Self {
+        self.map(|value| value.clamp(0.0, WHITE))
+    }
+
+    /// As it would be after a round trip through 8 bits.
+    pub fn truncated(self) -> Self {
+        self.clipped().map(f32::floor)
+    }
+
+    pub fn brightest(&self) -> f32 {
+        self.values.iter().copied().fold(f32::MIN, f32::max)
     }
 }
 

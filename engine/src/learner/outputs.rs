@@ -1,0 +1,76 @@
+//! What goes into a forward pass, and what comes out of it.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::softmax;
+
+use super::Batch;
+use crate::Result;
+use crate::compute::read_rows;
+use crate::model::{Measured, Model, Weights};
+use crate::picture::Picture;
+use crate::random::Generator;
+
+pub(crate) enum Feed<'a> {
+    /// Under the learner's own share of stored statistics.
+    Plain(&'a Batch),
+    /// Augmented images, under the same share.
+    Pictures(&'a [Picture]),
+    /// Under the batch's own statistics, with dropout at this rate if there is one.
+    Training(&'a Batch, Option<(f32, &'a mut Generator)>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Outputs {
+    /// `[decisions, features]`
+    pub features: Tensor<2>,
+    /// `[decisions, classes]`
+    pub logits: Tensor<2>,
+    /// Empty where the features were already known.
+    pub measured: Vec<Measured>,
+}
+
+impl Outputs {
+    /// The frozen model's outputs.
+    pub fn of_source(model: &Model, batch: &Batch, stored_share: f32) -> Result<Self> {
+        let features = batch.source_features(model, stored_share)?;
+        Ok(Self {
+            logits: model.network.head(&model.source, features.clone()),
+            features,
+            measured: Vec::new(),
+        })
+    }
+
+    /// On the host, a row a decision.
+    pub async fn probabilities(&self) -> Result<Vec<Vec<f32>>> {
+        read_rows(softmax(self.logits.clone().without_autodiff(), 1)).await
+    }
+}
+
+/// A forward pass that gradients can flow back through.
+pub(crate) struct Tracked {
+    pub outputs: Outputs,
+    /// Further passes on these weights join the same graph.
+    pub weights: Weights,
+    pub(super) model: Model,
+    pub(super) spent: bool,
+}
+
+impl Tracked {
+    pub fn logits(&self) -> Tensor<2> {
+        self.outputs.logits.clone()
+    }
+
+    /// Runs the head, with gradients, on other features.
+    pub fn head(&self, features: Tensor<2>) -> Tensor<2> {
+        self.model.network.head(&self.weights, features)
+    }
+}
+
+impl Drop for Tracked {
+    /// burn frees a graph only when a backward pass consumes it.
+    fn drop(&mut self) {
+        if !self.spent && !std::thread::panicking() {
+            self.logits().sum().backward();
+        }
+    }
+}

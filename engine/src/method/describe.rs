@@ -1,0 +1,135 @@
+//! The vocabulary in which a method describes itself and its settings.
+
+use driftwise_protocol::{MethodInfo, Modality, Preset, Range, SettingInfo};
+use serde_json::{Value, json};
+
+use crate::learner::{Optimizer, Params};
+
+pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
+pub(super) const CIFAR100: &str = "cifar100";
+pub(super) const IMAGENET: &str = "imagenet";
+pub(super) const PERSON: &str = "person";
+
+/// A method that runs on images and text, and asks nothing. It takes the usual ImageNet optimiser if it takes steps.
+pub(super) fn method(
+    name: &str,
+    title: &str,
+    summary: &str,
+    paper: Option<&str>,
+    settings: Vec<SettingInfo>,
+) -> MethodInfo {
+    let takes_steps = settings.iter().any(|setting| setting.name == "lr");
+    let imagenet = if takes_steps { json!({ "optimizer": "nesterov", "lr": 2.5e-4 }) } else { json!({}) };
+    let info = MethodInfo {
+        name: name.into(),
+        title: title.into(),
+        summary: summary.into(),
+        paper: paper.map(Into::into),
+        modalities: vec![Modality::Image, Modality::Text],
+        asks: false,
+        needs_clean_data: false,
+        // The papers' batch sizes.
+        image_batch: 200,
+        text_batch: 8,
+        settings,
+        presets: Vec::new(),
+    };
+    info.preset(IMAGENET, Some(64), imagenet)
+}
+
+pub(super) trait Describe {
+    /// Changes the defaults of shared settings, each given as in [`setting`]. Null takes one away.
+    fn defaults(self, changes: Value) -> Self;
+    /// Adds to a preset, or starts one.
+    fn preset(self, name: &str, batch: Option<usize>, changes: Value) -> Self;
+    fn images_only(self) -> Self;
+}
+
+impl Describe for MethodInfo {
+    fn defaults(mut self, changes: Value) -> Self {
+        for setting in &mut self.settings {
+            if let Some(defaults) = changes.get(&setting.name) {
+                (setting.image_default, setting.text_default) = by_modality(defaults.clone());
+            }
+        }
+        self.settings.retain(|setting| !setting.image_default.is_null() || !setting.text_default.is_null());
+        self
+    }
+
+    fn preset(mut self, name: &str, batch: Option<usize>, changes: Value) -> Self {
+        let earlier = self
+            .presets
+            .iter()
+            .position(|preset| preset.name == name)
+            .map(|place| self.presets.remove(place));
+        let mut preset =
+            earlier.unwrap_or_else(|| Preset { name: name.into(), batch, settings: Default::default() });
+        preset.batch = batch.or(preset.batch);
+        preset.settings.extend(changes.as_object().cloned().unwrap_or_default());
+        self.presets.push(preset);
+        self
+    }
+
+    fn images_only(mut self) -> Self {
+        self.modalities = vec![Modality::Image];
+        self.settings.iter_mut().for_each(|setting| setting.text_default = Value::Null);
+        self
+    }
+}
+
+/// `defaults` is one value, or `[for images, for text]`.
+pub(super) fn setting(name: &str, range: Range, defaults: Value, summary: &str) -> SettingInfo {
+    let (image_default, text_default) = by_modality(defaults);
+    SettingInfo { name: name.into(), summary: summary.into(), range, image_default, text_default }
+}
+
+fn by_modality(defaults: Value) -> (Value, Value) {
+    match defaults {
+        Value::Array(pair) => (pair[0].clone(), pair[1].clone()),
+        both => (both.clone(), both),
+    }
+}
+
+pub(super) const fn up_to(max: f64) -> Range {
+    Range::Number { min: 0.0, max }
+}
+
+pub(super) const fn count(min: u64, max: u64) -> Range {
+    Range::Count { min, max }
+}
+
+pub(super) fn steps(defaults: Value) -> SettingInfo {
+    setting("steps", count(1, 100), defaults, "Optimiser steps a batch (T)")
+}
+
+pub(super) fn margin(default: f64) -> SettingInfo {
+    setting("margin", SHARE, json!(default), "Learn only where the entropy is under this share of ln C")
+}
+
+pub(super) fn restore(default: f64) -> SettingInfo {
+    setting(
+        "restore",
+        SHARE,
+        json!(default),
+        "Chance that a weight returns to its source value after a batch",
+    )
+}
+
+pub(super) fn stored_stats() -> SettingInfo {
+    let summary =
+        "Share of BatchNorm's stored statistics blended into the batch's; raise it for small batches";
+    setting("stored_stats", SHARE, json!([0.0, null]), summary)
+}
+
+/// The settings of every method that takes steps, followed by its own.
+pub(super) fn learning(own: impl IntoIterator<Item = SettingInfo>) -> Vec<SettingInfo> {
+    let choice =
+        |names: &[&str]| Range::Choice { options: names.iter().map(|name| (*name).into()).collect() };
+    let shared = [
+        setting("params", choice(&Params::NAMES), json!("norm"), "Which weights adapt"),
+        setting("lr", up_to(10.0), json!([1e-3, 1e-5]), "Learning rate"),
+        setting("optimizer", choice(&Optimizer::NAMES), json!("adam"), "Adam, or SGD with momentum 0.9"),
+        stored_stats(),
+    ];
+    shared.into_iter().chain(own).collect()
+}

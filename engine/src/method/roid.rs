@@ -1,0 +1,123 @@
+use burn::tensor::Tensor;
+use burn::tensor::activation::softmax;
+use driftwise_protocol::{MethodInfo, Range};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::describe::{self, SHARE, setting};
+use super::{Method, Prediction, Turn};
+use crate::Result;
+use crate::compute::{floats, indices};
+use crate::feedback::{Feedback, guess};
+use crate::learner::augment::{Strength, augment};
+use crate::learner::{Batch, Feed, Learner, loss};
+use crate::random::Purpose;
+use crate::vector::{cosine, follow, mean};
+
+/// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood
+/// ratio and consistency under augmentation. The weights keep leaning back to their source values.
+#[derive(Deserialize)]
+pub(super) struct Roid {
+    /// Text has no augmentation, and so no such setting.
+    #[serde(default)]
+    consistency: bool,
+    pull: f32,
+    prior_correction: bool,
+}
+
+/// m, the running mean of the probabilities. Empty stands for uniform.
+type RunningMean = Vec<f32>;
+
+impl Method for Roid {
+    type State = RunningMean;
+
+    fn info() -> MethodInfo {
+        let own = [
+            setting(
+                "consistency",
+                Range::Switch,
+                json!([true, null]),
+                "Also learn to agree with augmented copies",
+            ),
+            setting(
+                "pull",
+                SHARE,
+                json!(0.01),
+                "How far the weights return toward their source values in a batch",
+            ),
+            setting(
+                "prior_correction",
+                Range::Switch,
+                json!(true),
+                "Favour the classes that are common in the batch",
+            ),
+        ];
+        let summary = "Learns from diverse, certain samples, and keeps leaning back to the source weights.";
+        describe::method("roid", "ROID", summary, Some("Marsden et al. 2024"), describe::learning(own))
+    }
+
+    async fn predict(
+        &self,
+        _: &mut RunningMean,
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
+        let logits = learner.predict(batch)?;
+        let plain = Prediction::from_logits(logits.clone()).await?;
+        if !self.prior_correction {
+            return Ok(plain);
+        }
+        let (prior, [samples, classes]) = (mean(&plain.probabilities), logits.dims());
+        let smoothing = 1.0 / samples.min(classes) as f32 / guess(&prior).confidence;
+        let prior =
+            prior.iter().map(|share| (share + smoothing) / (1.0 + smoothing * classes as f32)).collect();
+        // The authors scale the logits, not the probabilities.
+        Prediction::from_logits(logits * floats(prior, [1, classes], learner.model().device())).await
+    }
+
+    async fn learn(
+        &self,
+        running: &mut RunningMean,
+        learner: &mut Learner,
+        batch: &Batch,
+        _: &Feedback,
+    ) -> Result<()> {
+        let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
+        running.resize(probabilities[0].len(), 1.0 / probabilities[0].len() as f32);
+        let diversity = rescaled(probabilities.iter().map(|p| 1.0 - cosine(p, running)).collect());
+        let certainty = rescaled(probabilities.iter().map(|p| -loss::entropy_of(p)).collect());
+        follow(running, mean(&probabilities));
+
+        let usual = diversity.iter().sum::<f32>() / batch.len() as f32;
+        let rows: Vec<usize> = (0..batch.len()).filter(|row| diversity[*row] >= usual).collect();
+        let weights: Vec<_> =
+            rows.iter().map(|row| (3.0 * diversity[*row] * certainty[*row]).exp()).enumerate().collect();
+        let logits = pass.logits().select(0, indices(rows.iter().copied(), learner.model().device()));
+        let mut losses = soft_likelihood_ratios(logits.clone());
+        if self.consistency {
+            let copies =
+                augment(&batch.pictures(rows), Strength::Light, &mut batch.generator(Purpose::Augment));
+            let augmented = learner.run(&pass.weights, Feed::Pictures(&copies))?.logits;
+            losses = losses + loss::symmetric_cross_entropies(logits, augmented);
+        }
+        let loss = loss::weighted(losses, &weights) * (weights.len() as f32 / batch.len() as f32);
+        if learner.descend(pass, loss).await? {
+            learner.tuned()?.pull_back(self.pull);
+        }
+        Ok(())
+    }
+}
+
+/// −Σ p̄·ln(p̄ / (1 − p̄) + 1e-5) with p̄ = min(p, 0.99), `[decisions, 1]`
+fn soft_likelihood_ratios(logits: Tensor<2>) -> Tensor<2> {
+    let capped = softmax(logits, 1).clamp_max(0.99);
+    -((capped.clone() / (-capped.clone() + 1.0) + 1e-5).log() * capped).sum_dim(1)
+}
+
+/// From 0 for the lowest to 1 for the highest. Equal values all give 0.
+fn rescaled(values: Vec<f32>) -> Vec<f32> {
+    let low = values.iter().copied().fold(f32::MAX, f32::min);
+    let range = values.iter().map(|value| value - low).fold(f32::MIN_POSITIVE, f32::max);
+    values.into_iter().map(|value| (value - low) / range).collect()
+}

@@ -1,0 +1,71 @@
+//! Any method with its state, behind one type.
+
+use std::pin::Pin;
+
+use super::{Method, Prediction, Turn};
+use crate::Result;
+use crate::feedback::Feedback;
+use crate::learner::{Batch, Learner};
+
+type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
+
+pub(crate) trait Running {
+    fn predict<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        turn: Turn<'a>,
+    ) -> Pending<'a, Prediction>;
+    fn learn<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        feedback: &'a Feedback,
+    ) -> Pending<'a, ()>;
+    fn note(&self, classes: usize) -> Option<String>;
+    fn reset(&mut self);
+    fn save(&self) -> Result<Vec<u8>>;
+    fn load(&mut self, saved: &[u8]) -> Result<()>;
+}
+
+pub(super) struct WithState<M: Method> {
+    pub method: M,
+    pub state: M::State,
+}
+
+impl<M: Method> Running for WithState<M> {
+    fn predict<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        turn: Turn<'a>,
+    ) -> Pending<'a, Prediction> {
+        Box::pin(self.method.predict(&mut self.state, learner, batch, turn))
+    }
+
+    fn learn<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        feedback: &'a Feedback,
+    ) -> Pending<'a, ()> {
+        Box::pin(self.method.learn(&mut self.state, learner, batch, feedback))
+    }
+
+    fn note(&self, classes: usize) -> Option<String> {
+        self.method.note(classes)
+    }
+
+    fn reset(&mut self) {
+        M::reset(&mut self.state);
+    }
+
+    fn save(&self) -> Result<Vec<u8>> {
+        crate::envelope::encode(&self.state)
+    }
+
+    fn load(&mut self, saved: &[u8]) -> Result<()> {
+        self.state = crate::envelope::decode(saved)?;
+        Ok(())
+    }
+}

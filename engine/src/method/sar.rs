@@ -1,0 +1,93 @@
+use driftwise_protocol::MethodInfo;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::describe::{self, Describe, IMAGENET, setting, up_to};
+use super::{Method, Prediction, Turn};
+use crate::Result;
+use crate::feedback::Feedback;
+use crate::learner::{Batch, Gradient, Learner, loss};
+
+/// Sharpness-aware entropy minimisation on samples with H < E₀: the step at θ uses the gradient
+/// at the worst point nearby. If the running loss e sinks under e₀, the model has collapsed and is reset.
+#[derive(Deserialize)]
+pub(super) struct Sar {
+    margin: f32,
+    rho: f32,
+    reset_below: f32,
+}
+
+/// e
+type RunningLoss = Option<f32>;
+
+impl Method for Sar {
+    type State = RunningLoss;
+
+    fn info() -> MethodInfo {
+        let own = [
+            describe::margin(0.4),
+            setting("rho", up_to(10.0), json!(0.05), "How far away the worst nearby point is (ρ)"),
+            setting(
+                "reset_below",
+                up_to(10.0),
+                json!([0.2, 0.02]),
+                "Reset when the running loss is under this (e₀)",
+            ),
+        ];
+        let summary = "Tent on confident samples, toward flat minima, with a reset when it collapses.";
+        describe::method("sar", "SAR", summary, Some("Niu et al. 2023"), describe::learning(own))
+            .defaults(json!({ "params": "lower_norm", "optimizer": ["sgd", "adam"] }))
+            .preset(IMAGENET, None, json!({ "optimizer": "sgd" }))
+    }
+
+    async fn predict(
+        &self,
+        _: &mut RunningLoss,
+        learner: &mut Learner,
+        batch: &Batch,
+        _: Turn<'_>,
+    ) -> Result<Prediction> {
+        Prediction::from_logits(learner.predict(batch)?).await
+    }
+
+    async fn learn(
+        &self,
+        running: &mut RunningLoss,
+        learner: &mut Learner,
+        batch: &Batch,
+        _: &Feedback,
+    ) -> Result<()> {
+        let mut kept = (0..batch.len()).map(|row| (row, 1.0)).collect();
+        let Some(first) = self.gradient(learner, batch, &mut kept).await? else { return Ok(()) };
+        let start = learner.tuned()?.values();
+        learner.tuned()?.set(start.clone() + first.vector * (self.rho / (first.length + 1e-12)));
+        let second = self.gradient(learner, batch, &mut kept).await;
+        learner.tuned()?.set(start);
+        let Some(second) = second? else { return Ok(()) };
+
+        *running = Some(running.map_or(second.loss, |running| 0.9 * running + 0.1 * second.loss));
+        learner.apply(second)?;
+        if running.take_if(|running| *running < self.reset_below).is_some() {
+            learner.reset();
+        }
+        Ok(())
+    }
+}
+
+impl Sar {
+    /// Narrows `kept` to the samples under E₀, and gives the gradient of their mean entropy.
+    async fn gradient(
+        &self,
+        learner: &mut Learner,
+        batch: &Batch,
+        kept: &mut Vec<(usize, f32)>,
+    ) -> Result<Option<Gradient>> {
+        let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(None) };
+        kept.retain(|(row, _)| loss::entropy_of(&probabilities[*row]) < learner.entropy_limit(self.margin));
+        if kept.is_empty() {
+            return Ok(None);
+        }
+        let loss = loss::weighted(loss::entropies(pass.logits()), kept);
+        learner.gradient(pass, loss).await
+    }
+}

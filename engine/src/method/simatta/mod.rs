@@ -1,0 +1,209 @@
+mod cluster;
+
+use std::collections::BTreeMap;
+
+use driftwise_protocol::{Input, MethodInfo, Reason};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::describe::{self, Describe, IMAGENET, count, setting, up_to};
+use super::{Method, Prediction, Turn};
+use crate::Result;
+use crate::compute::read_rows;
+use crate::feedback::{Ask, Feedback, guess, top_classes};
+use crate::learner::{Batch, Feed, Learner, loss};
+use crate::random::{Generator, Purpose, permutation, ranked};
+
+/// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
+const SOURCE_LIKE_QUOTA: usize = 100;
+const STATISTICS_RATE: f32 = 0.1;
+const MOST_OPEN_QUESTIONS: usize = 4096;
+
+/// Clusters the unsure samples with those labelled so far, and asks for the label at the centre of each
+/// new cluster. It trains on those anchors, balanced by samples that the source model is sure of.
+#[derive(Deserialize)]
+pub(super) struct SimAtta {
+    steps: usize,
+    clusters: usize,
+    high_entropy: f32,
+    low_entropy: f32,
+    anchors: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Anchor {
+    input: Input,
+    class: usize,
+    weight: f32,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct State {
+    batches: usize,
+    /// Both are oldest first.
+    source_like: Vec<Anchor>,
+    labelled: Vec<Anchor>,
+    /// The size of each open question's cluster, by its position in the stream.
+    open: BTreeMap<usize, f32>,
+}
+
+impl Method for SimAtta {
+    type State = State;
+
+    fn info() -> MethodInfo {
+        let own = [
+            describe::steps(json!(10)),
+            setting(
+                "clusters",
+                count(1, 10_000),
+                json!(10),
+                "Clusters in the first batch; each later batch adds one",
+            ),
+            setting(
+                "high_entropy",
+                up_to(20.0),
+                json!([1e-2, 0.1]),
+                "Ask only where the entropy is at least this",
+            ),
+            setting(
+                "low_entropy",
+                up_to(20.0),
+                json!([1e-4, 0.01]),
+                "Trust the source model where its entropy is under this",
+            ),
+            setting("anchors", count(1, 1_000_000), json!(10_000), "The most anchors of each kind to keep"),
+        ];
+        let summary =
+            "Asks for full labels at the centres of new clusters, and trains on all that it has kept.";
+        let info =
+            describe::method("simatta", "SimATTA", summary, Some("Gui et al. 2024"), describe::learning(own));
+        let imagenet = json!({ "optimizer": "sgd", "lr": 1e-4, "high_entropy": 0.1, "low_entropy": 0.1 });
+        MethodInfo { asks: true, image_batch: 64, ..info }
+            .defaults(
+                json!({ "params": "all", "optimizer": "sgd", "lr": [1e-3, 1e-4], "stored_stats": null }),
+            )
+            .preset(IMAGENET, Some(100), imagenet)
+    }
+
+    async fn predict(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        turn: Turn<'_>,
+    ) -> Result<Prediction> {
+        let outputs = learner.infer(batch)?;
+        let probabilities = outputs.probabilities().await?;
+        self.add_source_like(state, &learner.anchor(batch)?.probabilities().await?, batch);
+
+        // The points are the labelled anchors, and then the unsure rows.
+        let mut points = Vec::new();
+        for anchors in state.labelled.chunks(batch.len().max(64)) {
+            let anchors = batch.with(anchors.iter().map(|anchor| &anchor.input));
+            points.extend(read_rows(learner.infer(&anchors)?.features).await?);
+        }
+        let is_unsure = |entropy: f32| entropy >= self.high_entropy || entropy.is_nan();
+        let unsure: Vec<usize> =
+            (0..batch.len()).filter(|row| is_unsure(loss::entropy_of(&probabilities[*row]))).collect();
+        let (features, known) = (read_rows(outputs.features).await?, points.len());
+        points.extend(unsure.iter().map(|row| features[*row].clone()));
+        let mut weights: Vec<f32> = state.labelled.iter().map(|anchor| anchor.weight).collect();
+        weights.resize(points.len(), 1.0);
+        let count = (self.clusters + state.batches).min(self.anchors + 1);
+        state.batches += 1;
+
+        let mut asks = Vec::new();
+        for cluster in cluster::clusters(&points, &weights, count, &mut batch.generator(Purpose::Cluster)) {
+            let anchors: Vec<usize> = cluster.iter().copied().filter(|point| *point < known).collect();
+            for anchor in &anchors {
+                state.labelled[*anchor].weight += cluster.len() as f32 / anchors.len() as f32;
+            }
+            if anchors.is_empty() && asks.len() < turn.capacity {
+                let row = unsure[cluster[0] - known];
+                state.open.insert(batch.position + row, cluster.len() as f32);
+                let candidates = top_classes(&probabilities[row], usize::MAX).split_off(1);
+                asks.push(Ask { row, reason: Reason::Novel, candidates, guess: None });
+            }
+        }
+        asks.sort_by_key(|ask| ask.row);
+        while state.open.len() > MOST_OPEN_QUESTIONS {
+            state.open.pop_first();
+        }
+        Ok(Prediction { probabilities, asks, ..Default::default() })
+    }
+
+    async fn learn(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        feedback: &Feedback,
+    ) -> Result<()> {
+        for answer in &feedback.answers {
+            let weight = state.open.remove(&(batch.position + answer.row)).unwrap_or(1.0);
+            state.labelled.extend(answer.target.map(|class| Anchor {
+                input: batch.inputs[answer.row].clone(),
+                class,
+                weight,
+            }));
+        }
+        for anchors in [&mut state.source_like, &mut state.labelled] {
+            anchors.drain(..anchors.len().saturating_sub(self.anchors));
+        }
+        // A late answer is learned from with the next batch.
+        if feedback.late { Ok(()) } else { self.train(state, learner, batch).await }
+    }
+}
+
+impl SimAtta {
+    fn add_source_like(&self, state: &mut State, source: &[Vec<f32>], batch: &Batch) {
+        let entropies: Vec<f32> = source.iter().map(|row| loss::entropy_of(row)).collect();
+        let sure = ranked(&entropies).into_iter().filter(|row| entropies[*row] < self.low_entropy);
+        let anchor = |row: usize| Anchor {
+            input: batch.inputs[row].clone(),
+            class: guess(&source[row]).class,
+            weight: 1.0,
+        };
+        state.source_like.extend(sure.take(SOURCE_LIKE_QUOTA).map(anchor));
+    }
+
+    /// (1 − λ)·CE(source-like) + λ·CE(labelled), on a fresh draw of each for every step.
+    async fn train(&self, state: &State, learner: &mut Learner, batch: &Batch) -> Result<()> {
+        let State { source_like, labelled, .. } = state;
+        let steadying = if source_like.is_empty() { labelled } else { source_like };
+        if steadying.is_empty() {
+            return Ok(());
+        }
+        let most = if source_like.len() < SOURCE_LIKE_QUOTA { 0.2 } else { 1.0 };
+        let lambda = (labelled.len() as f32 / (labelled.len() + source_like.len()) as f32).min(most);
+        let mut random = batch.generator(Purpose::Train);
+        learner.tuned()?.forget_momentum();
+        for _ in 0..self.steps {
+            let (drawn, targets) = draw(steadying, batch, &mut random);
+            let pass = learner.track(Feed::Training(&drawn, None))?;
+            let mut loss = loss::cross_entropy(pass.logits(), &targets) * (1.0 - lambda);
+            learner.tuned()?.absorb(&pass.outputs.measured, STATISTICS_RATE).await?;
+            if !labelled.is_empty() {
+                let (drawn, targets) = draw(labelled, batch, &mut random);
+                let outputs = learner.run(&pass.weights, Feed::Training(&drawn, None))?;
+                loss = loss + loss::cross_entropy(outputs.logits, &targets) * lambda;
+                learner.tuned()?.absorb(&outputs.measured, STATISTICS_RATE).await?;
+            }
+            learner.descend(pass, loss).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Up to a batch of anchors, with their (row, class) targets.
+fn draw(anchors: &[Anchor], batch: &Batch, random: &mut Generator) -> (Batch, Vec<(usize, usize)>) {
+    let drawn: Vec<&Anchor> = permutation(random, anchors.len())
+        .into_iter()
+        .take(batch.len())
+        .map(|place| &anchors[place])
+        .collect();
+    (
+        batch.with(drawn.iter().map(|anchor| &anchor.input)),
+        drawn.iter().map(|anchor| anchor.class).enumerate().collect(),
+    )
+}

@@ -1,0 +1,62 @@
+//! What an image model's tensors do not say: its classes, its input size and its normalisation.
+
+use serde::{Deserialize, Serialize};
+
+use super::naming::{Family, tidy};
+use crate::Result;
+use crate::data::{IMAGENET_CLASSES, imagenet_classes};
+use crate::model::{Checkpoint, numbered_classes};
+
+/// Where RobustBench's wrappers keep a mean and a deviation.
+pub(super) const BUFFERS: [[&str; 2]; 2] = [["normalize.mean", "normalize.std"], ["mu", "sigma"]];
+const IMAGENET: [[f32; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImageCard {
+    pub classes: Vec<String>,
+    /// The side of the square images that it was trained on.
+    pub side: usize,
+    /// For each channel, on pixels from 0 to 1.
+    pub mean: Vec<f32>,
+    pub deviation: Vec<f32>,
+}
+
+impl ImageCard {
+    /// The settings of whoever publishes weights named like these, and a note if that is a guess.
+    pub fn by_convention(checkpoint: &mut Checkpoint) -> Result<(Self, Option<String>)> {
+        tidy(checkpoint);
+        let family = Family::of(checkpoint)?;
+        let head = family.head(checkpoint);
+        let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
+        let [.., stem_side] = checkpoint.shape::<4>(&format!("{}.weight", family.naming().stem[0]))?;
+        let (publisher, usual) = match (family, head, classes) {
+            _ if stem_side > 3 => ("ImageNet", IMAGENET),
+            (Family::Wide, ..) => ("RobustBench's Wide ResNet", [[0.0; 3], [1.0; 3]]),
+            (Family::ResNeXt, ..) => ("RobustBench's ResNeXt", [[0.5; 3]; 2]),
+            (_, "linear", _) => ("akamaster/pytorch_resnet_cifar10", IMAGENET),
+            (.., 100) => {
+                ("chenyaofo/pytorch-cifar-models", [[0.5070, 0.4865, 0.4409], [0.2673, 0.2564, 0.2761]])
+            }
+            _ => ("chenyaofo/pytorch-cifar-models", [[0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]]),
+        };
+        let buffer = |name: &str| checkpoint.tensors.get(name).map(|array| array.values.clone());
+        let stated = BUFFERS.iter().find_map(|[mean, deviation]| Some([buffer(mean)?, buffer(deviation)?]));
+        let stated = stated.filter(|_| family != Family::ResNeXt);
+        let note = stated.is_none().then(|| {
+            let [mean, deviation] = usual;
+            format!("The weights state no input normalisation. That of {publisher} is used: mean {mean:?}, deviation {deviation:?}.")
+        });
+        let [mean, deviation] = stated.unwrap_or_else(|| usual.map(Vec::from));
+        let classes =
+            if classes == IMAGENET_CLASSES { imagenet_classes() } else { numbered_classes(classes) };
+        Ok((Self { classes, side: if stem_side > 3 { 224 } else { 32 }, mean, deviation }, note))
+    }
+
+    pub(super) fn fits(&self, channels: usize, classes: usize) -> bool {
+        [self.mean.len(), self.deviation.len(), self.classes.len()] == [channels, channels, classes]
+            && [1, 3].contains(&channels)
+            && (1..=4096).contains(&self.side)
+            && self.mean.iter().all(|mean| mean.is_finite())
+            && self.deviation.iter().all(|deviation| *deviation > 0.0)
+    }
+}

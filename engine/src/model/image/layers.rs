@@ -1,0 +1,76 @@
+//! The layers that the image networks share.
+
+use burn::tensor::ops::ConvOptions;
+use burn::tensor::{Tensor, module};
+
+use crate::kernel::{Moments, Norm, batch_norm};
+use crate::model::weights::{Loader, Slot};
+use crate::model::{Measured, Pass, Role};
+use crate::{Error, Result};
+
+pub(super) struct Conv {
+    kernel: Slot<4>,
+    options: ConvOptions<2>,
+    pub outputs: usize,
+}
+
+impl Conv {
+    /// The width, and the groups of a 3×3 kernel, are read off the tensor.
+    pub fn load(loader: &mut Loader, name: &str, inputs: usize, side: usize, stride: usize) -> Result<Self> {
+        let name = format!("{name}.weight");
+        let [outputs, group_inputs, ..] = loader.shape::<4>(&name)?;
+        let groups = if side == 3 && inputs.is_multiple_of(group_inputs) { inputs / group_inputs } else { 1 };
+        if !outputs.is_multiple_of(groups) {
+            return Err(Error::Model(format!(
+                "tensor `{name}` has {outputs} outputs, which {groups} groups can't share"
+            )));
+        }
+        Ok(Self {
+            kernel: loader.take(&name, [outputs, inputs / groups, side, side], Role::Body)?,
+            options: ConvOptions::new([stride; 2], [side / 2; 2], [1; 2], groups),
+            outputs,
+        })
+    }
+
+    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    pub fn forward(&self, pass: &Pass, x: Tensor<4>) -> Tensor<4> {
+        module::conv2d(x, self.kernel.of(pass.weights), None, self.options.clone())
+    }
+}
+
+pub(super) struct BatchNorm {
+    scale: Slot<1>,
+    shift: Slot<1>,
+    mean: Slot<1>,
+    variance: Slot<1>,
+}
+
+impl BatchNorm {
+    pub fn load(loader: &mut Loader, name: &str, width: usize, role: Role) -> Result<Self> {
+        let mut vector = |part, role| loader.take(&format!("{name}.{part}"), [width], role);
+        Ok(Self {
+            scale: vector("weight", role)?,
+            shift: vector("bias", role)?,
+            mean: vector("running_mean", Role::Statistic)?,
+            variance: vector("running_var", Role::Statistic)?,
+        })
+    }
+
+    /// `[batch, channels, height, width]` to the same
+    pub fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
+        let (weights, [batch, _, height, width]) = (pass.weights, x.dims());
+        let norm = Norm {
+            scale: self.scale.of(weights),
+            shift: self.shift.of(weights),
+            stored: Moments { mean: self.mean.of(weights), variance: self.variance.of(weights) },
+            stored_share: pass.stored_share,
+        };
+        let (output, moments) = batch_norm(x, norm);
+        pass.measured.push(Measured {
+            ids: [self.mean.id, self.variance.id],
+            moments,
+            count: batch * height * width,
+        });
+        output
+    }
+}

@@ -1,0 +1,142 @@
+//! Image classifiers: input normalisation, a convolutional body, a mean pool and a linear head.
+
+mod card;
+mod initialise;
+mod layers;
+mod naming;
+mod resnet;
+mod wide;
+
+use burn::tensor::{Device, Tensor};
+use driftwise_protocol::{Image, Input, Modality};
+
+pub use card::ImageCard;
+pub use initialise::ResNetShape;
+
+use super::weights::{Linear, Loader};
+use super::{Checkpoint, Model, Network, Pass, Role, Weights};
+use crate::compute::floats;
+use crate::data::Framing;
+use crate::picture::{Picture, WHITE};
+use crate::{Compute, Error, Result};
+use naming::Family;
+
+trait Body {
+    fn width(&self) -> usize;
+
+    /// `[batch, channels, side, side]` to `[batch, width, smaller side, smaller side]`
+    fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4>;
+}
+
+/// Loads three stages and any later ones, each with as many blocks as the weights have.
+fn stages<B>(
+    loader: &mut Loader,
+    name: fn(usize, usize) -> String,
+    mut load: impl FnMut(&mut Loader, usize, usize) -> Result<B>,
+) -> Result<Vec<Vec<B>>> {
+    let mut stages = Vec::new();
+    while stages.len() < 3 || loader.has_part(&name(stages.len(), 0)) {
+        let mut blocks = Vec::new();
+        while blocks.is_empty() || loader.has_part(&name(stages.len(), blocks.len())) {
+            blocks.push(load(loader, stages.len(), blocks.len())?);
+        }
+        stages.push(blocks);
+    }
+    Ok(stages)
+}
+
+struct Classifier {
+    card: ImageCard,
+    device: Device,
+    body: Box<dyn Body>,
+    head: Linear,
+}
+
+impl Classifier {
+    fn image<'a>(&self, input: &'a Input) -> Result<&'a Image> {
+        let (side, channels) = (self.card.side, self.card.mean.len());
+        let colour = |channels| if channels == 1 { "grey" } else { "colour" };
+        match input {
+            Input::Image(image) if (image.width, image.height, image.channels) == (side, side, channels) => {
+                Ok(image)
+            }
+            Input::Image(image) => Err(Error::Model(format!(
+                "the model reads {side}×{side} {} images, but the data has {}×{} {} ones",
+                colour(channels),
+                image.width,
+                image.height,
+                colour(image.channels),
+            ))),
+            Input::Text(_) => Err(super::wrong_modality(Modality::Image, Modality::Text)),
+        }
+    }
+}
+
+impl Network for Classifier {
+    fn modality(&self) -> Modality {
+        Modality::Image
+    }
+
+    fn framing(&self) -> Option<Framing> {
+        Some(Framing::new(self.card.side, self.card.mean.len()))
+    }
+
+    fn check(&self, input: &Input) -> Result<()> {
+        self.image(input).map(drop)
+    }
+
+    fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>> {
+        let pictures = inputs.iter().map(|input| self.image(input).map(Picture::from));
+        self.encode_pictures(pass, &pictures.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn encode_pictures(&self, pass: &mut Pass, pictures: &[Picture]) -> Result<Tensor<2>> {
+        let ImageCard { side, mean, deviation, .. } = &self.card;
+        let mut values = Vec::with_capacity(pictures.len() * mean.len() * side * side);
+        for picture in pictures {
+            for (channel, (mean, deviation)) in mean.iter().zip(deviation).enumerate() {
+                let plane = picture.values.iter().skip(channel).step_by(picture.channels);
+                values.extend(plane.map(|value| (value / WHITE - mean) / deviation));
+            }
+        }
+        let x =
+            self.body.forward(pass, floats(values, [pictures.len(), mean.len(), *side, *side], &self.device));
+        let [batch, channels, height, width] = x.dims();
+        Ok(x.reshape([batch, channels, height * width]).mean_dim(2).reshape([batch, channels]))
+    }
+
+    fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
+        self.head.forward(weights, features)
+    }
+}
+
+impl Model {
+    #[doc(hidden)]
+    pub fn resnet(mut checkpoint: Checkpoint, compute: &Compute) -> Result<Self> {
+        let usual = ImageCard::by_convention(&mut checkpoint)?;
+        let (card, note) = checkpoint.card()?.map_or(usual, |card| (card, None));
+        checkpoint.tensors.retain(|name, _| !card::BUFFERS.as_flattened().contains(&name.as_str()));
+
+        let family = Family::of(&checkpoint)?;
+        let head = family.head(&checkpoint);
+        let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
+        let [_, channels, ..] = checkpoint.shape::<4>(&format!("{}.weight", family.naming().stem[0]))?;
+        if !card.fits(channels, classes) {
+            let ImageCard { classes: named, side, mean, deviation } = card;
+            return Err(Error::Model(format!(
+                "the tensors have {channels} input channels and {classes} classes, which do not go with {} class names, \
+                 a side of {side}, the mean {mean:?} and the deviation {deviation:?}; correct the model's metadata",
+                named.len()
+            )));
+        }
+        let mut loader = Loader::new(checkpoint, compute);
+        let body: Box<dyn Body> = match family {
+            Family::Wide => Box::new(wide::WideResNet::load(&mut loader, channels)?),
+            _ => Box::new(resnet::ResNet::load(&mut loader, family.naming(), channels)?),
+        };
+        let head = loader.linear(head, body.width(), classes, Role::Head)?;
+        let classes = card.classes.clone();
+        let network = Classifier { card, device: compute.device.clone(), body, head };
+        Self::assemble(network, loader, classes, note.into_iter().collect())
+    }
+}

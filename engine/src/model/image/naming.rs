@@ -1,0 +1,100 @@
+//! The names that publishers give to the same tensors.
+
+use crate::model::Checkpoint;
+use crate::{Error, Result};
+
+/// A convolution's name and its BatchNorm's.
+pub(super) type Pair = [&'static str; 2];
+
+pub(super) struct Naming {
+    pub stem: Pair,
+    /// The prefix of a block's tensors, from its stage and its place there, both counted from 0.
+    pub block: fn(usize, usize) -> String,
+    /// A basic block has only the first two.
+    pub layers: [Pair; 3],
+    pub shortcuts: &'static [Pair],
+    pub heads: &'static [&'static str],
+}
+
+/// Also timm's, and that of the public CIFAR ResNets.
+const TORCHVISION: Naming = Naming {
+    stem: ["conv1", "bn1"],
+    block: |stage, index| format!("layer{}.{index}", stage + 1),
+    layers: [["conv1", "bn1"], ["conv2", "bn2"], ["conv3", "bn3"]],
+    shortcuts: &[["downsample.0", "downsample.1"], ["shortcut.0", "shortcut.1"]],
+    heads: &["fc", "linear"],
+};
+
+const TRANSFORMERS: Naming = Naming {
+    stem: ["resnet.embedder.embedder.convolution", "resnet.embedder.embedder.normalization"],
+    block: |stage, index| format!("resnet.encoder.stages.{stage}.layers.{index}"),
+    layers: [
+        ["layer.0.convolution", "layer.0.normalization"],
+        ["layer.1.convolution", "layer.1.normalization"],
+        ["layer.2.convolution", "layer.2.normalization"],
+    ],
+    shortcuts: &[["shortcut.convolution", "shortcut.normalization"]],
+    heads: &["classifier.1"],
+};
+
+const RESNEXT: Naming = Naming {
+    stem: ["conv_1_3x3", "bn_1"],
+    block: |stage, index| format!("stage_{}.{index}", stage + 1),
+    layers: [["conv_reduce", "bn_reduce"], ["conv_conv", "bn"], ["conv_expand", "bn_expand"]],
+    shortcuts: &[["downsample.0", "downsample.1"]],
+    heads: &["classifier"],
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    Torchvision,
+    Transformers,
+    /// RobustBench's ResNeXt-29.
+    ResNeXt,
+    /// RobustBench's Wide ResNets.
+    Wide,
+}
+
+impl Family {
+    pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
+        let marks = [
+            ("resnet", Self::Transformers),
+            ("stage_1", Self::ResNeXt),
+            ("block1", Self::Wide),
+            ("layer1", Self::Torchvision),
+        ];
+        marks.into_iter().find(|(part, _)| checkpoint.has_part(part)).map(|(_, family)| family).ok_or_else(|| {
+            let first = checkpoint.tensors.keys().next().map_or("no tensors".to_owned(), |name| format!("`{name}`"));
+            Error::Model(format!(
+                "the weights have {first}, and no `layer1`, `resnet`, `stage_1` or `block1`, so they are no ResNet, \
+                 ResNeXt or Wide ResNet; for a DistilBERT, give its folder"
+            ))
+        })
+    }
+
+    /// A Wide ResNet shares only its first convolution and its head with this.
+    pub fn naming(self) -> &'static Naming {
+        match self {
+            Self::Torchvision | Self::Wide => &TORCHVISION,
+            Self::Transformers => &TRANSFORMERS,
+            Self::ResNeXt => &RESNEXT,
+        }
+    }
+
+    pub fn head(self, checkpoint: &Checkpoint) -> &'static str {
+        let heads = self.naming().heads;
+        heads.iter().find(|head| checkpoint.has_part(head)).unwrap_or(&heads[0])
+    }
+}
+
+/// Takes off the prefixes of `DataParallel` and of wrappers, and drops what no forward pass reads.
+pub(super) fn tidy(checkpoint: &mut Checkpoint) {
+    checkpoint.rename(|mut name| {
+        while let Some(rest) =
+            ["module.", "model.", "_orig_mod."].iter().find_map(|prefix| name.strip_prefix(prefix))
+        {
+            name = rest;
+        }
+        (!name.ends_with("num_batches_tracked") && !name.starts_with("sub_block1.")).then(|| name.to_owned())
+    });
+}

@@ -1,0 +1,157 @@
+//! ResNets (He et al. 2016) and ResNeXts (Xie et al. 2017), for CIFAR and for ImageNet.
+//! Depth, widths, groups and shortcuts are read off the tensors.
+
+use burn::tensor::activation::relu;
+use burn::tensor::ops::MaxPoolOptions;
+use burn::tensor::{Tensor, module};
+
+use super::layers::{BatchNorm, Conv};
+use super::naming::{Naming, Pair};
+use super::{Body, stages};
+use crate::compute::indices;
+use crate::model::weights::Loader;
+use crate::model::{Pass, Role};
+use crate::{Error, Result};
+
+struct ConvNorm(Conv, BatchNorm);
+
+impl ConvNorm {
+    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
+        let x = self.0.forward(pass, x);
+        self.1.forward(pass, x)
+    }
+}
+
+enum Shortcut {
+    Identity,
+    /// The paper's option A: every second pixel, with this many zero channels on each side.
+    Subsample(usize),
+    /// Option B: a 1×1 convolution.
+    Project(ConvNorm),
+}
+
+struct Block {
+    /// Two in a basic block, and three in a bottleneck.
+    layers: Vec<ConvNorm>,
+    shortcut: Shortcut,
+}
+
+/// What all of a network's blocks have in common.
+struct Plan {
+    naming: &'static Naming,
+    is_bottleneck: bool,
+    /// `None` under option A.
+    shortcut: Option<Pair>,
+}
+
+impl Block {
+    /// `width` is the block's input width, and becomes its output width.
+    fn load(loader: &mut Loader, plan: &Plan, stage: usize, index: usize, width: &mut usize) -> Result<Self> {
+        let name = (plan.naming.block)(stage, index);
+        let stride = if stage > 0 && index == 0 { 2 } else { 1 };
+        let role = if stage < 3 { Role::Norm } else { Role::TopNorm };
+        let mut load = |[conv, norm]: Pair, inputs, side, stride| {
+            let conv = Conv::load(loader, &format!("{name}.{conv}"), inputs, side, stride)?;
+            let norm = BatchNorm::load(loader, &format!("{name}.{norm}"), conv.outputs, role)?;
+            Ok::<_, Error>(ConvNorm(conv, norm))
+        };
+        let shapes: &[_] =
+            if plan.is_bottleneck { &[(1, 1), (3, stride), (1, 1)] } else { &[(3, stride), (3, 1)] };
+        let (inputs, mut layers) = (*width, Vec::new());
+        for (pair, (side, stride)) in plan.naming.layers.into_iter().zip(shapes) {
+            let layer = load(pair, *width, *side, *stride)?;
+            *width = layer.0.outputs;
+            layers.push(layer);
+        }
+        let (shortcut, outputs) = match plan.shortcut {
+            _ if stride == 1 && *width == inputs => (Shortcut::Identity, inputs),
+            None if stride == 2 && *width > inputs => {
+                let padding = (*width - inputs) / 2;
+                (Shortcut::Subsample(padding), inputs + 2 * padding)
+            }
+            pair => {
+                let projection = load(pair.unwrap_or(plan.naming.shortcuts[0]), inputs, 1, stride)?;
+                let outputs = projection.0.outputs;
+                (Shortcut::Project(projection), outputs)
+            }
+        };
+        if outputs != *width {
+            return Err(Error::Model(format!(
+                "block `{name}` gives {width} channels, and its shortcut {outputs}"
+            )));
+        }
+        Ok(Self { layers, shortcut })
+    }
+
+    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
+        let first = self.layers[0].forward(pass, x.clone());
+        let residual = self.layers[1..].iter().fold(first, |hidden, layer| layer.forward(pass, relu(hidden)));
+        let shortcut = match &self.shortcut {
+            Shortcut::Identity => x,
+            Shortcut::Project(projection) => projection.forward(pass, x),
+            Shortcut::Subsample(padding) => {
+                let ([batch, _, height, width], device) = (x.dims(), &x.device().without_autodiff());
+                let every_second = |side| indices((0..side).step_by(2), device);
+                let x = x.select(2, every_second(height)).select(3, every_second(width));
+                let zeros = Tensor::zeros([batch, *padding, height.div_ceil(2), width.div_ceil(2)], device);
+                Tensor::cat(vec![zeros.clone(), x, zeros], 1)
+            }
+        };
+        relu(residual + shortcut)
+    }
+}
+
+pub(super) struct ResNet {
+    stem: ConvNorm,
+    /// Whether it has ImageNet's stem, which leaves a quarter of the side.
+    pools: bool,
+    stages: Vec<Vec<Block>>,
+    width: usize,
+}
+
+impl ResNet {
+    pub fn load(loader: &mut Loader, naming: &'static Naming, channels: usize) -> Result<Self> {
+        let [conv, norm] = naming.stem;
+        let pools = loader.shape::<4>(&format!("{conv}.weight"))?[3] > 3;
+        let conv = if pools {
+            Conv::load(loader, conv, channels, 7, 2)
+        } else {
+            Conv::load(loader, conv, channels, 3, 1)
+        }?;
+        let mut width = conv.outputs;
+        let stem = ConvNorm(conv, BatchNorm::load(loader, norm, width, Role::Norm)?);
+
+        let leads_with = |pair: &Pair| {
+            (0..3).any(|stage| {
+                pair.iter().any(|part| loader.has_part(&format!("{}.{part}", (naming.block)(stage, 0))))
+            })
+        };
+        let shortcut =
+            naming.shortcuts.iter().copied().find(leads_with).or(pools.then_some(naming.shortcuts[0]));
+        let plan = Plan { naming, is_bottleneck: leads_with(&naming.layers[2]), shortcut };
+        let stages = stages(loader, naming.block, |loader, stage, index| {
+            Block::load(loader, &plan, stage, index, &mut width)
+        })?;
+        Ok(Self { stem, pools, stages, width })
+    }
+}
+
+impl Body for ResNet {
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
+        let mut x = relu(self.stem.forward(pass, pixels));
+        if self.pools {
+            x = module::max_pool2d(x, MaxPoolOptions::new([3; 2]).with_stride([2; 2]).with_padding([1; 2]));
+        }
+        for stage in &self.stages {
+            x = stage.iter().fold(x, |x, block| block.forward(pass, x));
+            x = pass.drop_out(x);
+        }
+        x
+    }
+}

@@ -1,0 +1,41 @@
+//! One run of a network over a batch, with every choice that PyTorch leaves to a module's mode.
+
+use burn::tensor::Tensor;
+
+use super::{ParamId, Weights};
+use crate::compute::floats;
+use crate::kernel::Moments;
+use crate::random::{Generator, dropout_mask};
+
+pub(crate) struct Pass<'a> {
+    pub weights: &'a Weights,
+    /// How much BatchNorm's stored statistics count against the batch's, from 0 to 1.
+    pub stored_share: f32,
+    /// A rate of dropout after each stage or transformer layer, and where its draws come from.
+    pub dropout: Option<(f32, &'a mut Generator)>,
+    /// One for each BatchNorm that has run.
+    pub measured: Vec<Measured>,
+}
+
+/// The statistics that one BatchNorm used.
+#[derive(Clone)]
+pub(crate) struct Measured {
+    /// Where its stored mean and variance are.
+    pub ids: [ParamId; 2],
+    pub moments: Moments,
+    /// How many values each channel had.
+    pub count: usize,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
+        Self { weights, stored_share, dropout: None, measured: Vec::new() }
+    }
+
+    pub(super) fn drop_out<const D: usize>(&mut self, x: Tensor<D>) -> Tensor<D> {
+        let Some((rate, random)) = &mut self.dropout else { return x };
+        let mask = dropout_mask(random, *rate, x.dims().iter().product());
+        let mask = floats(mask, x.dims(), &x.device().without_autodiff());
+        x * mask
+    }
+}
