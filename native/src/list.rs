@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use driftwise_protocol::{Catalog, Modality, SettingInfo};
+use driftwise_protocol::{Catalog, Modality};
 use serde_json::{Value, json};
 
 use crate::store::{DATA, MODELS};
@@ -26,45 +26,73 @@ pub fn list(arguments: &Arguments) -> Result<()> {
         )?);
     }
     writeln!(out, "Methods (--method), and their settings with defaults (--set KEY=VALUE)")?;
+    writeln!(
+        out,
+        "A preset applies by itself: cifar100 to 100 classes or more, imagenet to large images, person to --user terminal."
+    )?;
     for method in &methods {
         writeln!(out, "\n  {:<7} {}", method.name, method.summary)?;
         for setting in &method.settings {
             writeln!(
                 out,
-                "    {:<13} {:<24} {}: {}",
+                "    {:<16} {:<24} {}: {}",
                 setting.name,
-                defaults(setting),
+                defaults(&setting.image_default, &setting.text_default),
                 setting.summary,
                 setting.range
+            )?;
+        }
+        writeln!(
+            out,
+            "    --batch {}",
+            defaults(
+                &method.image_batch.into(),
+                &method.modalities.contains(&Modality::Text).then_some(method.text_batch).into()
+            )
+        )?;
+        for preset in &method.presets {
+            let batch = preset.batch.map(|batch| format!("--batch {batch}"));
+            let changes = preset.settings.iter().map(|(name, value)| format!("{name}={}", plain(value)));
+            writeln!(
+                out,
+                "    Preset {}: {}",
+                preset.name,
+                batch.into_iter().chain(changes).collect::<Vec<_>>().join(" ")
             )?;
         }
     }
     for modality in [Modality::Image, Modality::Text] {
         writeln!(
             out,
-            "\nShifts for {} (--shift NAME:SEVERITY, from 1 to 5; also `clean` and `all`)",
+            "\nShifts for {} (--shift NAME:SEVERITY, from 1 to 5; also `clean`, and `all` for the standard ones)",
             modality.noun()
         )?;
         for shift in shifts.iter().filter(|shift| shift.modality == modality) {
             writeln!(out, "  {:<18} {}", shift.name, shift.summary)?;
         }
     }
-    writeln!(out, "\nData (--data; or a path to CSV, JSONL, CIFAR, CIFAR-C or IDX files)")?;
+    writeln!(
+        out,
+        "\nData (--data; or a path to images, class folders, or CSV, JSONL, CIFAR, CIFAR-C or IDX files)"
+    )?;
     for data in DATA {
         writeln!(out, "  {:<18} {}", data.name, data.summary)?;
     }
-    writeln!(out, "\nModels (--model; or a path, or the hub id of a DistilBERT classifier)")?;
+    writeln!(out, "\nModels (--model; or a path, or the hub id of a ResNet or DistilBERT classifier)")?;
     for model in MODELS {
         writeln!(out, "  {:<18} {}", model.name, model.summary)?;
     }
     Ok(())
 }
 
-fn defaults(setting: &SettingInfo) -> String {
-    let show = |value: &Value| value.to_string().replace('"', "");
-    match (&setting.image_default, &setting.text_default) {
-        (image, text) if image == text => show(image),
-        (image, Value::Null) => format!("{} (images only)", show(image)),
-        (image, text) => format!("{} (text: {})", show(image), show(text)),
+fn defaults(for_images: &Value, for_text: &Value) -> String {
+    match (plain(for_images), plain(for_text)) {
+        (image, text) if image == text => image,
+        (image, _) if for_text.is_null() => format!("{image} (images only)"),
+        (image, text) => format!("{image} (text: {text})"),
     }
+}
+
+fn plain(value: &Value) -> String {
+    value.to_string().replace('"', "")
 }

@@ -1,7 +1,9 @@
 //! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
 
+mod corrupt;
 mod device;
 mod failure;
+mod fetch;
 mod files;
 mod list;
 mod progress;
@@ -34,6 +36,10 @@ enum Command {
     Run(run::Arguments),
     /// Show the methods with their settings, and the shifts, data and models
     List(list::Arguments),
+    /// Download data, models or the frost photographs, and check them
+    Fetch(fetch::Arguments),
+    /// Write corrupted copies of images, a contact sheet, or CIFAR-C's layout
+    Corrupt(corrupt::Arguments),
     /// Train a source model
     #[command(subcommand)]
     Train(train::Arguments),
@@ -47,6 +53,8 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
         Command::List(arguments) => list::list(&arguments),
+        Command::Fetch(arguments) => fetch::fetch(&arguments),
+        Command::Corrupt(arguments) => corrupt::corrupt(&arguments),
         Command::Train(arguments) => pollster::block_on(train::train(arguments)),
         Command::Site(arguments) => site::site(&arguments),
         Command::Serve(arguments) => serve::serve(&arguments),

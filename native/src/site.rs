@@ -112,12 +112,12 @@ pub fn site(arguments: &Arguments) -> Result<()> {
 
 fn write_stream(store: &Store, offer: &Offer, earlier: &[StreamInfo], out: &Path) -> Result<StreamInfo> {
     let data = open_data(store, offer.data, offer.split)?;
-    let model = data.usual_model();
+    let model = data.usual_model;
     let (files, classes) = match earlier.iter().find(|stream| stream.model == model) {
         Some(stream) => (stream.files.clone(), stream.classes.clone()),
         None => write_model(open_model(store, model)?, model, out)?,
     };
-    let data = data.into_dataset(&classes)?.slice(0..SLICE)?;
+    let data = data.into_dataset(&classes, None)?.slice(0..SLICE)?;
     Ok(StreamInfo {
         data: offer.data.to_owned(),
         split: offer.split.map(str::to_owned),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::builder::RangedU64ValueParser;
+use driftwise_engine::data::Framing;
 use driftwise_engine::model::{Checkpoint, ImageCard, Precision, ResNetShape};
 use driftwise_engine::train::{Recipe, correct_class_rate};
 use driftwise_engine::{Compute, Dataset, DeviceChoice, Model};
@@ -13,7 +14,10 @@ use crate::device::open_device;
 use crate::failure::{bad_input, tell};
 use crate::files::Staged;
 use crate::progress::Progress;
-use crate::store::{DISTILBERT, Store, open_data, open_distilbert};
+use crate::store::{DISTILBERT, OpenData, Store, open_data, open_distilbert};
+
+/// What a folder of photographs is scaled to.
+const SIDE: usize = 32;
 
 #[derive(clap::Subcommand)]
 pub enum Arguments {
@@ -44,7 +48,7 @@ struct Shared {
 
 #[derive(clap::Args)]
 pub struct ResNetArguments {
-    /// Labelled images. The default is where Debian's dataset-fashion-mnist puts them
+    /// Labelled images; class folders are scaled to 32×32. The default is where Debian's dataset-fashion-mnist puts them
     #[arg(long, value_name = "NAME|PATH", default_value = "/usr/share/datasets/fashion-mnist")]
     data: String,
     #[command(flatten)]
@@ -194,14 +198,15 @@ async fn fit(model: &Model, data: &Dataset, recipe: Recipe, mut start: Checkpoin
 impl Shared {
     fn training_data(&self, name: &str, classes: &[String], hold_out: usize) -> Result<Dataset> {
         let store = Store::from_environment()?;
-        let mut data = open_data(&store, name, self.split.as_deref())?;
-        if self.split.is_none() && data.split.is_some() {
-            data = open_data(&store, name, Some("train"))?;
-        }
+        let data = match &self.split {
+            Some(split) => open_data(&store, name, Some(split))?,
+            None => OpenData::for_training(&store, name)?,
+        };
         if classes.len() < 2 && data.modality() == Modality::Text {
             return Err(bad_input("text needs `driftwise train adapter`, with two or more --classes"));
         }
-        let data = data.into_dataset(classes)?;
+        let classes = data.photos().map_or_else(|| classes.to_vec(), |photos| photos.class_folders());
+        let data = data.into_dataset(&classes, Some(Framing::new(SIDE, 3)))?;
         match data.count().saturating_sub(hold_out) {
             0 => Err(bad_input(format!(
                 "holding out {hold_out} of {} rows leaves none; lower --hold-out",

@@ -22,6 +22,9 @@ pub struct Arguments {
     /// Part of the data [default: test, where there is one]
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
+    /// Samples like the model's training data, for eata [default: the data's train split]
+    #[arg(long, value_name = "NAME|PATH")]
+    clean_data: Option<String>,
     /// Model to adapt [default: the data's usual one]
     #[arg(long, value_name = "NAME|PATH|HUB_ID")]
     model: Option<String>,
@@ -37,13 +40,16 @@ pub struct Arguments {
     /// Shifts, each of which makes a domain [default: clean; severity 5]
     #[arg(long = "shift", value_name = "NAME[:SEVERITY],...", value_delimiter = ',')]
     shifts: Vec<String>,
-    /// Reset for each domain, never reset, or mix the domains [default: continual]
-    #[arg(long, value_name = "independent|continual|mixed")]
+    /// Reset for each domain, never reset, mix the domains, or ramp each severity up and down [default: continual]
+    #[arg(long, value_name = "independent|continual|mixed|gradual")]
     scenario: Option<Scenario>,
+    /// Play the shifts in an order that the seed decides
+    #[arg(long)]
+    shuffle_domains: bool,
     /// Times to play the domains [default: 1]
     #[arg(long, value_name = "N")]
     rounds: Option<usize>,
-    /// Samples in a batch [default: 200 images, or 8 texts]
+    /// Samples in a batch [default: the method's published one, mostly 200 small images, 64 large ones or 8 texts]
     #[arg(long, value_name = "N")]
     batch: Option<usize>,
     /// Samples in each domain [default: all]
@@ -64,12 +70,18 @@ pub struct Arguments {
     /// Skip scoring the frozen model
     #[arg(long)]
     no_source: bool,
+    /// Add a table of top-K accuracy by entropy, which --json always has
+    #[arg(long)]
+    pub by_entropy: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     pub json: bool,
     /// Write one JSON line for each sample
     #[arg(long, value_name = "FILE")]
     pub predictions: Option<PathBuf>,
+    /// Add every class's probability to those lines
+    #[arg(long, requires = "predictions")]
+    pub probabilities: bool,
     /// Repeat a run from its JSON result, or from that result's `config`. Flags override it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -90,6 +102,7 @@ impl Arguments {
         for (field, flag) in [
             (&mut config.data, &self.data),
             (&mut config.split, &self.split),
+            (&mut config.clean_data, &self.clean_data),
             (&mut config.model, &self.model),
             (&mut config.method, &self.method),
         ] {
@@ -108,6 +121,7 @@ impl Arguments {
         config.seed = self.seed.unwrap_or(config.seed);
         config.user = self.user.unwrap_or(config.user);
         config.device = self.device.unwrap_or(config.device);
+        config.shuffle_domains |= self.shuffle_domains;
         config.source &= !self.no_source;
         if config.data.is_none() {
             config.data = Some(SHOWCASE_DATA.to_owned());

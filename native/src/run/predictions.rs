@@ -18,16 +18,19 @@ struct Line<'a> {
     prediction: usize,
     confidence: f32,
     asked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probabilities: Option<&'a [f32]>,
 }
 
 pub struct Predictions {
     file: File,
     path: PathBuf,
+    with_probabilities: bool,
 }
 
 impl Predictions {
     /// Refuses to write over any of the run's `inputs`.
-    pub fn create(path: &Path, inputs: &[Option<&str>]) -> Result<Self> {
+    pub fn create(path: &Path, with_probabilities: bool, inputs: &[Option<&str>]) -> Result<Self> {
         let target = path.canonicalize().ok();
         if target.is_some()
             && inputs.iter().flatten().any(|input| Path::new(input).canonicalize().ok() == target)
@@ -40,7 +43,7 @@ impl Predictions {
         let file = File::create(path).map_err(|error| {
             bad_input(format!("can't write {}: {error}; check its folder", path.display()))
         })?;
-        Ok(Self { file, path: path.to_owned() })
+        Ok(Self { file, path: path.to_owned(), with_probabilities })
     }
 
     /// Writes a batch at a time, so that an interrupted run leaves whole lines.
@@ -54,6 +57,7 @@ impl Predictions {
                 prediction: item.guess.class,
                 confidence: item.guess.confidence,
                 asked: item.asked,
+                probabilities: self.with_probabilities.then_some(&item.probabilities),
             };
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');

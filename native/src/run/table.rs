@@ -42,7 +42,7 @@ fn lines(scores: &Scores) -> Vec<Line<'_>> {
     domains.chain((scores.domains.len() > 1).then_some(mean)).collect()
 }
 
-pub fn render(summary: &Summary) -> String {
+pub fn render(summary: &Summary, by_entropy: bool) -> String {
     let config = &summary.config;
     let name = |name: &Option<String>| name.clone().unwrap_or_default();
     let method = name(&config.method);
@@ -91,6 +91,17 @@ pub fn render(summary: &Summary) -> String {
         blocks.extend((!shown.is_empty()).then(|| finish(others)));
     }
 
+    if by_entropy {
+        blocks.extend(
+            summary
+                .source
+                .as_ref()
+                .filter(|_| method != "source")
+                .map(|source| entropy_table("Source", source)),
+        );
+        blocks.push(entropy_table(&method, &summary.scores));
+    }
+
     let no_help = match (summary.scores.error, summary.source.as_ref().and_then(|source| source.error)) {
         (Some(own), Some(frozen)) if own >= frozen && method != "source" => {
             Some(format!("{method} did not lower the error here."))
@@ -104,6 +115,20 @@ pub fn render(summary: &Summary) -> String {
         no_help.into_iter().chain(repeats).chain(summary.notes.iter().cloned()).collect();
     blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
     printable(&blocks.join("\n\n"))
+}
+
+fn entropy_table(name: &str, scores: &Scores) -> String {
+    let is_scored = |key: &&str| scores.by_entropy.iter().any(|bin| bin.metrics.contains_key(*key));
+    let keys: Vec<&str> = ["top1", "top3", "top5", "top10"].into_iter().filter(is_scored).collect();
+    let corner = format!("{name} entropy");
+    let mut bins = table([corner.as_str(), "Samples"].into_iter().chain(keys.iter().copied()));
+    for bin in &scores.by_entropy {
+        let shares = keys.iter().map(|key| percent(bin.metrics.get(*key).copied()));
+        bins.add_row(
+            [format!("{:.2} to {:.2}", bin.from, bin.to), bin.samples.to_string()].into_iter().chain(shares),
+        );
+    }
+    finish(bins)
 }
 
 fn table<'a>(headings: impl IntoIterator<Item = &'a str>) -> Table {

@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use driftwise_protocol::{Image, Input, Question, Reply, Round};
+use driftwise_protocol::{Input, Question, Reply, Round};
 
+use super::sketch::sketch;
 use crate::failure::printable;
 
-/// Wider images are thinned to about this many columns.
-const MAX_COLUMNS: usize = 64;
+/// Round 2 lists this many. Any other candidate can be typed by name.
+const MOST_LISTED: usize = 20;
 
 pub struct TerminalUser {
     classes: Vec<String>,
@@ -28,15 +29,17 @@ impl TerminalUser {
         let mut screen = io::stderr().lock();
         if question.round == Round::Confirm && !self.has_left {
             match &question.input {
-                Input::Image(image) => writeln!(screen, "\n{}", draw(image))?,
+                Input::Image(image) => writeln!(screen, "\n{}", sketch(image))?,
                 Input::Text(text) => writeln!(screen, "\n{}", printable(text))?,
             }
         }
         while !self.has_left {
             write!(screen, "{} [s]kip, [q]uit asking: ", self.prompt(question))?;
-            let mut line = String::new();
-            self.has_left = io::stdin().read_line(&mut line)? == 0 || line.trim() == "q";
-            if let Some(reply) = parse(&line.trim().to_lowercase(), question) {
+            let mut line = Vec::new();
+            let has_ended = io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)? == 0;
+            let word = String::from_utf8_lossy(&line).trim().to_lowercase();
+            self.has_left = has_ended || word == "q" || word == "quit";
+            if let Some(reply) = self.parse(&word, question) {
                 return Ok(reply);
             }
         }
@@ -52,40 +55,25 @@ impl TerminalUser {
                 100.0 * guess.confidence
             );
         }
-        let options = question
-            .candidates
-            .iter()
-            .zip(1..)
-            .map(|(class, key)| format!("[{key}] {}, ", self.classes[*class]));
-        format!("Which is it? {}[0] none of these,", options.collect::<String>())
+        let listed = question.candidates.iter().zip(1..=MOST_LISTED);
+        let options: String =
+            listed.map(|(class, key)| format!("[{key}] {}, ", self.classes[*class])).collect();
+        let more = if question.candidates.len() > MOST_LISTED { "another class's name, " } else { "" };
+        format!("Which is it? {options}{more}[0] none of these,")
     }
-}
 
-fn parse(word: &str, question: &Question) -> Option<Reply> {
-    match (question.round, word) {
-        (_, "s" | "skip") => Some(Reply::Skip),
-        (Round::Confirm, "y" | "yes") => Some(Reply::Yes),
-        (Round::Confirm, "n" | "no") => Some(Reply::No),
-        (Round::Confirm, _) => None,
-        (Round::Choose, "0") => Some(Reply::NoneOfThese),
-        (Round::Choose, key) => {
-            question.candidates.get(key.parse::<usize>().ok()?.checked_sub(1)?).copied().map(Reply::Pick)
+    fn parse(&self, word: &str, question: &Question) -> Option<Reply> {
+        let mut candidates = question.candidates.iter().copied();
+        match (question.round, word, word.parse::<usize>()) {
+            (_, "s" | "skip", _) => Some(Reply::Skip),
+            (Round::Confirm, "y" | "yes", _) => Some(Reply::Yes),
+            (Round::Confirm, "n" | "no", _) => Some(Reply::No),
+            (Round::Confirm, ..) => None,
+            (Round::Choose, _, Ok(0)) => Some(Reply::NoneOfThese),
+            (Round::Choose, _, Ok(key @ ..=MOST_LISTED)) => candidates.nth(key - 1).map(Reply::Pick),
+            (Round::Choose, ..) => {
+                candidates.find(|class| self.classes[*class].to_lowercase() == word).map(Reply::Pick)
+            }
         }
     }
-}
-
-/// Two pixels a character: the upper as a half block's colour, the lower as its background.
-fn draw(image: &Image) -> String {
-    let (pixels, step): (Vec<_>, _) = (image.rgb().collect(), image.width.div_ceil(MAX_COLUMNS));
-    let colour = |y: usize, x: usize| {
-        let [red, green, blue] = pixels[y.min(image.height - 1) * image.width + x];
-        format!("2;{red};{green};{blue}")
-    };
-    let row = |y| {
-        (0..image.width)
-            .step_by(step)
-            .map(|x| format!("\x1b[38;{};48;{}m▀", colour(y, x), colour(y + step, x)))
-            .collect::<String>()
-    };
-    (0..image.height).step_by(2 * step).map(|y| row(y) + "\x1b[0m\n").collect()
 }

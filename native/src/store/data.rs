@@ -1,89 +1,112 @@
 //! From a data set's name or path to its samples. A path's format is told from what is there.
 
-use std::fs::{self, File};
-use std::io::BufReader;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{CifarKind, CorruptedFolder, Seekable, Table};
+use driftwise_engine::data::{Framing, PhotoFolder, Table};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Modality;
 
-use super::names::{DATA, DataOrigin};
+use super::arrays::{self, FASHION_CLASSES};
+use super::download::Published;
+use super::folder::open_photos;
+use super::names::{DATA, DataOrigin, IMAGENET_C};
 use super::{Store, looks_like_path};
 use crate::failure::bad_input;
 use crate::files;
 
-const FASHION_CLASSES: [&str; 10] =
-    ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"];
 const DEFAULT_SPLIT: &str = "test";
 
-enum Content {
-    Images {
-        data: Dataset,
-        usual_model: &'static str,
-    },
-    /// Its labels can't be read until a model names the classes.
-    Texts {
-        table: Table,
-        place: String,
-    },
+/// Photos and texts can't be read until a model gives the classes, and the size of the images.
+pub(super) enum Content {
+    Images(Dataset),
+    Photos(PhotoFolder),
+    Texts { table: Table, place: String },
 }
 
 pub struct OpenData {
-    content: Content,
+    pub(super) content: Content,
+    pub usual_model: &'static str,
     /// The split that was used, if the data has splits.
     pub split: Option<String>,
-    note: Option<&'static str>,
+    pub notes: Vec<String>,
 }
 
 impl OpenData {
-    pub fn usual_model(&self) -> &'static str {
-        match self.content {
-            Content::Images { usual_model, .. } => usual_model,
-            Content::Texts { .. } => "toxicity",
-        }
-    }
-
     pub fn modality(&self) -> Modality {
-        match self.content {
-            Content::Images { .. } => Modality::Image,
-            Content::Texts { .. } => Modality::Text,
-        }
+        if matches!(self.content, Content::Texts { .. }) { Modality::Text } else { Modality::Image }
     }
 
-    /// `classes` are the model's.
-    pub fn into_dataset(self, classes: &[String]) -> Result<Dataset> {
+    pub fn photos(&self) -> Option<&PhotoFolder> {
+        if let Content::Photos(folder) = &self.content { Some(folder) } else { None }
+    }
+
+    /// `classes` and `framing` are the model's.
+    pub fn into_dataset(self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
         let data = match self.content {
-            Content::Images { data, .. } => data,
+            Content::Images(data) => data,
+            Content::Photos(folder) => {
+                let framing =
+                    framing.ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
+                folder.into_dataset(classes, framing)?
+            }
             Content::Texts { table, place } => table.into_dataset(classes).context(place)?,
         };
-        Ok(self.note.into_iter().fold(data, Dataset::with_note))
+        Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))
     }
 
-    fn images(data: Dataset, usual_model: &'static str, split: Option<&str>) -> Self {
-        Self { content: Content::Images { data, usual_model }, split: split.map(str::to_owned), note: None }
+    pub(super) fn images(data: Dataset, usual_model: &'static str, split: Option<&str>) -> Self {
+        Self {
+            content: Content::Images(data),
+            usual_model,
+            split: split.map(str::to_owned),
+            notes: Vec::new(),
+        }
+    }
+}
+
+impl Store {
+    pub(super) fn find_archive(&self, name: &str, archive: &Published) -> Result<PathBuf> {
+        // CIFAR-C is often unpacked straight into a data folder.
+        self.look("", archive.entries()).map_or_else(|| self.find(name, archive), Ok)
+    }
+
+    /// The folder that holds any of its corruptions.
+    pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
+        let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
+        let found = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"]
+            .iter()
+            .find_map(|folder| self.look(folder, &corruptions));
+        found?.parent().map(Into::into)
     }
 }
 
 pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenData> {
+    let starter = |what: &str| vec![format!("This is the starter: {what}, not a paper's benchmark.")];
     let data = match DATA.iter().find(|data| data.name == word).map(|data| &data.origin) {
         Some(DataOrigin::StarterImages) => {
             let images = files::expand(include_bytes!("../../starter/t10k-images-idx3-ubyte.gz").to_vec())?;
             let labels = files::expand(include_bytes!("../../starter/t10k-labels-idx1-ubyte.gz").to_vec())?;
             let data = Dataset::from_idx(&images, &labels, FASHION_CLASSES.map(str::to_owned).into())?;
-            let note = Some("This is the starter: 2,000 Fashion-MNIST test images, not a paper's benchmark.");
-            OpenData { note, ..OpenData::images(data, "starter-resnet", None) }
+            OpenData {
+                notes: starter("2,000 Fashion-MNIST test images"),
+                ..OpenData::images(data, "starter-resnet", None)
+            }
         }
-        Some(DataOrigin::StarterComments) => {
-            let note =
-                Some("This is the starter: model-written, model-labelled comments, not a paper's benchmark.");
-            OpenData { note, ..open_table(include_bytes!("../../starter/comments.csv"), word, split)? }
-        }
-        Some(DataOrigin::Published { entry, archive }) => {
-            // CIFAR-C is often unpacked straight into a data folder.
-            let beside = store.shared.as_ref().map(|shared| shared.join(entry)).filter(|path| path.exists());
-            open_path(&beside.map_or_else(|| store.find(word, &[entry], archive), Ok)?, split)?
+        Some(DataOrigin::StarterComments) => OpenData {
+            notes: starter("model-written, model-labelled comments"),
+            ..open_table(include_bytes!("../../starter/comments.csv"), word, split)?
+        },
+        Some(DataOrigin::Archive(archive)) => open_path(&store.find_archive(word, archive)?, split)?,
+        Some(DataOrigin::ImageNetC) => {
+            let absent = || {
+                bad_input(format!(
+                    "{word} is in neither {}; `driftwise fetch {word}` downloads it (about 50 GB)",
+                    store.places()
+                ))
+            };
+            open_path(&store.imagenet_c().ok_or_else(absent)?, split)?
         }
         None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), split)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
@@ -94,23 +117,26 @@ pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenD
     Ok(data)
 }
 
+impl OpenData {
+    /// The split `train` where the data has one, and else its usual one.
+    pub fn for_training(store: &Store, word: &str) -> Result<Self> {
+        open_data(store, word, Some("train")).or_else(|error| match open_data(store, word, None)? {
+            data if data.split.is_none() || data.photos().is_some() => Ok(data),
+            _ => Err(error),
+        })
+    }
+}
+
 fn open_path(path: &Path, split: Option<&str>) -> Result<OpenData> {
     let place = path.display().to_string();
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if path.is_dir() {
-        open_folder(path, split.unwrap_or(DEFAULT_SPLIT))
-    } else if extension == "bin" {
-        let bytes = files::read(path)?;
-        let kind = CifarKind::of_length(bytes.len());
-        let data =
-            kind.parse(&bytes).and_then(|samples| Dataset::new(samples, kind.classes())).context(place)?;
-        Ok(OpenData::images(data, cifar_model(kind), None))
-    } else if extension == "npy" {
-        Err(bad_input(format!(
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        _ if path.is_dir() => open_folder(path, split),
+        "bin" => arrays::open_file(path),
+        "npy" => Err(bad_input(format!(
             "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
-        )))
-    } else {
-        open_table(&files::read_expanded(path)?, &place, split)
+        ))),
+        "jpg" | "jpeg" | "png" if path.exists() => Ok(super::folder::open_photo(path)),
+        _ => open_table(&files::read_expanded(path)?, &place, split),
     }
 }
 
@@ -118,106 +144,22 @@ fn open_table(bytes: &[u8], place: &str, split: Option<&str>) -> Result<OpenData
     let mut table = Table::parse(bytes).with_context(|| place.to_owned())?;
     let split = split.or_else(|| table.splits().contains(DEFAULT_SPLIT).then_some(DEFAULT_SPLIT));
     split.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
-    Ok(OpenData {
-        content: Content::Texts { table, place: place.to_owned() },
-        split: split.map(str::to_owned),
-        note: None,
-    })
+    let content = Content::Texts { table, place: place.to_owned() };
+    Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
 }
 
-fn open_folder(folder: &Path, split: &str) -> Result<OpenData> {
+fn open_folder(folder: &Path, split: Option<&str>) -> Result<OpenData> {
     let entries = fs::read_dir(folder)
         .map_err(|error| bad_input(format!("can't read {}: {error}", folder.display())))?;
     let mut names: Vec<String> =
         entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.retain(|name| !name.starts_with('.'));
     names.sort();
-    let has =
-        |start: &str, end: &str| names.iter().any(|name| name.starts_with(start) && name.ends_with(end));
-    let inner = DATA.iter().find_map(|data| match data.origin {
-        DataOrigin::Published { entry, .. } if has(entry, entry) => Some(entry),
+    let unpacked = DATA.iter().find_map(|data| match &data.origin {
+        DataOrigin::Archive(archive) => Some(folder.join(archive.entries()[0])).filter(|path| path.exists()),
         _ => None,
     });
-
-    if has("", ".npy") {
-        open_corrupted(folder, &names).with_context(|| folder.display().to_string())
-    } else if has("test_batch", ".bin") || has("data_batch", ".bin") {
-        let batches = names
-            .iter()
-            .map(String::as_str)
-            .filter(|name| name.starts_with("data_batch") && name.ends_with(".bin"));
-        let train: Vec<&str> = Some(batches.collect::<Vec<_>>())
-            .filter(|found| !found.is_empty())
-            .unwrap_or(vec!["data_batch_1.bin"]);
-        open_cifar(folder, CifarKind::Ten, &by_split(split, vec!["test_batch.bin"], train)?, split)
-    } else if has("test.bin", "") || has("train.bin", "") {
-        open_cifar(folder, CifarKind::Hundred, &[by_split(split, "test.bin", "train.bin")?], split)
-    } else if has("t10k-images", "") || has("train-images", "") {
-        open_idx(folder, &names, split)
-    } else if let Some(inner) = inner {
-        open_path(&folder.join(inner), Some(split))
-    } else {
-        Err(bad_input(format!(
-            "{} holds no CIFAR, CIFAR-C or IDX files; for text, give the CSV or JSONL file itself",
-            folder.display()
-        )))
-    }
-}
-
-fn by_split<T>(split: &str, test: T, train: T) -> Result<T> {
-    match split {
-        "test" => Ok(test),
-        "train" => Ok(train),
-        _ => Err(unknown_name("split", split, ["test", "train"]).into()),
-    }
-}
-
-fn cifar_model(kind: CifarKind) -> &'static str {
-    if kind == CifarKind::Ten { "cifar10-resnet20" } else { "cifar100-resnet56" }
-}
-
-/// The class names in a text file beside the data, one a line, if there is such a file.
-fn listed_classes(file: &Path) -> Option<Vec<String>> {
-    let text = fs::read_to_string(file).ok()?;
-    Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
-}
-
-fn open_cifar(folder: &Path, kind: CifarKind, names: &[&str], split: &str) -> Result<OpenData> {
-    let mut samples = Vec::new();
-    for path in names.iter().map(|name| folder.join(name)) {
-        samples.extend(kind.parse(&files::read(&path)?).with_context(|| path.display().to_string())?);
-    }
-    let classes = listed_classes(&folder.join("fine_label_names.txt")).unwrap_or_else(|| kind.classes());
-    let data = Dataset::new(samples, classes).with_context(|| folder.join(names[0]).display().to_string())?;
-    Ok(OpenData::images(data, cifar_model(kind), Some(split)))
-}
-
-fn open_corrupted(folder: &Path, names: &[String]) -> Result<OpenData> {
-    let stems = names.iter().filter_map(|name| name.strip_suffix(".npy")).map(str::to_owned).collect();
-    let folder = folder.to_owned();
-    let open = move |name: &str| {
-        Ok(Box::new(BufReader::new(File::open(folder.join(format!("{name}.npy")))?)) as Box<dyn Seekable>)
-    };
-    let data = Dataset::from_corrupted_folder(CorruptedFolder::new(stems, Box::new(open))?)?;
-    let kind = if data.classes().len() == 10 { CifarKind::Ten } else { CifarKind::Hundred };
-    Ok(OpenData::images(data, cifar_model(kind), None))
-}
-
-/// IDX files do not name their classes. A folder named for Fashion-MNIST gets its names, and any other gets numbers.
-fn open_idx(folder: &Path, names: &[String], split: &str) -> Result<OpenData> {
-    let prefix = by_split(split, "t10k", "train")?;
-    let read = |part: &str| {
-        let start = format!("{prefix}-{part}");
-        files::read_expanded(
-            &folder.join(names.iter().find(|name| name.starts_with(&start)).unwrap_or(&start)),
-        )
-    };
-    let (images, labels) = (read("images")?, read("labels")?);
-    let classes = if folder.to_string_lossy().to_lowercase().contains("fashion") {
-        FASHION_CLASSES.map(str::to_owned).into()
-    } else {
-        (0..=labels.iter().skip(8).copied().max().unwrap_or(0)).map(|class| class.to_string()).collect()
-    };
-    let data = Dataset::from_idx(&images, &labels, classes).with_context(|| folder.display().to_string())?;
-    Ok(OpenData::images(data, "starter-resnet", Some(split)))
+    arrays::open_folder(folder, &names, split.unwrap_or(DEFAULT_SPLIT))
+        .or_else(|| Some(open_path(&unpacked?, split)))
+        .unwrap_or_else(|| open_photos(folder, &names, split))
 }

@@ -1,20 +1,29 @@
 //! Where named data and models come from: `DRIFTWISE_DATA`, then the cache, then the publisher.
 
+mod arrays;
 mod data;
 mod download;
+mod fetch;
+mod folder;
 mod hub;
+mod image_model;
 mod models;
 mod names;
 mod pytorch;
+mod text_model;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use driftwise_engine::data::decode_image;
+use driftwise_engine::shift::Frost;
 
-pub use data::open_data;
-pub use models::{DISTILBERT, ModelParts, open_distilbert, open_model};
+pub use data::{OpenData, open_data};
+pub use fetch::fetch;
+pub use models::{ModelParts, open_model};
 pub use names::{DATA, MODELS};
+pub use text_model::{DISTILBERT, open_distilbert};
 
 use crate::failure::bad_input;
 use download::Published;
@@ -35,32 +44,48 @@ impl Store {
         Ok(Self { shared: path_variable("DRIFTWISE_DATA"), cache })
     }
 
-    /// The first of these relative paths that exists. If none does, it downloads into `folder` and looks again.
-    fn find(&self, folder: &str, entries: &[&str], published: &Published) -> Result<PathBuf> {
-        let look = || {
-            let roots = self.shared.iter().chain([&self.cache]);
-            roots
-                .flat_map(|root| entries.iter().map(|entry| root.join(folder).join(entry)))
-                .find(|path| path.exists())
+    /// The photographs, if all five have been fetched. Otherwise none, which stands for the generated texture.
+    pub fn frost(&self) -> Result<Frost> {
+        let paths: Option<Vec<PathBuf>> =
+            names::FROST.iter().map(|photo| self.look("frost", &[photo.file])).collect();
+        let decode = |path: &PathBuf| {
+            decode_image(&crate::files::read(path)?).with_context(|| path.display().to_string())
         };
-        if let Some(path) = look() {
-            return Ok(path);
+        Ok(Frost::new(&paths.iter().flatten().map(decode).collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The first of these entries of `folder` that exists.
+    fn look(&self, folder: &str, entries: &[&str]) -> Option<PathBuf> {
+        let roots = self.shared.iter().chain([&self.cache]);
+        roots
+            .flat_map(|root| entries.iter().map(|entry| root.join(folder).join(entry)))
+            .find(|path| path.exists())
+    }
+
+    /// The first entry of a publication, which is downloaded into `folder` unless it is all there.
+    fn find(&self, folder: &str, published: &Published) -> Result<PathBuf> {
+        let entries = published.entries();
+        let found: Option<Vec<PathBuf>> = entries.iter().map(|entry| self.look(folder, &[entry])).collect();
+        if let Some(mut paths) = found {
+            return Ok(paths.swap_remove(0));
         }
         let wanted = Path::new(folder).join(entries[0]);
         published.fetch_into(&self.cache.join(folder)).with_context(|| {
-            let shared = self
-                .shared
-                .as_ref()
-                .map_or("DRIFTWISE_DATA (not set)".to_owned(), |path| path.display().to_string());
             format!(
-                "{} is in neither {shared} nor {}; put it in one of them, since downloading failed",
+                "{} is in neither {}; put it in one of them, since downloading failed",
                 wanted.display(),
-                self.cache.display()
+                self.places()
             )
         })?;
-        look().with_context(|| {
-            format!("the download from {} does not hold {}", published.url, wanted.display())
-        })
+        Ok(self.cache.join(wanted))
+    }
+
+    fn places(&self) -> String {
+        let shared = self
+            .shared
+            .as_ref()
+            .map_or("DRIFTWISE_DATA (not set)".to_owned(), |path| path.display().to_string());
+        format!("{shared} nor {}", self.cache.display())
     }
 }
 

@@ -1,33 +1,28 @@
 //! From a model's name, path or hub id to its files.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::CifarKind;
-use driftwise_engine::model::{
-    Checkpoint, DistilBertConfig, DistilBertFiles, ImageCard, adapter_base, tokenizer_json_from_vocabulary,
-};
+use driftwise_engine::model::{Checkpoint, adapter_base};
 use driftwise_engine::{Compute, Model, unknown_name};
+use serde_json::Value;
 
+use super::download::Published;
 use super::hub::Repository;
 use super::names::{MODELS, ModelOrigin};
-use super::{Store, looks_like_path, pytorch};
+use super::text_model::{TextParts, open_distilbert};
+use super::{Store, image_model, looks_like_path, pytorch};
 use crate::failure::bad_input;
 use crate::files;
 
-pub const DISTILBERT: &str = "distilbert/distilbert-base-uncased";
 const WEIGHTS: &str = "model.safetensors";
-const PYTORCH_EXTENSIONS: [&str; 4] = ["th", "pt", "pth", "bin"];
+const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
 
 /// A model in memory, not yet on a device.
 pub enum ModelParts {
     ResNet(Checkpoint),
     DistilBert(TextParts),
-}
-
-pub struct TextParts {
-    pub config_json: Vec<u8>,
-    pub files: DistilBertFiles,
 }
 
 impl ModelParts {
@@ -39,20 +34,27 @@ impl ModelParts {
     }
 }
 
+impl Store {
+    pub(super) fn find_model(&self, name: &str, published: &Published) -> Result<PathBuf> {
+        let folder = format!("models/{name}");
+        self.look(&folder, &[WEIGHTS]).map_or_else(|| self.find(&folder, published), Ok)
+    }
+}
+
 pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     let path = Path::new(word);
+    let names_a_file = path
+        .extension()
+        .is_some_and(|found| WEIGHTS_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)));
     let checkpoint = match MODELS.iter().find(|model| model.name == word).map(|model| &model.origin) {
         Some(ModelOrigin::BuiltIn(bytes)) => Checkpoint::from_safetensors(bytes)?,
         Some(ModelOrigin::Published(published)) => {
-            let file = store.find(&format!("models/{word}"), &[WEIGHTS, published.file_name()], published)?;
-            with_cifar_card(read_checkpoint(&file)?, word)
+            image_model::with_named_card(read_checkpoint(&store.find_model(word, published)?)?, word)?
         }
-        None if path.join("config.json").exists() => {
-            return open_distilbert(word).map(ModelParts::DistilBert);
-        }
-        None if path.is_dir() => read_checkpoint(&path.join(WEIGHTS))?,
-        None if path.exists() || names_a_file(path) => read_checkpoint(path)?,
-        None if Repository::new(word).is_some() => return open_distilbert(word).map(ModelParts::DistilBert),
+        None if path.join("config.json").exists() => return open_configured(word),
+        None if path.is_dir() => ModelFolder::new(word).weights()?,
+        None if path.exists() || names_a_file => read_checkpoint(path)?,
+        None if Repository::new(word).is_some() => return open_configured(word),
         None if looks_like_path(word) => read_checkpoint(path)?,
         None => return Err(unknown_name("model", word, MODELS.iter().map(|model| model.name)).into()),
     };
@@ -62,64 +64,75 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     Ok(ModelParts::DistilBert(parts))
 }
 
-/// From a folder that `transformers` saved, or from the hub.
-pub fn open_distilbert(word: &str) -> Result<TextParts> {
-    let repository = Repository::new(word).filter(|_| !Path::new(word).exists());
-    let find = |name: &str| -> Result<Option<PathBuf>> {
-        match &repository {
+/// From the hub, or from a folder that `transformers` or timm saved.
+fn open_configured(word: &str) -> Result<ModelParts> {
+    let folder = ModelFolder::new(word);
+    let config = read_json(&folder.require("config.json")?)?;
+    match (config["model_type"].as_str(), config["architecture"].as_str()) {
+        (Some("distilbert"), _) => open_distilbert(word).map(ModelParts::DistilBert),
+        (_, Some(_)) => image_model::open_timm(&folder, &config).map(ModelParts::ResNet),
+        (Some("resnet"), _) => image_model::open_transformers(&folder, &config).map(ModelParts::ResNet),
+        _ => Err(bad_input(format!(
+            "{word}: config.json has model_type {}; the types supported are distilbert and resnet",
+            config["model_type"]
+        ))),
+    }
+}
+
+/// A model's files, in a folder or on the hub.
+pub(super) struct ModelFolder<'a> {
+    pub word: &'a str,
+    repository: Option<Repository>,
+}
+
+impl<'a> ModelFolder<'a> {
+    pub fn new(word: &'a str) -> Self {
+        Self { word, repository: Repository::new(word).filter(|_| !Path::new(word).exists()) }
+    }
+
+    pub fn find(&self, name: &str) -> Result<Option<PathBuf>> {
+        match &self.repository {
             Some(repository) => repository.file(name),
-            None => Ok(Some(Path::new(word).join(name)).filter(|path| path.exists())),
+            None => Ok(Some(Path::new(self.word).join(name)).filter(|path| path.exists())),
         }
-    };
-    let require = |name: &str| {
+    }
+
+    pub fn require(&self, name: &str) -> Result<PathBuf> {
         let places =
-            if repository.is_some() { "as a folder, in the hub's cache or on the hub" } else { "there" };
-        find(name)?.ok_or_else(|| bad_input(format!("{word}: no {name} was found {places}; check the name")))
-    };
+            if self.repository.is_some() { "as a folder, in the hub's cache or on the hub" } else { "there" };
+        self.find(name)?
+            .ok_or_else(|| bad_input(format!("{}: no {name} was found {places}; check the name", self.word)))
+    }
 
-    let config_json = files::read(&require("config.json")?)?;
-    let config = DistilBertConfig::from_json(&config_json).with_context(|| word.to_owned())?;
-    let tokenizer = match find("tokenizer.json")? {
-        Some(path) => files::read(&path)?,
-        None => {
-            let vocabulary = files::read(&require("vocab.txt")?)?;
-            let settings = find("tokenizer_config.json")?.map(|path| files::read(&path)).transpose()?;
-            let settings: serde_json::Value =
-                settings.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-            tokenizer_json_from_vocabulary(
-                &String::from_utf8_lossy(&vocabulary),
-                settings["do_lower_case"] != false,
-            )?
-        }
-    };
-    let weights = read_checkpoint(&require(WEIGHTS)?)?;
-    Ok(TextParts { config_json, files: DistilBertFiles { config, tokenizer, weights, adapter: None } })
+    /// Null if there is no such file.
+    pub fn json(&self, name: &str) -> Result<Value> {
+        self.find(name)?.map_or(Ok(Value::Null), |path| read_json(&path))
+    }
+
+    pub fn weights(&self) -> Result<Checkpoint> {
+        let path = match self.find(WEIGHTS)? {
+            Some(path) => path,
+            None => self.find("pytorch_model.bin")?.map_or_else(|| self.require(WEIGHTS), Ok)?,
+        };
+        read_checkpoint(&path)
+    }
 }
 
-fn is_pytorch(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| PYTORCH_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-}
-
-fn names_a_file(path: &Path) -> bool {
-    is_pytorch(path) || path.extension().is_some_and(|extension| extension == "safetensors")
+fn read_json(path: &Path) -> Result<Value> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&files::read(path)?).0).map_err(|error| {
+        bad_input(format!("{} is not whole JSON ({error}); download or save it again", path.display()))
+    })
 }
 
 fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
-    let checkpoint = if is_pytorch(path) && path.exists() {
-        pytorch::read_checkpoint(path)
-    } else {
-        Checkpoint::from_safetensors(&files::read(path)?).map_err(Into::into)
-    };
+    // A safetensors file has JSON after its first eight bytes, whatever its name.
+    let mut start = [0; 9];
+    let is_readable = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    let checkpoint =
+        if is_readable && start[8] != b'{' && path.extension().is_none_or(|found| found != "safetensors") {
+            pytorch::read_checkpoint(path)
+        } else {
+            Checkpoint::from_safetensors(&files::read(path)?).map_err(Into::into)
+        };
     checkpoint.with_context(|| path.display().to_string())
-}
-
-/// The publisher of a named model is known, so its classes and normalisation are no guess.
-fn with_cifar_card(mut checkpoint: Checkpoint, name: &str) -> Checkpoint {
-    let (head, kind) =
-        if name.starts_with("cifar100") { ("fc", CifarKind::Hundred) } else { ("linear", CifarKind::Ten) };
-    let classes = kind.classes();
-    let (card, _) = ImageCard::by_convention(head, classes.len());
-    checkpoint.set_card(&ImageCard { classes, ..card });
-    checkpoint
 }

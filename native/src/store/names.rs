@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::download::{Checksum, Packing, Published};
+use super::download::Checksum::{self, Md5, Sha256, Unknown};
+use super::download::Published;
+
+pub const RESNET18: &str = "timm/resnet18.a1_in1k";
 
 #[derive(Serialize)]
 pub struct NamedData {
@@ -15,74 +18,109 @@ pub struct NamedData {
 pub(super) enum DataOrigin {
     StarterImages,
     StarterComments,
-    /// `entry` is its place in a folder of the data's name.
-    Published {
-        entry: &'static str,
-        archive: Published,
-    },
+    /// It unpacks to one file or folder.
+    Archive(Published),
+    ImageNetC,
 }
 
-const fn archive(entry: &'static str, url: &'static str, checksum: Checksum) -> DataOrigin {
-    DataOrigin::Published { entry, archive: Published { url, checksum, packing: Packing::Tar } }
+const fn archive(
+    url: &'static str,
+    file: &'static str,
+    checksum: Checksum,
+    unpacks_to: &'static [&'static str],
+) -> Published {
+    Published { url, file, checksum, unpacks_to }
 }
 
+/// A file whose address ends in its name.
+macro_rules! published {
+    ($folder:expr, $file:literal, $checksum:expr $(, $entry:literal)*) => {
+        archive(concat!($folder, $file), $file, $checksum, &[$($entry),*])
+    };
+}
+
+macro_rules! akamaster {
+    ($file:literal, $sha256:literal) => {
+        ModelOrigin::Published(published!(
+            "https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/",
+            $file,
+            Sha256($sha256)
+        ))
+    };
+}
+
+/// RobustBench keeps its weights on Google Drive, and publishes no checksums.
+macro_rules! robustbench {
+    ($id:literal, $file:literal) => {
+        ModelOrigin::Published(archive(
+            concat!("https://drive.usercontent.google.com/download?export=download&confirm=t&id=", $id),
+            $file,
+            Unknown,
+            &[],
+        ))
+    };
+}
+
+macro_rules! frost {
+    ($file:literal, $sha256:literal) => {
+        published!(
+            "https://raw.githubusercontent.com/hendrycks/robustness/8190fe329f5f/ImageNet-C/create_c/",
+            $file,
+            Sha256($sha256)
+        )
+    };
+}
+
+#[rustfmt::skip]
+pub(super) const FROST: [Published; 5] = [
+    frost!("frost1.png", "ff9f907860bd7a835d459e32f9d588062b7f61ee267343cc7222b56753a14755"),
+    frost!("frost2.png", "fe211a89b336999c207a852ce05818d4545d0b57c5beadd824b4cc9d9a9b6137"),
+    frost!("frost3.png", "2d0d50b4a9bb213f38b024ef7768731bb83cc08d2f26b5766bbc167cdfa0e504"),
+    frost!("frost4.jpg", "3f8b91ca1a9fa7167b09e773da53f5ae60d0a1fd88f02a783f6e328a72887f6e"),
+    frost!("frost5.jpg", "5fc6a19df4a429ba68abdcc8f8a4278d4c9f81c9ccafd2c92ab0c8cf8992ebd2"),
+];
+
+#[rustfmt::skip]
+pub(super) const IMAGENET_C: [Published; 4] = [
+    published!("https://zenodo.org/records/2235448/files/", "noise.tar", Md5("e80562d7f6c3f8834afb1ecf27252745"),
+        "gaussian_noise", "shot_noise", "impulse_noise"),
+    published!("https://zenodo.org/records/2235448/files/", "blur.tar", Md5("2d8e81fdd8e07fef67b9334fa635e45c"),
+        "defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
+    published!("https://zenodo.org/records/2235448/files/", "weather.tar", Md5("33ffea4db4d93fe4a428c40a6ce0c25d"),
+        "snow", "frost", "fog", "brightness"),
+    published!("https://zenodo.org/records/2235448/files/", "digital.tar", Md5("89157860d7b10d5797849337ca2e5c03"),
+        "contrast", "elastic_transform", "pixelate", "jpeg_compression"),
+];
+
+const fn data(name: &'static str, summary: &'static str, origin: DataOrigin) -> NamedData {
+    NamedData { name, summary, origin }
+}
+
+#[rustfmt::skip]
 pub const DATA: &[NamedData] = &[
-    NamedData {
-        name: "starter-images",
-        summary: "Built in: the first 2,000 test images of Fashion-MNIST (Xiao et al. 2017)",
-        origin: DataOrigin::StarterImages,
-    },
-    NamedData {
-        name: "starter-comments",
-        summary: "Built in: 400 model-written, model-labelled comments",
-        origin: DataOrigin::StarterComments,
-    },
-    NamedData {
-        name: "cifar10",
-        summary: "CIFAR-10 (Krizhevsky 2009); splits test and train",
-        origin: archive(
-            "cifar-10-batches-bin",
-            "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
-            Checksum::Md5("c32a1d4ab5d03f1284b67883e8d87530"),
-        ),
-    },
-    NamedData {
-        name: "cifar100",
-        summary: "CIFAR-100 (Krizhevsky 2009); splits test and train",
-        origin: archive(
-            "cifar-100-binary",
-            "https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz",
-            Checksum::Md5("03b5dce01913d631647c71ecec9e9cb8"),
-        ),
-    },
-    NamedData {
-        name: "cifar10-c",
-        summary: "CIFAR-10-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
-        origin: archive(
-            "CIFAR-10-C",
-            "https://zenodo.org/records/2535967/files/CIFAR-10-C.tar",
-            Checksum::Md5("56bf5dcef84df0e2308c6dcbcbbd8499"),
-        ),
-    },
-    NamedData {
-        name: "cifar100-c",
-        summary: "CIFAR-100-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
-        origin: archive(
-            "CIFAR-100-C",
-            "https://zenodo.org/records/3555552/files/CIFAR-100-C.tar",
-            Checksum::Md5("11f0ed0f1191edbf9fa23466ae6021d3"),
-        ),
-    },
-    NamedData {
-        name: "civilcomments",
-        summary: "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val and train",
-        origin: archive(
-            "all_data_with_identities.csv",
+    data("starter-images", "Built in: the first 2,000 test images of Fashion-MNIST (Xiao et al. 2017)",
+        DataOrigin::StarterImages),
+    data("starter-comments", "Built in: 400 model-written, model-labelled comments",
+        DataOrigin::StarterComments),
+    data("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test and train",
+        DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-10-binary.tar.gz",
+            Md5("c32a1d4ab5d03f1284b67883e8d87530"), "cifar-10-batches-bin"))),
+    data("cifar100", "CIFAR-100 (Krizhevsky 2009); splits test and train",
+        DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-100-binary.tar.gz",
+            Md5("03b5dce01913d631647c71ecec9e9cb8"), "cifar-100-binary"))),
+    data("cifar10-c", "CIFAR-10-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
+        DataOrigin::Archive(published!("https://zenodo.org/records/2535967/files/", "CIFAR-10-C.tar",
+            Md5("56bf5dcef84df0e2308c6dcbcbbd8499"), "CIFAR-10-C"))),
+    data("cifar100-c", "CIFAR-100-C, likewise",
+        DataOrigin::Archive(published!("https://zenodo.org/records/3555552/files/", "CIFAR-100-C.tar",
+            Md5("11f0ed0f1191edbf9fa23466ae6021d3"), "CIFAR-100-C"))),
+    data("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
+        DataOrigin::ImageNetC),
+    // WILDS publishes no checksum. The address names a bundle that can't change.
+    data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val and train",
+        DataOrigin::Archive(archive(
             "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
-            // WILDS publishes none. The address names a bundle that can't change.
-            Checksum::Unknown,
-        ),
-    },
+            "civilcomments.tar.gz", Unknown, &["all_data_with_identities.csv"]))),
 ];
 
 #[derive(Serialize)]
@@ -98,43 +136,29 @@ pub(super) enum ModelOrigin {
     Published(Published),
 }
 
-const fn checkpoint(url: &'static str, sha256: &'static str) -> ModelOrigin {
-    ModelOrigin::Published(Published { url, checksum: Checksum::Sha256(sha256), packing: Packing::Plain })
+const fn model(name: &'static str, summary: &'static str, origin: ModelOrigin) -> NamedModel {
+    NamedModel { name, summary, origin }
 }
 
+#[rustfmt::skip]
 pub const MODELS: &[NamedModel] = &[
-    NamedModel {
-        name: "starter-resnet",
-        summary: "Built in: the starter ResNet-8, for Fashion-MNIST",
-        origin: ModelOrigin::BuiltIn(include_bytes!("../../starter/resnet.safetensors")),
-    },
-    NamedModel {
-        name: "toxicity",
-        summary: "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
-        origin: ModelOrigin::BuiltIn(include_bytes!("../../starter/toxicity.safetensors")),
-    },
-    NamedModel {
-        name: "cifar10-resnet20",
-        summary: "ResNet-20 for CIFAR-10, trained by Yerlan Idelbayev",
-        origin: checkpoint(
-            "https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet20-12fca82f.th",
-            "12fca82f0bebc4135bf1f32f6e3710e61d5108578464b84fd6d7f5c1b04036c8",
-        ),
-    },
-    NamedModel {
-        name: "cifar10-resnet56",
-        summary: "ResNet-56 for CIFAR-10, trained by Yerlan Idelbayev",
-        origin: checkpoint(
-            "https://raw.githubusercontent.com/akamaster/pytorch_resnet_cifar10/d5489e8995e81e91ce6b1d69dcc98ad579b0b153/pretrained_models/resnet56-4bfd9763.th",
-            "4bfd9763",
-        ),
-    },
-    NamedModel {
-        name: "cifar100-resnet56",
-        summary: "ResNet-56 for CIFAR-100, trained by chenyaofo",
-        origin: checkpoint(
-            "https://github.com/chenyaofo/pytorch-cifar-models/releases/download/resnet/cifar100_resnet56-f2eff4c8.pt",
-            "f2eff4c8",
-        ),
-    },
+    model("starter-resnet", "Built in: the starter ResNet-8, for Fashion-MNIST",
+        ModelOrigin::BuiltIn(include_bytes!("../../starter/resnet.safetensors"))),
+    model("toxicity", "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
+        ModelOrigin::BuiltIn(include_bytes!("../../starter/toxicity.safetensors"))),
+    model("cifar10-resnet20", "ResNet-20 for CIFAR-10, trained by Yerlan Idelbayev",
+        akamaster!("resnet20-12fca82f.th", "12fca82f0bebc4135bf1f32f6e3710e61d5108578464b84fd6d7f5c1b04036c8")),
+    model("cifar10-resnet32", "ResNet-32, likewise", akamaster!("resnet32-d509ac18.th", "d509ac18")),
+    model("cifar10-resnet44", "ResNet-44, likewise", akamaster!("resnet44-014dd654.th", "014dd654")),
+    model("cifar10-resnet56", "ResNet-56, likewise", akamaster!("resnet56-4bfd9763.th", "4bfd9763")),
+    model("cifar10-resnet110", "ResNet-110, likewise", akamaster!("resnet110-1d1ed7c2.th", "1d1ed7c2")),
+    model("cifar10-wrn28-10", "WRN-28-10, RobustBench's Standard: the papers' model for CIFAR-10-C",
+        robustbench!("1t98aEuzeTL8P7Kpd5DIrCoCL21BNZUhC", "Standard.pt")),
+    model("cifar100-resnet56", "ResNet-56 for CIFAR-100, trained by chenyaofo",
+        ModelOrigin::Published(published!("https://github.com/chenyaofo/pytorch-cifar-models/releases/download/resnet/",
+            "cifar100_resnet56-f2eff4c8.pt", Sha256("f2eff4c8")))),
+    model("cifar100-resnext29", "ResNeXt-29 trained with AugMix: the papers' model for CIFAR-100-C",
+        robustbench!("1ocnHbvDdOBLvgNr6K7vEYL08hUdkD1Rv", "Hendrycks2020AugMix_ResNeXt.pt")),
+    model("imagenet-resnet50", "ResNet-50 with torchvision's V1 weights: the papers' model for ImageNet-C",
+        ModelOrigin::Published(published!("https://download.pytorch.org/models/", "resnet50-0676ba61.pth", Sha256("0676ba61")))),
 ];

@@ -3,30 +3,41 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_engine::model::{Array, Checkpoint};
+use driftwise_engine::model::{Array, Checkpoint, decode_floats};
 use pytorch_reader::{DType, PytorchReader};
+
+use safetensors::Dtype;
 
 use crate::failure::bad_input;
 
+/// Keys under which training scripts save the weights, beside an optimiser and other things.
+const WRAPPERS: [&str; 4] = ["state_dict", "model_state_dict", "model", "net"];
+
 pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
     let damaged = |error: String| {
-        bad_input(format!("not a whole PyTorch checkpoint ({error}); download or save it again"))
+        bad_input(format!(
+            "not a whole PyTorch checkpoint ({error}); download it again, or save the model's state_dict()"
+        ))
     };
-    let reader = PytorchReader::with_top_level_key(path, "state_dict").or_else(|_| PytorchReader::new(path));
+    let wrapped = WRAPPERS.iter().find_map(|key| {
+        PytorchReader::with_top_level_key(path, key).ok().filter(|reader| !reader.is_empty())
+    });
+    let reader = wrapped.map_or_else(|| PytorchReader::new(path), Ok);
     let mut checkpoint = Checkpoint::default();
     for (name, tensor) in reader.map_err(|error| damaged(error.to_string()))?.into_tensors() {
-        match tensor.dtype() {
-            DType::F32 => {}
+        let dtype = match tensor.dtype() {
+            DType::F64 => Dtype::F64,
+            DType::F32 => Dtype::F32,
+            DType::F16 => Dtype::F16,
+            DType::BF16 => Dtype::BF16,
             // Counters, which are no weights.
             DType::I64 => continue,
             other => {
-                return Err(bad_input(format!(
-                    "tensor `{name}` is stored as {other:?}; save it as float32, or as safetensors"
-                )));
+                return Err(bad_input(format!("tensor `{name}` is stored as {other:?}; save it as float32")));
             }
-        }
-        let bytes = tensor.read().map_err(|error| damaged(error.to_string()))?;
-        let values = bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
+        };
+        let values = decode_floats(dtype, &tensor.read().map_err(|error| damaged(error.to_string()))?)
+            .unwrap_or_default();
         checkpoint.tensors.insert(name, Array { shape: tensor.shape().to_vec(), values });
     }
     Ok(checkpoint)

@@ -1,7 +1,7 @@
 //! Downloads that resume, are checked, and take their name only once they are whole.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -21,32 +21,40 @@ pub enum Checksum {
     Unknown,
 }
 
-pub enum Packing {
-    Plain,
-    /// Gzipped or not.
-    Tar,
-}
-
 pub struct Published {
     pub url: &'static str,
+    /// The name that it is saved under, and that a mirror has it under.
+    pub file: &'static str,
     pub checksum: Checksum,
-    pub packing: Packing,
+    /// For a tar archive, gzipped or not, the files or folders that are needed from it.
+    pub unpacks_to: &'static [&'static str],
 }
 
 impl Published {
-    pub fn file_name(&self) -> &'static str {
-        self.url.trim_end_matches('/').rsplit('/').next().unwrap_or(self.url)
+    /// What is there once it has been fetched.
+    pub fn entries(&self) -> &[&'static str] {
+        if self.unpacks_to.is_empty() { std::slice::from_ref(&self.file) } else { self.unpacks_to }
     }
 
     pub fn fetch_into(&self, folder: &Path) -> Result<()> {
-        let file = folder.join(self.file_name());
-        Download { url: self.url, token: None, checksum: self.checksum }.to(&file)?;
-        if let Packing::Tar = self.packing {
-            let unpacked = unpack(&file, folder).with_context(|| format!("can't unpack {}", self.url));
-            fs::remove_file(&file)?;
+        let mirror = std::env::var("DRIFTWISE_MIRROR").ok().filter(|mirror| !mirror.is_empty());
+        let url = mirror
+            .map_or(self.url.to_owned(), |mirror| format!("{}/{}", mirror.trim_end_matches('/'), self.file));
+        let file = folder.join(self.file);
+        Download { url: &url, token: None, checksum: self.checksum }.to(&file)?;
+        if !self.unpacks_to.is_empty() {
+            tell(&format!("Unpacking {}", self.file));
+            let unpacked = unpack(&file, folder).with_context(|| format!("can't unpack {}", file.display()));
+            // A checked archive is whole, so the fault is here, such as a full disk. It is kept for the next try.
+            if unpacked.is_ok() || matches!(self.checksum, Checksum::Unknown) {
+                fs::remove_file(&file)?;
+            }
             unpacked?;
         }
-        Ok(())
+        match self.entries().iter().find(|entry| !folder.join(entry).exists()) {
+            Some(entry) => bail!("the download from {url} does not hold {entry}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -65,7 +73,11 @@ fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     for entry in fs::read_dir(staging.path())? {
         let entry = entry?;
-        fs::rename(entry.path(), folder.join(entry.file_name()))?;
+        let place = folder.join(entry.file_name());
+        // An earlier try may have got this far.
+        if !place.exists() {
+            fs::rename(entry.path(), place)?;
+        }
     }
     Ok(())
 }
@@ -124,24 +136,30 @@ impl Download<'_> {
             request = request.header("Authorization", format!("Bearer {token}"));
         }
         let response = request.call()?;
-        match response.status().as_u16() {
-            206 => {}
+        let resumes = match response.status().as_u16() {
+            200 => false,
+            206 => true,
             // There is nothing past what we have.
             416 if have > 0 => return Ok(()),
-            200 => {
-                file.set_len(0)?;
-                file.rewind()?;
-            }
             status => bail!("the server answered {status}"),
-        }
+        };
+        let is_labelled_html = response.body().mime_type() == Some("text/html");
+        let length = response.body().content_length().unwrap_or(0);
+        let mut body = BufReader::new(response.into_body().into_reader());
+        let start = body.fill_buf()?.trim_ascii_start().to_ascii_lowercase();
+        let looks_like_html =
+            !resumes && (start.starts_with(b"<!doctype html") || start.starts_with(b"<html"));
         ensure!(
-            response.body().mime_type() != Some("text/html"),
-            "the server sent a web page in place of the file"
+            !is_labelled_html && !looks_like_html,
+            "the server sent a web page in place of the file; try again later"
         );
+        if !resumes {
+            file.set_len(0)?;
+            file.rewind()?;
+        }
 
-        tell(&format!("Downloading {}", self.url));
-        let mut progress = Progress::of_bytes(response.body().content_length().unwrap_or(0));
-        let (mut body, mut buffer) = (response.into_body().into_reader(), vec![0; 1 << 16]);
+        tell(&format!("{} {}", if resumes { "Resuming" } else { "Downloading" }, self.url));
+        let (mut progress, mut buffer) = (Progress::of_bytes(length), vec![0; 1 << 16]);
         loop {
             match body.read(&mut buffer).context("the connection broke; run the command again to resume")? {
                 0 => return Ok(()),
@@ -166,82 +184,4 @@ pub fn verify<D: Digest + Write>(file: &mut File, expected: &str) -> Result<()> 
 }
 
 #[cfg(test)]
-mod tests {
-    use std::io::{BufRead, BufReader};
-    use std::net::TcpListener;
-    use std::thread;
-
-    use super::*;
-
-    const HELLO_MD5: Checksum = Checksum::Md5("5d41402abc4b2a76b9719d911017c592");
-
-    /// Answers one request with each response in turn. The thread gives back the requests.
-    fn server(responses: Vec<Vec<u8>>) -> (&'static str, thread::JoinHandle<Vec<String>>) {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}/file", listener.local_addr().unwrap()).leak();
-        let serve = move |response: Vec<u8>| {
-            let (mut stream, _) = listener.accept().unwrap();
-            let request = BufReader::new(&stream)
-                .lines()
-                .map(Result::unwrap)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            stream.write_all(&response).unwrap();
-            request
-        };
-        (url, thread::spawn(|| responses.into_iter().map(serve).collect()))
-    }
-
-    fn response(head: &str, length: usize, body: &[u8]) -> Vec<u8> {
-        [format!("HTTP/1.1 {head}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n").as_bytes(), body]
-            .concat()
-    }
-
-    #[test]
-    fn a_broken_download_is_not_used_and_resumes() {
-        let (url, requests) =
-            server(vec![response("200 OK", 5, b"hel"), response("206 Partial Content", 2, b"lo")]);
-        let folder = tempfile::tempdir().unwrap();
-        let (download, path) =
-            (Download { url, token: None, checksum: HELLO_MD5 }, folder.path().join("file"));
-        assert!(download.to(&path).is_err() && !path.exists());
-        download.to(&path).unwrap();
-        assert_eq!(fs::read(&path).unwrap(), b"hello");
-        assert!(requests.join().unwrap()[1].contains("bytes=3-"));
-    }
-
-    #[test]
-    fn wrong_content_is_refused_and_not_kept() {
-        for (answer, expected) in [
-            (response("200 OK", 5, b"jello"), "checksum"),
-            (response("200 OK\r\nContent-Type: text/html", 5, b"hello"), "web page"),
-            (response("404 Not Found", 0, b""), "404"),
-        ] {
-            let folder = tempfile::tempdir().unwrap();
-            let path = folder.path().join("file");
-            let error = Download { url: server(vec![answer]).0, token: None, checksum: HELLO_MD5 }
-                .to(&path)
-                .unwrap_err();
-            assert!(error.to_string().contains(expected), "{error}");
-            assert!(!path.exists() && fs::read(path.with_extension("partial")).unwrap().is_empty());
-        }
-    }
-
-    #[test]
-    fn an_archive_is_unpacked_and_removed() {
-        let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
-        let mut header = tar::Header::new_gnu();
-        header.set_size(5);
-        header.set_mode(0o644);
-        builder.append_data(&mut header, "batches/test.bin", &b"hello"[..]).unwrap();
-        let archive = builder.into_inner().unwrap().finish().unwrap();
-
-        let (url, _) = server(vec![response("200 OK", archive.len(), &archive)]);
-        let folder = tempfile::tempdir().unwrap();
-        Published { url, checksum: Checksum::Unknown, packing: Packing::Tar }
-            .fetch_into(folder.path())
-            .unwrap();
-        assert_eq!(fs::read(folder.path().join("batches/test.bin")).unwrap(), b"hello");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-    }
-}
+mod tests;

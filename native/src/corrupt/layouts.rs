@@ -1,0 +1,102 @@
+//! The layouts that `driftwise run` reads back. Each takes its name only once it is whole.
+
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use driftwise_protocol::Image;
+use image::codecs::png::PngEncoder;
+use image::{ExtendedColorType, ImageEncoder};
+use npyz::WriterBuilder;
+
+use super::{Ladder, Originals};
+use crate::failure::bad_input;
+use crate::files;
+use crate::progress::Progress;
+
+pub fn png(image: &Image) -> Result<Vec<u8>> {
+    use ExtendedColorType::{L8, La8, Rgb8, Rgba8};
+    let mut bytes = Vec::new();
+    let colours = [L8, La8, Rgb8, Rgba8][image.channels - 1];
+    PngEncoder::new(&mut bytes).write_image(
+        &image.pixels,
+        image.width as u32,
+        image.height as u32,
+        colours,
+    )?;
+    Ok(bytes)
+}
+
+pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
+    staged(out, |folder| {
+        let mut progress = Progress::of_items(originals.len());
+        for (place, name) in originals.names()?.iter().enumerate() {
+            let image = originals.image(place)?;
+            for shift in ladders.iter().flatten() {
+                let path = folder.join(shift.name()).join(shift.level().to_string()).join(name);
+                files::create_folder(path.parent().unwrap_or(folder))?;
+                let bytes = png(&originals.corrupt(place, &image, shift)?)?;
+                fs::write(&path, bytes).with_context(|| format!("can't write {}", path.display()))?;
+            }
+            progress.advance(1, "corrupting");
+        }
+        Ok(())
+    })
+}
+
+pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
+    if let Some(ladder) = ladders.iter().find(|ladder| ladder.len() < 5) {
+        return Err(bad_input(format!(
+            "the cifar-c layout holds all five severities; write `{}` without one",
+            ladder[0].name()
+        )));
+    }
+    let labels: Option<Vec<u8>> = originals
+        .labels()?
+        .into_iter()
+        .map(|label| label.filter(|label| *label < 100).map(|label| label as u8))
+        .collect();
+    let labels = labels.ok_or_else(|| {
+        bad_input("the cifar-c layout needs every image in a class folder, and at most 100 classes")
+    })?;
+    let first = originals.image(0)?;
+    let shape = [5 * originals.len(), first.height, first.width, 3].map(|side| side as u64);
+    staged(out, |folder| {
+        let create = |name: &str, shape: &[u64]| {
+            let file = BufWriter::new(File::create(folder.join(format!("{name}.npy")))?);
+            npyz::WriteOptions::<u8>::new().default_dtype().shape(shape).writer(file).begin_nd()
+        };
+        let mut file = create("labels", &shape[..1])?;
+        file.extend(labels.repeat(5))?;
+        file.finish()?;
+        let mut progress = Progress::of_items(5 * originals.len() * ladders.len());
+        for ladder in ladders {
+            let mut file = create(ladder[0].name(), &shape)?;
+            for shift in ladder {
+                for place in 0..originals.len() {
+                    file.extend(originals.corrupt(place, &originals.image(place)?, shift)?.rgb().flatten())?;
+                    progress.advance(1, shift.name());
+                }
+            }
+            file.finish()?;
+        }
+        Ok(())
+    })
+}
+
+fn staged(out: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if out.is_file() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(bad_input(format!("{} is in use; give --out a new or empty folder", out.display())));
+    }
+    files::create_folder(out)?;
+    let staging = tempfile::Builder::new().prefix(".partial").tempdir_in(out);
+    let staging =
+        staging.map_err(|error| bad_input(format!("can't write in {}: {}", out.display(), error.kind())))?;
+    write(staging.path())?;
+    for entry in fs::read_dir(staging.path())? {
+        let entry = entry?;
+        fs::rename(entry.path(), out.join(entry.file_name()))?;
+    }
+    Ok(())
+}

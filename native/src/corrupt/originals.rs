@@ -1,0 +1,124 @@
+//! The clean images, each with the name that its copies take.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use driftwise_engine::Dataset;
+use driftwise_engine::data::{Framing, PhotoFolder, decode_image};
+use driftwise_engine::shift::Shift;
+use driftwise_protocol::{Image, Input, Modality};
+
+use crate::failure::bad_input;
+use crate::files;
+use crate::store::OpenData;
+
+enum Source {
+    Photos(PhotoFolder, Option<Framing>),
+    Packed(Dataset),
+}
+
+pub struct Originals {
+    source: Source,
+    /// The rows that are used.
+    rows: Vec<usize>,
+    seed: u64,
+}
+
+impl Originals {
+    pub fn new(data: OpenData, side: Option<usize>, limit: Option<usize>, seed: u64) -> Result<Self> {
+        let (is_corrupted, count, source) = match data.photos() {
+            Some(folder) => (
+                !folder.corruptions.is_empty(),
+                folder.files.len(),
+                Source::Photos(folder.clone(), side.map(|side| Framing::new(side, 3))),
+            ),
+            None if data.modality() == Modality::Text => {
+                return Err(bad_input("the data is text, and `corrupt` writes images"));
+            }
+            None if side.is_some() => return Err(bad_input("--side is for folders of images; leave it out")),
+            None => {
+                let data = data.into_dataset(&[], None)?;
+                (data.is_corrupted(), data.count(), Source::Packed(data))
+            }
+        };
+        if is_corrupted {
+            return Err(bad_input("this data is corrupted already; give --data the clean images"));
+        }
+        let used = limit.unwrap_or(count).min(count);
+        Ok(Self { source, rows: (0..used).map(|place| place * count / used).collect(), seed })
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn image(&self, place: usize) -> Result<Image> {
+        match &self.source {
+            Source::Photos(folder, framing) => {
+                let path = folder.root.join(&folder.files[self.rows[place]]);
+                let bytes = files::read(&path)?;
+                framing
+                    .map_or_else(|| decode_image(&bytes), |framing| framing.fit(&bytes))
+                    .with_context(|| path.display().to_string())
+            }
+            Source::Packed(data) => match data.sample(self.rows[place])?.input {
+                Input::Image(image) => Ok(image),
+                Input::Text(_) => anyhow::bail!("a text is among the images"),
+            },
+        }
+    }
+
+    /// An image gets the same draws whichever others are corrupted with it.
+    pub fn corrupt(&self, place: usize, image: &Image, shift: &Shift) -> Result<Image> {
+        Ok(shift.corrupt(image, self.seed, self.rows[place])?)
+    }
+
+    /// A folder's classes are numbered in sorted order, unless their names are numbers.
+    pub fn labels(&self) -> Result<Vec<Option<usize>>> {
+        match &self.source {
+            Source::Packed(data) => {
+                self.rows.iter().map(|row| Ok(data.sample(*row)?.label.map(|label| label.class))).collect()
+            }
+            Source::Photos(folder, _) => {
+                let classes = folder.class_folders();
+                let numbers: Option<Vec<usize>> = classes.iter().map(|class| class.parse().ok()).collect();
+                let rank = |row: &usize| {
+                    classes.iter().position(|class| {
+                        folder.files[*row].parent().is_some_and(|parent| parent.starts_with(class))
+                    })
+                };
+                Ok(self
+                    .rows
+                    .iter()
+                    .map(|row| rank(row).map(|rank| numbers.as_ref().map_or(rank, |numbers| numbers[rank])))
+                    .collect())
+            }
+        }
+    }
+
+    /// Relative paths that end in `.png`, no two alike.
+    pub fn names(&self) -> Result<Vec<PathBuf>> {
+        let plain: Vec<PathBuf> = match &self.source {
+            Source::Photos(folder, _) => self.rows.iter().map(|row| folder.files[*row].clone()).collect(),
+            Source::Packed(data) => {
+                let class = |label: Option<usize>| {
+                    label.map_or(String::new(), |class| data.classes()[class].replace(['/', '\\', '.'], "_"))
+                };
+                self.labels()?
+                    .into_iter()
+                    .zip(&self.rows)
+                    .map(|(label, row)| Path::new(&class(label)).join(format!("{row:05}")))
+                    .collect()
+            }
+        };
+        // Letter case is no difference on some file systems.
+        let mut taken = HashSet::new();
+        let unique = |name: PathBuf| {
+            let mut tries = std::iter::once(name.with_extension("png"))
+                .chain((2..).map(|copy| name.with_extension(format!("{copy}.png"))));
+            tries.find(|name| taken.insert(name.to_string_lossy().to_lowercase())).unwrap_or_default()
+        };
+        Ok(plain.into_iter().map(unique).collect())
+    }
+}

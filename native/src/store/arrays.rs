@@ -1,0 +1,106 @@
+//! Images that come packed in arrays: CIFAR's binary files, CIFAR-C's `.npy` files, and IDX.
+
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use driftwise_engine::data::{CifarKind, CorruptedFolder, Seekable};
+use driftwise_engine::{Dataset, unknown_name};
+
+use super::OpenData;
+use crate::files;
+
+pub(super) const FASHION_CLASSES: [&str; 10] =
+    ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"];
+
+pub(super) fn open_file(path: &Path) -> Result<OpenData> {
+    let bytes = files::read(path)?;
+    let kind = CifarKind::of_length(bytes.len());
+    let data = kind.parse(&bytes).and_then(|samples| Dataset::new(samples, kind.classes()));
+    Ok(OpenData::images(data.with_context(|| path.display().to_string())?, cifar_model(kind), None))
+}
+
+/// `None` if none of the `names` in the folder is such a file.
+pub(super) fn open_folder(folder: &Path, names: &[String], split: &str) -> Option<Result<OpenData>> {
+    let matching = |start: &str, end: &str| -> Vec<&str> {
+        names
+            .iter()
+            .map(String::as_str)
+            .filter(|name| name.starts_with(start) && name.ends_with(end))
+            .collect()
+    };
+    let has = |start, end| !matching(start, end).is_empty();
+    let cifar = |kind, test, train| open_cifar(folder, kind, &by_split(split, vec![test], train)?, split);
+    Some(if has("", ".npy") {
+        open_corrupted(folder, names).with_context(|| folder.display().to_string())
+    } else if has("data_batch", ".bin") {
+        cifar(CifarKind::Ten, "test_batch.bin", matching("data_batch", ".bin"))
+    } else if has("test_batch", ".bin") {
+        cifar(CifarKind::Ten, "test_batch.bin", vec!["data_batch_1.bin"])
+    } else if has("test.bin", "") || has("train.bin", "") {
+        cifar(CifarKind::Hundred, "test.bin", vec!["train.bin"])
+    } else if has("t10k-images", "") || has("train-images", "") {
+        open_idx(folder, names, split)
+    } else {
+        return None;
+    })
+}
+
+fn by_split<T>(split: &str, test: T, train: T) -> Result<T> {
+    match split {
+        "test" => Ok(test),
+        "train" => Ok(train),
+        _ => Err(unknown_name("split", split, ["test", "train"]).into()),
+    }
+}
+
+fn cifar_model(kind: CifarKind) -> &'static str {
+    if kind == CifarKind::Ten { "cifar10-resnet20" } else { "cifar100-resnet56" }
+}
+
+/// The class names in a text file beside the data, one a line, if there is such a file.
+fn listed_classes(file: &Path) -> Option<Vec<String>> {
+    let text = fs::read_to_string(file).ok()?;
+    Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
+}
+
+fn open_cifar(folder: &Path, kind: CifarKind, names: &[&str], split: &str) -> Result<OpenData> {
+    let mut samples = Vec::new();
+    for path in names.iter().map(|name| folder.join(name)) {
+        samples.extend(kind.parse(&files::read(&path)?).with_context(|| path.display().to_string())?);
+    }
+    let classes = listed_classes(&folder.join("fine_label_names.txt")).unwrap_or_else(|| kind.classes());
+    let data = Dataset::new(samples, classes).with_context(|| folder.join(names[0]).display().to_string())?;
+    Ok(OpenData::images(data, cifar_model(kind), Some(split)))
+}
+
+fn open_corrupted(folder: &Path, names: &[String]) -> Result<OpenData> {
+    let stems = names.iter().filter_map(|name| name.strip_suffix(".npy")).map(str::to_owned).collect();
+    let folder = folder.to_owned();
+    let open = move |name: &str| {
+        Ok(Box::new(BufReader::new(File::open(folder.join(format!("{name}.npy")))?)) as Box<dyn Seekable>)
+    };
+    let data = Dataset::from_corrupted_folder(CorruptedFolder::new(stems, Box::new(open))?)?;
+    let kind = if data.classes().len() == 10 { CifarKind::Ten } else { CifarKind::Hundred };
+    Ok(OpenData::images(data, cifar_model(kind), None))
+}
+
+/// IDX files do not name their classes. A folder named for Fashion-MNIST gets its names, and any other gets numbers.
+fn open_idx(folder: &Path, names: &[String], split: &str) -> Result<OpenData> {
+    let prefix = by_split(split, "t10k", "train")?;
+    let read = |part: &str| {
+        let start = format!("{prefix}-{part}");
+        files::read_expanded(
+            &folder.join(names.iter().find(|name| name.starts_with(&start)).unwrap_or(&start)),
+        )
+    };
+    let (images, labels) = (read("images")?, read("labels")?);
+    let classes = if folder.to_string_lossy().to_lowercase().contains("fashion") {
+        FASHION_CLASSES.map(str::to_owned).into()
+    } else {
+        (0..=labels.iter().skip(8).copied().max().unwrap_or(0)).map(|class| class.to_string()).collect()
+    };
+    let data = Dataset::from_idx(&images, &labels, classes).with_context(|| folder.display().to_string())?;
+    Ok(OpenData::images(data, "starter-resnet", Some(split)))
+}

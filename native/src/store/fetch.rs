@@ -1,0 +1,43 @@
+//! Getting named data, models and assets ahead of their use.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use driftwise_engine::unknown_name;
+
+use super::Store;
+use super::hub::Repository;
+use super::models::ModelFolder;
+use super::names::{DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin};
+
+/// Gives where it now is, or `None` for what is built in.
+pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
+    let all_of = |parts: &[_]| {
+        let paths = parts.iter().map(|part| store.find(name, part)).collect::<Result<Vec<_>>>()?;
+        Ok(paths[0].parent().map(Into::into))
+    };
+    if let Some(data) = DATA.iter().find(|data| data.name == name) {
+        match &data.origin {
+            DataOrigin::Archive(archive) => store.find_archive(name, archive).map(Some),
+            DataOrigin::ImageNetC => store
+                .imagenet_c()
+                .filter(|path| !path.starts_with(&store.cache))
+                .map_or_else(|| all_of(&IMAGENET_C), |path| Ok(Some(path))),
+            DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
+        }
+    } else if let Some(model) = MODELS.iter().find(|model| model.name == name) {
+        match &model.origin {
+            ModelOrigin::Published(published) => store.find_model(name, published).map(Some),
+            // An adapter's base comes from the hub.
+            ModelOrigin::BuiltIn(_) => super::open_model(store, name).map(|_| None),
+        }
+    } else if name == "frost" {
+        all_of(&FROST)
+    } else if Repository::new(name).is_some() {
+        super::open_model(store, name)?;
+        Ok(ModelFolder::new(name).require("config.json")?.parent().map(Into::into))
+    } else {
+        let names = DATA.iter().map(|data| data.name).chain(MODELS.iter().map(|model| model.name));
+        Err(unknown_name("name or hub id", name, names.chain(["frost"])).into())
+    }
+}

@@ -1,0 +1,155 @@
+//! Listing a folder of photographs: flat, in class folders, in splits, or in ImageNet-C's layout.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use driftwise_engine::data::{CifarKind, PhotoFolder, imagenet_ids};
+use driftwise_engine::unknown_name;
+use walkdir::WalkDir;
+
+use super::arrays::FASHION_CLASSES;
+use super::data::{Content, OpenData};
+use super::names::RESNET18;
+use crate::failure::bad_input;
+
+const READABLE: [&str; 4] = ["jpg", "jpeg", "jfif", "png"];
+const OTHER_IMAGES: [&str; 10] = ["avif", "bmp", "gif", "heic", "heif", "pgm", "ppm", "tif", "tiff", "webp"];
+/// The first that is there is the default.
+const SPLITS: [&str; 5] = ["test", "val", "valid", "validation", "train"];
+
+/// `names` are what the folder holds.
+pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) -> Result<OpenData> {
+    let splits: Vec<&str> = SPLITS.into_iter().filter(|split| folder.join(split).is_dir()).collect();
+    let levels =
+        |name: &String| (1..=5).filter(|level| folder.join(name).join(format!("{level}")).is_dir()).collect();
+    let mut corruptions: BTreeMap<String, Vec<usize>> =
+        names.iter().map(|name| (name.clone(), levels(name))).collect();
+    let shifts = driftwise_engine::catalog().shifts;
+    corruptions.retain(|name, levels| !levels.is_empty() && shifts.iter().any(|shift| shift.name == *name));
+
+    let (root, mut split) = match split.or(splits.first().copied()) {
+        Some(split) if splits.contains(&split) => (folder.join(split), Some(split)),
+        Some(split) if !splits.is_empty() => return Err(unknown_name("split", split, splits).into()),
+        split => (folder.to_owned(), split.filter(|_| !corruptions.is_empty())),
+    };
+    let first =
+        corruptions.first_key_value().map(|(name, levels)| root.join(name).join(levels[0].to_string()));
+    let (mut files, mut notes) = list(first.as_deref().unwrap_or(&root))?;
+    let is_imagenet = is_in_an_imagenet_class(&files[0]);
+    if first.is_some() && is_imagenet {
+        split = Some(choose_imagenet_c(&mut files, split, &mut notes)?);
+    } else if first.is_some() {
+        split = None;
+    }
+    let folder = PhotoFolder { root, files: files.into(), corruptions, read: |path| std::fs::read(path) };
+    let usual_model =
+        if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
+    Ok(OpenData { content: Content::Photos(folder), usual_model, split: split.map(str::to_owned), notes })
+}
+
+pub(super) fn open_photo(path: &Path) -> OpenData {
+    let (root, file) = (path.with_file_name(""), path.file_name().unwrap_or_default().into());
+    let folder = PhotoFolder {
+        root,
+        files: [file].into(),
+        corruptions: BTreeMap::new(),
+        read: |path| std::fs::read(path),
+    };
+    OpenData { content: Content::Photos(folder), usual_model: RESNET18, split: None, notes: Vec::new() }
+}
+
+fn is_in_an_imagenet_class(file: &Path) -> bool {
+    let first = file.iter().next().and_then(|part| part.to_str()).filter(|part| part.len() == 9);
+    first.is_some_and(|part| imagenet_ids().contains(&part))
+}
+
+/// The JPEG and PNG files under a folder, relative to it and sorted, and a note on other images.
+fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
+    let is_shown = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !name.starts_with('.') && name != "__MACOSX"
+    };
+    let (mut files, mut others) = (Vec::new(), Vec::new());
+    for entry in
+        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
+    {
+        let entry = entry.map_err(|error| bad_input(format!("can't list {}: {error}", folder.display())))?;
+        let extension = entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if entry.file_type().is_file() && READABLE.contains(&extension.as_str()) {
+            files.push(entry.path().strip_prefix(folder)?.to_owned());
+        } else if OTHER_IMAGES.contains(&extension.as_str()) {
+            others.push(entry.into_path());
+        }
+    }
+    let left_out = others.first().map(|first| {
+        format!(
+            "{} images that are not JPEG or PNG were left out, such as {}.",
+            others.len(),
+            first.display()
+        )
+    });
+    if files.is_empty() {
+        return Err(bad_input(format!(
+            "{} holds no JPEG, PNG, CIFAR, CIFAR-C or IDX files; for text, give the CSV or JSONL file itself. {}",
+            folder.display(),
+            left_out.unwrap_or_default()
+        )));
+    }
+    Ok((files, left_out.into_iter().collect()))
+}
+
+/// RobustBench's 5,000 images, in its order. Each line of the list is a class and an image's number.
+fn papers_list() -> Vec<PathBuf> {
+    let ids = imagenet_ids();
+    let path = |line: &str| {
+        let (class, number) = line.split_once(' ')?;
+        Some(
+            Path::new(ids.get(class.parse::<usize>().ok()?)?)
+                .join(format!("ILSVRC2012_val_{number:0>8}.JPEG")),
+        )
+    };
+    include_str!("imagenet_c_list.txt").lines().filter_map(path).collect()
+}
+
+/// Narrows the files to the papers' list where that is asked for or whole, and gives the split that this makes.
+fn choose_imagenet_c(
+    files: &mut Vec<PathBuf>,
+    split: Option<&str>,
+    notes: &mut Vec<String>,
+) -> Result<&'static str> {
+    let (listed, present): (_, HashSet<&PathBuf>) = (papers_list(), files.iter().collect());
+    match (split, listed.iter().find(|file| !present.contains(file))) {
+        (None | Some("papers"), None) => {
+            *files = listed;
+            Ok("papers")
+        }
+        (Some("papers"), Some(absent)) => Err(bad_input(format!(
+            "the papers' list has {}, which is not there; fetch the rest, or use --split all",
+            absent.display()
+        ))),
+        (None | Some("all"), _) => {
+            notes.push(format!(
+                "These are the {} images in the folder, not the papers' list of 5,000.",
+                files.len()
+            ));
+            Ok("all")
+        }
+        (Some(other), _) => Err(unknown_name("split", other, ["papers", "all"]).into()),
+    }
+}
+
+/// A built-in or small model that knows these classes, or else an ImageNet one.
+fn model_for(folders: &[String]) -> &'static str {
+    let are_among = |classes: &[&str]| {
+        !folders.is_empty()
+            && folders.iter().all(|folder| classes.iter().any(|class| class.eq_ignore_ascii_case(folder)))
+    };
+    if are_among(&CifarKind::Ten.classes().iter().map(String::as_str).collect::<Vec<_>>()) {
+        "cifar10-resnet20"
+    } else if are_among(&FASHION_CLASSES) {
+        "starter-resnet"
+    } else {
+        RESNET18
+    }
+}
