@@ -58,7 +58,8 @@ need_web_tools() {
       WEB_PATH=$WORK/tools/bin:$WORK/toolchain/bin:$PATH
     fi
   fi
-  PATH=$WEB_PATH has trunk || cargo_tool trunk $TRUNK --locked
+  WEB_PATH=$WEB_PATH:$WORK/trunk/bin
+  PATH=$WEB_PATH has trunk || conda_packages "$WORK/trunk" trunk=$TRUNK || cargo_tool trunk $TRUNK --locked
 
   # The program must be of exactly the library's version.
   local bindgen

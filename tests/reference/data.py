@@ -26,7 +26,11 @@ def first_samples(model: str, count: int) -> tuple[Inputs, torch.Tensor]:
         with open(STARTER / "comments.csv", newline="") as file:
             rows = list(csv.DictReader(file))[:count]
         return [row["text"] for row in rows], torch.tensor([int(row["label"] == "toxic") for row in rows])
-    if model.startswith("cifar"):
+    if model == "tiny-colour":
+        # Three clothes make one image's three channels.
+        pixels = _idx("t10k-images-idx3-ubyte.gz", 16)[: count * 3 * 784].reshape(-1, 3, 28, 28)
+        labels = _idx("t10k-labels-idx1-ubyte.gz", 8)
+    elif model.startswith("cifar"):
         ten = model.startswith("cifar10-")
         name = "cifar10/cifar-10-batches-bin/test_batch.bin" if ten else "cifar100/cifar-100-binary/test.bin"
         records = np.fromfile(f"{shared()}/{name}", np.uint8).reshape(10_000, -1)

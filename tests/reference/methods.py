@@ -1,17 +1,20 @@
-"""Tent, PL, UiTTA and STAF, written from docs/methods.md with PyTorch's own optimisers."""
+"""What all methods share, and Tent, PL, UiTTA, OAL and STAF, with PyTorch's own optimisers."""
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
 
-from . import chacha
+from .chacha import DROPOUT, RESTORE, Draws
 from .data import Inputs
 from .networks import Network
 
 PATTERNS = {
     "norm": r"bn\d\.|downsample\.1|LayerNorm|layer_norm",
+    "lower_norm": r"^(?!layer4).*(bn\d\.|downsample\.1|LayerNorm|layer_norm)",
     "head": r"^(linear|fc|.*classifier)\.",
     "all": "",
 }
@@ -27,14 +30,34 @@ class Method:
         self.adapted = {
             name: value.requires_grad_() for name, value in network.weights.items() if chosen.search(name)
         }
-        self.source = {name: value.detach().clone() for name, value in self.adapted.items()}
-        kind, values = settings.get("optimizer", "adam"), list(self.adapted.values())
+        self.source = self.values()
+        self.optimizer = self.new_optimizer()
+
+    def new_optimizer(self) -> torch.optim.Optimizer:
+        kind, values = self.settings.get("optimizer", "adam"), list(self.adapted.values())
         if kind == "adam":
-            self.optimizer = torch.optim.Adam(values, settings["lr"])
-        else:
-            self.optimizer = torch.optim.SGD(
-                values, settings["lr"], momentum=0.9, nesterov=kind == "nesterov"
-            )
+            return torch.optim.Adam(values, self.settings["lr"])
+        return torch.optim.SGD(values, self.settings["lr"], momentum=0.9, nesterov=kind == "nesterov")
+
+    def values(self) -> dict[str, torch.Tensor]:
+        return {name: value.detach().clone() for name, value in self.adapted.items()}
+
+    def assign(self, values: dict[str, torch.Tensor]) -> None:
+        for name, value in self.adapted.items():
+            value.data = values[name].clone()
+
+    @contextmanager
+    def under(self, values: dict[str, torch.Tensor]) -> Iterator[None]:
+        current = self.values()
+        self.assign(values)
+        yield
+        self.assign(current)
+
+    def restore(self, rate: float, position: int) -> None:
+        draws = Draws(RESTORE, position)
+        for name, value in self.adapted.items():
+            chosen = torch.tensor(draws.take(value.numel()) < rate).view_as(value)
+            value.data = torch.where(chosen, self.source[name], value.data)
 
     def forward(self, inputs: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         features = self.network.encode(inputs, self.settings.get("stored_stats", 0.0))
@@ -72,7 +95,7 @@ class Uitta(Method):
 
     def step(self, inputs: Inputs, labels: torch.Tensor, position: int) -> Scored:
         scored = self.forward(inputs)[1].softmax(1).detach()
-        confidences, listed = scored.topk(self.settings["k"])
+        confidences, listed = scored.topk(self.settings.get("k", scored.shape[1]))
         own_loss, top = -confidences[:, 0].log(), listed[:, 0]
         if position < self.settings["warmup"] or len(self.accepted_losses) < 8:
             asked = torch.ones(len(labels), dtype=torch.bool)
@@ -100,9 +123,8 @@ class Staf(Method):
     def step(self, inputs: Inputs, labels: torch.Tensor, position: int) -> Scored:
         features, before = self.forward(inputs)
         views = self.settings["views"]
-        draws = torch.tensor(chacha.uniform(views * features.numel(), chacha.DROPOUT, position))
-        rates = 0.1 * torch.arange(1, views + 1)[:, None, None]
-        masks = (draws.view(views, *features.shape) >= rates) / (1 - rates)
+        draws = Draws(DROPOUT, position)
+        masks = [torch.tensor(draws.dropout_mask(0.1 * view, features.shape)) for view in range(1, views + 1)]
         self.descend(sum(divergence(before, self.network.head(features * mask)) for mask in masks) / views)
         with torch.no_grad():
             features, after = self.forward(inputs)
@@ -111,10 +133,8 @@ class Staf(Method):
         return scored, torch.zeros(len(labels))
 
     def correct(self, inputs: Inputs, features: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
-        current = {name: value.clone() for name, value in self.adapted.items()}
-        self.assign(self.source)
-        anchor_features, anchor_logits = self.forward(inputs)
-        self.assign(current)
+        with self.under(self.source):
+            anchor_features, anchor_logits = self.forward(inputs)
         anchor, classes = anchor_logits.softmax(1), own.shape[1]
         keep_own = (own.amax(1) >= anchor.amax(1))[:, None]
         pairs = torch.where(keep_own, torch.cat([features, own], 1), torch.cat([anchor_features, anchor], 1))
@@ -122,16 +142,3 @@ class Staf(Method):
         cosines = F.cosine_similarity(features[:, None], self.memory[None, :, :-classes], dim=2)
         nearest, places = cosines.topk(self.settings["k"])
         return (own + (nearest.softmax(1)[:, :, None] * self.memory[places][:, :, -classes:]).sum(1)) / 2
-
-    def restore(self, rate: float, position: int) -> None:
-        sizes = [value.numel() for value in self.adapted.values()]
-        draws = torch.tensor(chacha.uniform(sum(sizes), chacha.RESTORE, position)).split(sizes)
-        for (name, value), draw in zip(self.adapted.items(), draws, strict=True):
-            value.copy_(torch.where(draw.view_as(value) < rate, self.source[name], value))
-
-    def assign(self, values: dict[str, torch.Tensor]) -> None:
-        for name, value in self.adapted.items():
-            value.copy_(values[name])
-
-
-METHODS = {"tent": Tent, "pl": PseudoLabel, "uitta": Uitta, "staf": Staf}

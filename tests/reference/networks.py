@@ -10,6 +10,7 @@ import transformers
 from safetensors import safe_open
 from safetensors.torch import load_file
 
+from .chacha import Draws
 from .data import FIXTURES, STARTER, Inputs, shared
 
 LORA_SCALE = 2.0
@@ -24,39 +25,58 @@ class Network(Protocol):
     def head(self, features: torch.Tensor) -> torch.Tensor: ...
 
 
+def _place_in_forward_pass(name: str) -> tuple[int, list[str], int, bool]:
+    layers = ["conv1", "bn1", "conv2", "bn2", "downsample.0", "downsample.1", "linear", "fc"]
+    layer = next(place for place, layer in enumerate(layers) if f"{layer}." in name)
+    block = name.split(".")[:2] if name.startswith("layer") else []
+    return layer // 6, block, layer, name.endswith("bias")
+
+
 class ResNet:
     def __init__(self, path: Path, mean: list[float], deviation: list[float]) -> None:
         self.tensors = load_file(path)
         self.mean, self.deviation = torch.tensor(mean)[:, None, None], torch.tensor(deviation)[:, None, None]
         self.blocks = sorted({".".join(name.split(".")[:2]) for name in self.tensors if "layer" in name})
         self.last = "fc" if "fc.weight" in self.tensors else "linear"
-        order = sorted(self.tensors, key=lambda name: (name.rsplit(".", 1)[0], name.endswith("bias")))
+        order = sorted(self.tensors, key=_place_in_forward_pass)
         self.weights = {name: self.tensors[name] for name in order if name.endswith(("weight", "bias"))}
 
-    def conv_norm(self, x: torch.Tensor, conv: str, norm: str, stride: int, share: float) -> torch.Tensor:
-        kernel = self.tensors[f"{conv}.weight"]
-        x = F.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
+    def encode(
+        self,
+        inputs: Inputs,
+        stored_share: float,
+        momentum: float = 0.0,
+        dropout: tuple[float, Draws] | None = None,
+    ) -> torch.Tensor:
+        def conv_norm(x: torch.Tensor, conv: str, norm: str, stride: int) -> torch.Tensor:
+            kernel = self.tensors[f"{conv}.weight"]
+            x = F.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
+            return self.normalise(x, norm, stored_share, momentum)
+
+        x = conv_norm((inputs - self.mean) / self.deviation, "conv1", "bn1", 1).relu()
+        for block, following in zip(self.blocks, [*self.blocks[1:], "end.0"], strict=True):
+            stride = 2 if block in ("layer2.0", "layer3.0", "layer4.0") else 1
+            y = conv_norm(x, f"{block}.conv1", f"{block}.bn1", stride).relu()
+            y = conv_norm(y, f"{block}.conv2", f"{block}.bn2", 1)
+            if f"{block}.downsample.0.weight" in self.tensors:
+                x = conv_norm(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
+            elif stride == 2:
+                x = F.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, y.shape[1] // 4, y.shape[1] // 4))
+            x = (x + y).relu()
+            if dropout and following.endswith(".0"):
+                x = x * torch.tensor(dropout[1].dropout_mask(dropout[0], x.shape))
+        return x.mean((2, 3))
+
+    def normalise(self, x: torch.Tensor, norm: str, share: float, momentum: float) -> torch.Tensor:
         parts = ("weight", "bias", "running_mean", "running_var")
         scale, shift, mean, variance = (self.tensors[f"{norm}.{part}"] for part in parts)
         if share == 0:
-            return F.batch_norm(x, None, None, scale, shift, training=True)
+            running = (mean, variance) if momentum else (None, None)
+            return F.batch_norm(x, *running, scale, shift, training=True, momentum=momentum)
         mean = share * mean + (1 - share) * x.mean((0, 2, 3))
         variance = share * variance + (1 - share) * x.var((0, 2, 3), unbiased=False)
         x = (x - mean[:, None, None]) / (variance[:, None, None] + 1e-5).sqrt()
         return x * scale[:, None, None] + shift[:, None, None]
-
-    def encode(self, inputs: Inputs, stored_share: float) -> torch.Tensor:
-        x = self.conv_norm((inputs - self.mean) / self.deviation, "conv1", "bn1", 1, stored_share).relu()
-        for block in self.blocks:
-            stride = 2 if block in ("layer2.0", "layer3.0") else 1
-            y = self.conv_norm(x, f"{block}.conv1", f"{block}.bn1", stride, stored_share).relu()
-            y = self.conv_norm(y, f"{block}.conv2", f"{block}.bn2", 1, stored_share)
-            if f"{block}.downsample.0.weight" in self.tensors:
-                x = self.conv_norm(x, f"{block}.downsample.0", f"{block}.downsample.1", stride, stored_share)
-            elif stride == 2:
-                x = F.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, y.shape[1] // 4, y.shape[1] // 4))
-            x = (x + y).relu()
-        return x.mean((2, 3))
 
     def head(self, features: torch.Tensor) -> torch.Tensor:
         return F.linear(features, self.tensors[f"{self.last}.weight"], self.tensors[f"{self.last}.bias"])

@@ -11,7 +11,8 @@ from safetensors.torch import save_file
 
 def write_models(folder: Path) -> None:
     torch.manual_seed(0)
-    _write_resnet(folder / "tiny-resnet.safetensors")
+    _write_resnet(folder / "tiny-resnet.safetensors", [2, 4, 8], channels=1, side=28)
+    _write_resnet(folder / "tiny-colour.safetensors", [2, 4, 8, 16], channels=3, side=28)
     _write_distilbert(folder)
 
 
@@ -19,16 +20,23 @@ def _save(tensors: dict[str, torch.Tensor], path: Path, **card: object) -> None:
     save_file(tensors, path, {"driftwise": json.dumps({"format": 1, **card})})
 
 
-def _write_resnet(path: Path) -> None:
-    tensors = {"linear.weight": torch.randn(10, 8), "linear.bias": torch.randn(10) / 10}
-    layers = [("", 1, 1, 2)]
-    for stage, (inputs, width) in enumerate([(2, 2), (2, 4), (4, 8)], 1):
+def _write_resnet(path: Path, widths: list[int], channels: int, side: int) -> None:
+    tensors = {"linear.weight": torch.randn(10, widths[-1]), "linear.bias": torch.randn(10) / 10}
+    layers = [("", 1, channels, widths[0])]
+    for stage, (inputs, width) in enumerate(zip([widths[0], *widths], widths, strict=False), 1):
         layers += [(f"layer{stage}.0.", 1, inputs, width), (f"layer{stage}.0.", 2, width, width)]
     for prefix, number, inputs, width in layers:
         tensors[f"{prefix}conv{number}.weight"] = torch.randn(width, inputs, 3, 3) / (3 * inputs**0.5)
         for part, centre in {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}.items():
             tensors[f"{prefix}bn{number}.{part}"] = centre + torch.randn(width) / 10
-    _save(tensors, path, classes=list(string.digits), side=28, mean=[0.5], deviation=[0.25])
+    _save(
+        tensors,
+        path,
+        classes=list(string.digits),
+        side=side,
+        mean=[0.5] * channels,
+        deviation=[0.25] * channels,
+    )
 
 
 def _write_distilbert(folder: Path) -> None:

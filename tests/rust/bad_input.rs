@@ -28,8 +28,7 @@ fn write_bad_files(folder: &Path) {
         ("float-c/fog.npy", &npy("<f4", "5, 32, 32, 3", &[0; 4 * 5 * 3072])),
     ];
     for (name, bytes) in files {
-        fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
-        fs::write(folder.join(name), bytes).unwrap();
+        write(folder.join(name), bytes);
     }
 }
 
@@ -62,7 +61,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("run --config none.json", "can't read none.json"),
         ("run --predictions no/such/folder", "can't write no/such/folder"),
         ("run --data none.csv", "can't read none.csv"),
-        ("run --data .", "holds no CIFAR"),
+        ("run --data .", "holds no JPEG, PNG, CIFAR"),
         ("run --data empty.bin", "empty.bin: the data has no samples"),
         ("run --data cut.bin", "cut.bin: the file ends 100 bytes into image 2"),
         ("run --data cut-c", "fog.npy has 4128 of its 15488 bytes"),
@@ -78,7 +77,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("run --model none.safetensors", "can't read none.safetensors"),
         ("run --model cut.safetensors", "cut.safetensors: not a whole safetensors file"),
         ("run --model junk.pt", "junk.pt: not a whole PyTorch checkpoint"),
-        ("run --model {fixtures}/tiny-distilbert/model.safetensors", "`conv1.weight` is missing"),
+        ("run --model {fixtures}/tiny-distilbert/model.safetensors", "for a DistilBERT, give its folder"),
         ("run TEXT", "the model reads text, but the data is images"),
         (
             "run --data starter-comments --model starter-resnet",
@@ -90,18 +89,21 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ),
         ("train resnet --data starter-images --out no/such/folder", "can't write"),
         ("train adapter --data unlabelled.csv --base {fixtures}/tiny-distilbert --out a", "has no label"),
+        ("run --data unlabelled.csv TEXT --method cotta", "it needs images"),
+        ("run --method oal --set k=2", "unknown oal setting `k`"),
+        ("run --method eata --clean-data unlabelled.csv", "the clean data `unlabelled.csv` does not fit"),
+        ("run --data imagenet-c", "driftwise fetch imagenet-c"),
+        ("fetch cifar-10", "Did you mean `cifar10`"),
+        ("corrupt --data starter-comments --out a", "the data is text"),
+        ("corrupt --data starter-images --out .", "is in use"),
+        ("corrupt --data starter-images --out a --layout sheet", "ends in .png"),
+        ("corrupt --data starter-images --out a --layout cifar-c --shift fog:2", "all five severities"),
         ("site --out . --page none", "the page is not built"),
         ("serve --site .", "has no index.html"),
     ];
     for (words, expected) in cases {
-        let output = driftwise(&words.replace("TEXT", TEXT)).current_dir(&folder).output().unwrap();
-        let message = String::from_utf8_lossy(&output.stderr);
-        assert_eq!(
-            (output.status.code(), message.matches("error:").count()),
-            (Some(2), 1),
-            "{words}: {message}"
-        );
-        assert!(message.contains(expected) && output.stdout.is_empty(), "{words}: {message}");
+        let message = refusal_of(driftwise(&words.replace("TEXT", TEXT)).current_dir(&folder));
+        assert!(message.contains(expected), "{words}: {message}");
     }
     assert_eq!(fs::read(folder.path().join("unlabelled.csv")).unwrap(), b"text\nhello\n");
 }
@@ -109,8 +111,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
 #[test]
 fn a_model_with_other_classes_does_not_fit() {
     if shared_data().is_some() {
-        let output = driftwise("run --data cifar100 --model cifar10-resnet20").output().unwrap();
-        assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("has 10 classes, but the data has 100"));
+        let message = refusal_of(&mut driftwise("run --data cifar100 --model cifar10-resnet20"));
+        assert!(message.contains("has 10 classes, but the data has 100"));
     }
 }

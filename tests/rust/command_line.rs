@@ -10,16 +10,12 @@ use crate::support::*;
 
 const TINY: &str = "--data starter-images --model {fixtures}/tiny-resnet.safetensors";
 
-fn lines(path: &std::path::Path) -> Vec<Value> {
-    fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 #[test]
 fn the_result_agrees_with_the_predictions_file() {
     let folder = tempfile::tempdir().unwrap();
     let run = "run --json --shift fog:2,clean --batch 20 --limit 50 --set steps=1 --predictions out.jsonl";
     let result = json_of(driftwise(run).current_dir(&folder));
-    let lines = lines(&folder.path().join("out.jsonl"));
+    let lines = json_lines(&folder.path().join("out.jsonl"));
     let share = |lines: &[Value], test: fn(&Value) -> bool| {
         lines.iter().filter(|line| test(line)).count() as f64 / lines.len() as f64
     };
@@ -54,7 +50,7 @@ fn a_results_config_repeats_the_run() {
         "{TINY} --shift all:2 --limit 6 --batch 4 --seed 3 --user noisy:0.2 --set k=3 --rounds 2"
     ));
     assert_eq!(
-        (&first["config"]["settings"]["lr"], &first["config"]["shifts"][4]),
+        (&first["config"]["settings"]["lr"], &first["config"]["shifts"][9]),
         (&json!(0.001), &json!("fog:2"))
     );
     fs::write(folder.path().join("whole.json"), first.to_string()).unwrap();
@@ -101,7 +97,7 @@ fn unlabelled_text_has_predictions_and_no_error() {
     fs::write(folder.path().join("texts.jsonl"), "{\"text\": \"hello\"}\n{\"text\": \"\"}\n").unwrap();
     let run = "run --json --data texts.jsonl --model {fixtures}/tiny-distilbert --order file --predictions out.jsonl";
     assert_eq!(json_of(driftwise(run).current_dir(&folder))["error"], Value::Null);
-    let lines = lines(&folder.path().join("out.jsonl"));
+    let lines = json_lines(&folder.path().join("out.jsonl"));
     assert_eq!(
         (&lines[1]["index"], &lines[1]["label"], &lines[1]["domain"]),
         (&json!(1), &Value::Null, &json!("clean"))
@@ -159,7 +155,7 @@ fn the_publishers_pytorch_file_gives_the_same_predictions() {
                         .arg(model)
                         .current_dir(&folder),
                 );
-                lines(&folder.path().join("out.jsonl"))
+                json_lines(&folder.path().join("out.jsonl"))
             },
         );
     assert_eq!((named.len(), &named), (8, &pickled));
@@ -171,12 +167,73 @@ fn list_describes_what_run_accepts() {
     let names = |kind: &str| {
         list[kind].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(names("methods"), ["source", "norm", "pl", "tent", "uitta", "staf"]);
+    assert_eq!(names("methods").len(), 16);
     for method in names("methods") {
-        assert_eq!(run_json(&format!("{TINY} --method {method} --limit 4"))["samples"], 4);
+        let few = if method == "eata" { "--set clean_samples=3" } else { "" };
+        for stream in ["--order by-class", "--batch 1 --scenario gradual --shift fog:2 --rounds 2"] {
+            let result = run_json(&format!("{TINY} --method {method} {few} --limit 4 {stream}"));
+            assert_eq!(
+                (&result["domains"][0]["samples"], &result["cost"]["skipped_steps"]),
+                (&json!(4), &json!(0)),
+                "{method}"
+            );
+        }
     }
     let text = stdout_of(&mut driftwise("list"));
     assert!(["shifts", "data", "models"].into_iter().flat_map(names).all(|name| text.contains(name)));
+}
+
+#[test]
+fn presets_follow_the_model_and_the_user_and_give_way_to_flags() {
+    let config = |words: &str| run_json(&format!("--limit 1 --no-source {words}"))["config"].take();
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path().join("a.png"), &png(9, 9, |_, _| [9; 3]));
+    let large = config(&format!(
+        "--data {} --model {{fixtures}}/networks/timm --method cotta --set restore=0.5",
+        folder.path().display()
+    ));
+    assert_eq!(
+        (&large["batch"], &large["settings"]["lr"], &large["settings"]["restore"]),
+        (&json!(64), &json!(0.01), &json!(0.5))
+    );
+    let hundred = config(&format!(
+        "--data {} --model {{fixtures}}/networks/resnext.pt --method eta",
+        folder.path().display()
+    ));
+    assert_eq!((&hundred["batch"], &hundred["settings"]["redundancy"]), (&json!(200), &json!(0.1)));
+    let person = config(&format!("{TINY} --user terminal"));
+    assert_eq!((&person["batch"], &person["settings"]["warmup"]), (&json!(8), &json!(16)));
+}
+
+#[test]
+fn top_k_by_entropy_adds_up_to_the_accuracy() {
+    let run = "--data starter-images --method source --shift fog:3 --limit 100";
+    let result = run_json(run);
+    let bins = result["by_entropy"].as_array().unwrap();
+    let hits = |key: &str| {
+        bins.iter()
+            .map(|bin| bin["samples"].as_f64().unwrap() * bin["metrics"][key].as_f64().unwrap())
+            .sum::<f64>()
+    };
+    assert!((hits("top1") - 100.0 * result["metrics"]["accuracy"].as_f64().unwrap()).abs() < 1e-6);
+    assert!(hits("top1") < hits("top3") && hits("top3") <= hits("top5"));
+    let table = stdout_of(&mut driftwise(&format!("run {run} --by-entropy")));
+    assert_eq!(
+        table.lines().filter(|line| line.contains(" to ") && line.ends_with('%')).count(),
+        bins.len(),
+        "{table}"
+    );
+}
+
+#[test]
+fn eata_takes_its_clean_samples_from_the_train_split() {
+    if shared_data().is_some() {
+        let result = run_json("--data cifar10 --method eata --set clean_samples=4 --limit 4");
+        assert_eq!(
+            (&result["config"]["clean_data"], &result["cost"]["backward_passes"]),
+            (&json!("cifar10"), &json!(2))
+        );
+    }
 }
 
 #[test]

@@ -14,12 +14,17 @@ fn wgpu_gives_the_cpus_results() {
     for (model, method, params) in [
         ("tiny-resnet", "uitta", "all"),
         ("tiny-resnet", "tent", "norm"),
+        ("tiny-resnet", "roid", "norm"),
+        ("tiny-resnet", "bitta", "norm"),
         ("tiny-distilbert", "staf", "norm"),
         ("tiny-distilbert", "uitta", "all"),
     ] {
         let mut settings = json!({ "params": params, "optimizer": "sgd", "lr": 0.05 });
         if method == "uitta" {
             (settings["steps"], settings["k"]) = (json!(1), json!(10));
+        }
+        if method == "bitta" {
+            (settings["steps"], settings["passes"], settings["questions"]) = (json!(1), json!(2), json!(1));
         }
         let [(start, on_cpu, cpu_weights), (_, on_gpu, gpu_weights)] =
             [&Compute::cpu(), &gpu].map(|compute| {

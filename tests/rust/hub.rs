@@ -1,8 +1,6 @@
 //! Hub ids, against a stand-in for the hub on the loopback address.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,39 +13,22 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 /// Serves the tiny DistilBERT as `tests/tiny-distilbert`, and with a wrong checksum as `tests/damaged`.
 /// Like the hub, it redirects to the file itself and answers 401 for a model that it does not have.
 fn start_hub() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    let files = address.clone();
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let request: Vec<String> = BufReader::new(&stream)
-                .lines()
-                .map(Result::unwrap)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let path: Vec<&str> = request[0].split(' ').nth(1).unwrap().split('/').collect();
-            let name = path[path.len() - 1];
-            let (head, body) = match (path[1], path[2], fs::read(fixture(&format!("tiny-distilbert/{name}"))))
-            {
-                ("files", _, Ok(bytes)) => ("200 OK".to_owned(), bytes),
-                (_, "tiny-distilbert" | "damaged", Err(_)) => ("404 Not Found".to_owned(), Vec::new()),
-                (_, model @ ("tiny-distilbert" | "damaged"), Ok(bytes)) => {
-                    let digest = Sha256::digest(if model == "damaged" { &[] } else { &bytes[..] });
-                    (
-                        format!(
-                            "302 Found\r\nLocation: {files}/files/{name}\r\nX-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{digest:x}\""
-                        ),
-                        Vec::new(),
-                    )
-                }
-                _ => ("401 Unauthorized".to_owned(), Vec::new()),
-            };
-            write!(stream, "HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
-                .unwrap();
-            stream.write_all(&body).unwrap();
-        }
-    });
-    address
+    serve(|request| {
+        let path: Vec<&str> = request[0].split(' ').nth(1).unwrap().split('/').collect();
+        let name = path[path.len() - 1];
+        let head = match (path[1], path[2], fs::read(fixture(&format!("tiny-distilbert/{name}")))) {
+            ("files", _, Ok(bytes)) => return ("200 OK".to_owned(), bytes),
+            (_, "tiny-distilbert" | "damaged", Err(_)) => "404 Not Found".to_owned(),
+            (_, model @ ("tiny-distilbert" | "damaged"), Ok(bytes)) => {
+                let digest = Sha256::digest(if model == "damaged" { &[] } else { &bytes[..] });
+                format!(
+                    "302 Found\r\nLocation: /files/{name}\r\nX-Repo-Commit: {COMMIT}\r\nX-Linked-Etag: \"{digest:x}\""
+                )
+            }
+            _ => "401 Unauthorized".to_owned(),
+        };
+        (head, Vec::new())
+    })
 }
 
 fn run_with(model: &str, hub: &str, home: &Path) -> Command {

@@ -4,8 +4,12 @@
 
 mod bad_input;
 mod command_line;
+mod corruptions;
+mod fetch;
+mod folders;
 mod gpu;
 mod hub;
+mod networks;
 mod parity;
 mod quality;
 mod session;

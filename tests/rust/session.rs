@@ -86,6 +86,16 @@ fn varied_runs() -> Vec<(&'static str, Value)> {
         (IMAGE, run("tent", json!({ "optimizer": "nesterov" }), ["shot_noise", "impulse_noise"])),
         (TEXT, run("uitta", json!({ "lr": 0.01 }), ["keyboard", "ocr"])),
         (TEXT, run("staf", json!({ "lr": 0.01, "memory": 4 }), ["keyboard", "ocr"])),
+        (IMAGE, run("eata", json!({ "margin": 1, "redundancy": 1, "clean_samples": 6 }), ["snow", "frost"])),
+        (IMAGE, run("rdumb", json!({ "margin": 1, "period": 2 }), ["glass_blur", "motion_blur"])),
+        (IMAGE, run("sar", json!({ "margin": 1 }), ["spatter", "elastic_transform"])),
+        (IMAGE, run("cotta", json!({ "augmentations": 2, "teacher_rate": 0.3 }), ["fog", "clean"])),
+        (IMAGE, run("roid", json!({}), ["fog", "clean"])),
+        (IMAGE, run("deyo", json!({ "margin": 1, "drop": -1 }), ["fog", "clean"])),
+        (IMAGE, run("bitta", json!({ "questions": 2, "steps": 1 }), ["fog", "clean"])),
+        (IMAGE, run("simatta", json!({ "clusters": 2, "steps": 2 }), ["fog", "clean"])),
+        (TEXT, run("bitta", json!({ "steps": 1 }), ["keyboard", "ocr"])),
+        (TEXT, run("simatta", json!({ "clusters": 2, "steps": 2 }), ["keyboard", "ocr"])),
     ]
 }
 
@@ -210,16 +220,28 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
     tensors.tensors.get_mut("linear.weight").unwrap().values.fill(f32::MAX);
     let (_, data) = model_and_data(IMAGE, &Compute::cpu()).unwrap();
     let model = driftwise_engine::Model::resnet(tensors, &Compute::cpu()).unwrap();
-    let mut session =
-        Session::new(model, data, config(json!({ "method": "tent", "batch": 4, "limit": 8 }))).unwrap();
-    let source = weights(&session);
-    predict(&mut session);
-    assert!(
-        send(&mut session, Command::Learn { hold: None })
-            .iter()
-            .any(|event| matches!(event, Event::Warning { .. }))
-    );
-    assert_eq!((weights(&session), session.summary().cost.skipped_steps), (source, 1));
+    for method in driftwise_engine::catalog()
+        .methods
+        .iter()
+        .filter(|method| method.settings.iter().any(|setting| setting.name == "lr"))
+    {
+        let mut run = json!({ "method": method.name, "batch": 4, "limit": 8 });
+        match method.name.as_str() {
+            "eata" => run["settings"] = json!({ "clean_samples": 4 }),
+            "uitta" => run["settings"] = json!({ "k": 10 }),
+            _ => {}
+        }
+        let mut session = Session::new(model.clone(), data.clone(), config(run)).unwrap();
+        let source = weights(&session);
+        let events = [predict(&mut session).1, send(&mut session, Command::Learn { hold: None })].concat();
+        assert_eq!(
+            events.iter().filter(|event| matches!(event, Event::Warning { .. })).count(),
+            1,
+            "{}",
+            method.name
+        );
+        assert!(weights(&session) == source && session.summary().cost.skipped_steps > 0, "{}", method.name);
+    }
 }
 
 #[test]
@@ -235,8 +257,10 @@ fn a_snapshot_of_another_model_or_data_is_refused() {
 /// The stored files stand for what users have. Never remake one: add one for each new format.
 #[test]
 fn snapshots_of_format_1_still_open_and_end_the_same() {
-    for (place, (name, run)) in
-        varied_runs().into_iter().enumerate().filter(|(place, _)| [1, 4].contains(place))
+    for (place, (name, run)) in varied_runs()
+        .into_iter()
+        .enumerate()
+        .filter(|(place, _)| [1, 4, 5, 6, 7, 8, 9, 11, 12].contains(place))
     {
         let mut straight = on_cpu(name, run);
         (0..4).for_each(|_| drop(predict(&mut straight)));

@@ -1,16 +1,17 @@
 //! The models, data and commands that the tests share.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
-use driftwise_engine::data::{CifarKind, Table};
+use driftwise_engine::data::{CifarKind, Sample, Table};
 use driftwise_engine::model::{
     Checkpoint, DistilBertConfig, DistilBertFiles, tokenizer_json_from_vocabulary,
 };
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
-use driftwise_protocol::{Command as Step, Event, ItemReport};
+use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport};
 use pollster::block_on;
 use serde_json::Value;
 
@@ -24,6 +25,15 @@ pub fn fixture(name: &str) -> String {
 
 pub fn checkpoint(path: impl AsRef<Path>) -> Checkpoint {
     Checkpoint::from_safetensors(&fs::read(path).unwrap()).unwrap()
+}
+
+/// What `tests/reference` computed: the kept outputs, or those that `./dev test --full` has just made.
+pub fn reference_folder() -> PathBuf {
+    env::var_os("DRIFTWISE_REFERENCE").map_or_else(|| in_repository("tests/reference/outputs"), PathBuf::from)
+}
+
+pub fn reference(name: &str) -> Checkpoint {
+    checkpoint(reference_folder().join(format!("{name}.safetensors")))
 }
 
 /// The folder of real data. Without it a test says that it was skipped; with it, none may skip.
@@ -93,14 +103,34 @@ pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)>
     let model = resnet(if name == "starter-resnet" {
         starter("resnet.safetensors")
     } else {
-        fixture("tiny-resnet.safetensors").into()
+        fixture(&format!("{name}.safetensors")).into()
     });
+    let classes = model.classes().to_vec();
     let data = Dataset::from_idx(
         &expand("t10k-images-idx3-ubyte.gz"),
         &expand("t10k-labels-idx1-ubyte.gz"),
-        model.classes().to_vec(),
-    );
-    Some((model, data.unwrap()))
+        classes,
+    )
+    .unwrap();
+    Some((model, if name == "tiny-colour" { in_colour(&data) } else { data }))
+}
+
+/// Three clothes make one image's three channels.
+fn in_colour(grey: &Dataset) -> Dataset {
+    let sample = |row: usize| {
+        let planes = [0, 1, 2].map(|channel| image_of(grey.sample(3 * row + channel).unwrap().input).pixels);
+        let pixels = (0..3 * 28 * 28).map(|place| planes[place % 3][place / 3]).collect();
+        Sample {
+            input: Input::Image(Image { width: 28, height: 28, channels: 3, pixels }),
+            ..grey.sample(row).unwrap()
+        }
+    };
+    Dataset::new((0..100).map(sample).collect(), grey.classes().to_vec()).unwrap()
+}
+
+pub fn image_of(input: Input) -> Image {
+    let Input::Image(image) = input else { panic!("this is no image") };
+    image
 }
 
 pub fn config(json: Value) -> Config {
@@ -142,6 +172,10 @@ pub fn probabilities(items: &[ItemReport]) -> Vec<f32> {
     items.iter().flat_map(|item| item.probabilities.iter().copied()).collect()
 }
 
+pub fn length(values: impl Iterator<Item = f32>) -> f32 {
+    values.map(|value| value * value).sum::<f32>().sqrt()
+}
+
 pub fn largest_difference(a: &[f32], b: &[f32]) -> f32 {
     assert_eq!(a.len(), b.len());
     assert!(a.iter().chain(b).all(|value| value.is_finite()));
@@ -161,12 +195,63 @@ pub fn stdout_of(command: &mut Command) -> String {
     String::from_utf8(stdout).unwrap()
 }
 
+/// The message of a command that must refuse its input.
+pub fn refusal_of(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let message = String::from_utf8(stderr).unwrap();
+    assert_eq!(
+        (status.code(), message.matches("error:").count(), stdout.len()),
+        (Some(2), 1, 0),
+        "{command:?}: {message}"
+    );
+    message
+}
+
+/// Writes a file, and the folders on its way.
+pub fn write(path: PathBuf, bytes: &[u8]) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+pub fn json_lines(path: &Path) -> Vec<Value> {
+    fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Serves each request, given as its lines, with a status line, perhaps headers, and a body. Gives the address.
+pub fn serve(respond: impl Fn(&[String]) -> (String, Vec<u8>) + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let request: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let (head, body) = respond(&request);
+            let head =
+                format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            // A client that refuses the answer hangs up early.
+            let _ = stream.write_all(&[head.into_bytes(), body].concat());
+        }
+    });
+    address
+}
+
 pub fn json_of(command: &mut Command) -> Value {
     serde_json::from_str(&stdout_of(command)).unwrap()
 }
 
 pub fn run_json(words: &str) -> Value {
     json_of(&mut driftwise(&format!("run --json --device cpu {words}")))
+}
+
+pub fn png(width: u32, height: u32, pixel: impl Fn(u32, u32) -> [u8; 3]) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image::RgbImage::from_fn(width, height, |x, y| pixel(x, y).into())
+        .write_to(&mut bytes, image::ImageFormat::Png)
+        .unwrap();
+    bytes.into_inner()
 }
 
 /// A version 1.0 `.npy` file.

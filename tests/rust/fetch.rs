@@ -1,0 +1,55 @@
+//! `driftwise fetch`, against a mirror on the loopback address.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::*;
+
+fn with_mirror(words: &str, mirror: &str, cache: &Path) -> Command {
+    let mut command = driftwise(words);
+    command.env("DRIFTWISE_MIRROR", mirror).env("DRIFTWISE_CACHE", cache).env_remove("DRIFTWISE_DATA");
+    command
+}
+
+#[test]
+fn a_web_page_or_another_file_is_refused_and_not_cached() {
+    let cache = tempfile::tempdir().unwrap();
+    let page = serve(|_| ("200 OK".into(), b"<!DOCTYPE html><title>Quota exceeded</title>".into()));
+    assert!(
+        refusal_of(&mut with_mirror("fetch cifar10-wrn28-10", &page, cache.path())).contains("a web page")
+    );
+    assert!(!cache.path().join("models/cifar10-wrn28-10/Standard.pt").exists());
+
+    let other = serve(|_| ("200 OK".into(), b"something else".into()));
+    let output = with_mirror("fetch imagenet-c", &other, cache.path()).output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("checksum"));
+    assert!(!cache.path().join("imagenet-c/noise.tar").exists());
+}
+
+#[test]
+fn fetched_photographs_and_weights_are_then_used_offline() {
+    let Some(shared) = shared_data() else { return };
+    let cache = tempfile::tempdir().unwrap();
+    let weights = fs::read(shared.join("models/cifar10-resnet20/resnet20-12fca82f.th")).unwrap();
+    write(cache.path().join("models/cifar10-resnet20/resnet20-12fca82f.th.partial"), &weights[..1000]);
+    write(cache.path().join("a.png"), &png(32, 32, |_, _| [50; 3]));
+    let mirror = serve(move |request| match request[0].split(['/', ' ']).nth(2).unwrap() {
+        "resnet20-12fca82f.th" if request.iter().any(|line| line.ends_with("bytes=1000-")) => {
+            ("206 Partial Content".into(), weights[1000..].into())
+        }
+        name => ("200 OK".into(), fs::read(shared.join("frost").join(name)).unwrap_or_default()),
+    });
+    let gone = serve(|_| ("404 Not Found".into(), Vec::new()));
+    let notes = || {
+        let run = "run --json --data a.png --model cifar10-resnet20 --method source --shift frost";
+        json_of(with_mirror(run, &gone, cache.path()).current_dir(&cache))["notes"].to_string()
+    };
+    assert!(
+        stdout_of(&mut with_mirror("fetch cifar10-resnet20", &mirror, cache.path()))
+            .contains("resnet20-12fca82f.th")
+    );
+    assert!(notes().contains("generated texture"));
+    stdout_of(&mut with_mirror("fetch frost", &mirror, cache.path()));
+    assert!(!notes().contains("generated texture"));
+}
