@@ -81,6 +81,15 @@ impl Setup {
         }
     }
 
+    /// A visitor's files may be very few: too few to ration questions over, or to take statistics from.
+    pub fn for_own_files(manifest: &Manifest, stream: &StreamInfo) -> Self {
+        let mut setup = Self { own: true, shifts: vec!["clean".to_owned()], ..Self::usual(manifest, stream) };
+        for (name, value) in [("budget", 1.0), ("stored_stats", 0.9)] {
+            setup.method.settings.entry(name.to_owned()).and_modify(|usual| *usual = json!(value));
+        }
+        setup
+    }
+
     pub fn stream<'a>(&self, manifest: &'a Manifest) -> &'a StreamInfo {
         manifest.stream(&self.data).unwrap_or(&manifest.streams[0])
     }

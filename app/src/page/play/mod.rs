@@ -119,10 +119,7 @@ impl Play {
     /// Streams the visitor's files through a stream's model.
     pub async fn open_own(self, stream: &StreamInfo, packed: Uint8Array) {
         self.own_data.set_value(Some(packed.clone()));
-        self.replace(
-            Setup { own: true, shifts: vec!["clean".to_owned()], ..Setup::usual(self.manifest, stream) },
-            Begin::Afresh,
-        );
+        self.replace(Setup::for_own_files(self.manifest, stream), Begin::Afresh);
         self.paused.set(false);
         if let Err(why) = saved::store_own_data(&packed).await {
             self.notice.set(Some(format!(
