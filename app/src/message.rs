@@ -35,6 +35,10 @@ pub enum Request {
     Summary {
         slot: Slot,
     },
+    /// For the benchmark: whether the CPU runs plain burn in place of the tuned operations.
+    Kernels {
+        plain: bool,
+    },
     /// Reads the visitor's files as data for this stream's model. The response's file is that data, packed.
     Read {
         stream: Box<StreamInfo>,
@@ -45,7 +49,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "response", rename_all = "snake_case")]
 pub enum Response {
-    /// Sent once, when the worker can take requests.
+    /// Sent when the worker can take requests, and in answer to `Kernels`.
     Ready,
     Started {
         device: String,

@@ -1,9 +1,20 @@
 //! Choosing the CPU or a GPU, and moving numbers to and from it.
 
+use std::cell::Cell;
+
 use burn::tensor::{Device, Int, Tensor, TensorData, activation, module};
 use driftwise_protocol::DeviceChoice;
 
 use crate::{Error, Result};
+
+thread_local! {
+    static READ_BACKS: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How often this thread has waited for its device. Each wait leaves a GPU idle.
+pub fn read_backs() -> usize {
+    READ_BACKS.get()
+}
 
 /// Where a model runs.
 #[derive(Clone, Debug)]
@@ -101,6 +112,7 @@ pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) 
 
 /// Copies a tensor to the host. Always async, since a browser can't wait for its GPU.
 pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
+    READ_BACKS.set(READ_BACKS.get() + 1);
     let failed = |error: String| Error::Device(format!("reading from the device failed: {error}"));
     let data = tensor.without_autodiff().into_data_async().await;
     let data = data.map_err(|error| failed(error.to_string()))?;

@@ -21,7 +21,6 @@ mod compute;
 mod envelope;
 mod error;
 mod feedback;
-mod kernel;
 mod learner;
 mod method;
 mod metric;
@@ -33,6 +32,8 @@ mod vector;
 // What driftwise's own hosts need beyond the facade. It may change in any release.
 #[doc(hidden)]
 pub mod data;
+#[doc(hidden)]
+pub mod kernel;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
@@ -46,6 +47,8 @@ pub use data::Dataset;
 pub use model::Model;
 
 pub use compute::Compute;
+#[doc(hidden)]
+pub use compute::read_backs;
 pub use driftwise_protocol::{
     Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, Order, Scenario, Scores, Summary, User,
 };

@@ -2,6 +2,7 @@
 
 mod corrupt;
 mod device;
+mod doctor;
 mod failure;
 mod fetch;
 mod files;
@@ -10,8 +11,11 @@ mod progress;
 mod run;
 mod serve;
 mod site;
+mod speed;
 mod store;
+mod table;
 mod train;
+mod workload;
 
 use std::process::ExitCode;
 
@@ -43,19 +47,35 @@ enum Command {
     /// Train a source model
     #[command(subcommand)]
     Train(train::Arguments),
+    /// Time adaptation beside PyTorch, on seeded weights
+    Speed(speed::Arguments),
+    /// Check that a device computes what it should
+    Doctor(doctor::Arguments),
     /// Write the page, its models and its data as a static site
     Site(site::Arguments),
     /// Serve a site on this computer
     Serve(serve::Arguments),
 }
 
+/// mimalloc too hands freed memory back after a second, which is less than a step of a large network.
+#[expect(unsafe_code, reason = "the option has no safe setter")]
+fn keep_freed_memory() {
+    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+    const MILLISECONDS: std::ffi::c_long = 60_000;
+    // SAFETY: options are not thread-safe, and no other thread has started.
+    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY, MILLISECONDS) };
+}
+
 fn main() -> ExitCode {
+    keep_freed_memory();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
         Command::List(arguments) => list::list(&arguments),
         Command::Fetch(arguments) => fetch::fetch(&arguments),
         Command::Corrupt(arguments) => corrupt::corrupt(&arguments),
         Command::Train(arguments) => pollster::block_on(train::train(arguments)),
+        Command::Speed(arguments) => pollster::block_on(speed::speed(&arguments)),
+        Command::Doctor(arguments) => pollster::block_on(doctor::doctor(&arguments)),
         Command::Site(arguments) => site::site(&arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
     };

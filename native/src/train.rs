@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::RangedU64ValueParser;
 use driftwise_engine::data::Framing;
-use driftwise_engine::model::{Checkpoint, ImageCard, Precision, ResNetShape};
+use driftwise_engine::model::{Blueprint, Checkpoint, ImageCard, Precision};
 use driftwise_engine::train::{Recipe, correct_class_rate};
 use driftwise_engine::{Compute, Dataset, DeviceChoice, Model};
 use driftwise_protocol::{Input, Modality};
@@ -141,7 +141,9 @@ async fn resnet(arguments: &ResNetArguments, compute: &Compute) -> Result<Checkp
     };
     let (mean, deviation) = (vec![0.5; image.channels], vec![0.25; image.channels]);
     let card = ImageCard { classes: data.classes().to_vec(), side: image.width, mean, deviation };
-    let start = ResNetShape { blocks, width: 16 }.initialise(&card, shared.seed);
+    let mut start = Blueprint::CifarResNet { blocks, channels: image.channels }
+        .initialise(card.classes.len(), shared.seed);
+    start.set_card(&card);
     let model = Model::resnet(start.clone(), compute)?;
     fit(&model, &data, Recipe { epochs, batch, lr, seed: shared.seed }, start).await
 }

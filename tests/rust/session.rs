@@ -281,3 +281,15 @@ fn snapshots_of_format_1_still_open_and_end_the_same() {
         assert_eq!(stored.summary().scores.samples, 20);
     }
 }
+
+#[test]
+fn a_step_of_tent_or_uitta_waits_for_the_device_at_most_twice() {
+    for (model, method) in [(IMAGE, "tent"), (IMAGE, "uitta"), (TEXT, "tent"), (TEXT, "uitta")] {
+        let mut session =
+            on_cpu(model, json!({ "method": method, "settings": { "steps": 1 }, "batch": 8, "limit": 24 }));
+        let before = driftwise_engine::read_backs();
+        let summary = block_on(session.run()).unwrap();
+        assert_eq!((summary.cost.backward_passes, summary.source.unwrap().samples), (3, 24));
+        assert_eq!(driftwise_engine::read_backs() - before, 2 * 3, "{model}, {method}");
+    }
+}

@@ -63,6 +63,10 @@ impl Host {
             Request::Summary { slot } => {
                 Ok((Response::Summary(Box::new(self.session(slot)?.summary())), None))
             }
+            Request::Kernels { plain } => {
+                driftwise_engine::kernel::use_plain_kernels(plain);
+                Ok((Response::Ready, None))
+            }
             Request::Read { stream, names } => {
                 let example = Dataset::unpack(&self.assets.get(&stream.slice).await?)
                     .and_then(|data| data.sample(0))

@@ -1,7 +1,138 @@
 //! The block-level operations that models call. They know shapes, but no model, method or weight name.
+//!
+//! Each has a version in plain burn, which GPUs run, and a tuned one for the CPU. Images are
+//! channels-last throughout: `[batch, height, width, channels]`.
 
-mod attention;
-mod norm;
+mod plain;
+mod tuned;
 
-pub(crate) use attention::packed_attention;
-pub(crate) use norm::{Moments, Norm, batch_norm};
+use std::cell::Cell;
+
+use burn::backend::DispatchDevice;
+use burn::tensor::{Device, Tensor};
+
+pub use tuned::peak_flops;
+
+const BATCH_NORM_EPSILON: f64 = 1e-5;
+const LAYER_NORM_EPSILON: f64 = 1e-12;
+
+thread_local! {
+    static PLAIN_ONLY: Cell<bool> = const { Cell::new(false) };
+    static FLOPS: Cell<f64> = const { Cell::new(0.0) };
+}
+
+/// Makes this thread's CPU work use plain burn, to check or to time the tuned operations against it.
+pub fn use_plain_kernels(plain: bool) {
+    PLAIN_ONLY.set(plain);
+}
+
+/// The arithmetic that this thread's linear layers and convolutions have stood for, backward
+/// passes included. A convolution counts as a direct one, however it was computed.
+pub fn flops() -> f64 {
+    FLOPS.get()
+}
+
+fn count(multiplications: usize, depth: usize, tracked: [bool; 2]) {
+    let passes = 1 + tracked.iter().filter(|tracked| **tracked).count();
+    FLOPS.set(FLOPS.get() + 2.0 * multiplications as f64 * (depth * passes) as f64);
+}
+
+pub(crate) fn is_cpu(device: &Device) -> bool {
+    matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
+}
+
+fn is_tuned<const D: usize>(x: &Tensor<D>) -> bool {
+    !PLAIN_ONLY.get() && is_cpu(&x.device())
+}
+
+/// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
+/// `kernel` is `[out, in / groups, side, side]`, with an odd side.
+pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
+    let (tracked, [_, inputs, side, _]) = ([x.is_tracked(), kernel.is_tracked()], kernel.dims());
+    let output =
+        if is_tuned(&x) { tuned::convolve(x, kernel, stride) } else { plain::convolve(x, kernel, stride) };
+    count(output.dims().iter().product(), inputs * side * side, tracked);
+    output
+}
+
+/// A mean and a biased variance, each `[channels]`.
+#[derive(Clone)]
+pub(crate) struct Moments {
+    pub mean: Tensor<1>,
+    pub variance: Tensor<1>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Norm {
+    pub scale: Tensor<1>,
+    pub shift: Tensor<1>,
+    pub stored: Moments,
+    /// How much the stored statistics count against the batch's, from 0 to 1 (Schneider et al. 2020).
+    pub stored_share: f32,
+}
+
+/// What follows a BatchNorm.
+#[derive(Clone)]
+pub(crate) enum Then {
+    Nothing,
+    Relu,
+    /// Adds a shortcut first.
+    AddRelu(Tensor<4>),
+}
+
+/// `[batch, height, width, channels]` to the same, and the statistics that it was normalised with.
+pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Moments) {
+    if is_tuned(&x) { tuned::batch_norm(x, norm, then) } else { plain::batch_norm(x, norm, then) }
+}
+
+/// The largest of each 3×3 window, at stride 2: `[batch, height, width, channels]` to half the height and width.
+pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
+    if is_tuned(&x) { tuned::max_pool(x) } else { plain::max_pool(x) }
+}
+
+/// `[rows, in]` to `[rows, out]`. `weight` is `[out, in]`, as PyTorch stores it.
+pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+    count(x.dims()[0] * weight.dims()[0], weight.dims()[1], [x.is_tracked(), weight.is_tracked()]);
+    if is_tuned(&x) { tuned::linear(x, weight, bias) } else { plain::linear(x, weight, bias) }
+}
+
+pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
+    if is_tuned(&x) { tuned::gelu(x) } else { plain::gelu(x) }
+}
+
+/// LayerNorm of `x + other`. Each is `[tokens, hidden]`.
+pub(crate) fn add_layer_norm(
+    x: Tensor<2>,
+    other: Tensor<2>,
+    scale: Tensor<1>,
+    shift: Tensor<1>,
+) -> Tensor<2> {
+    if is_tuned(&x) {
+        tuned::add_layer_norm(x, other, scale, shift)
+    } else {
+        plain::add_layer_norm(x, other, scale, shift)
+    }
+}
+
+/// A batch of sequences laid end to end. Rows past the last one are filler.
+#[derive(Clone, Copy)]
+pub(crate) struct Packing<'a> {
+    pub query_lengths: &'a [usize],
+    pub lengths: &'a [usize],
+    pub heads: usize,
+}
+
+/// Multi-head attention in which each sequence sees only itself. The inputs are the queries, the
+/// keys and the values, each `[tokens, hidden]`. The result has the shape of the queries, and zeros for filler.
+pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
+    if is_tuned(&inputs[0]) { tuned::attention(inputs, packing) } else { plain::attention(inputs, packing) }
+}
+
+/// Rounds a count of tokens up to one of four sizes an octave. A GPU then meets few shapes, and
+/// can reuse its buffers and compiled kernels.
+pub(crate) fn bucket(tokens: usize) -> usize {
+    tokens.next_multiple_of((tokens.next_power_of_two() / 8).max(8))
+}
+
+#[cfg(test)]
+mod tests;

@@ -81,7 +81,7 @@ impl Method for Bitta {
         batch: &Batch,
         turn: Turn<'_>,
     ) -> Result<Prediction> {
-        let mut prediction = Prediction::from_logits(learner.infer(batch)?.logits).await?;
+        let mut prediction = Prediction::of(batch, learner.infer(batch)?.logits).await?;
         if self.stats_rate > 0.0 {
             let measured = learner.run(&learner.weights().clone(), Feed::Training(batch, None))?.measured;
             learner.tuned()?.absorb(&measured, self.stats_rate).await?;

@@ -81,7 +81,7 @@ impl Method for Cotta {
             learner.run(&teacher, Feed::Plain(batch))?.logits
         };
         *target = read(logits.clone()).await?;
-        Prediction::from_logits(logits).await
+        Prediction::of(batch, logits).await
     }
 
     async fn learn(

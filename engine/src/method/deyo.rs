@@ -41,7 +41,7 @@ impl Method for Deyo {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

@@ -60,7 +60,7 @@ impl Method for Eata {
         if state.fisher.is_empty() {
             state.fisher = fisher(learner, &(turn.clean)(self.clean_samples)?).await?;
         }
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

@@ -40,7 +40,7 @@ impl Method for Eta {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

@@ -21,7 +21,6 @@ mod tent;
 mod uitta;
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_protocol::{Gate, MethodChoice, MethodInfo, Settings, StafTrace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -29,7 +28,6 @@ use serde::de::DeserializeOwned;
 pub(crate) use running::Running;
 pub(crate) use settings::Situation;
 
-use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Adaptation, Batch, Learner};
 use crate::{Error, Result, unknown_name};
@@ -114,8 +112,8 @@ pub(crate) struct Prediction {
 }
 
 impl Prediction {
-    pub async fn from_logits(logits: Tensor<2>) -> Result<Self> {
-        Ok(Self { probabilities: read_rows(softmax(logits, 1)).await?, ..Self::default() })
+    pub async fn of(batch: &Batch, logits: Tensor<2>) -> Result<Self> {
+        Ok(Self { probabilities: batch.probabilities(logits).await?, ..Self::default() })
     }
 }
 

@@ -32,6 +32,6 @@ impl Method for Norm {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.infer(batch)?.logits).await
+        Prediction::of(batch, learner.infer(batch)?.logits).await
     }
 }

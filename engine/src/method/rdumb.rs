@@ -47,7 +47,7 @@ impl Method for RDumb {
             Self::reset(state);
         }
         state.batches += 1;
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

@@ -64,7 +64,7 @@ impl Method for Roid {
         _: Turn<'_>,
     ) -> Result<Prediction> {
         let logits = learner.predict(batch)?;
-        let plain = Prediction::from_logits(logits.clone()).await?;
+        let plain = Prediction::of(batch, logits.clone()).await?;
         if !self.prior_correction {
             return Ok(plain);
         }
@@ -73,7 +73,7 @@ impl Method for Roid {
         let prior =
             prior.iter().map(|share| (share + smoothing) / (1.0 + smoothing * classes as f32)).collect();
         // The authors scale the logits, not the probabilities.
-        Prediction::from_logits(logits * floats(prior, [1, classes], learner.model().device())).await
+        Prediction::of(batch, logits * floats(prior, [1, classes], learner.model().device())).await
     }
 
     async fn learn(

@@ -47,7 +47,7 @@ impl Method for Sar {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

@@ -23,6 +23,6 @@ impl Method for Source {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.infer(batch)?.logits).await
+        Prediction::of(batch, learner.infer(batch)?.logits).await
     }
 }

@@ -29,7 +29,7 @@ impl Method for Tent {
         batch: &Batch,
         _: Turn<'_>,
     ) -> Result<Prediction> {
-        Prediction::from_logits(learner.predict(batch)?).await
+        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

@@ -86,7 +86,7 @@ impl Method for Uitta {
     ) -> Result<Prediction> {
         // With replay, steps run on a larger batch and can't reuse this pass.
         let logits = if self.replay > 0 { learner.infer(batch)?.logits } else { learner.predict(batch)? };
-        let mut prediction = Prediction::from_logits(logits).await?;
+        let mut prediction = Prediction::of(batch, logits).await?;
         let lists: Vec<_> = prediction
             .probabilities
             .iter()

@@ -1,11 +1,12 @@
 //! Adapters: a small file of LoRA pairs, LayerNorms and a head, laid over a model from the hub.
 
-use burn::tensor::{Tensor, module};
+use burn::tensor::Tensor;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::weights::{Linear, Loader, Slot};
 use super::{Checkpoint, DistilBertConfig, Role, Weights};
+use crate::kernel::linear;
 use crate::random::{Purpose, generator};
 use crate::{Error, Result};
 
@@ -54,8 +55,8 @@ impl LoraLinear {
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let output = self.base.forward(weights, x.clone());
         let Some((down, up)) = &self.low_rank else { return output };
-        let narrow = module::linear(x, down.of(weights).transpose(), None) * LORA_SCALE;
-        output + module::linear(narrow, up.of(weights).transpose(), None)
+        let narrow = linear(x, down.of(weights), None) * LORA_SCALE;
+        output + linear(narrow, up.of(weights), None)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use burn::tensor::activation::{gelu, relu};
-use burn::tensor::{Device, Tensor, module};
+use burn::tensor::activation::relu;
+use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality};
 use serde::Deserialize;
 
@@ -12,10 +12,8 @@ use super::tokenizer::{Tokenizer, text};
 use super::weights::{Linear, Loader, Slot};
 use super::{Checkpoint, Model, Network, Pass, Role, Weights, numbered_classes};
 use crate::compute::indices;
-use crate::kernel::packed_attention;
+use crate::kernel::{Packing, add_layer_norm, attention, bucket, gelu, is_cpu};
 use crate::{Compute, Error, Result};
-
-const EPSILON: f64 = 1e-12;
 
 /// The parts of a `config.json` that the tensors' shapes do not settle.
 #[derive(Deserialize)]
@@ -90,9 +88,9 @@ impl LayerNorm {
         })
     }
 
-    /// `[tokens, hidden]` to the same
-    fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
-        module::layer_norm(x, self.scale.of(weights), Some(self.shift.of(weights)), EPSILON)
+    /// Normalises the sum of two `[tokens, hidden]`.
+    fn forward(&self, weights: &Weights, x: Tensor<2>, other: Tensor<2>) -> Tensor<2> {
+        add_layer_norm(x, other, self.scale.of(weights), self.shift.of(weights))
     }
 }
 
@@ -135,17 +133,16 @@ impl Layer {
         all: (Tensor<2>, &[usize]),
     ) -> Tensor<2> {
         let ((x, wanted_lengths), (context, lengths)) = (wanted, all);
-        let attended = packed_attention(
+        let inputs = [
             self.query.forward(weights, x.clone()),
             self.key.forward(weights, context.clone()),
             self.value.forward(weights, context),
-            wanted_lengths,
-            lengths,
-            self.heads,
-        );
-        let x = self.attention_norm.forward(weights, x + self.output.forward(weights, attended));
+        ];
+        let attended =
+            attention(inputs, Packing { query_lengths: wanted_lengths, lengths, heads: self.heads });
+        let x = self.attention_norm.forward(weights, x, self.output.forward(weights, attended));
         let inner = gelu(self.expand.forward(weights, x.clone()));
-        self.output_norm.forward(weights, x + self.contract.forward(weights, inner))
+        self.output_norm.forward(weights, x, self.contract.forward(weights, inner))
     }
 }
 
@@ -174,10 +171,12 @@ impl Network for DistilBert {
         let (weights, device) = (pass.weights, &self.device);
         let packed = self.tokenizer.pack(inputs)?;
         let lengths = packed.lengths.as_slice();
-        let words = self.words.of(weights).select(0, indices(packed.ids, device));
-        let places = indices(lengths.iter().flat_map(|length| 0..*length), device);
-        let mut x =
-            self.embedding_norm.forward(weights, words + self.positions.of(weights).select(0, places));
+        let rows = if is_cpu(device) { packed.ids.len() } else { bucket(packed.ids.len()) };
+        let filler = || std::iter::repeat_n(0, rows - packed.ids.len());
+        let words =
+            self.words.of(weights).select(0, indices(packed.ids.iter().copied().chain(filler()), device));
+        let places = indices(lengths.iter().flat_map(|length| 0..*length).chain(filler()), device);
+        let mut x = self.embedding_norm.forward(weights, words, self.positions.of(weights).select(0, places));
         for (index, layer) in self.layers.iter().enumerate() {
             x = if index + 1 < self.layers.len() {
                 layer.forward(weights, (x.clone(), lengths), (x, lengths))

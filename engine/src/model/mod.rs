@@ -6,6 +6,7 @@ mod checkpoint;
 mod distilbert;
 mod image;
 mod pass;
+mod seeded;
 mod tokenizer;
 mod weights;
 
@@ -15,11 +16,12 @@ use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality};
 use sha2::{Digest, Sha256};
 
-pub use self::image::{ImageCard, ResNetShape};
+pub use self::image::ImageCard;
 pub use adapter::adapter_base;
 pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
 pub use distilbert::{DistilBertConfig, DistilBertFiles};
 pub(crate) use pass::{Measured, Pass};
+pub use seeded::Blueprint;
 pub use tokenizer::tokenizer_json_from_vocabulary;
 pub(crate) use weights::{Layout, ParamId, Role, Weights};
 

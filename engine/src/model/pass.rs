@@ -35,7 +35,11 @@ impl<'a> Pass<'a> {
     pub(super) fn drop_out<const D: usize>(&mut self, x: Tensor<D>) -> Tensor<D> {
         let Some((rate, random)) = &mut self.dropout else { return x };
         let mask = dropout_mask(random, *rate, x.dims().iter().product());
-        let mask = floats(mask, x.dims(), &x.device().without_autodiff());
-        x * mask
+        // An image's draws run channel by channel, as they would in PyTorch.
+        let (mut shape, mut axes) = (x.dims(), std::array::from_fn::<_, D, _>(|axis| axis as isize));
+        shape[1..].rotate_right(1);
+        axes[1..].rotate_left(1);
+        let mask = floats(mask, shape, &x.device().without_autodiff());
+        x * mask.permute(axes)
     }
 }

@@ -1,11 +1,12 @@
 //! A model's tensors, each with a name, a shape and a role that decides when it adapts.
 
-use burn::tensor::{Tensor, module};
+use burn::tensor::Tensor;
 use sha2::{Digest, Sha256};
 
 use super::Checkpoint;
 use super::checkpoint::missing;
 use crate::compute::floats;
+use crate::kernel::linear;
 use crate::{Compute, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +100,7 @@ pub(super) struct Linear {
 impl Linear {
     /// `[rows, in]` to `[rows, out]`
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
-        module::linear(x, self.weight.of(weights).transpose(), Some(self.bias.of(weights)))
+        linear(x, self.weight.of(weights), Some(self.bias.of(weights)))
     }
 }
 

@@ -3,14 +3,16 @@
 use std::rc::Rc;
 
 use burn::tensor::Tensor;
+use burn::tensor::activation::softmax;
 use driftwise_protocol::{BatchReport, Event, Input, ItemReport, QuestionId, Scenario, User};
 
 use super::Session;
 use super::clean::clean_batches;
 use crate::Result;
+use crate::compute::read_rows;
 use crate::feedback::{Feedback, Ticket, guess};
 use crate::learner::{Batch, Outputs};
-use crate::method::{Prediction, Turn};
+use crate::method::Turn;
 
 impl Session {
     pub(super) async fn predict(&mut self, capacity: usize, events: &mut Vec<Event>) -> Result<()> {
@@ -33,9 +35,12 @@ impl Session {
         let clean = |count| clean_batches(self.stream.data(), &self.config, count);
         let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };
         let skipped = self.lane.learner.cost().skipped_steps;
+        if self.config.source {
+            batch.add_rider(Outputs::of_source(&self.model, &batch, 1.0)?.logits);
+        }
         let prediction = self.lane.predict(&batch, turn).await?;
         self.warn_of_skips(skipped, events);
-        let source = self.source_prediction(&batch).await?;
+        let source = batch.take_rider().await?;
         let mut rivals = Vec::new();
         for rival in &mut self.rivals {
             rivals.push(rival.predict(&batch, Turn { capacity: 0, explain: false, ..turn }).await?);
@@ -52,16 +57,14 @@ impl Session {
             let (probabilities, asked) =
                 (&prediction.probabilities[row], prediction.asks.iter().any(|ask| ask.row == row));
             self.scores.record(probabilities, item.label, asked);
-            source
-                .iter()
-                .for_each(|source| self.source_scores.record(&source.probabilities[row], item.label, false));
+            source.iter().for_each(|source| self.source_scores.record(&source[row], item.label, false));
             items.push(ItemReport {
                 index: item.row,
                 label: item.label.map(|label| label.class),
                 guess: guess(probabilities),
                 probabilities: probabilities.clone(),
                 asked,
-                source: source.as_ref().map(|source| guess(&source.probabilities[row])),
+                source: source.as_ref().map(|source| guess(&source[row])),
                 rivals: rivals.iter().map(|rival| guess(&rival.probabilities[row])).collect(),
                 input: self.explain.then(|| item.input.clone()),
             });
@@ -110,15 +113,8 @@ impl Session {
         let inputs = [input];
         let adapted = self.model.outputs(self.lane.learner.weights(), &inputs)?;
         let logits = Tensor::cat(vec![adapted, self.model.outputs(&self.model.source, &inputs)?], 0);
-        let both = Prediction::from_logits(logits).await?.probabilities;
+        let both = read_rows(softmax(logits, 1)).await?;
         Ok(Event::Tried { adapted: guess(&both[0]), source: guess(&both[1]) })
-    }
-
-    async fn source_prediction(&self, batch: &Batch) -> Result<Option<Prediction>> {
-        if !self.config.source {
-            return Ok(None);
-        }
-        Prediction::from_logits(Outputs::of_source(&self.model, batch, 1.0)?.logits).await.map(Some)
     }
 
     /// Warns once. The summary has the count.

@@ -1,10 +1,10 @@
 //! The closing table: each domain's scores, beside the frozen model's.
 
-use comfy_table::{CellAlignment, Table, presets};
 use driftwise_engine::{Scores, Summary};
 use driftwise_protocol::Metrics;
 
 use crate::failure::printable;
+use crate::table::{finish, table};
 
 /// What text results add, as (key, heading). Accuracy alone flatters a model on unbalanced data.
 const TEXT_METRICS: [(&str, &str); 5] = [
@@ -129,17 +129,6 @@ fn entropy_table(name: &str, scores: &Scores) -> String {
         );
     }
     finish(bins)
-}
-
-fn table<'a>(headings: impl IntoIterator<Item = &'a str>) -> Table {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(headings);
-    table
-}
-
-fn finish(mut table: Table) -> String {
-    table.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
 }
 
 fn metric(line: &Line, key: &str) -> String {

@@ -1,16 +1,15 @@
 //! The layers that the image networks share.
 
-use burn::tensor::ops::ConvOptions;
-use burn::tensor::{Tensor, module};
+use burn::tensor::Tensor;
 
-use crate::kernel::{Moments, Norm, batch_norm};
+use crate::kernel::{Moments, Norm, Then, batch_norm, convolve};
 use crate::model::weights::{Loader, Slot};
 use crate::model::{Measured, Pass, Role};
 use crate::{Error, Result};
 
 pub(super) struct Conv {
     kernel: Slot<4>,
-    options: ConvOptions<2>,
+    stride: usize,
     pub outputs: usize,
 }
 
@@ -27,14 +26,14 @@ impl Conv {
         }
         Ok(Self {
             kernel: loader.take(&name, [outputs, inputs / groups, side, side], Role::Body)?,
-            options: ConvOptions::new([stride; 2], [side / 2; 2], [1; 2], groups),
+            stride,
             outputs,
         })
     }
 
-    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
     pub fn forward(&self, pass: &Pass, x: Tensor<4>) -> Tensor<4> {
-        module::conv2d(x, self.kernel.of(pass.weights), None, self.options.clone())
+        convolve(x, self.kernel.of(pass.weights), self.stride)
     }
 }
 
@@ -56,16 +55,16 @@ impl BatchNorm {
         })
     }
 
-    /// `[batch, channels, height, width]` to the same
-    pub fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
-        let (weights, [batch, _, height, width]) = (pass.weights, x.dims());
+    /// `[batch, height, width, channels]` to the same
+    pub fn forward(&self, pass: &mut Pass, x: Tensor<4>, then: Then) -> Tensor<4> {
+        let (weights, [batch, height, width, _]) = (pass.weights, x.dims());
         let norm = Norm {
             scale: self.scale.of(weights),
             shift: self.shift.of(weights),
             stored: Moments { mean: self.mean.of(weights), variance: self.variance.of(weights) },
             stored_share: pass.stored_share,
         };
-        let (output, moments) = batch_norm(x, norm);
+        let (output, moments) = batch_norm(x, norm, then);
         pass.measured.push(Measured {
             ids: [self.mean.id, self.variance.id],
             moments,

@@ -1,7 +1,6 @@
 //! Image classifiers: input normalisation, a convolutional body, a mean pool and a linear head.
 
 mod card;
-mod initialise;
 mod layers;
 mod naming;
 mod resnet;
@@ -11,7 +10,6 @@ use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Image, Input, Modality};
 
 pub use card::ImageCard;
-pub use initialise::ResNetShape;
 
 use super::weights::{Linear, Loader};
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
@@ -24,7 +22,7 @@ use naming::Family;
 trait Body {
     fn width(&self) -> usize;
 
-    /// `[batch, channels, side, side]` to `[batch, width, smaller side, smaller side]`
+    /// `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4>;
 }
 
@@ -93,16 +91,20 @@ impl Network for Classifier {
     fn encode_pictures(&self, pass: &mut Pass, pictures: &[Picture]) -> Result<Tensor<2>> {
         let ImageCard { side, mean, deviation, .. } = &self.card;
         let mut values = Vec::with_capacity(pictures.len() * mean.len() * side * side);
-        for picture in pictures {
-            for (channel, (mean, deviation)) in mean.iter().zip(deviation).enumerate() {
-                let plane = picture.values.iter().skip(channel).step_by(picture.channels);
-                values.extend(plane.map(|value| (value / WHITE - mean) / deviation));
-            }
+        let (mean, deviation) = (mean.repeat(*side), deviation.repeat(*side));
+        for row in pictures.iter().flat_map(|picture| picture.values.chunks(mean.len())) {
+            values.extend(
+                row.iter()
+                    .zip(&mean)
+                    .zip(&deviation)
+                    .map(|((value, mean), deviation)| (value / WHITE - mean) / deviation),
+            );
         }
-        let x =
-            self.body.forward(pass, floats(values, [pictures.len(), mean.len(), *side, *side], &self.device));
-        let [batch, channels, height, width] = x.dims();
-        Ok(x.reshape([batch, channels, height * width]).mean_dim(2).reshape([batch, channels]))
+        let x = self
+            .body
+            .forward(pass, floats(values, [pictures.len(), *side, *side, mean.len() / side], &self.device));
+        let [batch, height, width, channels] = x.dims();
+        Ok(x.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, channels]))
     }
 
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {

@@ -1,14 +1,13 @@
 //! ResNets (He et al. 2016) and ResNeXts (Xie et al. 2017), for CIFAR and for ImageNet.
 //! Depth, widths, groups and shortcuts are read off the tensors.
 
-use burn::tensor::activation::relu;
-use burn::tensor::ops::MaxPoolOptions;
-use burn::tensor::{Tensor, module};
+use burn::tensor::Tensor;
 
 use super::layers::{BatchNorm, Conv};
 use super::naming::{Naming, Pair};
 use super::{Body, stages};
-use crate::compute::indices;
+use crate::compute::floats;
+use crate::kernel::{Then, convolve, max_pool};
 use crate::model::weights::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
@@ -16,17 +15,17 @@ use crate::{Error, Result};
 struct ConvNorm(Conv, BatchNorm);
 
 impl ConvNorm {
-    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
-    fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
+    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
+    fn forward(&self, pass: &mut Pass, x: Tensor<4>, then: Then) -> Tensor<4> {
         let x = self.0.forward(pass, x);
-        self.1.forward(pass, x)
+        self.1.forward(pass, x, then)
     }
 }
 
 enum Shortcut {
     Identity,
-    /// The paper's option A: every second pixel, with this many zero channels on each side.
-    Subsample(usize),
+    /// The paper's option A: every second pixel, between zero channels. This fixed 1×1 kernel does that.
+    Subsample(Tensor<4>),
     /// Option B: a 1×1 convolution.
     Project(ConvNorm),
 }
@@ -68,7 +67,10 @@ impl Block {
             _ if stride == 1 && *width == inputs => (Shortcut::Identity, inputs),
             None if stride == 2 && *width > inputs => {
                 let padding = (*width - inputs) / 2;
-                (Shortcut::Subsample(padding), inputs + 2 * padding)
+                let shape = [inputs + 2 * padding, inputs, 1, 1];
+                let ones =
+                    (0..shape[0] * inputs).map(|place| f32::from(place / inputs == place % inputs + padding));
+                (Shortcut::Subsample(floats(ones.collect(), shape, &loader.compute().device)), shape[0])
             }
             pair => {
                 let projection = load(pair.unwrap_or(plan.naming.shortcuts[0]), inputs, 1, stride)?;
@@ -84,22 +86,18 @@ impl Block {
         Ok(Self { layers, shortcut })
     }
 
-    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
     fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
-        let first = self.layers[0].forward(pass, x.clone());
-        let residual = self.layers[1..].iter().fold(first, |hidden, layer| layer.forward(pass, relu(hidden)));
+        let last = self.layers.len() - 1;
+        let hidden = self.layers[..last]
+            .iter()
+            .fold(x.clone(), |hidden, layer| layer.forward(pass, hidden, Then::Relu));
         let shortcut = match &self.shortcut {
             Shortcut::Identity => x,
-            Shortcut::Project(projection) => projection.forward(pass, x),
-            Shortcut::Subsample(padding) => {
-                let ([batch, _, height, width], device) = (x.dims(), &x.device().without_autodiff());
-                let every_second = |side| indices((0..side).step_by(2), device);
-                let x = x.select(2, every_second(height)).select(3, every_second(width));
-                let zeros = Tensor::zeros([batch, *padding, height.div_ceil(2), width.div_ceil(2)], device);
-                Tensor::cat(vec![zeros.clone(), x, zeros], 1)
-            }
+            Shortcut::Project(projection) => projection.forward(pass, x, Then::Nothing),
+            Shortcut::Subsample(kernel) => convolve(x, kernel.clone(), 2),
         };
-        relu(residual + shortcut)
+        self.layers[last].forward(pass, hidden, Then::AddRelu(shortcut))
     }
 }
 
@@ -144,9 +142,9 @@ impl Body for ResNet {
     }
 
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
-        let mut x = relu(self.stem.forward(pass, pixels));
+        let mut x = self.stem.forward(pass, pixels, Then::Relu);
         if self.pools {
-            x = module::max_pool2d(x, MaxPoolOptions::new([3; 2]).with_stride([2; 2]).with_padding([1; 2]));
+            x = max_pool(x);
         }
         for stage in &self.stages {
             x = stage.iter().fold(x, |x, block| block.forward(pass, x));

@@ -1,10 +1,10 @@
 //! Wide ResNets (Zagoruyko and Komodakis 2016), under RobustBench's tensor names.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::relu;
 
 use super::layers::{BatchNorm, Conv};
 use super::{Body, stages};
+use crate::kernel::Then;
 use crate::model::weights::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
@@ -44,11 +44,11 @@ impl Block {
         Ok(Self { first, second, projection })
     }
 
-    /// `[batch, in, height, width]` to `[batch, out, height / stride, width / stride]`
+    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
     fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
-        let active = relu(self.first.0.forward(pass, x.clone()));
+        let active = self.first.0.forward(pass, x.clone(), Then::Relu);
         let hidden = self.first.1.forward(pass, active.clone());
-        let hidden = relu(self.second.0.forward(pass, hidden));
+        let hidden = self.second.0.forward(pass, hidden, Then::Relu);
         let shortcut = self.projection.as_ref().map_or(x, |conv| conv.forward(pass, active));
         self.second.1.forward(pass, hidden) + shortcut
     }
@@ -82,6 +82,6 @@ impl Body for WideResNet {
             x = stage.iter().fold(x, |x, block| block.forward(pass, x));
             x = pass.drop_out(x);
         }
-        relu(self.last.forward(pass, x))
+        self.last.forward(pass, x, Then::Relu)
     }
 }

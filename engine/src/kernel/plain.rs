@@ -1,0 +1,116 @@
+//! The operations in plain burn. Its image operations are channels-first, which costs only a change of strides.
+
+use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
+use burn::tensor::{Tensor, activation, module};
+
+use super::{BATCH_NORM_EPSILON, LAYER_NORM_EPSILON, Moments, Norm, Packing, Then};
+use crate::compute::{floats, indices};
+
+pub(super) use burn::tensor::activation::gelu;
+
+fn channels_first(x: Tensor<4>) -> Tensor<4> {
+    x.permute([0, 3, 1, 2])
+}
+
+fn channels_last(x: Tensor<4>) -> Tensor<4> {
+    x.permute([0, 2, 3, 1])
+}
+
+pub(super) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
+    let [_, inputs, side, _] = kernel.dims();
+    let options = ConvOptions::new([stride; 2], [side / 2; 2], [1; 2], x.dims()[3] / inputs);
+    channels_last(module::conv2d(channels_first(x), kernel, None, options))
+}
+
+pub(super) fn max_pool(x: Tensor<4>) -> Tensor<4> {
+    let options = MaxPoolOptions::new([3; 2]).with_stride([2; 2]).with_padding([1; 2]);
+    channels_last(module::max_pool2d(channels_first(x), options))
+}
+
+pub(super) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Moments) {
+    let x = channels_first(x);
+    let (output, moments) = if norm.stored_share == 0.0 {
+        let batch = module::batch_norm_train(x, norm.scale, norm.shift, BATCH_NORM_EPSILON);
+        (batch.output, Moments { mean: batch.mean, variance: batch.variance })
+    } else {
+        let moments =
+            if norm.stored_share == 1.0 { norm.stored } else { blend(norm.stored, &x, norm.stored_share) };
+        let gain = norm.scale / (moments.variance.clone() + BATCH_NORM_EPSILON).sqrt();
+        let offset = norm.shift - moments.mean.clone() * gain.clone();
+        (x * per_channel(gain) + per_channel(offset), moments)
+    };
+    let output = match then {
+        Then::Nothing => output,
+        Then::Relu => activation::relu(output),
+        Then::AddRelu(shortcut) => activation::relu(output + channels_first(shortcut)),
+    };
+    (channels_last(output), moments)
+}
+
+fn blend(stored: Moments, x: &Tensor<4>, stored_share: f32) -> Moments {
+    let [batch, channels, height, width] = x.dims();
+    let channel_mean = |x: Tensor<4>| {
+        x.reshape([batch, channels, height * width]).mean_dim(2).mean_dim(0).reshape([channels])
+    };
+    let mean = channel_mean(x.clone());
+    let centred = x.clone() - per_channel(mean.clone());
+    let variance = channel_mean(centred.clone() * centred);
+    Moments {
+        mean: stored.mean * stored_share + mean * (1.0 - stored_share),
+        variance: stored.variance * stored_share + variance * (1.0 - stored_share),
+    }
+}
+
+fn per_channel(values: Tensor<1>) -> Tensor<4> {
+    let [channels] = values.dims();
+    values.reshape([1, channels, 1, 1])
+}
+
+pub(super) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+    module::linear(x, weight.transpose(), bias)
+}
+
+pub(super) fn add_layer_norm(
+    x: Tensor<2>,
+    other: Tensor<2>,
+    scale: Tensor<1>,
+    shift: Tensor<1>,
+) -> Tensor<2> {
+    module::layer_norm(x + other, scale, Some(shift), LAYER_NORM_EPSILON)
+}
+
+/// Spreads the sequences out to one padded length, so that a batch takes a few launches and not a few for each.
+pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
+    let Packing { query_lengths, lengths, heads } = packing;
+    let ([rows, hidden], sequences, device) =
+        (query.dims(), lengths.len(), query.device().without_autodiff());
+    let padded_length = |lengths: &[usize]| lengths.iter().max().map_or(1, |longest| super::bucket(*longest));
+    let (queries, keys) = (padded_length(query_lengths), padded_length(lengths));
+    // [sequences, heads, padded, width]. Padding repeats a sequence's last token.
+    let spread = |packed: Tensor<2>, lengths: &[usize], padded: usize| {
+        let starts = lengths.iter().scan(0, |next, length| Some(std::mem::replace(next, *next + length)));
+        let places = starts
+            .zip(lengths)
+            .flat_map(|(start, length)| (0..padded).map(move |place| start + place.min(length - 1)));
+        packed
+            .select(0, indices(places, &device))
+            .reshape([sequences, padded, heads, hidden / heads])
+            .swap_dims(1, 2)
+    };
+    let hiding = lengths
+        .iter()
+        .flat_map(|length| (0..keys).map(move |place| if place < *length { 0.0 } else { -1e30 }));
+    let query = spread(query / ((hidden / heads) as f32).sqrt(), query_lengths, queries);
+    let scores = query.matmul(spread(key, lengths, keys).swap_dims(2, 3))
+        + floats(hiding.collect(), [sequences, 1, 1, keys], &device);
+    let mixed = activation::softmax(scores, 3)
+        .matmul(spread(value, lengths, keys))
+        .swap_dims(1, 2)
+        .reshape([sequences * queries, hidden]);
+
+    let mut places: Vec<usize> = (0..sequences)
+        .flat_map(|sequence| sequence * queries..sequence * queries + query_lengths[sequence])
+        .collect();
+    places.resize(rows, sequences * queries);
+    Tensor::cat(vec![mixed, Tensor::zeros([1, hidden], &device)], 0).select(0, indices(places, &device))
+}

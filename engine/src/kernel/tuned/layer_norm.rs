@@ -1,0 +1,83 @@
+//! A residual sum and its LayerNorm, in one pass.
+
+use burn::tensor::Tensor;
+
+use super::extension::{Values, flat, record};
+use super::simd::{sum_over, vectorised};
+use super::threads;
+use crate::kernel::LAYER_NORM_EPSILON;
+
+const ROWS: usize = 64;
+
+pub(in crate::kernel) fn add_layer_norm(
+    x: Tensor<2>,
+    other: Tensor<2>,
+    scale: Tensor<1>,
+    shift: Tensor<1>,
+) -> Tensor<2> {
+    let shape @ [_, hidden] = x.dims();
+    let tensors = [flat(x), flat(other), scale, shift];
+    let [x, other, scale, shift] = tensors.clone().map(Values::of);
+    let (len, piece, count) = (x.len(), ROWS * hidden, hidden as f32);
+
+    let (standard, gains) = threads::fill_and_map(len, piece, |start, out| {
+        let mut gains = Vec::new();
+        vectorised!({
+            for ((out, x), other) in
+                out.chunks_mut(hidden).zip(x[start..].chunks(hidden)).zip(other[start..].chunks(hidden))
+            {
+                let mean = sum_over(x, other, |x, other| x + other) / count;
+                let variance = sum_over(x, other, |x, other| (x + other - mean) * (x + other - mean)) / count;
+                let gain = 1.0 / (variance + LAYER_NORM_EPSILON as f32).sqrt();
+                for ((out, x), other) in out.iter_mut().zip(x).zip(other) {
+                    *out = (x + other - mean) * gain;
+                }
+                gains.push(gain);
+            }
+        });
+        gains
+    });
+    let output = threads::fill(len, piece, |start, out| {
+        for (out, standard) in out.chunks_mut(hidden).zip(standard[start..].chunks(hidden)) {
+            for (((out, standard), scale), shift) in
+                out.iter_mut().zip(standard).zip(scale.iter()).zip(shift.iter())
+            {
+                *out = standard * scale + shift;
+            }
+        }
+    });
+
+    record(tensors, output, shape, move |gradient| {
+        let (through, sums) = threads::fill_and_map(len, piece, |start, out| {
+            let mut sums = vec![0.0; 2 * hidden];
+            let (of_scale, of_shift) = sums.split_at_mut(hidden);
+            let rows = gradient[start..].chunks(hidden).zip(standard[start..].chunks(hidden));
+            vectorised!({
+                for ((out, (gradient, standard)), gain) in
+                    out.chunks_mut(hidden).zip(rows).zip(&gains[start / piece])
+                {
+                    for ((out, gradient), scale) in out.iter_mut().zip(gradient).zip(scale.iter()) {
+                        *out = gradient * scale;
+                    }
+                    let (level, slope) = (
+                        sum_over(out, standard, |g, _| g) / count,
+                        sum_over(out, standard, |g, x| g * x) / count,
+                    );
+                    for (out, standard) in out.iter_mut().zip(standard) {
+                        *out = gain * (*out - level - standard * slope);
+                    }
+                    for (((of_scale, of_shift), gradient), standard) in
+                        of_scale.iter_mut().zip(&mut *of_shift).zip(gradient).zip(standard)
+                    {
+                        *of_scale += gradient * standard;
+                        *of_shift += gradient;
+                    }
+                }
+            });
+            sums
+        });
+        let (through, mut of_scale) = (Values::from(through), threads::total(sums));
+        let of_shift = of_scale.split_off(hidden);
+        [through.clone(), through, of_scale.into(), of_shift.into()].map(Some)
+    })
+}

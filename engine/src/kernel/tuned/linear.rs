@@ -1,0 +1,72 @@
+//! Linear layers and GELU.
+
+use burn::tensor::Tensor;
+
+use super::extension::{Values, flat, record};
+use super::matrix::Matrix;
+use super::simd::{exp, vectorised};
+use super::threads;
+
+const PIECE: usize = 1 << 15;
+
+pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+    let ([rows, inputs], [outputs, _]) = (x.dims(), weight.dims());
+    let bias = bias.unwrap_or_else(|| Values::from(vec![0.0; outputs]).into_tensor());
+    let tensors = [flat(x), flat(weight), bias];
+    let ([x, weight, bias], wanted) =
+        (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
+    let output = Matrix::new(&x, inputs).product(Matrix::new(&weight, inputs).transposed(), Some(&bias));
+
+    let x = wanted[1].then_some(x);
+    record(tensors, output, [rows, outputs], move |gradient| {
+        let column_sums = || {
+            let mut sums = vec![0.0; outputs];
+            gradient
+                .chunks(outputs)
+                .for_each(|row| sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value));
+            sums.into()
+        };
+        let gradient = Matrix::new(&gradient, outputs);
+        [
+            wanted[0].then(|| gradient.product(Matrix::new(&weight, inputs), None).into()),
+            x.map(|x| gradient.transposed().product(Matrix::new(&x, inputs), None).into()),
+            wanted[2].then(column_sums),
+        ]
+    })
+}
+
+pub(in crate::kernel) fn gelu(x: Tensor<2>) -> Tensor<2> {
+    let (shape, input) = (x.dims(), flat(x));
+    let x = Values::of(input.clone());
+    let output = threads::fill(x.len(), PIECE, |start, out| {
+        vectorised!({
+            for (out, x) in out.iter_mut().zip(&x[start..]) {
+                *out = x * normal(*x).0;
+            }
+        })
+    });
+    record([input], output, shape, move |gradient| {
+        let through = threads::fill(x.len(), PIECE, |start, out| {
+            vectorised!({
+                for ((out, x), gradient) in out.iter_mut().zip(&x[start..]).zip(&gradient[start..]) {
+                    let (below, density) = normal(*x);
+                    *out = gradient * (below + x * density);
+                }
+            })
+        });
+        [Some(through.into())]
+    })
+}
+
+/// The normal distribution's Φ(x) and φ(x). Abramowitz and Stegun's 26.2.17 is within 7.5e-8.
+#[inline(always)]
+fn normal(x: f32) -> (f32, f32) {
+    // The floor keeps a far tail from making denormal numbers, which are slow.
+    let square = x * x;
+    let density = 0.398_942_3 * exp(if square > 50.0 { -25.0 } else { -0.5 * square });
+    let t = 1.0 / (1.0 + 0.231_641_9 * x.abs());
+    let tail = density
+        * t
+        * (0.319_381_53 + t * (-0.356_563_78 + t * (1.781_477_9 + t * (-1.821_256 + t * 1.330_274_5))));
+    (if x < 0.0 { tail } else { 1.0 - tail }, density)
+}

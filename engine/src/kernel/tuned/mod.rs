@@ -1,0 +1,26 @@
+//! The operations for the CPU, written for adaptation: a backward pass computes only the gradients
+//! that are wanted, and a forward pass keeps only what those need.
+//!
+//! No result depends on the number of threads.
+
+mod attention;
+mod batch_norm;
+mod convolution;
+mod extension;
+mod layer_norm;
+mod linear;
+mod matrix;
+mod pool;
+mod simd;
+mod threads;
+mod winograd;
+
+pub(super) use attention::attention;
+pub(super) use batch_norm::batch_norm;
+pub(super) use convolution::convolve;
+pub(super) use layer_norm::add_layer_norm;
+pub(super) use linear::{gelu, linear};
+pub(super) use pool::max_pool;
+#[cfg(test)]
+pub(super) use simd::EMULATED_LANES;
+pub use simd::peak_flops;

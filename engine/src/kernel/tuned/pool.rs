@@ -1,0 +1,58 @@
+//! The 3×3 max pool at stride 2.
+
+use burn::tensor::Tensor;
+
+use super::extension::{Values, flat, record};
+use super::simd::vectorised;
+use super::threads;
+
+pub(in crate::kernel) fn max_pool(x: Tensor<4>) -> Tensor<4> {
+    let [batch, height, width, channels] = x.dims();
+    let shape @ [_, out_height, out_width, _] = [batch, height.div_ceil(2), width.div_ceil(2), channels];
+    let (size, out_size) = (height * width * channels, out_height * out_width * channels);
+    // Where in its image an output pixel's taps are, with their places in the window.
+    let window = move |pixel: usize| {
+        (0..9u8).filter_map(move |tap| {
+            let y =
+                (2 * (pixel / out_width) + usize::from(tap / 3)).checked_sub(1).filter(|y| *y < height)?;
+            let x = (2 * (pixel % out_width) + usize::from(tap % 3)).checked_sub(1).filter(|x| *x < width)?;
+            Some((tap, (y * width + x) * channels))
+        })
+    };
+    let input = flat(x);
+    let x = Values::of(input.clone());
+    let (output, winners) = threads::fill_and_map(batch * out_size, out_size, |start, out| {
+        let (image, mut winners) = (&x[start / out_size * size..], vec![0u8; out_size]);
+        out.fill(f32::NEG_INFINITY);
+        vectorised!({
+            for (pixel, (out, winners)) in
+                out.chunks_mut(channels).zip(winners.chunks_mut(channels)).enumerate()
+            {
+                for (tap, place) in window(pixel) {
+                    for ((out, winner), x) in out.iter_mut().zip(&mut *winners).zip(&image[place..]) {
+                        let wins = (*x > *out) | x.is_nan();
+                        (*out, *winner) = (if wins { *x } else { *out }, if wins { tap } else { *winner });
+                    }
+                }
+            }
+        });
+        winners
+    });
+    record([input], output, shape, move |gradient| {
+        let through = threads::fill(batch * size, size, |start, out| {
+            let pixels = gradient[start / size * out_size..]
+                .chunks(channels)
+                .zip(winners[start / size].chunks(channels));
+            vectorised!({
+                for (pixel, (gradient, winners)) in pixels.enumerate() {
+                    for (tap, place) in window(pixel) {
+                        for ((out, gradient), winner) in out[place..].iter_mut().zip(gradient).zip(winners) {
+                            *out += gradient * f32::from(*winner == tap);
+                        }
+                    }
+                }
+            })
+        });
+        [Some(through.into())]
+    })
+}

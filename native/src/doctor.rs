@@ -1,0 +1,90 @@
+//! `driftwise doctor`: a device against plain burn on the CPU, with small seeded networks.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use driftwise_engine::kernel::use_plain_kernels;
+use driftwise_engine::model::{Blueprint, Checkpoint};
+use driftwise_engine::{Compute, DeviceChoice, Session};
+use serde_json::json;
+
+use crate::device::open_device;
+use crate::workload::{Comments, Workload, largest_difference, step};
+
+const BATCHES: usize = 2;
+const PROBABILITY_TOLERANCE: f32 = 1e-3;
+/// As a share of how far the weights moved.
+const WEIGHT_TOLERANCE: f32 = 0.05;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The device to check. `auto` takes a hardware GPU, else the CPU
+    #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
+    device: DeviceChoice,
+}
+
+pub async fn doctor(arguments: &Arguments) -> Result<()> {
+    let (compute, _) = open_device(arguments.device).await?;
+    writeln!(
+        io::stdout(),
+        "Checking {} against plain burn on the CPU, over {BATCHES} batches each.",
+        compute.name()
+    )?;
+    let text = Blueprint::DistilBert { layers: 2, hidden: 32, vocabulary: 512 };
+    let checks = [
+        ("ResNet", Blueprint::CifarResNet { blocks: 1, channels: 3 }, "uitta", "all"),
+        ("Wide ResNet", Blueprint::WideResNet { blocks: 1, widening: 2 }, "tent", "norm"),
+        ("ImageNet ResNet", Blueprint::Bottlenecks { blocks: [1; 4], width: 2 }, "tent", "norm"),
+        ("DistilBERT", text, "staf", "norm"),
+        ("DistilBERT", text, "uitta", "all"),
+    ];
+    let (comments, mut failures) = (Comments::synthetic(2 * BATCHES)?, 0);
+    for (name, blueprint, method, params) in checks {
+        // Adam would blow the rounding noise of a zero gradient up to a whole step.
+        let mut settings =
+            json!({ "params": params, "optimizer": "sgd", "lr": if method == "uitta" { 0.01 } else { 0.1 } });
+        if method == "uitta" {
+            (settings["steps"], settings["k"]) = (json!(1), json!(10));
+        }
+        let (workload, weights) = Workload::new(blueprint, (method, settings), 2, BATCHES, &comments);
+        use_plain_kernels(true);
+        let expected = play(&workload, weights.clone(), &Compute::cpu()).await?;
+        use_plain_kernels(false);
+        let found = play(&workload, weights, &compute).await?;
+
+        let in_probabilities = largest_difference(&expected.probabilities, &found.probabilities);
+        let in_weights = largest_difference(&expected.after, &found.after)
+            / largest_difference(&expected.after, &expected.before);
+        let passes = in_probabilities <= PROBABILITY_TOLERANCE && in_weights <= WEIGHT_TOLERANCE;
+        failures += usize::from(!passes);
+        writeln!(
+            io::stdout(),
+            "{:<6} {name}, {method}, params={params}: probabilities within {in_probabilities:.0e}, weights within {in_weights:.0e} of their movement",
+            if passes { "ok" } else { "FAILED" }
+        )?;
+    }
+    ensure!(
+        failures == 0,
+        "{} failed {failures} checks; update its driver, or choose another --device",
+        compute.name()
+    );
+    Ok(())
+}
+
+struct Played {
+    probabilities: Vec<f32>,
+    before: Vec<f32>,
+    after: Vec<f32>,
+}
+
+async fn play(workload: &Workload, weights: Checkpoint, compute: &Compute) -> Result<Played> {
+    let values = async |session: &Session| -> Result<Vec<f32>> {
+        Ok(session.adapted_weights().await?.tensors.into_values().flat_map(|array| array.values).collect())
+    };
+    let mut session = workload.session(weights, compute)?;
+    let (before, mut probabilities) = (values(&session).await?, Vec::new());
+    while session.remaining() > 0 {
+        probabilities.extend(step(&mut session).await?);
+    }
+    Ok(Played { probabilities, before, after: values(&session).await? })
+}

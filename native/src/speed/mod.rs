@@ -1,0 +1,177 @@
+//! `driftwise speed`: driftwise and PyTorch in turn, each in a process of its own, on the same weights and inputs.
+
+mod report;
+mod trial;
+mod works;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use driftwise_engine::DeviceChoice;
+use driftwise_protocol::Input;
+
+use crate::device::open_device;
+use crate::failure::{bad_input, tell};
+use crate::store::{DISTILBERT, Store, open_data, open_distilbert};
+use crate::workload::Comments;
+use report::Row;
+use trial::Trial;
+use works::WORKS;
+
+const BASELINE: &str = include_str!("baseline.py");
+/// Enough for every work.
+const COMMENTS: usize = 512;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to time [default: all]
+    #[arg(long = "work", value_name = "NAME,...", value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKS.map(|work| work.name)))]
+    works: Vec<String>,
+    /// `auto` takes a hardware GPU, else the CPU. On any GPU, PyTorch uses CUDA
+    #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
+    device: DeviceChoice,
+    /// Threads for both [default: all]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    threads: Option<usize>,
+    /// Runs of each, to take the median of
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    repeats: usize,
+    /// Timed batches in a run, after one that warms up [default: a few, by the work]
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
+    batches: Option<usize>,
+    /// Real comments for the text works, read by the hub's tokenizer [default: synthetic ones]
+    #[arg(long, value_name = "NAME|PATH")]
+    comments: Option<String>,
+    /// A Python with torch and transformers [default: python3, if it has them]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Time driftwise alone
+    #[arg(long, conflicts_with_all = ["python", "compile"])]
+    alone: bool,
+    /// Also time torch.compile, which needs a C++ compiler and minutes for each work
+    #[arg(long)]
+    compile: bool,
+    /// Print every run's figures as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Runs the workload in this folder, as one of the processes.
+    #[arg(long, hide = true)]
+    trial: Option<PathBuf>,
+}
+
+pub async fn speed(arguments: &Arguments) -> Result<()> {
+    let (compute, device) = open_device(arguments.device).await?;
+    if let Some(folder) = &arguments.trial {
+        return Ok(writeln!(
+            io::stdout(),
+            "{}",
+            serde_json::to_string(&trial::run(folder, &compute).await?)?
+        )?);
+    }
+    let threads =
+        arguments.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into));
+    let python = find_python(arguments)?;
+    let comments =
+        arguments.comments.as_deref().map_or_else(|| Comments::synthetic(COMMENTS), real_comments)?;
+    let folder = tempfile::tempdir()?;
+    let script = folder.path().join("baseline.py");
+    std::fs::write(&script, BASELINE)?;
+
+    let run = |program: &Path, words: &[&str]| -> Result<Trial> {
+        let mut command = Command::new(program);
+        command
+            .args(words)
+            .arg(folder.path())
+            .envs(["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| (name, threads.to_string())));
+        let output = command.output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "{} stopped ({}): {}",
+            program.display(),
+            output.status,
+            complaint.trim().lines().last().unwrap_or_default()
+        );
+        Ok(serde_json::from_slice(&output.stdout)?)
+    };
+    let (script, torch_device) =
+        (script.to_string_lossy(), if device == DeviceChoice::Cpu { "cpu" } else { "cuda" });
+    let mut rows = Vec::new();
+    for work in WORKS
+        .iter()
+        .filter(|work| arguments.works.is_empty() || arguments.works.iter().any(|name| name == work.name))
+    {
+        let samples = trial::prepare(work, arguments.batches, &comments, folder.path())?;
+        let mut row = Row { work: work.name, samples, ..Row::default() };
+        for repeat in 1..=arguments.repeats {
+            tell(&format!("{}: run {repeat} of {}", work.name, arguments.repeats));
+            row.driftwise.push(run(
+                &std::env::current_exe()?,
+                &["speed", "--device", &device.to_string(), "--trial"],
+            )?);
+            let Some(python) = &python else { continue };
+            row.pytorch.push(
+                run(python, &[&script, torch_device, "eager"])
+                    .context("PyTorch failed; --alone leaves it out")?,
+            );
+            if arguments.compile && row.compiled.len() + 1 == repeat {
+                let compiled = run(python, &[&script, torch_device, "compile"]);
+                row.compiled.extend(
+                    compiled.inspect_err(|error| tell(&format!("torch.compile did not run: {error}"))),
+                );
+            }
+        }
+        rows.push(row);
+    }
+    let setting = report::Setting {
+        device: compute.name(),
+        threads,
+        comments: arguments.comments.as_deref().unwrap_or("synthetic"),
+    };
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        if arguments.json { report::json(&setting, &rows) } else { report::table(&setting, &rows) }
+    )?)
+}
+
+fn find_python(arguments: &Arguments) -> Result<Option<PathBuf>> {
+    let python = arguments.python.clone().unwrap_or_else(|| "python3".into());
+    let has_torch = || {
+        let status =
+            Command::new(&python).args(["-c", "import torch, safetensors"]).stderr(Stdio::null()).status();
+        status.is_ok_and(|status| status.success())
+    };
+    if arguments.alone {
+        Ok(None)
+    } else if has_torch() {
+        Ok(Some(python))
+    } else if arguments.python.is_some() {
+        Err(bad_input(format!(
+            "{} can't import torch and safetensors; install them, with transformers",
+            python.display()
+        )))
+    } else {
+        tell(
+            "python3 can't import torch and safetensors, so driftwise is timed alone; --python names another.",
+        );
+        Ok(None)
+    }
+}
+
+/// Spread evenly through the data.
+fn real_comments(word: &str) -> Result<Comments> {
+    let classes = ["not toxic", "toxic"].map(str::to_owned);
+    let data = open_data(&Store::from_environment()?, word, None)?.into_dataset(&classes, None)?;
+    let text = |place: usize| match data.sample(place * data.count() / COMMENTS)?.input {
+        Input::Text(text) => Ok(text),
+        Input::Image(_) => Err(bad_input(format!("`{word}` is images; give --comments text"))),
+    };
+    Ok(Comments {
+        texts: (0..COMMENTS).map(text).collect::<Result<_>>()?,
+        tokenizer: open_distilbert(DISTILBERT)?.files.tokenizer,
+    })
+}
