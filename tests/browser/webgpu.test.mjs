@@ -2,28 +2,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { SOFTWARE_GPU, visit } from "./support.mjs";
 import { TINY_STREAMS, tinySite } from "./tiny.mjs";
+import { defineStartWorker } from "./worker.mjs";
 
-// Runs in the page: two batches in a worker of its own, with no interface in between.
+// Runs in the page: two batches in a worker of its own.
 async function runInWorker({ stream, config, device }) {
-  const worker = new Worker("worker-loader.js", { type: "module" });
-  const response = () =>
-    new Promise((resolve, reject) => {
-      worker.onerror = (error) => reject(new Error(error.message));
-      worker.onmessage = ({ data }) => {
-        const message = JSON.parse(data[0]);
-        if (message.response === "failed") reject(new Error(message.message));
-        else if (message.response !== "downloading") resolve(message);
-      };
-    });
-  const call = (request) => {
-    worker.postMessage([JSON.stringify({ slot: "play", ...request })]);
-    return response();
-  };
-  await response();
+  const call = await window.startWorker();
   const started = await call({ request: "start", stream, config, device, own: false, rivals: [] });
   const commands = [{ command: "predict" }, { command: "predict" }, { command: "learn" }];
   const { events } = await call({ request: "send", commands, save: false });
-  worker.terminate();
   return {
     device: started.device,
     probabilities: events.flatMap((event) => event.items ?? []).flatMap((item) => item.probabilities),
@@ -41,6 +27,7 @@ for (const [stream, method, settings] of [
     const { page, host } = await visit(t, { args: SOFTWARE_GPU });
     host.tamper = tinySite();
     await page.goto(`${host.url}icon.svg`);
+    await page.evaluate(defineStartWorker);
     const config = { method, settings: { ...settings, optimizer: "sgd", lr: 0.05 }, batch: 2, limit: 4 };
     const cpu = await page.evaluate(runInWorker, { stream, config, device: "cpu" });
     const gpu = await page.evaluate(runInWorker, { stream, config, device: "gpu" });

@@ -111,7 +111,8 @@ def frost(x: np.ndarray, kept: float, cover: float) -> np.ndarray:
 
 def fog(x: np.ndarray, strength: float, decay: float) -> np.ndarray:
     """Each level doubles the map: first the squares' centres, then the midpoints of their sides."""
-    haze, wobble = np.zeros((1, 1)), 100.0
+    haze: np.ndarray = np.zeros((1, 1))
+    wobble = 100.0
     while len(haze) < len(x):
         haze = np.kron(haze, [[1, 0], [0, 0]])
         noise = RANDOM.uniform(-(wobble**2), wobble**2, haze.shape)

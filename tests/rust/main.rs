@@ -13,4 +13,5 @@ mod networks;
 mod parity;
 mod quality;
 mod session;
+mod speed;
 mod support;

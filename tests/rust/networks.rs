@@ -69,6 +69,25 @@ fn any_missing_or_unexpected_tensor_is_named() {
 }
 
 #[test]
+fn a_configuration_that_the_tensors_would_hide_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for (model, usual, changed, expected) in [
+        ("timm", "resnet18", "resnetaa50", "`resnetaa50` is not supported"),
+        ("timm", "0.4", "\"0,4\"", "[\"0,4\",0.5,0.6], which can't be used"),
+        ("transformers", "relu", "gelu", "hidden_act \"gelu\""),
+    ] {
+        let file = |name: &str| fs::read(fixture(&format!("networks/{model}/{name}"))).unwrap();
+        write(folder.path().join("model.safetensors"), &file("model.safetensors"));
+        write(
+            folder.path().join("config.json"),
+            String::from_utf8(file("config.json")).unwrap().replace(usual, changed).as_bytes(),
+        );
+        let message = refusal_of(driftwise("run --model").arg(folder.path()));
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
 #[ignore = "1,000 photographs, twice"]
 fn the_hubs_resnets_score_what_pytorch_does_on_the_photographs() {
     let Some(shared) = shared_data() else { return };

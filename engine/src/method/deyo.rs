@@ -2,8 +2,8 @@ use driftwise_protocol::{MethodInfo, Range};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Method;
 use super::describe::{self, Describe, setting};
-use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::{Feedback, guess};
 use crate::learner::augment::shuffle_patches;
@@ -32,16 +32,6 @@ impl Method for Deyo {
         describe::method("deyo", "DeYO", summary, Some("Lee et al. 2024"), describe::learning(own))
             .defaults(json!({ "params": "lower_norm" }))
             .images_only()
-    }
-
-    async fn predict(
-        &self,
-        _: &mut (),
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

@@ -3,8 +3,8 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Method;
 use super::describe::{self, CIFAR100, Describe, IMAGENET, SHARE, setting};
-use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, Tracked, loss};
@@ -31,16 +31,6 @@ impl Method for Eta {
         describe::method("eta", "ETA", summary, Some("Niu et al. 2022"), describe::learning(own))
             .preset(CIFAR100, None, json!({ "redundancy": 0.1 }))
             .preset(IMAGENET, None, json!({ "redundancy": 0.05 }))
-    }
-
-    async fn predict(
-        &self,
-        _: &mut KeptMean,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

@@ -59,14 +59,17 @@ trait Method: DeserializeOwned + 'static {
 
     fn info() -> MethodInfo;
 
-    /// Makes the scored prediction, and says what to ask about.
+    /// Makes the scored prediction, and says what to ask about. By default that is the pass that
+    /// the first step reuses, and nothing is asked.
     async fn predict(
         &self,
-        state: &mut Self::State,
+        _state: &mut Self::State,
         learner: &mut Learner,
         batch: &Batch,
-        turn: Turn<'_>,
-    ) -> Result<Prediction>;
+        _turn: Turn<'_>,
+    ) -> Result<Prediction> {
+        Prediction::of(batch, learner.predict(batch)?).await
+    }
 
     /// Called once after each prediction, and again for a batch whenever late answers about it arrive.
     async fn learn(

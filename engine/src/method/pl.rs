@@ -2,7 +2,7 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, Prediction, Turn, describe};
+use super::{Method, describe};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
@@ -25,16 +25,6 @@ impl Method for PseudoLabel {
             Some("Lee 2013"),
             settings,
         )
-    }
-
-    async fn predict(
-        &self,
-        _: &mut (),
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

@@ -2,8 +2,8 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::Method;
 use super::describe::{self, Describe, IMAGENET, setting, up_to};
-use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Gradient, Learner, loss};
@@ -38,16 +38,6 @@ impl Method for Sar {
         describe::method("sar", "SAR", summary, Some("Niu et al. 2023"), describe::learning(own))
             .defaults(json!({ "params": "lower_norm", "optimizer": ["sgd", "adam"] }))
             .preset(IMAGENET, None, json!({ "optimizer": "sgd" }))
-    }
-
-    async fn predict(
-        &self,
-        _: &mut RunningLoss,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(

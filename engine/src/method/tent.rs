@@ -2,7 +2,7 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, Prediction, Turn, describe};
+use super::{Method, describe};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
@@ -20,16 +20,6 @@ impl Method for Tent {
         let settings = describe::learning([describe::steps(json!(1))]);
         let summary = "Makes its own predictions more confident, by minimising their entropy.";
         describe::method("tent", "Tent", summary, Some("Wang et al. 2021"), settings)
-    }
-
-    async fn predict(
-        &self,
-        _: &mut (),
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

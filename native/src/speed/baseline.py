@@ -28,9 +28,15 @@ class ImageModel:
         self.weights = load_file(FOLDER / "model.safetensors", DEVICE)
         for name, value in self.weights.items():
             self.weights[name] = value.to(memory_format=torch.channels_last) if value.dim() == 4 else value
-        self.norms = [value for name, value in self.weights.items() if re.search(r"(bn\d|downsample\.1)\.(weight|bias)", name)]
+        self.norms = [
+            value
+            for name, value in self.weights.items()
+            if re.search(r"(bn\d|downsample\.1)\.(weight|bias)", name)
+        ]
         self.blocks = sorted({name.split(".conv")[0] for name in self.weights if ".conv1" in name})
-        self.pixels = torch.frombuffer(bytearray((FOLDER / "pixels").read_bytes()), dtype=torch.uint8).view(-1, side, side, 3)
+        self.pixels = torch.frombuffer(bytearray((FOLDER / "pixels").read_bytes()), dtype=torch.uint8).view(
+            -1, side, side, 3
+        )
         self.is_wide, self.is_large = self.blocks[0].startswith("block"), side > 32
 
     def parameters(self) -> list[torch.Tensor]:
@@ -48,13 +54,17 @@ class ImageModel:
 
     def wide_block(self, x: torch.Tensor, name: str, stride: int) -> torch.Tensor:
         active = self.norm(x, f"{name}.bn1").relu_()
-        y = self.conv(self.norm(self.conv(active, f"{name}.conv1", stride), f"{name}.bn2").relu_(), f"{name}.conv2")
+        y = self.conv(
+            self.norm(self.conv(active, f"{name}.conv1", stride), f"{name}.bn2").relu_(), f"{name}.conv2"
+        )
         return y.add_(self.conv(active, f"{name}.convShortcut", stride) if name.endswith(".0") else x)
 
     def block(self, x: torch.Tensor, name: str, stride: int) -> torch.Tensor:
         y = x
         for layer, step in enumerate([1, stride, 1] if self.is_large else [stride, 1], 1):
-            y = self.norm(self.conv(y.relu_() if layer > 1 else y, f"{name}.conv{layer}", step), f"{name}.bn{layer}")
+            y = self.norm(
+                self.conv(y.relu_() if layer > 1 else y, f"{name}.conv{layer}", step), f"{name}.bn{layer}"
+            )
         if f"{name}.downsample.0.weight" in self.weights:
             x = self.norm(self.conv(x, f"{name}.downsample.0", stride), f"{name}.downsample.1")
         elif stride > 1:
@@ -66,7 +76,9 @@ class ImageModel:
         x = x if self.is_wide else self.norm(x, "bn1").relu_()
         x = F.max_pool2d(x, 3, 2, 1) if self.is_large else x
         for place, name in enumerate(self.blocks):
-            x = (self.wide_block if self.is_wide else self.block)(x, name, 2 if place and name.endswith(".0") else 1)
+            x = (self.wide_block if self.is_wide else self.block)(
+                x, name, 2 if place and name.endswith(".0") else 1
+            )
         return (self.norm(x, "bn1").relu_() if self.is_wide else x).mean((2, 3))
 
     def head(self, features: torch.Tensor) -> torch.Tensor:
@@ -94,7 +106,10 @@ class TextModel:
 
     def batch(self, rows: slice) -> tuple[torch.Tensor, ...]:
         encoded = self.tokenizer.encode_batch(self.texts[rows])
-        return tuple(torch.tensor([getattr(one, part) for one in encoded], device=DEVICE) for part in ("ids", "attention_mask"))
+        return tuple(
+            torch.tensor([getattr(one, part) for one in encoded], device=DEVICE)
+            for part in ("ids", "attention_mask")
+        )
 
     def encode(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return self.model.distilbert(ids, mask).last_hidden_state[:, 0]
@@ -114,7 +129,9 @@ class Methods:
     def __init__(self, model: ImageModel | TextModel) -> None:
         self.head = model.head
         dynamic = isinstance(model, TextModel)
-        self.encode: Callable = torch.compile(model.encode, dynamic=dynamic) if MODE == "compile" else model.encode
+        self.encode: Callable = (
+            torch.compile(model.encode, dynamic=dynamic) if MODE == "compile" else model.encode
+        )
         self.adapted = [value.requires_grad_() for value in model.parameters()]
         self.optimizer = torch.optim.Adam(self.adapted, SETTINGS["lr"], fused=True)
         self.source = [value.detach().clone() for value in self.adapted if WORKLOAD["method"] == "staf"]
@@ -134,7 +151,9 @@ class Methods:
         first = self.head(self.encode(*batch))
         targets = torch.where((first.topk(SETTINGS["k"]).indices == labels[:, None]).any(1), labels, -1)
         for step in range(SETTINGS["steps"]):
-            self.descend(F.cross_entropy(self.head(self.encode(*batch)) if step else first, targets, ignore_index=-1))
+            self.descend(
+                F.cross_entropy(self.head(self.encode(*batch)) if step else first, targets, ignore_index=-1)
+            )
         return first.detach().softmax(1)
 
     def staf(self, batch: tuple[torch.Tensor, ...], labels: torch.Tensor) -> torch.Tensor:
@@ -154,9 +173,13 @@ class Methods:
                 value.copy_(torch.where(torch.rand_like(value) < rate, value, adapted))
 
             is_surer, classes = (own.amax(1) >= anchor.amax(1))[:, None], own.shape[1]
-            pairs = torch.where(is_surer, torch.cat([features, own], 1), torch.cat([anchor_features, anchor], 1))
+            pairs = torch.where(
+                is_surer, torch.cat([features, own], 1), torch.cat([anchor_features, anchor], 1)
+            )
             self.memory = torch.cat([self.memory, pairs])[-SETTINGS["memory"] * classes :]
-            cosines, places = (F.normalize(features) @ F.normalize(self.memory[:, :-classes]).T).topk(SETTINGS["k"])
+            cosines, places = (F.normalize(features) @ F.normalize(self.memory[:, :-classes]).T).topk(
+                SETTINGS["k"]
+            )
             return (own + (cosines.softmax(1)[..., None] * self.memory[places][..., -classes:]).sum(1)) / 2
 
 
@@ -165,7 +188,10 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
     inputs, size = WORKLOAD["inputs"], WORKLOAD["batch"]
     model = ImageModel(**inputs["images"]) if "images" in inputs else TextModel(**inputs["texts"])
-    method, labels = getattr(Methods(model), WORKLOAD["method"]), torch.tensor(WORKLOAD["labels"], device=DEVICE)
+    method, labels = (
+        getattr(Methods(model), WORKLOAD["method"]),
+        torch.tensor(WORKLOAD["labels"], device=DEVICE),
+    )
 
     def step(first: int) -> list[float]:
         rows = slice(first, first + size)

@@ -32,6 +32,7 @@ pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint>
         if name.starts_with("cifar10-") {
             card.classes = CifarKind::Ten.classes();
         }
+        Ok(())
     })
 }
 
@@ -48,10 +49,10 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
     }
     let input = &config["pretrained_cfg"];
     with_card(folder.weights()?, folder.word, |card| {
-        take(&mut card.classes, &config["label_names"]);
-        take(&mut card.side, &input["input_size"][1]);
-        take(&mut card.mean, &input["mean"]);
-        take(&mut card.deviation, &input["std"]);
+        take(&mut card.classes, &config["label_names"])?;
+        take(&mut card.side, &input["input_size"][1])?;
+        take(&mut card.mean, &input["mean"])?;
+        take(&mut card.deviation, &input["std"])
     })
 }
 
@@ -79,15 +80,15 @@ pub(super) fn open_transformers(folder: &ModelFolder, config: &Value) -> Result<
         if !says_nothing && !is_imagenet {
             card.classes = labels;
         }
-        for side in [&input["size"], &input["size"]["shortest_edge"], &input["size"]["height"]] {
-            take(&mut card.side, side);
-        }
-        take(&mut card.mean, &input["image_mean"]);
-        take(&mut card.deviation, &input["image_std"]);
+        let size = &input["size"];
+        take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
+        take(&mut card.mean, &input["image_mean"])?;
+        take(&mut card.deviation, &input["image_std"])?;
         if input["do_normalize"] == false {
             card.mean.fill(0.0);
             card.deviation.fill(1.0);
         }
+        Ok(())
     })
 }
 
@@ -97,14 +98,18 @@ fn with_card(
     change: impl FnOnce(&mut ImageCard),
 ) -> Result<Checkpoint> {
     let (mut card, _) = ImageCard::by_convention(&mut checkpoint).with_context(|| name.to_owned())?;
-    change(&mut card);
+    change(&mut card).with_context(|| name.to_owned())?;
     checkpoint.set_card(&card);
     Ok(checkpoint)
 }
 
 /// Leaves the field as it is where the publisher gives no such value.
-fn take<T: DeserializeOwned>(field: &mut T, value: &Value) {
-    if let Ok(value) = T::deserialize(value) {
-        *field = value;
+fn take<T: DeserializeOwned>(field: &mut T, value: &Value) -> Result<()> {
+    if !value.is_null() {
+        let misread = |error| {
+            bad_input(format!("its configuration has {value}, which can't be used ({error}); correct it"))
+        };
+        *field = T::deserialize(value).map_err(misread)?;
     }
+    Ok(())
 }

@@ -47,6 +47,11 @@ impl Table {
         let (columns, rows) = match content.trim_start().chars().next() {
             None => return Err(Error::Data("the file is empty".into())),
             Some('{') => jsonl::parse(&content)?,
+            Some('[') if content.trim_end().ends_with(']') => {
+                return Err(Error::Data(
+                    "this is a JSON array; save it as JSON Lines, with one object on each line".into(),
+                ));
+            }
             Some(_) => csv::parse(&content)?,
         };
         let text = only_column(&columns, &TEXT_COLUMNS, "text")?.ok_or_else(|| no_text_column(&columns))?;

@@ -52,6 +52,7 @@ fn a_bad_file_is_refused_with_its_place() {
         ("text,toxicity\nhi,70\n", "from 0 to 1"),
         ("{\"text\": \"a\"}\n{\"text\": \"b", "line 2"),
         ("{\"text\": \"a\"}\n{\"label\": 1}", "line 2: no text"),
+        ("[{\"text\": \"a\"}]", "JSON Lines"),
         ("PK\x03\x04\0\0", "not a text file"),
     ] {
         let message = read(file.as_bytes()).unwrap_err().to_string();

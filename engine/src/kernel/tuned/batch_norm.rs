@@ -131,7 +131,7 @@ pub(in crate::kernel) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Te
     };
     let [batch_mean, _] = batch;
     let kept = Kept { stripes, x, open, gain, mean, batch_mean, precision, batch_share: 1.0 - share };
-    (record(tensors, output, shape, move |gradient| kept.backward(&gradient, wanted)), moments)
+    (record(tensors, output, shape, move |gradient| kept.backward(gradient, wanted)), moments)
 }
 
 struct Kept {
@@ -154,9 +154,9 @@ fn gate(gradient: &f32, open: &u8) -> f32 {
 }
 
 impl Kept {
-    fn backward(self, gradient: &[f32], wanted: [bool; 4]) -> [Option<Values>; 4] {
+    fn backward(self, gradient: Values, wanted: [bool; 4]) -> [Option<Values>; 4] {
         let Self { stripes, x, open, gain, mean, batch_mean, precision, batch_share } = self;
-        let (x, Stripes { piece, width, len, .. }) = (&*x, stripes);
+        let (x, Stripes { piece, width, .. }) = (&*x, stripes);
         let centre = stripes.spread(|channel| mean[channel]);
         let [level, slope] = stripes.means(
             #[inline(always)]
@@ -177,39 +177,38 @@ impl Kept {
         let base = stripes.spread(|channel| {
             -batch_share * gain[channel] * level[channel] - tilt[channel] * batch_mean[channel]
         });
-        let of_x = |first: usize, out: &mut [f32]| {
+        let to_x = |first: usize, piece: &mut [f32]| {
             vectorised!({
-                for (out, start) in out.chunks_mut(width).zip((first..).step_by(width)) {
-                    let gated = gradient[start..].iter().zip(&open[first / piece][start - first..]);
-                    for (((((out, (gradient, open)), x), gain), tilt), base) in
-                        out.iter_mut().zip(gated).zip(&x[start..]).zip(&gain).zip(&tilt).zip(&base)
+                for (stripe, start) in piece.chunks_mut(width).zip((first..).step_by(width)) {
+                    let gated = stripe.iter_mut().zip(&open[first / stripes.piece][start - first..]);
+                    for (((((gradient, open), x), gain), tilt), base) in
+                        gated.zip(&x[start..]).zip(&gain).zip(&tilt).zip(&base)
                     {
-                        *out = gain * gate(gradient, open) + (tilt * x + base);
+                        *gradient = gain * gate(gradient, open) + (tilt * x + base);
                     }
                 }
             })
         };
-        let of_shortcut = |first: usize, out: &mut [f32]| {
+        let to_shortcut = |first: usize, piece: &mut [f32]| {
             vectorised!({
-                for ((out, gradient), open) in
-                    out.iter_mut().zip(&gradient[first..]).zip(&open[first / piece])
-                {
-                    *out = gate(gradient, open);
+                for (gradient, open) in piece.iter_mut().zip(&open[first / stripes.piece]) {
+                    *gradient = gate(gradient, open);
                 }
             })
         };
+        let of_shortcut = wanted[3].then(|| gradient.clone());
+        let of_x = wanted[0].then(move || gradient.update(piece, to_x));
+        let of_scale: Vec<f32> = slope
+            .iter()
+            .zip(&precision)
+            .map(|(slope, precision)| slope * precision * stripes.pixels())
+            .collect();
+        let of_shift: Vec<f32> = level.iter().map(|level| level * stripes.pixels()).collect();
         [
-            wanted[0].then(|| threads::fill(len, piece, of_x)),
-            Some(
-                slope
-                    .iter()
-                    .zip(&precision)
-                    .map(|(slope, precision)| slope * precision * stripes.pixels())
-                    .collect(),
-            ),
-            Some(level.iter().map(|level| level * stripes.pixels()).collect()),
-            wanted[3].then(|| threads::fill(len, piece, of_shortcut)),
+            of_x,
+            Some(of_scale.into()),
+            Some(of_shift.into()),
+            of_shortcut.map(|gradient| gradient.update(piece, to_shortcut)),
         ]
-        .map(|gradient| gradient.map(Values::from))
     }
 }

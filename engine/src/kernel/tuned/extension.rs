@@ -11,6 +11,8 @@ use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
 use burn::tensor::{Tensor, TensorData};
 
+use super::threads;
+
 const ON_THE_CPU: &str = "tuned operations get only float32 tensors on the CPU";
 
 /// A tensor's numbers in row-major order. Cloning copies none.
@@ -28,6 +30,19 @@ impl Values {
 
     pub fn into_tensor(self) -> Tensor<1> {
         Tensor::from_primitive::<Flex>(self.flat())
+    }
+
+    /// Changes them piece by piece, in place unless something else still reads them. `work` gets a piece's start too.
+    pub fn update(mut self, piece: usize, work: impl Fn(usize, &mut [f32]) + Sync) -> Self {
+        let len = self.len();
+        if let Some(own) = self.0.try_storage_mut::<f32>().filter(|own| own.len() == len) {
+            threads::map(own.chunks_mut(piece).enumerate(), |(index, own)| work(index * piece, own));
+            return self;
+        }
+        Self::from(threads::fill(len, piece, |start, out| {
+            out.copy_from_slice(&self[start..][..out.len()]);
+            work(start, out);
+        }))
     }
 
     fn flat(self) -> FlexTensor {

@@ -46,15 +46,15 @@ pub(in crate::kernel) fn gelu(x: Tensor<2>) -> Tensor<2> {
         })
     });
     record([input], output, shape, move |gradient| {
-        let through = threads::fill(x.len(), PIECE, |start, out| {
+        let through = gradient.update(PIECE, |start, piece| {
             vectorised!({
-                for ((out, x), gradient) in out.iter_mut().zip(&x[start..]).zip(&gradient[start..]) {
+                for (gradient, x) in piece.iter_mut().zip(&x[start..]) {
                     let (below, density) = normal(*x);
-                    *out = gradient * (below + x * density);
+                    *gradient *= below + x * density;
                 }
             })
         });
-        [Some(through.into())]
+        [Some(through)]
     })
 }
 

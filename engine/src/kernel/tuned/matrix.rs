@@ -15,6 +15,7 @@ pub(super) const PANEL: usize = 16;
 /// A block of the left side, this many rows by [`DEPTH`], stays in the second-level cache.
 pub(super) const ROWS: usize = 120;
 const DEPTH: usize = 384;
+const UNROLLED: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Matrix<'a> {
@@ -210,15 +211,37 @@ fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
     panel: &[[S::f32s; VECTORS]],
 ) -> [[S::f32s; VECTORS]; HEIGHT] {
     let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
-    for (k, right) in panel.iter().enumerate() {
-        for (row, sums) in rows.iter().zip(&mut sums) {
-            let left = simd.splat_f32s(row[k]);
-            for (sum, right) in sums.iter_mut().zip(right) {
-                *sum = simd.mul_add_e_f32s(left, *right, *sum);
+    // Several steps a round, so that the loop's own instructions hardly count.
+    let (rounds, rest) = panel.as_chunks::<UNROLLED>();
+    let mut chunks = [rows[0].as_chunks::<UNROLLED>().0; HEIGHT];
+    for (chunks, row) in chunks.iter_mut().zip(rows) {
+        *chunks = &row.as_chunks().0[..rounds.len()];
+    }
+    for round in 0..rounds.len() {
+        for (k, right) in rounds[round].iter().enumerate() {
+            for (row, sums) in chunks.iter().zip(&mut sums) {
+                add_product(simd, sums, row[round][k], right);
             }
         }
     }
+    for (k, right) in (rounds.len() * UNROLLED..).zip(rest) {
+        for (row, sums) in rows.iter().zip(&mut sums) {
+            add_product(simd, sums, row[k], right);
+        }
+    }
     sums
+}
+
+#[inline(always)]
+fn add_product<S: Simd, const VECTORS: usize>(
+    simd: S,
+    sums: &mut [S::f32s; VECTORS],
+    left: f32,
+    right: &[S::f32s; VECTORS],
+) {
+    for (sum, right) in sums.iter_mut().zip(right) {
+        *sum = simd.mul_add_e_f32s(simd.splat_f32s(left), *right, *sum);
+    }
 }
 
 #[inline(always)]

@@ -3,6 +3,8 @@
 //! Each 6×6 patch of input and each kernel is transformed to 36 points. At each point the channels
 //! are mixed by one matrix product, and the result is transformed back to a 4×4 tile of output.
 
+use std::cell::Cell;
+
 use pulp::{Simd, WithSimd};
 
 use super::convolution::Geometry;
@@ -13,6 +15,17 @@ use super::threads;
 const POINTS: usize = 36;
 /// With fewer tiles, transforming the kernel costs more than it saves.
 const FEWEST_TILES: usize = 24;
+
+thread_local! {
+    /// A block's points before and after the mixing. All that is read has been written, so it is never cleared.
+    static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+}
+
+/// From the start of a cache line on, so that no vector straddles two.
+fn aligned(values: &mut [f32]) -> &mut [f32] {
+    let skip = values.as_ptr().align_offset(64).min(PANEL);
+    &mut values[skip..]
+}
 
 pub(super) fn suits(geometry: Geometry) -> bool {
     let Geometry { batch, height, width, inputs, outputs, side, stride } = geometry;
@@ -45,18 +58,17 @@ fn convolve(geometry: Geometry, x: &[f32], weight: impl Fn(usize, usize, usize) 
     });
 
     // Few channels want a block that stays in the cache. Many want one that is worth reading the kernel for.
-    let block = (inputs.max(outputs) / 4).clamp(24, 120);
+    let block = inputs.max(outputs).clamp(36, 132);
     let (tiles_an_image, size) = (height.div_ceil(4) * width.div_ceil(4), height * width * outputs);
-    let images = threads::even_share(
-        batch,
-        (block.max(96) / tiles_an_image).max(1) * if inputs < 128 { 4 } else { 1 },
-    );
+    let images = threads::even_share(batch, (block / tiles_an_image).max(1));
     // The padding keeps a point's rows from all falling on the same places in the cache.
     let (in_step, out_step) = (POINTS * inputs + PANEL, POINTS * outputs + PANEL);
     threads::fill(batch * size, images * size, |start, out| {
         let (x, tiles) = (&x[start / outputs * inputs..], out.len() / size * tiles_an_image);
-        let block = tiles.div_ceil(tiles.div_ceil(block.max(tiles_an_image.min(64)))).next_multiple_of(6);
-        let (mut before, mut after) = (vec![0.0; block * in_step], vec![0.0; block * out_step]);
+        let block = tiles.div_ceil(tiles.div_ceil(block)).next_multiple_of(6);
+        let mut scratch = SCRATCH.take();
+        scratch.resize(scratch.len().max(block * (in_step + out_step) + PANEL), 0.0);
+        let (before, after) = aligned(&mut scratch).split_at_mut(block * in_step);
         for first in (0..tiles).step_by(block) {
             let count = block.min(tiles - first);
             let (before, after) = (&mut before[..count * in_step], &mut after[..count * out_step]);
@@ -69,6 +81,7 @@ fn convolve(geometry: Geometry, x: &[f32], weight: impl Fn(usize, usize, usize) 
             }
             dispatch(PointsToTiles { geometry, first, points: after, out });
         }
+        SCRATCH.set(scratch);
     })
 }
 

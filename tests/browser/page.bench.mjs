@@ -1,4 +1,4 @@
-// `./dev bench`: the page's weight, wait, responsiveness and memory, on the CPU fallback.
+// `./dev bench page`: the page's weight, wait, responsiveness and memory, on the CPU fallback.
 
 import { readFileSync } from "node:fs";
 import { cpus } from "node:os";

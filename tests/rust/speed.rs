@@ -1,0 +1,40 @@
+//! `driftwise speed` and `driftwise doctor` work. How fast anything is, is for the benchmark to say.
+
+use std::env;
+
+use crate::support::*;
+
+#[test]
+fn the_doctor_passes_the_cpu() {
+    let report = stdout_of(&mut driftwise("doctor --device cpu"));
+    assert_eq!(report.lines().filter(|line| line.starts_with("ok")).count(), 5, "{report}");
+}
+
+#[test]
+#[ignore = "minutes on a software GPU"]
+fn the_doctor_passes_the_gpu() {
+    assert!(stdout_of(&mut driftwise("doctor --device gpu")).contains("Checking gpu"));
+}
+
+#[test]
+fn the_benchmark_runs_from_the_binary_alone_and_counts_the_arithmetic() {
+    let mut command =
+        driftwise("speed --json --device cpu --alone --work tent-resnet20 --batches 1 --repeats 1");
+    let result = json_of(command.env_clear());
+    let run = &result["works"][0]["driftwise"][0];
+    let an_image = run["flops"].as_f64().unwrap() * run["seconds"].as_f64().unwrap() / 200.0;
+    // He et al. give 40.55 million multiply-adds. Each is two operations, forward and back.
+    assert!((an_image / 4.0 / 40.55e6 - 1.0).abs() < 0.01, "{an_image}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn the_benchmarks_pytorch_side_does_the_same_work() {
+    let mut command = driftwise(
+        "speed --json --device cpu --work uitta-resnet20,tent-distilbert --batches 1 --repeats 1 --python",
+    );
+    let result = json_of(command.arg(env::var("DRIFTWISE_PYTHON").unwrap_or_else(|_| "python3".into())));
+    for work in [0, 1] {
+        assert!(result["works"][work]["difference"].as_f64().unwrap() < 1e-3, "{result}");
+    }
+}
