@@ -127,6 +127,9 @@ test("30 true answers gain 10 points on the frozen model and 5 on no answers", a
     const { shown, recounted } = await scriptedVisit(page, host.url, seed);
     shown.forEach((gap, place) => assert.ok(Math.abs(gap - recounted[place]) < 0.06, `${gap} is not ${recounted[place]}`));
     gaps.push(shown);
+    if (process.env.DRIFTWISE_SCREENSHOTS && seed === 0) {
+      await page.screenshot({ path: `${process.env.DRIFTWISE_SCREENSHOTS}/readme.png`, clip: { x: 140, y: 0, width: 1160, height: 840 } });
+    }
   }
   const [frozen, unanswered] = [0, 1].map((place) => gaps.reduce((sum, gap) => sum + gap[place], 0) / gaps.length);
   t.diagnostic(`gaps ${JSON.stringify(gaps)}, with means ${frozen} and ${unanswered}`);

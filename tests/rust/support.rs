@@ -46,6 +46,7 @@ pub fn shared_data() -> Option<PathBuf> {
 }
 
 /// Prints past the test harness's capture.
+#[expect(clippy::explicit_write, reason = "`eprintln!` is captured")]
 pub fn tell(message: &str) {
     writeln!(std::io::stderr(), "{}: {message}", std::thread::current().name().unwrap_or("test")).unwrap();
 }

@@ -72,12 +72,12 @@ pub(crate) struct Norm {
 }
 
 /// What follows a BatchNorm.
-#[derive(Clone)]
-pub(crate) enum Then {
+#[derive(Clone, Copy)]
+pub(crate) enum Then<'a> {
     Nothing,
     Relu,
     /// Adds a shortcut first.
-    AddRelu(Tensor<4>),
+    AddRelu(&'a Tensor<4>),
 }
 
 /// `[batch, height, width, channels]` to the same, and the statistics that it was normalised with.

@@ -42,7 +42,7 @@ pub(super) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Mo
     let output = match then {
         Then::Nothing => output,
         Then::Relu => activation::relu(output),
-        Then::AddRelu(shortcut) => activation::relu(output + channels_first(shortcut)),
+        Then::AddRelu(shortcut) => activation::relu(output + channels_first(shortcut.clone())),
     };
     (channels_last(output), moments)
 }

@@ -108,8 +108,8 @@ fn batch_norms_match_under_any_statistics_and_ending() {
         let (stored_share, ending) = (one_of(random, &[0, 0, 3, 10]) as f32 / 10.0, between(random, 0, 2));
         let stored = Moments { mean: noise(random, shape[3]), variance: noise(random, shape[3]).abs() + 0.1 };
         let operation = move |[x, scale, shift, shortcut]: [Tensor<1>; 4]| {
-            let then =
-                [Then::Nothing, Then::Relu, Then::AddRelu(shortcut.clone().reshape(shape))][ending].clone();
+            let added = shortcut.clone().reshape(shape);
+            let then = [Then::Nothing, Then::Relu, Then::AddRelu(&added)][ending];
             let (output, Moments { mean, variance }) = batch_norm(
                 (x + 3.0).reshape(shape),
                 Norm { scale, shift, stored: stored.clone(), stored_share },

@@ -30,7 +30,7 @@ pub(crate) struct Batch {
 /// Logits that travel to the host with the method's own, which saves a wait for the device.
 #[derive(Clone)]
 enum Rider {
-    Waiting(Tensor<2>),
+    Waiting(Box<Tensor<2>>),
     Arrived(Vec<Vec<f32>>),
 }
 
@@ -57,13 +57,13 @@ impl Batch {
 
     /// Sends these logits along with the next [`Self::probabilities`].
     pub fn add_rider(&self, logits: Tensor<2>) {
-        self.rider.replace(Some(Rider::Waiting(logits)));
+        self.rider.replace(Some(Rider::Waiting(Box::new(logits))));
     }
 
     /// The probabilities of the logits that were added, if any were.
     pub async fn take_rider(&self) -> Result<Option<Vec<Vec<f32>>>> {
         Ok(match self.rider.take() {
-            Some(Rider::Waiting(logits)) => Some(self.probabilities(logits).await?),
+            Some(Rider::Waiting(logits)) => Some(self.probabilities(*logits).await?),
             Some(Rider::Arrived(probabilities)) => Some(probabilities),
             None => None,
         })
@@ -76,7 +76,7 @@ impl Batch {
             return read_rows(softmax(logits, 1)).await;
         };
         let [rows, _] = logits.dims();
-        let mut both = read_rows(softmax(Tensor::cat(vec![logits, rider], 0), 1)).await?;
+        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *rider], 0), 1)).await?;
         self.rider.replace(Some(Rider::Arrived(both.split_off(rows))));
         Ok(both)
     }

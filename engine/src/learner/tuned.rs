@@ -181,7 +181,6 @@ impl Tuned {
 
     /// Returns each value to its source value with the chance `rate`.
     /// Gives, for each tensor, how many values were restored and how many it has.
-
     pub fn restore(&mut self, rate: f32, mut random: Generator) -> Vec<(usize, usize)> {
         let [len] = self.source.dims();
         let mask: Vec<f32> = (0..len).map(|_| f32::from(random.random::<f32>() < rate)).collect();

@@ -95,7 +95,7 @@ pub(super) fn open_transformers(folder: &ModelFolder, config: &Value) -> Result<
 fn with_card(
     mut checkpoint: Checkpoint,
     name: &str,
-    change: impl FnOnce(&mut ImageCard),
+    change: impl FnOnce(&mut ImageCard) -> Result<()>,
 ) -> Result<Checkpoint> {
     let (mut card, _) = ImageCard::by_convention(&mut checkpoint).with_context(|| name.to_owned())?;
     change(&mut card).with_context(|| name.to_owned())?;

@@ -81,7 +81,7 @@ pub(in crate::kernel) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Te
     let (activates, shortcut) = match then {
         Then::Nothing => (false, None),
         Then::Relu => (true, None),
-        Then::AddRelu(shortcut) => (true, Some(flat(shortcut))),
+        Then::AddRelu(shortcut) => (true, Some(flat(shortcut.clone()))),
     };
     let added = shortcut.clone().map(Values::of);
     let tensors =

@@ -25,7 +25,7 @@ impl ConvNorm {
 enum Shortcut {
     Identity,
     /// The paper's option A: every second pixel, between zero channels. This fixed 1×1 kernel does that.
-    Subsample(Tensor<4>),
+    Subsample(Box<Tensor<4>>),
     /// Option B: a 1×1 convolution.
     Project(ConvNorm),
 }
@@ -70,7 +70,10 @@ impl Block {
                 let shape = [inputs + 2 * padding, inputs, 1, 1];
                 let ones =
                     (0..shape[0] * inputs).map(|place| f32::from(place / inputs == place % inputs + padding));
-                (Shortcut::Subsample(floats(ones.collect(), shape, &loader.compute().device)), shape[0])
+                (
+                    Shortcut::Subsample(Box::new(floats(ones.collect(), shape, &loader.compute().device))),
+                    shape[0],
+                )
             }
             pair => {
                 let projection = load(pair.unwrap_or(plan.naming.shortcuts[0]), inputs, 1, stride)?;
@@ -95,9 +98,9 @@ impl Block {
         let shortcut = match &self.shortcut {
             Shortcut::Identity => x,
             Shortcut::Project(projection) => projection.forward(pass, x, Then::Nothing),
-            Shortcut::Subsample(kernel) => convolve(x, kernel.clone(), 2),
+            Shortcut::Subsample(kernel) => convolve(x, Tensor::clone(kernel), 2),
         };
-        self.layers[last].forward(pass, hidden, Then::AddRelu(shortcut))
+        self.layers[last].forward(pass, hidden, Then::AddRelu(&shortcut))
     }
 }
 

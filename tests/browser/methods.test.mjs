@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { MANIFEST, answerTruthfully, figure, figureReaches, openSettings, visit } from "./support.mjs";
+
+test("every baseline that learns does so on the page, and those that ask can be answered", async (t) => {
+  const { page, host } = await visit(t);
+  for (const method of ["eta", "eata", "rdumb", "sar", "cotta", "roid", "deyo", "oal", "bitta", "simatta"]) {
+    const isBinary = method === "bitta";
+    await page.goto(`${host.url}?method=${method}&shift=contrast:1&batch=8&set.reset_below=0`);
+    if (MANIFEST.catalog.methods.find(({ name }) => name === method).asks) {
+      await answerTruthfully(page, isBinary ? [] : undefined);
+      await figureReaches(page, "yours", 1);
+    }
+    await figureReaches(page, "drift", 0.001);
+    assert.equal(await page.locator(".notice").count(), 0, method);
+  }
+});
+
+test("every corruption runs on the page, and frost says that it is generated", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?method=norm&batch=2`);
+  await figureReaches(page, "seen", 2);
+  await openSettings(page);
+  for (const { name } of MANIFEST.catalog.shifts.filter(({ modality }) => modality === "image")) {
+    await page.getByLabel("Shift", { exact: true }).selectOption(name);
+    await page.waitForFunction((shift) => window.engine.items.at(-1).domain.startsWith(shift), name);
+  }
+  assert.equal(await page.locator('option[value="frost"]').innerText(), "frost (generated texture)");
+  assert.ok((await figure(page, "seen")) >= 2 * 22);
+});
