@@ -22,6 +22,9 @@ use trial::Trial;
 use works::WORKS;
 
 const BASELINE: &str = include_str!("baseline.py");
+/// driftwise's allocator keeps freed memory. This has glibc's do so for PyTorch, which saves it page faults.
+const KEEP_FREED_MEMORY: [(&str, &str); 2] =
+    [("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "68719476736")];
 /// Enough for every work.
 const COMMENTS: usize = 512;
 
@@ -86,7 +89,7 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
             .args(words)
             .arg(folder.path())
             .envs(["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| (name, threads.to_string())));
-        let output = command.output()?;
+        let output = command.envs(KEEP_FREED_MEMORY).output()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success(),

@@ -13,9 +13,8 @@ use super::threads;
 
 pub(super) const PANEL: usize = 16;
 /// A block of the left side, this many rows by [`DEPTH`], stays in the second-level cache.
-pub(super) const ROWS: usize = 120;
+pub(super) const ROWS: usize = 132;
 const DEPTH: usize = 384;
-const UNROLLED: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Matrix<'a> {
@@ -81,16 +80,19 @@ impl<'a> Matrix<'a> {
     }
 
     pub fn pack(self) -> Packed {
-        let size = self.rows * PANEL;
-        let values = threads::fill(
-            self.columns.div_ceil(PANEL) * size,
-            32_768usize.next_multiple_of(size),
-            |start, panels| {
+        let (size, band) = (self.rows * PANEL, if self.column_step == 1 { 16 } else { self.rows });
+        let piece = (4 * size).max(32_768).next_multiple_of(size);
+        let values = threads::fill(self.columns.div_ceil(PANEL) * size, piece, |start, panels| {
+            // A band of rows across several panels is read while it is still in the cache.
+            for top in (0..self.rows).step_by(band) {
                 for (panel, first) in panels.chunks_mut(size).zip((start / self.rows..).step_by(PANEL)) {
-                    self.columns(first..self.columns.min(first + PANEL)).copy_to(panel, PANEL);
+                    let part = self
+                        .rows(top..self.rows.min(top + band))
+                        .columns(first..self.columns.min(first + PANEL));
+                    part.copy_to(&mut panel[top * PANEL..], PANEL);
                 }
-            },
-        );
+            }
+        });
         Packed { values, columns: self.columns, size }
     }
 
@@ -211,37 +213,16 @@ fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
     panel: &[[S::f32s; VECTORS]],
 ) -> [[S::f32s; VECTORS]; HEIGHT] {
     let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
-    // Several steps a round, so that the loop's own instructions hardly count.
-    let (rounds, rest) = panel.as_chunks::<UNROLLED>();
-    let mut chunks = [rows[0].as_chunks::<UNROLLED>().0; HEIGHT];
-    for (chunks, row) in chunks.iter_mut().zip(rows) {
-        *chunks = &row.as_chunks().0[..rounds.len()];
-    }
-    for round in 0..rounds.len() {
-        for (k, right) in rounds[round].iter().enumerate() {
-            for (row, sums) in chunks.iter().zip(&mut sums) {
-                add_product(simd, sums, row[round][k], right);
+    // Unrolling this gains nothing natively, and makes browsers run out of registers.
+    for (k, right) in panel.iter().enumerate() {
+        for (row, sums) in rows.iter().zip(&mut sums) {
+            let left = simd.splat_f32s(row[k]);
+            for (sum, right) in sums.iter_mut().zip(right) {
+                *sum = simd.mul_add_e_f32s(left, *right, *sum);
             }
         }
     }
-    for (k, right) in (rounds.len() * UNROLLED..).zip(rest) {
-        for (row, sums) in rows.iter().zip(&mut sums) {
-            add_product(simd, sums, row[k], right);
-        }
-    }
     sums
-}
-
-#[inline(always)]
-fn add_product<S: Simd, const VECTORS: usize>(
-    simd: S,
-    sums: &mut [S::f32s; VECTORS],
-    left: f32,
-    right: &[S::f32s; VECTORS],
-) {
-    for (sum, right) in sums.iter_mut().zip(right) {
-        *sum = simd.mul_add_e_f32s(simd.splat_f32s(left), *right, *sum);
-    }
 }
 
 #[inline(always)]
