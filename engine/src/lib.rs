@@ -17,13 +17,13 @@
 //! # }
 //! ```
 
+mod answer;
 mod compute;
 mod envelope;
 mod error;
 mod feedback;
 mod learner;
 mod method;
-mod metric;
 mod picture;
 mod random;
 mod session;
@@ -34,6 +34,8 @@ mod vector;
 pub mod data;
 #[doc(hidden)]
 pub mod kernel;
+#[doc(hidden)]
+pub mod metric;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]

@@ -23,6 +23,8 @@ pub(crate) enum Purpose {
     Augment = 12,
     Cluster = 13,
     Probe = 14,
+    Cut = 15,
+    Crop = 16,
 }
 
 /// The generator for one purpose at one position of the stream.

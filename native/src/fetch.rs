@@ -9,7 +9,7 @@ use crate::store::{self, Store};
 #[derive(clap::Args)]
 #[command(after_help = "A download that breaks off goes on from there the next time.")]
 pub struct Arguments {
-    /// Data or models that `driftwise list` shows, hub ids, or `frost` for that corruption's photographs
+    /// Data or models that `driftwise list` shows, hub ids, or what the shifts `frost`, `spelling` and `back_translation` draw on
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
 }

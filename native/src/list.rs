@@ -26,10 +26,6 @@ pub fn list(arguments: &Arguments) -> Result<()> {
         )?);
     }
     writeln!(out, "Methods (--method), and their settings with defaults (--set KEY=VALUE)")?;
-    writeln!(
-        out,
-        "A preset applies by itself: cifar100 to 100 classes or more, imagenet to large images, person to --user terminal."
-    )?;
     for method in &methods {
         writeln!(out, "\n  {:<7} {}", method.name, method.summary)?;
         for setting in &method.settings {
@@ -46,7 +42,7 @@ pub fn list(arguments: &Arguments) -> Result<()> {
             out,
             "    --batch {}",
             defaults(
-                &method.image_batch.into(),
+                &method.modalities.contains(&Modality::Image).then_some(method.image_batch).into(),
                 &method.modalities.contains(&Modality::Text).then_some(method.text_batch).into()
             )
         )?;
@@ -55,8 +51,9 @@ pub fn list(arguments: &Arguments) -> Result<()> {
             let changes = preset.settings.iter().map(|(name, value)| format!("{name}={}", plain(value)));
             writeln!(
                 out,
-                "    Preset {}: {}",
+                "    Preset {} ({}): {}",
                 preset.name,
+                preset.applies_to.as_ref().map_or("with --preset".to_owned(), |case| format!("for {case}")),
                 batch.into_iter().chain(changes).collect::<Vec<_>>().join(" ")
             )?;
         }
@@ -68,19 +65,22 @@ pub fn list(arguments: &Arguments) -> Result<()> {
             modality.noun()
         )?;
         for shift in shifts.iter().filter(|shift| shift.modality == modality) {
-            writeln!(out, "  {:<18} {}", shift.name, shift.summary)?;
+            writeln!(out, "  {:<20} {}", shift.name, shift.summary)?;
         }
     }
     writeln!(
         out,
-        "\nData (--data; or a path to images, class folders, or CSV, JSONL, CIFAR, CIFAR-C or IDX files)"
+        "\nData (--data; or a path to images, class folders, or a table, tagged sentences, questions, CIFAR, CIFAR-C or IDX files)"
     )?;
     for data in DATA {
-        writeln!(out, "  {:<18} {}", data.name, data.summary)?;
+        writeln!(out, "  {:<20} {}", data.name, data.summary)?;
     }
-    writeln!(out, "\nModels (--model; or a path, or the hub id of a ResNet or DistilBERT classifier)")?;
+    writeln!(
+        out,
+        "\nModels (--model; or a path, or the hub id of a ResNet, DistilBERT, BERT, RoBERTa or XLM-R)"
+    )?;
     for model in MODELS {
-        writeln!(out, "  {:<18} {}", model.name, model.summary)?;
+        writeln!(out, "  {:<20} {}", model.name, model.summary)?;
     }
     Ok(())
 }
@@ -89,6 +89,7 @@ fn defaults(for_images: &Value, for_text: &Value) -> String {
     match (plain(for_images), plain(for_text)) {
         (image, text) if image == text => image,
         (image, _) if for_text.is_null() => format!("{image} (images only)"),
+        (_, text) if for_images.is_null() => format!("{text} (text only)"),
         (image, text) => format!("{image} (text: {text})"),
     }
 }

@@ -7,6 +7,7 @@ mod failure;
 mod fetch;
 mod files;
 mod list;
+mod numbers;
 mod progress;
 mod run;
 mod serve;
@@ -40,9 +41,9 @@ enum Command {
     Run(run::Arguments),
     /// Show the methods with their settings, and the shifts, data and models
     List(list::Arguments),
-    /// Download data, models or the frost photographs, and check them
+    /// Download data, models or what a shift draws on, and check them
     Fetch(fetch::Arguments),
-    /// Write corrupted copies of images, a contact sheet, or CIFAR-C's layout
+    /// Write noisy copies of a text file, or corrupted copies of images
     Corrupt(corrupt::Arguments),
     /// Train a source model
     #[command(subcommand)]
@@ -72,11 +73,11 @@ fn main() -> ExitCode {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
         Command::List(arguments) => list::list(&arguments),
         Command::Fetch(arguments) => fetch::fetch(&arguments),
-        Command::Corrupt(arguments) => corrupt::corrupt(&arguments),
+        Command::Corrupt(arguments) => pollster::block_on(corrupt::corrupt(&arguments)),
         Command::Train(arguments) => pollster::block_on(train::train(arguments)),
         Command::Speed(arguments) => pollster::block_on(speed::speed(&arguments)),
         Command::Doctor(arguments) => pollster::block_on(doctor::doctor(&arguments)),
-        Command::Site(arguments) => site::site(&arguments),
+        Command::Site(arguments) => pollster::block_on(site::site(&arguments)),
         Command::Serve(arguments) => serve::serve(&arguments),
     };
     outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)

@@ -1,17 +1,19 @@
 //! `driftwise site`: the page, with models and data slices that it fetches from its own origin.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::Compute;
-use driftwise_engine::model::{DistilBertFiles, Precision};
-use driftwise_protocol::{Asset, Manifest, ModelFiles, StreamInfo};
+use driftwise_engine::model::{EncoderFiles, Precision};
+use driftwise_engine::shift::RoundTrips;
+use driftwise_engine::{Compute, Dataset};
+use driftwise_protocol::{Asset, Input, Manifest, Modality, ModelFiles, StreamInfo};
 use sha2::{Digest, Sha256};
 
 use crate::failure::{bad_input, tell};
 use crate::files::{self, Staged};
-use crate::store::{ModelParts, Store, open_data, open_model};
+use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
 const ASSETS: &str = "assets";
 const MANIFEST: &str = "streams.json";
@@ -19,39 +21,63 @@ const MANIFEST: &str = "streams.json";
 const MARKER: &str = ".driftwise-site";
 /// The most samples that the page gets of any data.
 const SLICE: usize = 2000;
+/// In characters. A longer one is slow to read, for a visitor and for a browser's CPU.
+const LONGEST_PASSAGE: usize = 650;
+/// Only texts up to so many bytes are translated for the page.
+const LONGEST_TRANSLATED: usize = 120;
 
 struct Offer {
     data: &'static str,
     split: Option<&'static str>,
+    /// For data in languages: one of them, and a model for it that fits in a tab.
+    instead: Option<(&'static str, &'static str)>,
     title: &'static str,
     credit: &'static str,
 }
 
 /// The first must be there. The others are added where they can be had.
-const OFFERS: [Offer; 4] = [
+const OFFERS: [Offer; 6] = [
     Offer {
         data: "starter-images",
         split: None,
+        instead: None,
         title: "Clothes (starter)",
         credit: "Starter: Fashion-MNIST by Zalando Research (MIT), with a small ResNet.",
     },
     Offer {
         data: "starter-comments",
         split: None,
+        instead: None,
         title: "Comments (starter)",
         credit: "Starter: model-written, model-labelled comments, with an 8-bit DistilBERT.",
     },
     Offer {
         data: "cifar10",
         split: Some("test"),
+        instead: None,
         title: "Photos (CIFAR-10)",
         credit: "A slice of CIFAR-10 by Krizhevsky, Nair and Hinton, with Yerlan Idelbayev's ResNet-20.",
     },
     Offer {
         data: "civilcomments",
         split: Some("val"),
+        instead: None,
         title: "Real comments (CivilComments)",
         credit: "A slice of CivilComments, rated by Jigsaw's crowd workers (CC0), with an 8-bit DistilBERT.",
+    },
+    Offer {
+        data: "xquad",
+        split: None,
+        instead: Some(("en", "distilbert/distilbert-base-cased-distilled-squad")),
+        title: "Questions about passages (XQuAD)",
+        credit: "The short English passages of XQuAD by Artetxe, Ruder and Yogatama (CC BY-SA 4.0), with Hugging Face's DistilBERT for SQuAD at 8 bits.",
+    },
+    Offer {
+        data: "panx",
+        split: Some("test"),
+        instead: Some(("en", "dslim/bert-base-NER")),
+        title: "Names in sentences (PAN-X)",
+        credit: "A slice of English WikiANN by Pan et al. (ODC-By), with David S. Lim's BERT for named entities at 8 bits.",
     },
 ];
 
@@ -63,9 +89,12 @@ pub struct Arguments {
     /// The page as Trunk built it [default: $DRIFTWISE_PAGE, which `./dev site` sets]
     #[arg(long, value_name = "DIR")]
     page: Option<PathBuf>,
+    /// Short texts of each stream to translate for back_translation. Any others that are cached are packed too
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    round_trips: usize,
 }
 
-pub fn site(arguments: &Arguments) -> Result<()> {
+pub async fn site(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
     let page = arguments.page.clone().or_else(|| std::env::var_os("DRIFTWISE_PAGE").map(PathBuf::from));
     let page = page.filter(|page| page.join("index.html").exists()).ok_or_else(|| {
@@ -89,7 +118,7 @@ pub fn site(arguments: &Arguments) -> Result<()> {
         missing: Vec::new(),
     };
     for offer in &OFFERS {
-        match write_stream(&store, offer, &manifest.streams, out) {
+        match write_stream(&store, offer, &manifest.streams, arguments).await {
             Ok(stream) => manifest.streams.push(stream),
             Err(error) if manifest.streams.is_empty() => return Err(error),
             Err(error) => {
@@ -110,43 +139,84 @@ pub fn site(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn write_stream(store: &Store, offer: &Offer, earlier: &[StreamInfo], out: &Path) -> Result<StreamInfo> {
-    let data = open_data(store, offer.data, offer.split)?;
-    let model = data.usual_model;
+async fn write_stream(
+    store: &Store,
+    offer: &Offer,
+    earlier: &[StreamInfo],
+    arguments: &Arguments,
+) -> Result<StreamInfo> {
+    let (out, domain) = (&arguments.out, offer.instead.map(|(domain, _)| domain.to_owned()));
+    let data = OpenData::open(
+        store,
+        offer.data,
+        Wanted { split: offer.split, domains: domain.as_slice(), prefers_english: false },
+    )?;
+    let model = offer.instead.map_or(data.usual_model, |(_, model)| model);
     let (files, classes) = match earlier.iter().find(|stream| stream.model == model) {
         Some(stream) => (stream.files.clone(), stream.classes.clone()),
         None => write_model(open_model(store, model)?, model, out)?,
     };
     let data = data.into_dataset(&classes, None)?.slice(0..SLICE)?;
+    let data = data.filter(|input| !matches!(input, Input::Passage(passage) if passage.context.chars().count() > LONGEST_PASSAGE))?;
+    let misspellings = store.misspellings()?.filter(|_| data.modality() == Modality::Text);
+    let round_trips =
+        Some(round_trips(store, &data, arguments.round_trips).await?).filter(|known| !known.is_empty());
     Ok(StreamInfo {
         data: offer.data.to_owned(),
         split: offer.split.map(str::to_owned),
+        domain,
         title: offer.title.to_owned(),
         credit: offer.credit.to_owned(),
         modality: data.modality(),
+        task: data.task()?,
         classes,
         samples: data.count(),
         slice: write_asset(out, offer.data, "slice", &data.pack()?)?,
+        misspellings: misspellings
+            .map(|list| write_asset(out, "spelling", "txt", list.as_bytes()))
+            .transpose()?,
+        round_trips: round_trips
+            .map(|known| write_asset(out, offer.data, "round-trips.json", &serde_json::to_vec(&known)?))
+            .transpose()?,
         model: model.to_owned(),
         files,
     })
 }
 
+/// All that are known for this slice, once its first short texts have theirs. The stream can do without.
+async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTreeMap<String, String>> {
+    let inputs = (0..slice.count()).map(|row| Ok(slice.sample(row)?.input)).collect::<Result<Vec<_>>>()?;
+    let texts = || inputs.iter().filter_map(Input::text);
+    let short = texts().filter(|text| text.len() <= LONGEST_TRANSLATED).take(count);
+    let wanted = short.flat_map(RoundTrips::sentences).map(str::to_owned).collect();
+    if let Err(error) = store.round_trips(wanted, &Compute::cpu()).await {
+        tell(&format!("No more texts were translated: {error:#}"));
+    }
+    let known = store.known_round_trips();
+    let of_text = |text| {
+        RoundTrips::sentences(text)
+            .map(|own| Some((own.to_owned(), known.get(own)?.clone())))
+            .collect::<Option<Vec<_>>>()
+    };
+    Ok(texts().filter_map(of_text).flatten().collect())
+}
+
 /// Also gives the model's classes. Loading it here finds a bad model before a visitor does.
 fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFiles, Vec<String>)> {
-    let write = |part: &str, bytes: &[u8]| write_asset(out, name, part, bytes);
+    let write = |part: &str, bytes: &[u8]| write_asset(out, &name.replace('/', "-"), part, bytes);
     let files = match &mut parts {
         ModelParts::ResNet(weights) => ModelFiles::ResNet {
             weights: write("safetensors", &weights.to_safetensors(Precision::Float32)?)?,
         },
-        ModelParts::DistilBert(text) => {
-            DistilBertFiles::trim(&mut text.files.weights);
-            let adapter = text.files.adapter.as_ref().context("the page's text model must be an adapter")?;
-            ModelFiles::DistilBert {
+        ModelParts::Encoder(text) => {
+            EncoderFiles::trim(&mut text.files.weights);
+            let adapter =
+                text.files.adapter.as_ref().map(|adapter| adapter.to_safetensors(Precision::Float32));
+            ModelFiles::Encoder {
                 config: write("config.json", &text.config_json)?,
                 tokenizer: write("tokenizer.json", &text.files.tokenizer)?,
                 weights: write("int8.safetensors", &text.files.weights.to_safetensors(Precision::Int8)?)?,
-                adapter: write("adapter.safetensors", &adapter.to_safetensors(Precision::Float32)?)?,
+                adapter: adapter.map(|bytes| write("adapter.safetensors", &bytes?)).transpose()?,
             }
         }
     };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use driftwise_engine::data::{Label, Sample};
 use driftwise_engine::model::{
-    Blueprint, Checkpoint, DistilBertConfig, DistilBertFiles, ImageCard, tokenizer_json_from_vocabulary,
+    Blueprint, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, word_piece_tokenizer,
 };
 use driftwise_engine::{Compute, Config, Dataset, Model, Order, Session};
 use driftwise_protocol::{Command, Event, Image, Input};
@@ -56,10 +56,7 @@ impl Comments {
         let vocabulary: String = (0..WORDS).map(|word| format!("w{word}\n")).collect();
         Ok(Self {
             texts: (0..count).map(|_| text()).collect(),
-            tokenizer: tokenizer_json_from_vocabulary(
-                &format!("[PAD]\n[UNK]\n[CLS]\n[SEP]\n{vocabulary}"),
-                true,
-            )?,
+            tokenizer: word_piece_tokenizer(&format!("[PAD]\n[UNK]\n[CLS]\n[SEP]\n{vocabulary}"), true)?,
         })
     }
 }
@@ -120,14 +117,14 @@ impl Workload {
                 (Model::resnet(weights, compute)?, pixels.chunks(side * side * 3).map(image).collect())
             }
             Inputs::Texts { texts, config, tokenizer } => {
-                let config = DistilBertConfig::from_json(config.to_string().as_bytes())?;
-                let files = DistilBertFiles {
+                let config = EncoderConfig::from_json(config.to_string().as_bytes())?;
+                let files = EncoderFiles {
                     config,
                     tokenizer: tokenizer.clone().into_bytes(),
                     weights,
                     adapter: None,
                 };
-                (Model::distilbert(files, compute)?, texts.iter().cloned().map(Input::Text).collect())
+                (Model::encoder(files, compute)?, texts.iter().cloned().map(Input::Text).collect())
             }
         };
         let samples = inputs

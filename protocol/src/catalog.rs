@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Modality, Settings};
+use crate::{Modality, Settings, Task};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
@@ -27,6 +27,7 @@ pub struct MethodInfo {
     pub summary: String,
     pub paper: Option<String>,
     pub modalities: Vec<Modality>,
+    pub tasks: Vec<Task>,
     /// Whether it asks a user questions.
     pub asks: bool,
     /// Whether it first looks at samples like those that the model was trained on.
@@ -37,11 +38,12 @@ pub struct MethodInfo {
     pub presets: Vec<Preset>,
 }
 
-/// Defaults that replace the usual ones: `cifar100` for small images in 100 classes or more,
-/// `imagenet` for large images, and `person` when one answers.
+/// Defaults that replace the usual ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Preset {
     pub name: String,
+    /// When it applies by itself. One that never does is chosen by name.
+    pub applies_to: Option<String>,
     pub batch: Option<usize>,
     pub settings: Settings,
 }
@@ -130,4 +132,6 @@ pub struct ShiftInfo {
     pub summary: String,
     pub paper: Option<String>,
     pub modality: Modality,
+    /// Whether each text must first have been through the translation models.
+    pub needs_translations: bool,
 }

@@ -41,18 +41,86 @@ impl Image {
     }
 }
 
+/// What a model decides about an input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// One class for an image or a text.
+    #[default]
+    Classification,
+    /// One tag for each word of a sentence.
+    Tagging,
+    /// Where in a passage the answer to a question starts, and where it ends.
+    Answering,
+}
+
+impl Task {
+    pub const ALL: [Self; 3] = [Self::Classification, Self::Tagging, Self::Answering];
+
+    /// The word for it in a sentence.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Classification => "classification",
+            Self::Tagging => "tagging",
+            Self::Answering => "question answering",
+        }
+    }
+}
+
+/// A question, and the text that holds its answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    pub question: String,
+    pub context: String,
+    /// Which stretch of a long context the model reads. The engine chooses it.
+    pub window: usize,
+}
+
+/// A stretch of a passage. Its places count code points, and `end` is just past it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub text: String,
+    pub start: usize,
+    pub end: usize,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
     Image(Image),
     Text(String),
+    /// A sentence to tag. It has at least one word.
+    Words(Vec<String>),
+    Passage(Passage),
 }
 
 impl Input {
     pub fn modality(&self) -> Modality {
+        if matches!(self, Self::Image(_)) { Modality::Image } else { Modality::Text }
+    }
+
+    pub fn task(&self) -> Task {
         match self {
-            Self::Image(_) => Modality::Image,
-            Self::Text(_) => Modality::Text,
+            Self::Image(_) | Self::Text(_) => Task::Classification,
+            Self::Words(_) => Task::Tagging,
+            Self::Passage(_) => Task::Answering,
+        }
+    }
+
+    /// How many rows of logits it makes.
+    pub fn decisions(&self) -> usize {
+        match self {
+            Self::Image(_) | Self::Text(_) => 1,
+            Self::Words(words) => words.len(),
+            Self::Passage(_) => 2,
+        }
+    }
+
+    /// The running text that a noise changes. A passage's is its question, so that its answers keep their places.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) | Self::Passage(Passage { question: text, .. }) => Some(text),
+            Self::Image(_) | Self::Words(_) => None,
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod catalog;
 mod config;
+mod excerpt;
 mod input;
 mod message;
 mod site;
@@ -11,10 +12,11 @@ mod summary;
 
 pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo};
 pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
-pub use input::{Image, Input, Modality};
+pub use excerpt::{MOST_LISTED, Piece};
+pub use input::{Image, Input, Modality, Passage, Span, Task};
 pub use message::{
-    Answerer, BatchReport, Command, Event, Gate, Guess, ItemReport, Neighbour, Question, QuestionId, Reason,
-    Reply, Round, StafTrace, Update,
+    Answerer, BatchReport, Command, Detail, Event, Focus, Gate, Guess, ItemReport, Neighbour, Question,
+    QuestionId, Reason, Reply, Round, StafTrace, Update,
 };
 pub use site::{Asset, Manifest, ModelFiles, StreamInfo};
 pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Summary};

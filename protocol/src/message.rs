@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, MethodChoice, User};
+use crate::{Input, MethodChoice, Span, User};
 
 pub type QuestionId = u64;
 
@@ -95,16 +95,34 @@ pub struct BatchReport {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ItemReport {
-    /// The sample's row in its data, counted from 0.
+    /// The sample's row in its part of the data, counted from 0.
     pub index: usize,
+    /// Only for a whole image or text. Other labels are in `detail`.
     pub label: Option<usize>,
+    /// For a sentence, its least sure word's. For an answer, its first token and the whole span's probability.
     pub guess: Guess,
+    /// Decision after decision.
     pub probabilities: Vec<f32>,
+    /// Whether any of its decisions was asked about.
     pub asked: bool,
     pub source: Option<Guess>,
     pub rivals: Vec<Guess>,
+    pub detail: Option<Detail>,
+    /// For the method, the frozen model and each rival: whether the class, each word or the whole
+    /// answer was right. A list is empty where that is not known.
+    pub right: Vec<Vec<bool>>,
     /// What the model saw. Only from a session that explains itself.
     pub input: Option<Input>,
+}
+
+/// A prediction that is more than one class.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Detail {
+    /// Each has an entry a word.
+    Tags { guesses: Vec<Guess>, asked: Vec<bool>, label: Option<Vec<usize>> },
+    /// Any of the label's spans is right.
+    Answer { span: Span, label: Option<Vec<Span>> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,10 +143,13 @@ pub enum Gate {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
-    /// The item's position in the stream.
+    /// How many decisions came before it in the stream.
     pub id: QuestionId,
     pub round: Round,
     pub input: Input,
+    /// `None` for a question about a whole image or text.
+    #[serde(default)]
+    pub focus: Option<Focus>,
     /// The input before its shift, where the shift was generated.
     pub clean: Option<Input>,
     pub guess: Guess,
@@ -137,6 +158,18 @@ pub struct Question {
     /// `None` from a method that has no gate.
     pub gate: Option<Gate>,
     pub reason: Reason,
+}
+
+/// The part of its input that a question is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Focus {
+    /// The word at this place of its sentence.
+    Word(usize),
+    /// Where the answer starts. The spans are the best answers from the guessed token, and then from each candidate.
+    Start(Vec<Span>),
+    /// Where it ends, likewise.
+    End(Vec<Span>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

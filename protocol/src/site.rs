@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Modality};
+use crate::{Catalog, Modality, Task};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -27,23 +27,44 @@ pub struct StreamInfo {
     /// The name that `--data` takes.
     pub data: String,
     pub split: Option<String>,
+    /// The language or set that the slice is of, for data that comes in parts.
+    pub domain: Option<String>,
     pub title: String,
     pub credit: String,
     pub modality: Modality,
+    pub task: Task,
     pub classes: Vec<String>,
-    /// The slice is the data's first rows, this many of them.
+    /// How many the slice has.
     pub samples: usize,
     pub slice: Asset,
+    /// For text: nlpaug's list where the site has it, and a JSON object of sentences with their round trips.
+    pub misspellings: Option<Asset>,
+    pub round_trips: Option<Asset>,
     /// The name that `--model` takes.
     pub model: String,
     pub files: ModelFiles,
+}
+
+impl StreamInfo {
+    /// The page's whole texts are all comments, which may be offensive and are mostly of one class.
+    pub fn is_comments(&self) -> bool {
+        (self.modality, self.task) == (Modality::Text, Task::Classification)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "family", rename_all = "snake_case")]
 pub enum ModelFiles {
     ResNet { weights: Asset },
-    DistilBert { config: Asset, tokenizer: Asset, weights: Asset, adapter: Asset },
+    Encoder { config: Asset, tokenizer: Asset, weights: Asset, adapter: Option<Asset> },
+}
+
+impl ModelFiles {
+    /// The size of its weights, which are nearly all of it.
+    pub fn megabytes(&self) -> u64 {
+        let (Self::ResNet { weights } | Self::Encoder { weights, .. }) = self;
+        weights.bytes.div_ceil(1_000_000)
+    }
 }
 
 /// A file of the site, with what is needed to check a download of it.

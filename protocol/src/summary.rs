@@ -13,7 +13,7 @@ pub type Metrics = BTreeMap<String, f64>;
 #[non_exhaustive]
 pub struct Summary {
     pub format: u32,
-    /// `image-classification` or `text-classification`.
+    /// `image-classification`, `text-classification`, `token-classification` or `question-answering`.
     pub task: String,
     #[serde(flatten)]
     pub scores: Scores,
@@ -36,7 +36,7 @@ pub struct Summary {
 #[non_exhaustive]
 pub struct Scores {
     pub samples: usize,
-    /// One minus accuracy, or `None` without labels.
+    /// One minus F1 where there is one and else accuracy, or `None` without labels.
     pub error: Option<f64>,
     /// The share of all decisions that the user was asked about.
     pub asked: f64,
@@ -77,10 +77,17 @@ pub struct Answers {
 
 /// The method's work, in passes over a batch. The frozen model's scoring is left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Cost {
     pub forward_passes: usize,
     pub backward_passes: usize,
     /// Steps left out because the loss or a gradient was not finite.
     pub skipped_steps: usize,
+    /// Backward passes that stopped short of the lower layers.
+    pub cut_passes: usize,
+    /// For a method that filters, how many decisions it learned from.
+    pub kept_decisions: Option<usize>,
+    /// How often the method itself went back to the source weights.
+    pub resets: usize,
 }

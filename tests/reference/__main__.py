@@ -1,17 +1,30 @@
-"""Writes the outputs that `tests/rust/parity.rs` compares with. Run it from `tests/`:
+"""Writes the outputs that `tests/rust` compares with. Run it from `tests/`:
 
 python -m reference --out reference/outputs
 """
 
 import argparse
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 
-from . import active, architectures, corruptions, data, methods, photographs, tiny, unlabelled
+from . import (
+    active,
+    architectures,
+    corruptions,
+    data,
+    language,
+    methods,
+    photographs,
+    tiny,
+    tiny_encoders,
+    unlabelled,
+)
+from .encoders import Encoder
 from .networks import load_network
 
 BATCHES = 3
@@ -34,23 +47,30 @@ METHODS: dict[str, type[methods.Method]] = {
 
 
 def run_case(case: dict) -> dict[str, torch.Tensor]:
-    network = load_network(case["model"])
-    size = case["batch"]
-    inputs, labels = data.first_samples(case["model"], BATCHES * size)
+    name, size = case["model"], case["batch"]
+    network = Encoder.tiny(name) if name in tiny_encoders.MODELS else load_network(name)
+
+    def batch(first: int) -> tuple[data.Inputs, torch.Tensor]:
+        if isinstance(network, Encoder):
+            return network.with_targets(first, size)
+        inputs, labels = data.first_samples(name, first + size)
+        return inputs[first:], labels[first:]
+
+    first = network.samples(size) if isinstance(network, Encoder) else batch(0)[0]
     with torch.no_grad():
-        outputs = {"logits": network.head(network.encode(inputs[:size], 1.0))}
+        outputs = {"logits": network.head(network.encode(first, 1.0))}
     if case["method"] == "source":
         return outputs
 
     method = METHODS[case["method"]](network, case["settings"])
     if isinstance(method, unlabelled.Eata):
-        method.measure([inputs[at : at + size] for at in range(0, case["settings"]["clean_samples"], size)])
-    starts = range(0, len(labels), size)
-    steps = [method.step(inputs[at : at + size], labels[at : at + size], at) for at in starts]
+        method.measure([batch(at)[0] for at in range(0, case["settings"]["clean_samples"], size)])
+    steps = [method.step(*batch(at), at) for at in range(0, BATCHES * size, size)]
     outputs["probabilities"] = torch.cat([probabilities for probabilities, _ in steps])
     outputs["asked"] = torch.cat([asked for _, asked in steps]).float()
-    for name, value in method.adapted.items():
-        outputs[f"moved.{name}"] = value.detach() - method.source[name]
+    outputs |= {f"working.{key}": torch.cat(values) for key, values in method.working.items()}
+    for key, value in method.adapted.items():
+        outputs[f"moved.{key}"] = value.detach() - method.source[key]
     return outputs
 
 
@@ -64,6 +84,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     if arguments.tiny:
         tiny.write_models(data.FIXTURES)
+        tiny_encoders.write(data.FIXTURES)
         architectures.write(data.FIXTURES / "networks", full=False)
     if arguments.full:
         architectures.write(arguments.out / "networks", full=True)
@@ -75,13 +96,25 @@ def main() -> None:
         if data.shared() or not case["model"].startswith("cifar")
     }
     makers["corruptions"] = partial(corruptions.examples)
+    makers["fine-tuned"] = partial(language.fine_tuned)
+    as_json: dict[str, Callable[[], dict]] = {
+        "encoders": language.tiny_outputs,
+        "scorers": language.scorer_cases,
+        "round-trips": language.round_trips,
+    }
     if shared := data.shared():
+        as_json["hub-encoders"] = partial(language.hub_outputs, shared)
+        as_json["token-ids"] = partial(language.token_checksums, shared)
         makers["photographs"] = partial(photographs.predictions, shared / "imagenet-nips2017")
     for name in filter(lambda name: arguments.only in name, makers):
         save_file(
             {key: value.contiguous() for key, value in makers[name]().items()},
             arguments.out / f"{name}.safetensors",
         )
+        print(f"{name}: written")
+    for name in filter(lambda name: arguments.only in name, as_json):
+        text = json.dumps(as_json[name](), ensure_ascii=False, separators=(",", ":"))
+        (arguments.out / f"{name}.json").write_text(text + "\n")
         print(f"{name}: written")
 
 

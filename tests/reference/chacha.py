@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-DROPOUT, RESTORE, TRAIN, AUGMENT, CLUSTER, PROBE = 6, 7, 9, 12, 13, 14
+DROPOUT, RESTORE, TRAIN, AUGMENT, CLUSTER, PROBE, CUT = 6, 7, 9, 12, 13, 14, 15
 COLUMNS_THEN_DIAGONALS = [
     *[(0, 4, 8, 12), (1, 5, 9, 13), (2, 6, 10, 14), (3, 7, 11, 15)],
     *[(0, 5, 10, 15), (1, 6, 11, 12), (2, 7, 8, 13), (3, 4, 9, 14)],

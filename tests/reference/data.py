@@ -12,8 +12,8 @@ import torch
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STARTER = Path(__file__).parents[2] / "native" / "starter"
 
-# Texts, or images as [count, channels, side, side] from 0 to 1.
-Inputs: TypeAlias = list[str] | torch.Tensor
+# Texts, sentences, questions, or images as [count, channels, side, side] from 0 to 1.
+Inputs: TypeAlias = list | torch.Tensor
 
 
 def shared() -> Path | None:

@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
 
-from .chacha import DROPOUT, RESTORE, Draws
+from .chacha import CUT, DROPOUT, RESTORE, Draws
 from .data import Inputs
 from .networks import Network
 
@@ -32,6 +33,9 @@ class Method:
         }
         self.source = self.values()
         self.optimizer = self.new_optimizer()
+        self.backward_passes = 0
+        # What else a method shows of each step.
+        self.working: dict[str, list[torch.Tensor]] = defaultdict(list)
 
     def new_optimizer(self) -> torch.optim.Optimizer:
         kind, values = self.settings.get("optimizer", "adam"), list(self.adapted.values())
@@ -66,6 +70,14 @@ class Method:
     def descend(self, loss: torch.Tensor) -> None:
         self.optimizer.zero_grad()
         loss.backward()
+        if Draws(CUT, self.backward_passes).take(1)[0] < self.settings.get("cut", 0):
+            lower = (
+                "embeddings.",
+                *(f"encoder.layer.{layer}." for layer in range(self.settings["cut_layer"])),
+            )
+            for name in filter(lambda name: name.startswith(lower), self.adapted):
+                self.adapted[name].grad = None
+        self.backward_passes += 1
         self.optimizer.step()
 
     def loss(self, logits: torch.Tensor) -> torch.Tensor:
@@ -125,11 +137,15 @@ class Staf(Method):
         views = self.settings["views"]
         draws = Draws(DROPOUT, position)
         masks = [torch.tensor(draws.dropout_mask(0.1 * view, features.shape)) for view in range(1, views + 1)]
-        self.descend(sum(divergence(before, self.network.head(features * mask)) for mask in masks) / views)
+        loss = torch.stack([divergence(before, self.network.head(features * mask)) for mask in masks]).mean()
+        self.descend(loss)
         with torch.no_grad():
             features, after = self.forward(inputs)
             scored = self.correct(inputs, features, after.softmax(1))
-            self.restore(min(1.0, self.settings["rho"] * math.exp(divergence(before, after))), position)
+            rate = min(1.0, self.settings["rho"] * math.exp(divergence(before, after)))
+            self.restore(rate, position)
+            self.working["loss"].append(loss[None].detach())
+            self.working["restore_rate"].append(torch.tensor([rate]))
         return scored, torch.zeros(len(labels))
 
     def correct(self, inputs: Inputs, features: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
@@ -140,5 +156,7 @@ class Staf(Method):
         pairs = torch.where(keep_own, torch.cat([features, own], 1), torch.cat([anchor_features, anchor], 1))
         self.memory = torch.cat([self.memory, pairs])[-self.settings["memory"] * classes :]
         cosines = F.cosine_similarity(features[:, None], self.memory[None, :, :-classes], dim=2)
-        nearest, places = cosines.topk(self.settings["k"])
+        nearest, places = cosines.topk(min(self.settings["k"], len(self.memory)))
+        self.working["cosines"].append(nearest[0])
+        self.working["remembered"].append(self.memory[places[0], -classes:].flatten())
         return (own + (nearest.softmax(1)[:, :, None] * self.memory[places][:, :, -classes:]).sum(1)) / 2

@@ -77,7 +77,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("run --model none.safetensors", "can't read none.safetensors"),
         ("run --model cut.safetensors", "cut.safetensors: not a whole safetensors file"),
         ("run --model junk.pt", "junk.pt: not a whole PyTorch checkpoint"),
-        ("run --model {fixtures}/tiny-distilbert/model.safetensors", "for a DistilBERT, give its folder"),
+        ("run --model {fixtures}/tiny-distilbert/model.safetensors", "for a text model, give its folder"),
         ("run TEXT", "the model reads text, but the data is images"),
         (
             "run --data starter-comments --model starter-resnet",
@@ -94,7 +94,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("run --method eata --clean-data unlabelled.csv", "the clean data `unlabelled.csv` does not fit"),
         ("run --data imagenet-c", "driftwise fetch imagenet-c"),
         ("fetch cifar-10", "Did you mean `cifar10`"),
-        ("corrupt --data starter-comments --out a", "the data is text"),
+        ("corrupt --data starter-comments --out a --side 8", "are for images"),
         ("corrupt --data starter-images --out .", "is in use"),
         ("corrupt --data starter-images --out a --layout sheet", "ends in .png"),
         ("corrupt --data starter-images --out a --layout cifar-c --shift fog:2", "all five severities"),

@@ -3,7 +3,7 @@
 use std::fs;
 
 use driftwise_engine::data::decode_image;
-use driftwise_engine::shift::{Frost, Shift};
+use driftwise_engine::shift::{Frost, Shift, Supplies};
 use driftwise_protocol::{Image, Modality};
 
 use crate::support::*;
@@ -22,7 +22,9 @@ fn cases(kind: &str, frost: &Frost) -> Vec<(String, Shift, Image, Vec<f32>)> {
             Image { width: side.parse().unwrap(), height: side.parse().unwrap(), channels: 3, pixels };
         Some((
             name.clone(),
-            Shift::parse(spec, Modality::Image, frost).unwrap().pop()??,
+            Shift::parse(spec, Modality::Image, &Supplies { frost: frost.clone(), ..Supplies::default() })
+                .unwrap()
+                .pop()??,
             clean,
             tensors[name].values.clone(),
         ))

@@ -18,6 +18,8 @@ fn wgpu_gives_the_cpus_results() {
         ("tiny-resnet", "bitta", "norm"),
         ("tiny-distilbert", "staf", "norm"),
         ("tiny-distilbert", "uitta", "all"),
+        ("xlm-tagging", "uitta", "all"),
+        ("bert-answering", "tent", "norm"),
     ] {
         let mut settings = json!({ "params": params, "optimizer": "sgd", "lr": 0.05 });
         if method == "uitta" {

@@ -5,13 +5,17 @@
 mod bad_input;
 mod command_line;
 mod corruptions;
+mod encoders;
 mod fetch;
 mod folders;
 mod gpu;
 mod hub;
+mod language;
 mod networks;
+mod noises;
 mod parity;
 mod quality;
 mod session;
 mod speed;
 mod support;
+mod training;

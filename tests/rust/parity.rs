@@ -3,11 +3,44 @@
 use std::fs;
 
 use driftwise_engine::{Compute, Session};
-use driftwise_protocol::Input;
+use driftwise_protocol::{Command, Detail, Event, Input, ItemReport};
 use pollster::block_on;
 use serde_json::{Value, json};
 
 use crate::support::*;
+
+/// Also gives STAF's working: each step's loss and rate of restoration, and its first item's neighbours in the memory.
+fn play_explained(session: &mut Session) -> (Vec<ItemReport>, [(&'static str, Vec<f32>); 4]) {
+    session.explain();
+    let (mut items, [mut losses, mut rates, mut cosines, mut remembered]) =
+        <(Vec<_>, [Vec<f32>; 4])>::default();
+    while session.remaining() > 0 {
+        let events = [Command::Predict { capacity: None }, Command::Learn { hold: None }];
+        for event in events.into_iter().flat_map(|command| block_on(session.handle(command)).unwrap()) {
+            match event {
+                Event::Learned(update) => losses.extend(update.loss),
+                Event::Predicted(report) => {
+                    items.extend(report.items);
+                    rates.extend(report.staf.as_ref().map(|trace| trace.restore_rate));
+                    for neighbour in report.staf.into_iter().flat_map(|trace| trace.neighbours) {
+                        cosines.push(neighbour.cosine);
+                        remembered.extend(neighbour.probabilities);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    (items, [("loss", losses), ("restore_rate", rates), ("cosines", cosines), ("remembered", remembered)])
+}
+
+fn asked_by_decision(item: &ItemReport) -> Vec<bool> {
+    match &item.detail {
+        Some(Detail::Tags { asked, .. }) => asked.clone(),
+        Some(Detail::Answer { .. }) => vec![item.asked; 2],
+        None => vec![item.asked],
+    }
+}
 
 fn check_cases_of(model_name: &str) {
     let Some((model, data)) = model_and_data(model_name, &Compute::cpu()) else { return };
@@ -32,10 +65,18 @@ fn check_cases_of(model_name: &str) {
         });
         let mut session = Session::new(model.clone(), data.clone(), config(run)).unwrap();
         let source = weights(&session);
-        let items = play_to_end(&mut session);
+        let (items, working) = play_explained(&mut session);
+        for (key, found) in working.iter().filter(|_| case["method"] == "staf") {
+            let expected = &expected.tensors[&format!("working.{key}")].values;
+            let size = expected.iter().copied().fold(0.0, f32::max);
+            assert!(
+                largest_difference(found, expected) < 2e-3 * size,
+                "{name}: {key} is {found:?}, not {expected:?}"
+            );
+        }
         let gap = largest_difference(&probabilities(&items), &expected.tensors["probabilities"].values);
         assert!(gap < 1e-3, "{name}: scored probabilities differ by {gap}");
-        let asked: Vec<f32> = items.iter().map(|item| f32::from(item.asked)).collect();
+        let asked: Vec<f32> = items.iter().flat_map(asked_by_decision).map(f32::from).collect();
         assert_eq!(asked, expected.tensors["asked"].values, "{name}");
 
         // The weights move so little that only the movement itself is a real test.
@@ -77,4 +118,12 @@ fn all_weights_of_tiny_models_adapt_as_in_pytorch() {
     check_cases_of("tiny-resnet");
     check_cases_of("tiny-colour");
     check_cases_of("tiny-distilbert");
+}
+
+/// PyTorch steps the whole table of words, and we only the rows that have been used.
+#[test]
+fn taggers_and_readers_adapt_as_in_pytorch() {
+    for model in ["xlm-tagging", "bert-tagging", "roberta-tagging", "bert-answering", "xlm-answering"] {
+        check_cases_of(model);
+    }
 }

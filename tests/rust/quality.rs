@@ -86,7 +86,7 @@ fn the_pages_8_bit_distilbert_agrees_with_float32_on_99_percent_of_comments() {
         let mut files = text_files("toxicity");
         files.weights =
             Checkpoint::from_safetensors(&files.weights.to_safetensors(precision).unwrap()).unwrap();
-        let model = Model::distilbert(files, &Compute::cpu()).unwrap();
+        let model = Model::encoder(files, &Compute::cpu()).unwrap();
         let mut table =
             Table::parse(&fs::read(shared.join("civilcomments/all_data_with_identities.csv")).unwrap())
                 .unwrap();

@@ -96,6 +96,15 @@ fn varied_runs() -> Vec<(&'static str, Value)> {
         (IMAGE, run("simatta", json!({ "clusters": 2, "steps": 2 }), ["fog", "clean"])),
         (TEXT, run("bitta", json!({ "steps": 1 }), ["keyboard", "ocr"])),
         (TEXT, run("simatta", json!({ "clusters": 2, "steps": 2 }), ["keyboard", "ocr"])),
+        (
+            "xlm-tagging",
+            run("uitta", json!({ "lr": 0.01, "cut": 0.5, "cut_layer": 1, "steps": 2 }), ["spelling", "ocr"]),
+        ),
+        ("bert-tagging", run("bitta", json!({ "steps": 1 }), ["synonym", "ocr"])),
+        (
+            "bert-answering",
+            run("uitta", json!({ "lr": 0.01, "k": 200, "replay": 3, "steps": 1 }), ["keyboard", "ocr"]),
+        ),
     ]
 }
 
@@ -260,7 +269,7 @@ fn snapshots_of_format_1_still_open_and_end_the_same() {
     for (place, (name, run)) in varied_runs()
         .into_iter()
         .enumerate()
-        .filter(|(place, _)| [1, 4, 5, 6, 7, 8, 9, 11, 12].contains(place))
+        .filter(|(place, _)| [1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17].contains(place))
     {
         let mut straight = on_cpu(name, run);
         (0..4).for_each(|_| drop(predict(&mut straight)));

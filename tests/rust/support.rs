@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
-use driftwise_engine::data::{CifarKind, Sample, Table};
-use driftwise_engine::model::{
-    Checkpoint, DistilBertConfig, DistilBertFiles, tokenizer_json_from_vocabulary,
-};
+use driftwise_engine::data::{CifarKind, Sample, Sentences, Table, parse_questions};
+use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
-use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport};
+use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Task};
 use pollster::block_on;
 use serde_json::Value;
 
@@ -36,6 +34,10 @@ pub fn reference(name: &str) -> Checkpoint {
     checkpoint(reference_folder().join(format!("{name}.safetensors")))
 }
 
+pub fn reference_json(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(reference_folder().join(format!("{name}.json"))).unwrap()).unwrap()
+}
+
 /// The folder of real data. Without it a test says that it was skipped; with it, none may skip.
 pub fn shared_data() -> Option<PathBuf> {
     let folder = env::var_os("DRIFTWISE_DATA").map(PathBuf::from);
@@ -51,7 +53,7 @@ pub fn tell(message: &str) {
     writeln!(std::io::stderr(), "{}: {message}", std::thread::current().name().unwrap_or("test")).unwrap();
 }
 
-pub fn text_files(name: &str) -> DistilBertFiles {
+pub fn text_files(name: &str) -> EncoderFiles {
     let (folder, adapter) = if name == "toxicity" {
         // The binary fetches the base model if it is not cached.
         run_json("--data starter-comments --method source --limit 1");
@@ -61,18 +63,19 @@ pub fn text_files(name: &str) -> DistilBertFiles {
         let cache = env::var_os("HF_HUB_CACHE").map_or_else(|| home.join("hub"), PathBuf::from);
         let snapshot =
             "models--distilbert--distilbert-base-uncased/snapshots/12040accade4e8a0f71eabdb258fecc2e7e948be";
-        (cache.join(snapshot), in_repository("native/starter/toxicity.safetensors"))
+        (cache.join(snapshot), Some(in_repository("native/starter/toxicity.safetensors")))
+    } else if name == "tiny-distilbert" {
+        (fixture(name).into(), Some(fixture("tiny-adapter.safetensors").into()))
     } else {
-        (fixture(name).into(), fixture("tiny-adapter.safetensors").into())
+        (fixture(&format!("encoders/{name}")).into(), None)
     };
-    let from_vocabulary = |_| {
-        tokenizer_json_from_vocabulary(&fs::read_to_string(folder.join("vocab.txt")).unwrap(), true).unwrap()
-    };
-    DistilBertFiles {
-        config: DistilBertConfig::from_json(&fs::read(folder.join("config.json")).unwrap()).unwrap(),
+    let from_vocabulary =
+        |_| word_piece_tokenizer(&fs::read_to_string(folder.join("vocab.txt")).unwrap(), true).unwrap();
+    EncoderFiles {
+        config: EncoderConfig::from_json(&fs::read(folder.join("config.json")).unwrap()).unwrap(),
         tokenizer: fs::read(folder.join("tokenizer.json")).unwrap_or_else(from_vocabulary),
         weights: checkpoint(folder.join("model.safetensors")),
-        adapter: Some(checkpoint(adapter)),
+        adapter: adapter.map(checkpoint),
     }
 }
 
@@ -80,11 +83,23 @@ pub fn text_files(name: &str) -> DistilBertFiles {
 pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)> {
     let starter = |file: &str| in_repository("native/starter").join(file);
     let resnet = |path: PathBuf| Model::resnet(checkpoint(path), compute).unwrap();
-    if name == "toxicity" || name == "tiny-distilbert" {
-        let model = Model::distilbert(text_files(name), compute).unwrap();
-        let table = Table::parse(&fs::read(starter("comments.csv")).unwrap()).unwrap();
-        let data = table.into_dataset(model.classes()).unwrap();
-        return Some((model, data));
+    if name == "toxicity" || name == "tiny-distilbert" || Path::new(&fixture("encoders")).join(name).exists()
+    {
+        let model = Model::encoder(text_files(name), compute).unwrap();
+        let (classes, read) = (model.classes().to_vec(), |file| fs::read(fixture(file)).unwrap());
+        let data = match model.task() {
+            Task::Classification => {
+                Table::parse(&fs::read(starter("comments.csv")).unwrap()).unwrap().into_dataset(&classes)
+            }
+            Task::Tagging => {
+                let sentences = Sentences::parse(&read("language/sentences.tsv")).unwrap();
+                Dataset::new(sentences.into_samples(&classes).unwrap(), classes)
+            }
+            Task::Answering => {
+                Dataset::new(parse_questions(&read("language/questions.json"), None).unwrap(), Vec::new())
+            }
+        };
+        return Some((model, data.unwrap()));
     }
     if name.starts_with("cifar") {
         let shared = shared_data()?;

@@ -1,10 +1,10 @@
 //! Drawing one input. Text always goes in as text, never as markup.
 
-use driftwise_protocol::Image;
-use leptos::html::Canvas;
+use driftwise_protocol::{Image, Piece};
+use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use wasm_bindgen::{Clamped, JsCast};
-use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, ImageData};
+use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, HtmlElement, ImageData};
 
 /// Past this a comment is cut, which keeps a huge cell from freezing the page.
 const MOST_CHARACTERS: usize = 2000;
@@ -25,24 +25,69 @@ fn paint(canvas: &HtmlCanvasElement, image: &Image) -> Option<()> {
     context.put_image_data(&data, 0.0, 0.0).ok()
 }
 
-/// Marks the characters that differ from `clean`. A `veiled` comment is blurred, and hidden from screen readers.
+/// The text in runs, each with whether a noise changed it. Words are compared, and then the letters of those of equal length.
+fn changes(text: &str, clean: &str) -> Vec<(String, bool)> {
+    let [old, new] = [clean, text].map(|text| {
+        let letters: Vec<char> = text.chars().take(MOST_CHARACTERS).collect();
+        letters
+            .chunk_by(|a, b| a.is_whitespace() == b.is_whitespace())
+            .map(String::from_iter)
+            .collect::<Vec<_>>()
+    });
+    let mut marked = Vec::new();
+    for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+        let [before, after] = [&old[step.old_range()], &new[step.new_range()]]
+            .map(|words| words.concat().chars().collect::<Vec<_>>());
+        let is_typo = before.len() == after.len();
+        marked.extend(
+            after.iter().enumerate().map(|(place, letter)| (*letter, !is_typo || before[place] != *letter)),
+        );
+    }
+    marked
+        .chunk_by(|a, b| a.1 == b.1)
+        .map(|run| (run.iter().map(|(letter, _)| letter).collect(), run[0].1))
+        .collect()
+}
+
+/// Marks what differs from `clean`. A `veiled` comment is blurred, and hidden from screen readers.
 #[component]
 pub fn Comment(text: String, clean: Option<String>, #[prop(into)] veiled: Signal<bool>) -> impl IntoView {
-    let mut originals = clean.as_deref().unwrap_or_default().chars();
-    let marked: Vec<(char, bool)> = text
-        .chars()
-        .take(MOST_CHARACTERS)
-        .map(|shown| (shown, originals.next().is_some_and(|original| original != shown)))
-        .collect();
-    let runs = marked.chunk_by(|a, b| a.1 == b.1).map(|run| {
-        let letters: String = run.iter().map(|(letter, _)| letter).collect();
-        if run[0].1 { view! { <mark>{letters}</mark> }.into_any() } else { letters.into_any() }
-    });
+    let runs = changes(&text, clean.as_deref().unwrap_or(&text)).into_iter();
+    let runs = runs.map(
+        |(run, is_changed)| if is_changed { view! { <mark>{run}</mark> }.into_any() } else { run.into_any() },
+    );
     view! {
         <span class="comment" class:veiled=veiled aria-hidden=move || veiled.get().then_some("true") dir="auto">
             {runs.collect_view()} {(text.chars().count() > MOST_CHARACTERS).then_some("…")}
         </span>
         {move || veiled.get().then(|| view! { <span class="unseen">"A hidden comment that may be offensive."</span> })}
+    }
+}
+
+/// A word in its sentence, or an answer in its passage under the question.
+#[component]
+pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
+    let (frame, is_passage) = (NodeRef::<Div>::new(), question.is_some());
+    // Only the frame scrolls, never the page.
+    frame.on_load(|frame| {
+        request_animation_frame(move || {
+            if let Ok(Some(first)) = frame.query_selector("mark, kbd") {
+                frame.set_scroll_top(
+                    first.unchecked_into::<HtmlElement>().offset_top() - frame.client_height() / 3,
+                );
+            }
+        })
+    });
+    let piece = |piece| match piece {
+        Piece::Plain(text) => text.into_any(),
+        Piece::Marked(text) => view! { <mark>{text}</mark> }.into_any(),
+        Piece::Pin(number) => view! { <kbd>{number}</kbd> }.into_any(),
+    };
+    view! {
+        <div class="excerpt" class:passage=is_passage>
+            {question.map(|question| view! { <p class="asked" dir="auto">{question}</p> })}
+            <div node_ref=frame class="comment" dir="auto" tabindex="0">{pieces.into_iter().map(piece).collect_view()}</div>
+        </div>
     }
 }
 

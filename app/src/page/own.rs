@@ -2,7 +2,7 @@
 
 use driftwise_app::describe;
 use driftwise_app::message::{Request, Response, Slot};
-use driftwise_protocol::{Command, Event, Guess, Input, Modality, StreamInfo};
+use driftwise_protocol::{Command, Event, Guess, Input, Modality, StreamInfo, Task};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
@@ -33,7 +33,11 @@ pub fn OwnView(play: Play) -> impl IntoView {
 }
 
 fn first_stream(play: Play, modality: Modality) -> Result<&'static StreamInfo, String> {
-    let found = play.manifest.streams.iter().find(|stream| stream.modality == modality);
+    let found = play
+        .manifest
+        .streams
+        .iter()
+        .find(|stream| (stream.modality, stream.task) == (modality, Task::Classification));
     found.ok_or_else(|| format!("This copy of the site has no model for {}.", modality.noun()))
 }
 
@@ -69,7 +73,7 @@ fn TypedComment(play: Play) -> impl IntoView {
 
 /// What the frozen and the adapted model make of a comment.
 async fn judge(play: Play, text: String) -> Result<Vec<Bar>, String> {
-    if untrack(|| play.stream()).modality != Modality::Text {
+    if !untrack(|| play.stream()).is_comments() {
         play.open(first_stream(play, Modality::Text)?);
     }
     while !untrack(|| play.has_session()) {

@@ -1,6 +1,8 @@
 //! A run's set-up, and its three forms: a link, an engine config and a command line.
 
-use driftwise_protocol::{Config, Manifest, MethodChoice, MethodInfo, Modality, Settings, StreamInfo, User};
+use driftwise_protocol::{
+    Config, Manifest, MethodChoice, MethodInfo, Modality, Settings, ShiftInfo, StreamInfo, Task, User,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use web_sys::UrlSearchParams;
@@ -29,19 +31,43 @@ pub struct Setup {
     pub seed: u64,
 }
 
-/// The methods for this kind of input, less those whose graphs of all DistilBERT's weights would not fit in a tab.
-pub fn offered(manifest: &Manifest, modality: Modality) -> impl Iterator<Item = &MethodInfo> {
+/// The methods for a stream, less those whose graphs of all a text model's weights would not fit in a tab.
+pub fn offered<'a>(
+    manifest: &'a Manifest,
+    stream: &StreamInfo,
+) -> impl Iterator<Item = &'a MethodInfo> + use<'a> {
+    let (modality, task) = (stream.modality, stream.task);
     let is_too_large = move |name: &str| modality == Modality::Text && matches!(name, "bitta" | "simatta");
+    let fits =
+        move |method: &&MethodInfo| method.modalities.contains(&modality) && method.tasks.contains(&task);
+    manifest.catalog.methods.iter().filter(fits).filter(move |method| !is_too_large(&method.name))
+}
+
+/// The shifts for a stream. Only the site's own texts come with translations.
+pub fn shifts<'a>(
+    manifest: &'a Manifest,
+    stream: &StreamInfo,
+    own: bool,
+) -> impl Iterator<Item = &'a ShiftInfo> + use<'a> {
+    let (modality, has_translations) = (stream.modality, stream.round_trips.is_some() && !own);
     manifest
         .catalog
-        .methods
+        .shifts
         .iter()
-        .filter(move |method| method.modalities.contains(&modality) && !is_too_large(&method.name))
+        .filter(move |shift| shift.modality == modality && (has_translations || !shift.needs_translations))
 }
 
 /// A method's defaults, changed where a visitor's 30 answers and small batches call for it.
-pub fn preset(manifest: &Manifest, name: &str, modality: Modality) -> MethodChoice {
+pub fn preset(manifest: &Manifest, name: &str, stream: &StreamInfo) -> MethodChoice {
+    let modality = stream.modality;
     let changes = match (name, modality) {
+        // Replaying whole passages would take seconds a step.
+        ("uitta" | "oal", _) if stream.task == Task::Answering => json!({
+            "params": "norm", "lr": 0.0003, "steps": 1, "k": 3, "warmup": 4,
+        }),
+        ("uitta" | "oal", _) if stream.task == Task::Tagging => json!({
+            "params": "head", "lr": 0.001, "steps": 5, "k": 4, "warmup": 8, "budget": 0.25, "spend": true, "replay": 64,
+        }),
         ("uitta" | "oal", Modality::Image) => json!({
             "params": "head", "lr": 0.01, "steps": 10, "k": 10, "warmup": 16,
             "budget": 0.25, "spend": true, "replay": 256, "stored_stats": 0.1,
@@ -65,15 +91,17 @@ pub fn preset(manifest: &Manifest, name: &str, modality: Modality) -> MethodChoi
 impl Setup {
     /// Where a stream opens. Its shift is one that answers can mend and batch statistics can't.
     pub fn usual(manifest: &Manifest, stream: &StreamInfo) -> Self {
-        let (shift, batch) = match stream.modality {
-            Modality::Image => ("rotate:5", 16),
-            Modality::Text => ("keyboard:3", 4),
+        let (shift, batch) = match (stream.modality, stream.task) {
+            (Modality::Image, _) => ("rotate:5", 16),
+            (_, Task::Classification) => ("keyboard:3", 4),
+            (_, Task::Tagging) => ("ocr:2", 4),
+            (_, Task::Answering) => ("keyboard:2", 1),
         };
         Self {
             data: stream.data.clone(),
             own: false,
             shifts: vec![shift.to_owned()],
-            method: preset(manifest, "uitta", stream.modality),
+            method: preset(manifest, "uitta", stream),
             rival: UNANSWERED.to_owned(),
             user: User::Person,
             batch,
@@ -101,7 +129,7 @@ impl Setup {
     pub fn rival(&self, manifest: &Manifest) -> MethodChoice {
         match self.rival.as_str() {
             UNANSWERED => self.method.clone(),
-            name => preset(manifest, name, self.stream(manifest).modality),
+            name => preset(manifest, name, self.stream(manifest)),
         }
     }
 
@@ -134,6 +162,7 @@ impl Setup {
         let mut flags = vec![
             ("data", config.data),
             ("split", config.split),
+            ("domains", self.stream(manifest).domain.clone()),
             ("model", config.model),
             ("method", config.method),
         ];
@@ -180,21 +209,17 @@ impl Setup {
         }
         let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(&manifest.streams[0]);
         let usual = Self::usual(manifest, stream);
-        let method_named = |name: &str| offered(manifest, stream.modality).find(|method| method.name == name);
+        let method_named = |name: &str| offered(manifest, stream).find(|method| method.name == name);
         let shift = |spec: &str| {
             let (name, level) = spec.split_once(':').unwrap_or((spec, "5"));
-            let known = manifest
-                .catalog
-                .shifts
-                .iter()
-                .any(|shift| shift.name == name && shift.modality == stream.modality);
+            let known = shifts(manifest, stream, link.has("own")).any(|shift| shift.name == name);
             (known && matches!(level, "1" | "2" | "3" | "4" | "5"))
                 .then(|| format!("{name}:{level}"))
                 .or((spec == "clean").then(|| spec.to_owned()))
         };
 
         let name = field(&link, "method", method_named)?.map_or(&usual.method.name, |method| &method.name);
-        let mut settings: Settings = preset(manifest, name, stream.modality).settings;
+        let mut settings: Settings = preset(manifest, name, stream).settings;
         for setting in method_named(name).into_iter().flat_map(|method| &method.settings) {
             let given = field(&link, &format!("set.{}", setting.name), |text| {
                 setting.default_for(stream.modality).and(setting.range.accept(&text.into()))

@@ -12,7 +12,7 @@ use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit};
 
 const SHELF: &str = "driftwise-assets";
 /// Enough for two sites' files. Older ones are of releases that are gone.
-const MOST_KEPT: usize = 24;
+const MOST_KEPT: usize = 48;
 
 #[derive(Default)]
 pub struct Assets {

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use driftwise_app::message::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_engine::data::{Sample, Table, decode_photo};
-use driftwise_engine::model::{Checkpoint, DistilBertConfig, DistilBertFiles};
+use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles};
+use driftwise_engine::shift::{Misspellings, RoundTrips, Supplies};
 use driftwise_engine::{Compute, Dataset, Error, Model, Session};
-use driftwise_protocol::{Command, DeviceChoice, Event, Input, ModelFiles, StreamInfo};
+use driftwise_protocol::{Command, DeviceChoice, Event, Input, Modality, ModelFiles, StreamInfo};
 use js_sys::Uint8Array;
 
 use crate::assets::Assets;
@@ -37,7 +38,8 @@ impl Host {
                 } else {
                     self.assets.get(&stream.slice).await?
                 };
-                let data = Dataset::unpack(&packed).map_err(failure)?;
+                let data =
+                    Dataset::unpack(&packed).map_err(failure)?.with_supplies(self.supplies(&stream).await?);
                 let mut session = match files.next() {
                     Some(snapshot) => Session::resume(model, data, &snapshot),
                     None => Session::new(model, data, *config),
@@ -88,22 +90,45 @@ impl Host {
         Ok(self.compute.insert(Compute::open(choice).await.map_err(failure)?).clone())
     }
 
+    /// A tab has no room for the translators, so it has only the round trips that the site packed.
+    async fn supplies(&mut self, stream: &StreamInfo) -> Result<Supplies, Failure> {
+        let mut supplies =
+            Supplies { round_trips: RoundTrips::only(Default::default()), ..Supplies::default() };
+        if let Some(list) = &stream.misspellings {
+            supplies.misspellings =
+                Misspellings::new(&String::from_utf8_lossy(&self.assets.get(list).await?));
+        }
+        if let Some(known) = &stream.round_trips {
+            let known = serde_json::from_slice(&self.assets.get(known).await?);
+            supplies.round_trips =
+                RoundTrips::only(known.map_err(|error| FailureKind::Download.with(error.to_string()))?);
+        }
+        Ok(supplies)
+    }
+
     async fn model(&mut self, stream: &StreamInfo, compute: &Compute) -> Result<Model, Failure> {
         if let Some(model) = self.models.get(&stream.model) {
             return Ok(model.clone());
+        }
+        // A tab can't hold every text model at once.
+        if stream.modality == Modality::Text {
+            self.models.retain(|_, model| model.modality() != Modality::Text);
         }
         let assets = &mut self.assets;
         let checkpoint = |bytes: Vec<u8>| Checkpoint::from_safetensors(&bytes).map_err(failure);
         let model = match &stream.files {
             ModelFiles::ResNet { weights } => Model::resnet(checkpoint(assets.get(weights).await?)?, compute),
-            ModelFiles::DistilBert { config, tokenizer, weights, adapter } => {
-                let files = DistilBertFiles {
-                    config: DistilBertConfig::from_json(&assets.get(config).await?).map_err(failure)?,
+            ModelFiles::Encoder { config, tokenizer, weights, adapter } => {
+                let files = EncoderFiles {
+                    config: EncoderConfig::from_json(&assets.get(config).await?).map_err(failure)?,
                     tokenizer: assets.get(tokenizer).await?,
-                    adapter: Some(checkpoint(assets.get(adapter).await?)?),
+                    adapter: match adapter {
+                        Some(adapter) => Some(checkpoint(assets.get(adapter).await?)?),
+                        None => None,
+                    },
                     weights: checkpoint(assets.get(weights).await?)?,
                 };
-                Model::distilbert(files, compute)
+                Model::encoder(files, compute)
             }
         };
         Ok(self.models.entry(stream.model.clone()).or_insert(model.map_err(failure)?).clone())
@@ -139,7 +164,7 @@ fn read_own(
             Input::Image(like) => {
                 Ok(vec![Sample { input: Input::Image(decode_photo(&bytes, like)?), label: None }])
             }
-            Input::Text(_) => {
+            _ => {
                 let table = Table::parse(&bytes)?.into_dataset(classes)?;
                 (0..table.count()).map(|row| table.sample(row)).collect()
             }

@@ -87,7 +87,7 @@ mod tests {
         let samples = CifarKind::of_length(record.len()).parse(&record).unwrap();
         let Input::Image(image) = &samples[0].input else { unreachable!() };
         assert_eq!(
-            (samples[0].label, &image.pixels[..6]),
+            (samples[0].label.clone(), &image.pixels[..6]),
             (Some(Label::of(42)), &[10, 20, 30, 10, 20, 30][..])
         );
     }

@@ -113,7 +113,7 @@ impl Rows for Photos {
     }
 
     fn label(&self, row: usize) -> Option<Label> {
-        self.labels[row]
+        self.labels[row].clone()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cifar;
 mod domain;
+mod encoding;
 mod folder;
 mod idx;
 mod imagenet;
@@ -9,46 +10,33 @@ mod labels;
 mod npy;
 mod packed;
 mod photo;
+mod questions;
+mod sample;
+mod sentences;
 mod stored;
 mod stream;
 mod table;
 
 use std::rc::Rc;
 
-use driftwise_protocol::{Input, Modality};
-use serde::{Deserialize, Serialize};
+use driftwise_protocol::{Input, Modality, Task};
 use sha2::{Digest, Sha256};
 
 pub use cifar::CifarKind;
+use encoding::decode_text;
 pub use folder::PhotoFolder;
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
 pub use npy::{CorruptedFolder, Seekable};
 pub use photo::{Framing, decode_image, decode_photo};
-pub(crate) use stream::{Cursor, Stream};
+pub use questions::{are_questions, parse_questions};
+pub use sample::{Answers, Label, Sample};
+pub use sentences::Sentences;
+pub(crate) use stream::{Cursor, Drawn, Stream};
 pub use table::Table;
 
-use crate::shift::Frost;
+use crate::shift::Supplies;
 use crate::{Error, Result};
 use stored::Stored;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Label {
-    pub class: usize,
-    /// One bit for each of WILDS's identities that the sample mentions.
-    pub groups: u8,
-}
-
-impl Label {
-    pub fn of(class: usize) -> Self {
-        Self { class, groups: 0 }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub input: Input,
-    pub label: Option<Label>,
-}
 
 /// Samples by row. They may stay on disk until they are asked for.
 pub(crate) trait Rows {
@@ -67,7 +55,22 @@ impl Rows for Vec<Sample> {
     }
 
     fn label(&self, row: usize) -> Option<Label> {
-        self[row].label
+        self[row].label.clone()
+    }
+}
+
+/// A language or a set that data comes in, or all of data that comes in one.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Part {
+    name: Option<String>,
+    rows: std::ops::Range<usize>,
+}
+
+impl Part {
+    /// Keys its random draws, whichever other parts were opened with it.
+    fn key(&self) -> usize {
+        let digest = |name| u32::from_le_bytes(std::array::from_fn(|place| Sha256::digest(name)[place]));
+        self.name.as_ref().map_or(0, digest) as usize
     }
 }
 
@@ -79,7 +82,9 @@ pub struct Dataset {
     stored: Option<Rc<Stored>>,
     /// Samples like those that the model was trained on, for methods that need some.
     clean: Option<Rc<Dataset>>,
-    frost: Frost,
+    supplies: Supplies,
+    /// Empty for data that comes in one.
+    parts: Vec<Part>,
     modality: Modality,
     classes: Vec<String>,
     notes: Vec<String>,
@@ -96,16 +101,20 @@ impl Dataset {
         let modality =
             samples.first().ok_or_else(|| Error::Data("the data has no samples".into()))?.input.modality();
         for (row, sample) in samples.iter().enumerate() {
-            if let Some(label) = sample.label.filter(|label| label.class >= classes.len()) {
-                return Err(Error::Data(format!(
-                    "sample {} has label {}, but there are only {} classes",
-                    row + 1,
-                    label.class,
-                    classes.len()
-                )));
-            }
+            sample.check(classes.len()).map_err(|why| Error::Data(format!("sample {} {why}", row + 1)))?;
         }
         Ok(Self::of_rows(Rc::new(samples), modality, classes))
+    }
+
+    /// Data that comes in named parts, such as languages.
+    #[doc(hidden)]
+    pub fn of_parts(named: Vec<(String, Vec<Sample>)>, classes: Vec<String>) -> Result<Self> {
+        let (mut all, mut parts) = (Vec::new(), Vec::new());
+        for (name, samples) in named.into_iter().filter(|(_, samples)| !samples.is_empty()) {
+            parts.push(Part { name: Some(name), rows: all.len()..all.len() + samples.len() });
+            all.extend(samples);
+        }
+        Ok(Self { parts, ..Self::new(all, classes)? })
     }
 
     fn of_rows(rows: Rc<dyn Rows>, modality: Modality, classes: Vec<String>) -> Self {
@@ -113,7 +122,8 @@ impl Dataset {
             rows,
             stored: None,
             clean: None,
-            frost: Frost::default(),
+            supplies: Supplies::default(),
+            parts: Vec::new(),
             modality,
             classes,
             notes: Vec::new(),
@@ -127,8 +137,8 @@ impl Dataset {
     }
 
     #[doc(hidden)]
-    pub fn with_frost(self, frost: Frost) -> Self {
-        Self { frost, ..self }
+    pub fn with_supplies(self, supplies: Supplies) -> Self {
+        Self { supplies, ..self }
     }
 
     /// Whether it comes corrupted, as CIFAR-10-C does.
@@ -159,6 +169,11 @@ impl Dataset {
     }
 
     #[doc(hidden)]
+    pub fn task(&self) -> Result<Task> {
+        Ok(self.rows.input(0)?.task())
+    }
+
+    #[doc(hidden)]
     pub fn sample(&self, row: usize) -> Result<Sample> {
         Ok(Sample { input: self.rows.input(row)?, label: self.rows.label(row) })
     }
@@ -166,11 +181,30 @@ impl Dataset {
     /// These rows only. A range that runs past the end is cut there.
     #[doc(hidden)]
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Self> {
-        let samples = (rows.start..rows.end.min(self.count())).map(|row| self.sample(row));
-        Ok(Self {
-            notes: self.notes.clone(),
-            ..Self::new(samples.collect::<Result<_>>()?, self.classes.clone())?
-        })
+        self.with_samples(self.samples(rows)?)
+    }
+
+    #[doc(hidden)]
+    pub fn filter(&self, keep: impl Fn(&Input) -> bool) -> Result<Self> {
+        self.with_samples(
+            self.samples(0..self.count())?.into_iter().filter(|sample| keep(&sample.input)).collect(),
+        )
+    }
+
+    fn samples(&self, rows: std::ops::Range<usize>) -> Result<Vec<Sample>> {
+        (rows.start..rows.end.min(self.count())).map(|row| self.sample(row)).collect()
+    }
+
+    fn with_samples(&self, samples: Vec<Sample>) -> Result<Self> {
+        Ok(Self { notes: self.notes.clone(), ..Self::new(samples, self.classes.clone())? })
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        if self.parts.is_empty() {
+            vec![Part { name: None, rows: 0..self.count() }]
+        } else {
+            self.parts.clone()
+        }
     }
 
     pub(crate) fn notes(&self) -> &[String] {
@@ -178,12 +212,16 @@ impl Dataset {
     }
 
     pub(crate) fn has_labels(&self) -> bool {
-        (0..self.count()).any(|row| self.rows.label(row).is_some())
+        self.labels().any(|label| label.is_some())
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = Option<Label>> {
+        (0..self.count()).map(|row| self.rows.label(row))
     }
 
     /// A hash of every label and of some inputs spread through the data.
     pub(crate) fn fingerprint(&self) -> Result<String> {
-        let labels: Vec<_> = (0..self.count()).map(|row| self.rows.label(row)).collect();
+        let labels: Vec<_> = self.labels().collect();
         let spread = (0..self.count()).step_by(self.count().div_ceil(64));
         let inputs = spread.map(|row| self.rows.input(row)).collect::<Result<Vec<_>>>()?;
         Ok(format!("{:x}", Sha256::digest(crate::envelope::encode(&(labels, inputs))?)))

@@ -9,8 +9,7 @@ const PACKED: Envelope = Envelope { magic: b"DWDATA\r\n", version: 1, noun: "dat
 impl Dataset {
     #[doc(hidden)]
     pub fn pack(&self) -> Result<Vec<u8>> {
-        let samples = (0..self.count()).map(|row| self.sample(row)).collect::<Result<Vec<_>>>()?;
-        PACKED.seal(&(samples, &self.classes, &self.notes))
+        PACKED.seal(&(self.samples(0..self.count())?, &self.classes, &self.notes))
     }
 
     #[doc(hidden)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use driftwise_protocol::{
-    Answerer, Answers, Event, Gate, Guess, Input, Question, QuestionId, Reason, Reply, Round,
+    Answerer, Answers, Event, Focus, Gate, Guess, Input, Question, QuestionId, Reason, Reply, Round,
 };
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,8 @@ pub(crate) enum Stage {
 pub(crate) struct Ticket {
     pub id: QuestionId,
     pub row: usize,
+    #[serde(default)]
+    pub focus: Option<Focus>,
     pub guess: Guess,
     pub candidates: Vec<usize>,
     pub gate: Option<Gate>,
@@ -62,7 +64,8 @@ impl Ticket {
         Event::Asked(Question {
             id: self.id,
             round,
-            input: batch.inputs[self.row].clone(),
+            input: batch.inputs[batch.locate(self.row).0].clone(),
+            focus: self.focus.clone(),
             clean: self.clean.clone(),
             guess: self.guess,
             candidates: self.candidates.clone(),
@@ -93,7 +96,7 @@ impl Desk {
         self.waiting.push_back(Waiting { batch, tickets, learned: false });
         let mut expired = Vec::new();
         while self.waiting.len() > 1
-            && self.waiting.iter().map(|w| w.batch.len()).sum::<usize>() > MAX_WAITING_INPUTS
+            && self.waiting.iter().map(|w| w.batch.inputs.len()).sum::<usize>() > MAX_WAITING_INPUTS
         {
             expired
                 .extend(self.waiting.pop_front().into_iter().flat_map(|w| w.tickets).map(|ticket| ticket.id));
@@ -205,6 +208,7 @@ pub(super) mod tests {
         Ticket {
             id,
             row: 0,
+            focus: None,
             guess: Guess { class: 0, confidence: 0.5 },
             candidates: candidates.to_vec(),
             gate: None,

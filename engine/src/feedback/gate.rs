@@ -23,7 +23,10 @@ pub(crate) struct GateSettings {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct GateState {
     first_domain: Option<usize>,
+    /// Decisions, and how many of them were beyond one a sample. The warm-up counts samples.
     seen: usize,
+    #[serde(default)]
+    extra_decisions: usize,
     asked: usize,
     accepted: usize,
     accepted_loss: f64,
@@ -50,7 +53,7 @@ impl GateState {
     ) -> Sorted {
         let first_domain = *self.first_domain.get_or_insert(domain_size) as f64;
         let warmup = if settings.warmup < 1.0 { settings.warmup * first_domain } else { settings.warmup };
-        if self.seen as f64 + SLACK >= warmup && self.accepted >= MIN_ACCEPTED {
+        if (self.seen - self.extra_decisions) as f64 + SLACK >= warmup && self.accepted >= MIN_ACCEPTED {
             self.mean_loss.get_or_insert(self.accepted_loss / self.accepted as f64);
         }
         let limit = self.mean_loss.map(|mean| settings.alpha * mean);
@@ -75,6 +78,10 @@ impl GateState {
         }
         self.asked += sorted.asked.len();
         sorted
+    }
+
+    pub fn count_extra_decisions(&mut self, count: usize) {
+        self.extra_decisions += count;
     }
 
     /// During the warm-up, each accepted prediction's loss goes into l̄.

@@ -14,7 +14,6 @@ use burn::tensor::{Device, Tensor};
 pub use tuned::peak_flops;
 
 const BATCH_NORM_EPSILON: f64 = 1e-5;
-const LAYER_NORM_EPSILON: f64 = 1e-12;
 
 thread_local! {
     static PLAIN_ONLY: Cell<bool> = const { Cell::new(false) };
@@ -106,11 +105,12 @@ pub(crate) fn add_layer_norm(
     other: Tensor<2>,
     scale: Tensor<1>,
     shift: Tensor<1>,
+    epsilon: f32,
 ) -> Tensor<2> {
     if is_tuned(&x) {
-        tuned::add_layer_norm(x, other, scale, shift)
+        tuned::add_layer_norm(x, other, scale, shift, epsilon)
     } else {
-        plain::add_layer_norm(x, other, scale, shift)
+        plain::add_layer_norm(x, other, scale, shift, epsilon)
     }
 }
 
@@ -126,6 +126,30 @@ pub(crate) struct Packing<'a> {
 /// keys and the values, each `[tokens, hidden]`. The result has the shape of the queries, and zeros for filler.
 pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     if is_tuned(&inputs[0]) { tuned::attention(inputs, packing) } else { plain::attention(inputs, packing) }
+}
+
+/// Where each of these sequences begins, when they are laid end to end.
+pub(crate) fn starts(lengths: &[usize]) -> impl Iterator<Item = usize> {
+    lengths.iter().scan(0, |next, length| Some(std::mem::replace(next, *next + length)))
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct AdamStep {
+    pub betas: [f32; 2],
+    pub epsilon: f32,
+    /// The factors that correct each average for having started at zero.
+    pub unbias: [f32; 2],
+    pub rate: f32,
+}
+
+/// Steps the values, the mean gradient and its mean square.
+pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
+    if is_tuned(&gradient) { tuned::adam(state, gradient, step) } else { plain::adam(state, gradient, step) }
+}
+
+/// Σ x², `[1]`, with no gradient.
+pub(crate) fn squared_length(x: Tensor<1>) -> Tensor<1> {
+    if is_tuned(&x) { tuned::squared_length(x) } else { (x.clone() * x).sum() }
 }
 
 /// Rounds a count of tokens up to one of four sizes an octave. A GPU then meets few shapes, and

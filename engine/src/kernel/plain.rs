@@ -3,7 +3,7 @@
 use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation, module};
 
-use super::{BATCH_NORM_EPSILON, LAYER_NORM_EPSILON, Moments, Norm, Packing, Then};
+use super::{AdamStep, BATCH_NORM_EPSILON, Moments, Norm, Packing, Then, starts};
 use crate::compute::{floats, indices};
 
 pub(super) use burn::tensor::activation::gelu;
@@ -75,8 +75,24 @@ pub(super) fn add_layer_norm(
     other: Tensor<2>,
     scale: Tensor<1>,
     shift: Tensor<1>,
+    epsilon: f32,
 ) -> Tensor<2> {
-    module::layer_norm(x + other, scale, Some(shift), LAYER_NORM_EPSILON)
+    module::layer_norm(x + other, scale, Some(shift), epsilon.into())
+}
+
+pub(super) fn adam(
+    [values, mean, square]: [Tensor<1>; 3],
+    gradient: Tensor<1>,
+    step: AdamStep,
+) -> [Tensor<1>; 3] {
+    let AdamStep { betas, epsilon, unbias, rate } = step;
+    let mean = mean * betas[0] + gradient.clone() * (1.0 - betas[0]);
+    let square = square * betas[1] + gradient.clone() * gradient * (1.0 - betas[1]);
+    [
+        values - mean.clone() * (rate * unbias[0]) / ((square.clone() * unbias[1]).sqrt() + epsilon),
+        mean,
+        square,
+    ]
 }
 
 /// Spreads the sequences out to one padded length, so that a batch takes a few launches and not a few for each.
@@ -88,8 +104,7 @@ pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -
     let (queries, keys) = (padded_length(query_lengths), padded_length(lengths));
     // [sequences, heads, padded, width]. Padding repeats a sequence's last token.
     let spread = |packed: Tensor<2>, lengths: &[usize], padded: usize| {
-        let starts = lengths.iter().scan(0, |next, length| Some(std::mem::replace(next, *next + length)));
-        let places = starts
+        let places = starts(lengths)
             .zip(lengths)
             .flat_map(|(start, length)| (0..padded).map(move |place| start + place.min(length - 1)));
         packed

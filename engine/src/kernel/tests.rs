@@ -153,7 +153,7 @@ fn layer_norms_match() {
     check(|random| {
         let shape @ [rows, hidden] = [between(random, 1, 150), between(random, 4, 70)];
         let operation = move |[x, other, scale, shift]: [Tensor<1>; 4]| {
-            add_layer_norm(x.reshape(shape), other.reshape(shape), scale, shift)
+            add_layer_norm(x.reshape(shape), other.reshape(shape), scale, shift, 1e-5)
         };
         ([rows * hidden, rows * hidden, hidden, hidden], operation)
     });
@@ -181,4 +181,19 @@ fn buckets_are_few_and_waste_at_most_a_quarter() {
     assert!(
         sizes.len() <= 32 && (32..=4096).all(|tokens| (tokens..=tokens * 5 / 4).contains(&bucket(tokens)))
     );
+}
+
+#[test]
+fn adams_step_matches() {
+    let wave = |phase: f32| {
+        let values = (0..40_001).map(|place| (place as f32 * 0.37 + phase).sin()).collect();
+        crate::compute::floats(values, [40_001], &Device::flex())
+    };
+    let step = AdamStep { betas: [0.9, 0.999], epsilon: 1e-8, unbias: [2.0, 30.0], rate: 0.01 };
+    let state = || [wave(0.0), wave(1.0), wave(2.0).abs()];
+    for (tuned, plain) in
+        tuned::adam(state(), wave(3.0), step).into_iter().zip(plain::adam(state(), wave(3.0), step))
+    {
+        assert!((tuned - plain).abs().max().into_scalar::<f32>() < 1e-5);
+    }
 }

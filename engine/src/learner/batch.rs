@@ -8,23 +8,39 @@ use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::read_rows;
+use crate::compute::{indices, read_rows};
 use crate::model::{Model, Pass};
 use crate::picture::Picture;
 use crate::random::{Generator, Purpose, generator};
 
+/// Its rows are its decisions: one for an image or a text, one a word, or two for an answer.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Batch {
     pub inputs: Vec<Input>,
     /// How many samples came before it.
     pub position: usize,
+    /// How many more decisions than that.
+    #[serde(default)]
+    extra_decisions: usize,
     seed: u64,
+    /// Which of the inputs' decisions are its rows, where not all are.
+    #[serde(skip)]
+    picked: Option<Vec<usize>>,
     /// By share of stored statistics. The frozen model, STAF's anchor and every method that adapts
     /// only the head need these same features, so they are computed once.
     #[serde(skip)]
     source_features: RefCell<Vec<(f32, Tensor<2>)>>,
     #[serde(skip)]
     rider: RefCell<Option<Rider>>,
+}
+
+/// One decision, as a method keeps it for later.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Subject {
+    Whole(Input),
+    /// With the decision's place among the input's.
+    Within(Input, usize),
 }
 
 /// Logits that travel to the host with the method's own, which saves a wait for the device.
@@ -36,16 +52,66 @@ enum Rider {
 
 impl Batch {
     pub fn new(inputs: Vec<Input>, position: usize, seed: u64) -> Self {
-        Self { inputs, position, seed, source_features: RefCell::default(), rider: RefCell::default() }
+        let (source_features, rider) = Default::default();
+        Self { inputs, position, extra_decisions: 0, seed, picked: None, source_features, rider }
+    }
+
+    /// Says how many decisions came before it, where that is not one a sample.
+    pub fn after(self, decisions: usize) -> Self {
+        Self { extra_decisions: decisions.saturating_sub(self.position), ..self }
+    }
+
+    /// How many decisions came before this row.
+    pub fn place_in_stream(&self, row: usize) -> usize {
+        self.position + self.extra_decisions + row
     }
 
     pub fn len(&self) -> usize {
-        self.inputs.len()
+        self.picked.as_ref().map_or_else(|| self.inputs.iter().map(Input::decisions).sum(), Vec::len)
     }
 
-    /// Other inputs, at the same point of the stream.
-    pub fn with<'a>(&self, inputs: impl IntoIterator<Item = &'a Input>) -> Self {
-        Self::new(inputs.into_iter().cloned().collect(), self.position, self.seed)
+    /// The place of a row's input, and of the row among that input's decisions.
+    pub fn locate(&self, row: usize) -> (usize, usize) {
+        let (mut place, mut rest) = (0, self.picked.as_ref().map_or(row, |picked| picked[row]));
+        while rest >= self.inputs[place].decisions() {
+            rest -= self.inputs[place].decisions();
+            place += 1;
+        }
+        (place, rest)
+    }
+
+    pub fn subject(&self, row: usize) -> Subject {
+        let (place, within) = self.locate(row);
+        match self.inputs[place].clone() {
+            input @ (Input::Image(_) | Input::Text(_)) => Subject::Whole(input),
+            input => Subject::Within(input, within),
+        }
+    }
+
+    /// Other decisions, at the same point of the stream. Those of one sentence share its pass.
+    pub fn with(&self, subjects: impl IntoIterator<Item = Subject>) -> Self {
+        let (mut inputs, mut starts, mut picked) = (Vec::<Input>::new(), vec![0], Vec::new());
+        for subject in subjects {
+            let (known, input, within) = match subject {
+                Subject::Whole(input) => (None, input, 0),
+                Subject::Within(input, within) => {
+                    (inputs.iter().rposition(|known| *known == input), input, within)
+                }
+            };
+            let place = known.unwrap_or_else(|| {
+                starts.push(starts[inputs.len()] + input.decisions());
+                inputs.push(input);
+                inputs.len() - 1
+            });
+            picked.push(starts[place] + within);
+        }
+        let is_all = picked.iter().copied().eq(0..starts[inputs.len()]);
+        Self { picked: (!is_all).then_some(picked), ..self.with_inputs(inputs) }
+    }
+
+    /// Other whole inputs, at the same point of the stream.
+    pub fn with_inputs(&self, inputs: Vec<Input>) -> Self {
+        Self { extra_decisions: self.extra_decisions, ..Self::new(inputs, self.position, self.seed) }
     }
 
     /// The images in these rows. A batch of text has none.
@@ -82,7 +148,20 @@ impl Batch {
     }
 
     pub fn generator(&self, purpose: Purpose) -> Generator {
-        generator(self.seed, purpose, self.position)
+        self.generator_at(purpose, self.position)
+    }
+
+    pub(super) fn generator_at(&self, purpose: Purpose, key: usize) -> Generator {
+        generator(self.seed, purpose, key)
+    }
+
+    /// `[rows, features]`
+    pub(super) fn encode(&self, model: &Model, pass: &mut Pass) -> Result<Tensor<2>> {
+        let features = model.network.encode(pass, &self.inputs)?;
+        Ok(match &self.picked {
+            Some(picked) => features.select(0, indices(picked.iter().copied(), model.device())),
+            None => features,
+        })
     }
 
     pub(super) fn source_features(&self, model: &Model, stored_share: f32) -> Result<Tensor<2>> {
@@ -90,7 +169,7 @@ impl Batch {
         if let Some((_, features)) = known.iter().find(|(share, _)| *share == stored_share) {
             return Ok(features.clone());
         }
-        let features = model.network.encode(&mut Pass::new(&model.source, stored_share), &self.inputs)?;
+        let features = self.encode(model, &mut Pass::new(&model.source, stored_share))?;
         known.push((stored_share, features.clone()));
         Ok(features)
     }

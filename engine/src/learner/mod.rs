@@ -9,10 +9,10 @@ mod passes;
 mod replay;
 mod tuned;
 
-use driftwise_protocol::{Cost, Update};
+use driftwise_protocol::{Cost, Task, Update};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use batch::Batch;
+pub(crate) use batch::{Batch, Subject};
 pub(crate) use optimizer::Optimizer;
 pub(crate) use outputs::{Feed, Outputs, Tracked};
 pub(crate) use passes::Gradient;
@@ -32,11 +32,14 @@ pub(crate) struct Adaptation {
     pub lr: f32,
     /// How much BatchNorm's stored statistics count against the batch's.
     pub stored_stats: f32,
+    /// The chance that a backward pass stops above `cut_layer`, as in Fast UiTTA.
+    pub cut: f32,
+    pub cut_layer: usize,
 }
 
 impl Default for Adaptation {
     fn default() -> Self {
-        Self { params: None, optimizer: Optimizer::Adam, lr: 0.0, stored_stats: 1.0 }
+        Self { params: None, optimizer: Optimizer::Adam, lr: 0.0, stored_stats: 1.0, cut: 0.0, cut_layer: 0 }
     }
 }
 
@@ -88,9 +91,9 @@ impl Learner {
 
     /// Whether features stay as the source model gives them.
     pub fn encoder_is_frozen(&self) -> bool {
-        self.tuned
-            .as_ref()
-            .is_none_or(|tuned| self.adaptation.params == Some(Params::Head) && !tuned.has_own_statistics())
+        // An answer's features have already been through the head.
+        let only_head = self.adaptation.params == Some(Params::Head) && self.model.task() != Task::Answering;
+        self.tuned.as_ref().is_none_or(|tuned| only_head && !tuned.has_own_statistics())
     }
 
     /// Takes new settings if the weights and the optimiser's state stay meaningful under them.
@@ -107,6 +110,17 @@ impl Learner {
     pub fn reset(&mut self) {
         self.held = None;
         self.tuned.iter_mut().for_each(Tuned::reset);
+    }
+
+    /// A reset that the method chose, which is counted.
+    pub fn start_over(&mut self) {
+        self.cost.resets += 1;
+        self.reset();
+    }
+
+    /// Counts the decisions that passed a method's filter.
+    pub fn count_kept(&mut self, decisions: usize) {
+        *self.cost.kept_decisions.get_or_insert(0) += decisions;
     }
 
     /// The adapted weights, to read or to change. A held pass is let go, as it may no longer be theirs.

@@ -17,6 +17,17 @@ pub(crate) enum Feed<'a> {
     Pictures(&'a [Picture]),
     /// Under the batch's own statistics, with dropout at this rate if there is one.
     Training(&'a Batch, Option<(f32, &'a mut Generator)>),
+    /// As in fine-tuning a transformer, with dropout at this rate inside its layers.
+    FineTuning(&'a Batch, f32, &'a mut Generator),
+}
+
+impl Feed<'_> {
+    pub(super) fn batch(&self) -> Option<&Batch> {
+        match self {
+            Self::Plain(batch) | Self::Training(batch, _) | Self::FineTuning(batch, ..) => Some(batch),
+            Self::Pictures(_) => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -52,6 +63,7 @@ pub(crate) struct Tracked {
     /// Further passes on these weights join the same graph.
     pub weights: Weights,
     pub(super) model: Model,
+    pub(super) is_cut: bool,
     pub(super) spent: bool,
 }
 
@@ -69,7 +81,7 @@ impl Tracked {
 impl Drop for Tracked {
     /// burn frees a graph only when a backward pass consumes it.
     fn drop(&mut self) {
-        if !self.spent && !std::thread::panicking() {
+        if !self.spent && self.logits().is_tracked() && !std::thread::panicking() {
             self.logits().sum().backward();
         }
     }

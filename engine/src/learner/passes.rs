@@ -2,20 +2,46 @@
 
 use burn::tensor::Tensor;
 
+use super::tuned::Pieces;
 use super::{Batch, Feed, Learner, Outputs, Tracked};
 use crate::Result;
+use crate::answer::choose_windows;
 use crate::compute::read;
+use crate::kernel::squared_length;
 use crate::model::{Pass, Weights};
+use crate::random::{Purpose, uniform};
 
 /// A finite gradient of the adapted weights.
 pub(crate) struct Gradient {
     pub loss: f32,
-    /// Shaped like θ.
-    pub vector: Tensor<1>,
     pub length: f32,
+    pieces: Pieces,
+}
+
+impl Gradient {
+    /// Shortens it to at most this length.
+    pub fn clipped(self, most: f32) -> Self {
+        if self.length <= most {
+            return self;
+        }
+        let pieces = self.pieces.into_iter().map(|piece| Some(piece? * (most / self.length))).collect();
+        Self { length: most, pieces, ..self }
+    }
 }
 
 impl Learner {
+    /// The batch with each long passage turned to the window that the current weights find best.
+    /// `None` if it has no such passage.
+    pub async fn focus(&mut self, batch: &Batch) -> Result<Option<Batch>> {
+        if self.model.task() != driftwise_protocol::Task::Answering {
+            return Ok(None);
+        }
+        let mut inputs = batch.inputs.clone();
+        let passes = choose_windows(&self.model, self.weights(), &mut inputs).await?;
+        self.cost.forward_passes += usize::from(passes > 0);
+        Ok((passes > 0).then(|| batch.with_inputs(inputs)))
+    }
+
     /// Logits for a batch that a step is likely to follow. That step reuses this pass.
     pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
         let pass = self.track(Feed::Plain(batch))?;
@@ -44,20 +70,39 @@ impl Learner {
             Feed::Plain(batch) if self.encoder_is_frozen() => {
                 batch.source_features(&self.model, pass.stored_share)?
             }
-            Feed::Plain(batch) => network.encode(&mut pass, &batch.inputs)?,
+            Feed::Plain(batch) => batch.encode(&self.model, &mut pass)?,
             Feed::Pictures(pictures) => network.encode_pictures(&mut pass, pictures)?,
             Feed::Training(batch, dropout) => {
                 (pass.stored_share, pass.dropout) = (0.0, dropout);
-                network.encode(&mut pass, &batch.inputs)?
+                batch.encode(&self.model, &mut pass)?
+            }
+            Feed::FineTuning(batch, rate, random) => {
+                (pass.dropout, pass.drops_inside) = (Some((rate, random)), true);
+                batch.encode(&self.model, &mut pass)?
             }
         };
         Ok(Outputs { logits: network.head(weights, features.clone()), features, measured: pass.measured })
     }
 
-    /// Starts a new graph at the current weights.
+    /// Starts a new graph at the current weights. If its backward pass is to be cut, the lower
+    /// layers stay out of it, and so keep nothing.
     pub fn track(&mut self, feed: Feed) -> Result<Tracked> {
-        let weights = self.tuned()?.tracked_weights();
-        Ok(Tracked { outputs: self.run(&weights, feed)?, weights, model: self.model.clone(), spent: false })
+        let mut is_cut = false;
+        if let Some(batch) = feed.batch() {
+            self.tuned()?.admit_words_of(&batch.inputs)?;
+            // Keyed by the count of backward passes, which is the same in a resumed run.
+            let mut random = batch.generator_at(Purpose::Cut, self.cost.backward_passes);
+            is_cut = uniform(&mut random, 0.0, 1.0) < self.adaptation.cut;
+        }
+        let lowest = if is_cut { self.adaptation.cut_layer.min(self.model.network.layers()) + 1 } else { 0 };
+        let weights = self.tuned()?.tracked_weights(lowest);
+        Ok(Tracked {
+            outputs: self.run(&weights, feed)?,
+            weights,
+            model: self.model.clone(),
+            is_cut,
+            spent: false,
+        })
     }
 
     /// The prediction's own pass if the weights have not changed since, and else a new one.
@@ -78,18 +123,29 @@ impl Learner {
 
     /// If the loss or its gradient is not finite, that counts as a skipped step.
     pub async fn gradient(&mut self, mut pass: Tracked, loss: Tensor<1>) -> Result<Option<Gradient>> {
-        let mut gradients = loss.backward();
         pass.spent = true;
         self.cost.backward_passes += 1;
-        let vector = self.tuned()?.gradient(&pass.weights, &mut gradients);
-        let square = (vector.clone() * vector.clone()).sum();
-        let checks = read(Tensor::cat(vec![loss.without_autodiff(), square], 0)).await?;
-        Ok(self.accepts(&checks).then(|| Gradient { loss: checks[0], vector, length: checks[1].sqrt() }))
+        self.cost.cut_passes += usize::from(pass.is_cut);
+        // A cut may leave nothing above it that adapts.
+        if !loss.is_tracked() {
+            return Ok(None);
+        }
+        let pieces = self.tuned()?.gradient(&pass.weights, &mut loss.backward());
+        let squares = pieces.iter().flatten().cloned().map(squared_length);
+        let checks =
+            read(Tensor::cat([loss.without_autodiff()].into_iter().chain(squares).collect(), 0)).await?;
+        let (loss, length) = (checks[0], checks[1..].iter().sum::<f32>().sqrt());
+        Ok(self.accepts(&[loss, length]).then_some(Gradient { loss, length, pieces }))
+    }
+
+    /// A gradient as one vector, shaped like θ.
+    pub fn vector(&mut self, gradient: &Gradient) -> Result<Tensor<1>> {
+        Ok(self.tuned()?.joined_gradient(&gradient.pieces))
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
         let (optimizer, lr) = (self.adaptation.optimizer, self.adaptation.lr);
-        self.tuned()?.step(optimizer, lr, gradient.vector);
+        self.tuned()?.step(optimizer, lr, gradient.pieces);
         self.update.steps += 1;
         self.update.loss.get_or_insert(gradient.loss);
         Ok(())

@@ -3,16 +3,15 @@
 use std::collections::VecDeque;
 
 use burn::tensor::Tensor;
-use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Learner, Tracked, loss};
+use super::{Batch, Learner, Subject, Tracked, loss};
 use crate::Result;
 use crate::compute::{floats, read_rows};
 
 #[derive(Serialize, Deserialize)]
 struct Answered {
-    input: Input,
+    input: Subject,
     class: usize,
     /// Kept where the encoder is frozen, so that only the head runs again. Otherwise empty.
     features: Vec<f32>,
@@ -39,7 +38,7 @@ impl Replay {
             features = read_rows(learner.infer(batch)?.features).await?;
         }
         self.0.extend(answered.iter().map(|&(row, class)| Answered {
-            input: batch.inputs[row].clone(),
+            input: batch.subject(row),
             class,
             features: features.get(row).cloned().unwrap_or_default(),
         }));
@@ -64,7 +63,8 @@ impl Replay {
             }
             // One pass, so that BatchNorm sees the kept items among a whole batch.
             Some(_) => {
-                joined = Some(batch.with(batch.inputs.iter().chain(self.0.iter().map(|item| &item.input))))
+                let own = (0..batch.len()).map(|row| batch.subject(row));
+                joined = Some(batch.with(own.chain(self.0.iter().map(|item| item.input.clone()))))
             }
             None => {}
         }

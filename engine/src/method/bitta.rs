@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_protocol::{Input, MethodInfo, Range, Reason};
+use driftwise_protocol::{MethodInfo, Range, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback, guess};
-use crate::learner::{Batch, Feed, Learner, Tracked, loss};
+use crate::learner::{Batch, Feed, Learner, Subject, Tracked, loss};
 use crate::model::Weights;
 use crate::random::{Generator, Purpose, ranked};
 
@@ -32,8 +32,8 @@ pub(super) struct Bitta {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
-    /// The accepted and the rejected (input, label) pairs, oldest first.
-    memories: [VecDeque<(Input, usize)>; 2],
+    /// The accepted and the rejected (decision, label) pairs, oldest first.
+    memories: [VecDeque<(Subject, usize)>; 2],
     /// The rows of the last batch that were asked about.
     asked: Vec<usize>,
 }
@@ -97,7 +97,7 @@ impl Method for Bitta {
 
             // The question is about the prediction under the new statistics.
             let again = learner
-                .infer(&batch.with(state.asked.iter().map(|row| &batch.inputs[*row])))?
+                .infer(&batch.with(state.asked.iter().map(|row| batch.subject(*row))))?
                 .probabilities()
                 .await?;
             let ask = |(row, own): (&usize, Vec<f32>)| Ask {
@@ -120,11 +120,11 @@ impl Method for Bitta {
     ) -> Result<()> {
         for answer in &feedback.answers {
             let memory = &mut state.memories[usize::from(answer.target.is_none())];
-            memory.push_back((batch.inputs[answer.row].clone(), answer.guess.class));
+            memory.push_back((batch.subject(answer.row), answer.guess.class));
             memory.drain(..memory.len().saturating_sub(self.memory));
         }
-        let remembered = state.memories.iter().flatten().map(|(input, _)| input);
-        let unasked = (0..batch.len()).filter(|row| !state.asked.contains(row)).map(|row| &batch.inputs[row]);
+        let remembered = state.memories.iter().flatten().map(|(subject, _)| subject.clone());
+        let unasked = (0..batch.len()).filter(|row| !state.asked.contains(row)).map(|row| batch.subject(row));
         let joined = batch.with(remembered.chain(unasked));
         // A late answer is learned from with the next batch.
         if feedback.late || joined.inputs.is_empty() {

@@ -1,6 +1,6 @@
 //! The vocabulary in which a method describes itself and its settings.
 
-use driftwise_protocol::{MethodInfo, Modality, Preset, Range, SettingInfo};
+use driftwise_protocol::{MethodInfo, Modality, Preset, Range, SettingInfo, Task};
 use serde_json::{Value, json};
 
 use crate::learner::{Optimizer, Params};
@@ -8,7 +8,21 @@ use crate::learner::{Optimizer, Params};
 pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
 pub(super) const CIFAR100: &str = "cifar100";
 pub(super) const IMAGENET: &str = "imagenet";
+pub(super) const TAGGING: &str = "tagging";
+pub(super) const ANSWERING: &str = "answering";
 pub(super) const PERSON: &str = "person";
+/// The thresholds of ETA and SAR as published, and as we scale them for two classes.
+pub(super) const ORIGINAL: &str = "original";
+pub(super) const CLASS_SCALED: &str = "class-scaled";
+
+/// The presets that apply by themselves, and when.
+const AUTOMATIC: [(&str, &str); 5] = [
+    (CIFAR100, "small images in 100 classes or more"),
+    (IMAGENET, "large images"),
+    (TAGGING, "tagging"),
+    (ANSWERING, "question answering"),
+    (PERSON, "a person's answers"),
+];
 
 /// A method that runs on images and text, and asks nothing. It takes the usual ImageNet optimiser if it takes steps.
 pub(super) fn method(
@@ -26,6 +40,7 @@ pub(super) fn method(
         summary: summary.into(),
         paper: paper.map(Into::into),
         modalities: vec![Modality::Image, Modality::Text],
+        tasks: Task::ALL.into(),
         asks: false,
         needs_clean_data: false,
         // The papers' batch sizes.
@@ -43,6 +58,10 @@ pub(super) trait Describe {
     /// Adds to a preset, or starts one.
     fn preset(self, name: &str, batch: Option<usize>, changes: Value) -> Self;
     fn images_only(self) -> Self;
+    /// For a method that can't answer questions, since each of those has classes of its own.
+    fn needs_fixed_classes(self) -> Self;
+    /// UiTTA's settings for its language tasks, which it gives its baselines too.
+    fn with_language_presets(self) -> Self;
 }
 
 impl Describe for MethodInfo {
@@ -53,6 +72,9 @@ impl Describe for MethodInfo {
             }
         }
         self.settings.retain(|setting| !setting.image_default.is_null() || !setting.text_default.is_null());
+        for preset in &mut self.presets {
+            preset.settings.retain(|name, _| self.settings.iter().any(|setting| setting.name == *name));
+        }
         self
     }
 
@@ -62,8 +84,13 @@ impl Describe for MethodInfo {
             .iter()
             .position(|preset| preset.name == name)
             .map(|place| self.presets.remove(place));
-        let mut preset =
-            earlier.unwrap_or_else(|| Preset { name: name.into(), batch, settings: Default::default() });
+        let applies_to = AUTOMATIC.iter().find(|(known, _)| *known == name).map(|(_, when)| (*when).into());
+        let mut preset = earlier.unwrap_or_else(|| Preset {
+            name: name.into(),
+            applies_to,
+            batch,
+            settings: Default::default(),
+        });
         preset.batch = batch.or(preset.batch);
         preset.settings.extend(changes.as_object().cloned().unwrap_or_default());
         self.presets.push(preset);
@@ -72,8 +99,22 @@ impl Describe for MethodInfo {
 
     fn images_only(mut self) -> Self {
         self.modalities = vec![Modality::Image];
+        self.tasks = vec![Task::Classification];
         self.settings.iter_mut().for_each(|setting| setting.text_default = Value::Null);
         self
+    }
+
+    fn needs_fixed_classes(mut self) -> Self {
+        self.tasks.retain(|task| *task != Task::Answering);
+        self
+    }
+
+    fn with_language_presets(self) -> Self {
+        self.preset(TAGGING, Some(32), json!({ "params": "all", "lr": 5e-7, "steps": 5 })).preset(
+            ANSWERING,
+            Some(8),
+            json!({ "params": "all", "lr": 1e-6, "steps": 5 }),
+        )
     }
 }
 

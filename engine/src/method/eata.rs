@@ -2,7 +2,7 @@ use driftwise_protocol::MethodInfo;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{Describe, IMAGENET, count, setting, up_to};
+use super::describe::{CLASS_SCALED, Describe, IMAGENET, ORIGINAL, count, setting, up_to};
 use super::eta::{Eta, KeptMean};
 use super::{Method, Prediction, Turn};
 use crate::Result;
@@ -48,6 +48,8 @@ impl Method for Eata {
             ),
         ]);
         info.preset(IMAGENET, None, json!({ "beta": 2000.0 }))
+            .preset(ORIGINAL, None, json!({ "beta": 2000.0 }))
+            .preset(CLASS_SCALED, None, json!({ "beta": 1.0 }))
     }
 
     async fn predict(
@@ -74,6 +76,8 @@ impl Method for Eata {
             return Ok(());
         };
         let movement = learner.tuned()?.movement(&pass.weights);
+        // Words that the clean samples lack have no importance.
+        state.fisher.resize(movement.dims()[0], 0.0);
         let fisher = floats(state.fisher.clone(), [state.fisher.len()], learner.model().device());
         let penalty = (movement.clone() * movement * fisher).sum() * self.beta;
         learner.descend(pass, loss + penalty).await.map(drop)
@@ -86,12 +90,16 @@ impl Method for Eata {
 
 /// The mean over batches of the squared gradient of the pseudo-label loss.
 async fn fisher(learner: &mut Learner, batches: &[Batch]) -> Result<Vec<f32>> {
+    for batch in batches {
+        learner.tuned()?.admit_words_of(&batch.inputs)?;
+    }
     let mut sum = learner.tuned()?.values().zeros_like();
     for batch in batches {
         let pass = learner.track(Feed::Plain(batch))?;
         let loss = loss::pseudo_label(pass.logits());
         if let Some(gradient) = learner.gradient(pass, loss).await? {
-            sum = sum + gradient.vector.clone() * gradient.vector;
+            let vector = learner.vector(&gradient)?;
+            sum = sum + vector.clone() * vector;
         }
     }
     read(sum / batches.len() as f32).await

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Method;
-use super::describe::{self, CIFAR100, Describe, IMAGENET, SHARE, setting};
+use super::describe::{self, CIFAR100, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, SHARE, setting};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, Tracked, loss};
@@ -31,6 +31,8 @@ impl Method for Eta {
         describe::method("eta", "ETA", summary, Some("Niu et al. 2022"), describe::learning(own))
             .preset(CIFAR100, None, json!({ "redundancy": 0.1 }))
             .preset(IMAGENET, None, json!({ "redundancy": 0.05 }))
+            .preset(ORIGINAL, None, json!({ "redundancy": 0.05 }))
+            .preset(CLASS_SCALED, None, json!({ "redundancy": 0.89 }))
     }
 
     async fn learn(
@@ -63,6 +65,7 @@ impl Eta {
             (entropy < limit && is_new).then(|| (row, (limit - entropy).exp()))
         };
         let kept: Vec<_> = probabilities.iter().enumerate().filter_map(keep).collect();
+        learner.count_kept(kept.len());
         if kept.is_empty() {
             return Ok(None);
         }

@@ -6,6 +6,7 @@ mod describe;
 mod deyo;
 mod eata;
 mod eta;
+mod ln;
 mod norm;
 mod oal;
 mod pl;
@@ -36,6 +37,7 @@ use running::WithState;
 const METHODS: &[Entry] = &[
     entry::<source::Source>(),
     entry::<norm::Norm>(),
+    entry::<ln::LayerNorm>(),
     entry::<pl::PseudoLabel>(),
     entry::<tent::Tent>(),
     entry::<uitta::Uitta>(),
@@ -156,22 +158,23 @@ pub(crate) struct Started {
 }
 
 pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Started> {
-    let modality = situation.modality;
+    let Situation { modality, task, .. } = situation;
     let infos = catalog();
     let Some((info, entry)) = infos.iter().zip(METHODS).find(|(info, _)| info.name == choice.name) else {
         return Err(unknown_name("method", &choice.name, infos.iter().map(|info| &info.name)));
     };
-    if !info.modalities.contains(&modality) {
-        let others: Vec<&str> = infos
-            .iter()
-            .filter(|info| info.modalities.contains(&modality))
-            .map(|info| info.name.as_str())
-            .collect();
+    let fits = |info: &&MethodInfo| info.modalities.contains(&modality) && info.tasks.contains(&task);
+    if !fits(&info) {
+        let others: Vec<&str> = infos.iter().filter(fits).map(|info| info.name.as_str()).collect();
+        let (kind, why) = match info.modalities.contains(&modality) {
+            true => {
+                (task.noun(), "It compares samples class by class, and each question has classes of its own.")
+            }
+            false => (modality.noun(), info.summary.as_str()),
+        };
         return Err(Error::Usage(format!(
-            "`{}` can't run on {}. {} Choose one of {}",
+            "`{}` can't run on {kind}. {why} Choose one of {}",
             info.name,
-            modality.noun(),
-            info.summary,
             others.join(", ")
         )));
     }

@@ -2,7 +2,8 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, describe};
+use super::Method;
+use super::describe::{self, Describe};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
@@ -25,6 +26,7 @@ impl Method for PseudoLabel {
             Some("Lee 2013"),
             settings,
         )
+        .with_language_presets()
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

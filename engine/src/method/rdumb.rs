@@ -43,7 +43,7 @@ impl Method for RDumb {
         _: Turn<'_>,
     ) -> Result<Prediction> {
         if state.batches >= self.period {
-            learner.reset();
+            learner.start_over();
             Self::reset(state);
         }
         state.batches += 1;

@@ -4,7 +4,7 @@ use driftwise_protocol::{MethodInfo, Range};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::describe::{self, SHARE, setting};
+use super::describe::{self, Describe, SHARE, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, indices};
@@ -54,6 +54,7 @@ impl Method for Roid {
         ];
         let summary = "Learns from diverse, certain samples, and keeps leaning back to the source weights.";
         describe::method("roid", "ROID", summary, Some("Marsden et al. 2024"), describe::learning(own))
+            .needs_fixed_classes()
     }
 
     async fn predict(

@@ -3,7 +3,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Method;
-use super::describe::{self, Describe, IMAGENET, setting, up_to};
+use super::describe::{self, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, setting, up_to};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Gradient, Learner, loss};
@@ -38,6 +38,8 @@ impl Method for Sar {
         describe::method("sar", "SAR", summary, Some("Niu et al. 2023"), describe::learning(own))
             .defaults(json!({ "params": "lower_norm", "optimizer": ["sgd", "adam"] }))
             .preset(IMAGENET, None, json!({ "optimizer": "sgd" }))
+            .preset(ORIGINAL, None, json!({ "reset_below": 0.2 }))
+            .preset(CLASS_SCALED, None, json!({ "reset_below": 0.02 }))
     }
 
     async fn learn(
@@ -47,10 +49,13 @@ impl Method for Sar {
         batch: &Batch,
         _: &Feedback,
     ) -> Result<()> {
-        let mut kept = (0..batch.len()).map(|row| (row, 1.0)).collect();
-        let Some(first) = self.gradient(learner, batch, &mut kept).await? else { return Ok(()) };
+        let mut kept: Vec<_> = (0..batch.len()).map(|row| (row, 1.0)).collect();
+        let first = self.gradient(learner, batch, &mut kept).await?;
+        learner.count_kept(kept.len());
+        let Some(first) = first else { return Ok(()) };
         let start = learner.tuned()?.values();
-        learner.tuned()?.set(start.clone() + first.vector * (self.rho / (first.length + 1e-12)));
+        let nudge = learner.vector(&first)? * (self.rho / (first.length + 1e-12));
+        learner.tuned()?.set(start.clone() + nudge);
         let second = self.gradient(learner, batch, &mut kept).await;
         learner.tuned()?.set(start);
         let Some(second) = second? else { return Ok(()) };
@@ -58,7 +63,7 @@ impl Method for Sar {
         *running = Some(running.map_or(second.loss, |running| 0.9 * running + 0.1 * second.loss));
         learner.apply(second)?;
         if running.take_if(|running| *running < self.reset_below).is_some() {
-            learner.reset();
+            learner.start_over();
         }
         Ok(())
     }

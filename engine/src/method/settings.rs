@@ -1,8 +1,8 @@
 //! From a method's defaults, the presets that fit and a user's values, to its settings.
 
-use driftwise_protocol::{MethodInfo, Modality, Preset, Settings};
+use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task};
 
-use super::describe::{CIFAR100, IMAGENET, PERSON};
+use super::describe::{ANSWERING, CIFAR100, IMAGENET, PERSON, TAGGING};
 use crate::model::Model;
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
@@ -11,6 +11,7 @@ use crate::{Error, Result, unknown_name};
 #[derive(Clone, Copy)]
 pub(crate) struct Situation {
     pub modality: Modality,
+    pub task: Task,
     /// In the order in which they apply.
     presets: [Option<&'static str>; 2],
 }
@@ -20,9 +21,15 @@ impl Situation {
         let published = match model.framing() {
             Some(framing) if framing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
             Some(_) if model.classes().len() >= 100 => Some(CIFAR100),
+            _ if model.task() == Task::Tagging => Some(TAGGING),
+            _ if model.task() == Task::Answering => Some(ANSWERING),
             _ => None,
         };
-        Self { modality: model.modality(), presets: [published, has_person.then_some(PERSON)] }
+        Self {
+            modality: model.modality(),
+            task: model.task(),
+            presets: [published, has_person.then_some(PERSON)],
+        }
     }
 
     fn presets(self, info: &MethodInfo) -> impl Iterator<Item = &Preset> {
@@ -71,6 +78,7 @@ mod tests {
     use driftwise_protocol::MethodChoice;
 
     use super::*;
+    use crate::method::describe::{CLASS_SCALED, ORIGINAL};
     use crate::method::{catalog, start};
 
     #[test]
@@ -79,10 +87,13 @@ mod tests {
             for (modality, preset) in [None, Some(CIFAR100), Some(IMAGENET), Some(PERSON)]
                 .map(|preset| (Modality::Image, preset))
                 .into_iter()
-                .chain([(Modality::Text, Some(PERSON))])
+                .chain(
+                    [PERSON, TAGGING, ANSWERING, ORIGINAL, CLASS_SCALED]
+                        .map(|preset| (Modality::Text, Some(preset))),
+                )
                 .filter(|(modality, _)| info.modalities.contains(modality))
             {
-                let situation = Situation { modality, presets: [preset, None] };
+                let situation = Situation { modality, task: Task::Classification, presets: [preset, None] };
                 let choice = MethodChoice { name: info.name.clone(), settings: Default::default() };
                 let defaults = start(&choice, situation).unwrap().choice.settings;
                 assert_eq!(resolve(&info, situation, &defaults).unwrap(), defaults, "{}", info.name);

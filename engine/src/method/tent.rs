@@ -2,7 +2,8 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Method, describe};
+use super::Method;
+use super::describe::{self, Describe};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
@@ -19,7 +20,7 @@ impl Method for Tent {
     fn info() -> MethodInfo {
         let settings = describe::learning([describe::steps(json!(1))]);
         let summary = "Makes its own predictions more confident, by minimising their entropy.";
-        describe::method("tent", "Tent", summary, Some("Wang et al. 2021"), settings)
+        describe::method("tent", "Tent", summary, Some("Wang et al. 2021"), settings).with_language_presets()
     }
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {

@@ -2,7 +2,7 @@ use driftwise_protocol::{MethodInfo, Range};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, Describe, PERSON, SHARE, setting};
+use super::describe::{self, ANSWERING, Describe, PERSON, SHARE, TAGGING, count, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::{Ask, Feedback, GateSettings, GateState, top_classes};
@@ -10,7 +10,7 @@ use crate::learner::{Batch, Learner, Replay};
 
 /// UiTTA (Algorithm 1). Certain predictions become their own targets. For the others, a user says
 /// whether the top class is right, and if not, picks among the next K − 1. The loss is the
-/// cross-entropy over the decisions that got a target.
+/// cross-entropy over the decisions that got a target. The learner makes Fast UiTTA's cuts.
 ///
 /// `budget`, `spend` and `replay` are ours, for a live person. Their defaults give the paper's method.
 #[derive(Deserialize)]
@@ -55,7 +55,12 @@ impl Method for Uitta {
                 json!([0.05, 0.01]),
                 "Items before the gate opens, or a share of the first domain",
             ),
-            setting("budget", SHARE, json!(1.0), "The most it may ask about, as a share of the items so far"),
+            setting(
+                "budget",
+                SHARE,
+                json!(1.0),
+                "The most it may ask about, as a share of the decisions so far",
+            ),
             setting(
                 "spend",
                 Range::Switch,
@@ -68,12 +73,27 @@ impl Method for Uitta {
                 json!(0),
                 "Answered items to keep and learn from again",
             ),
+            setting(
+                "cut",
+                SHARE,
+                json!([null, 0.0]),
+                "Fast UiTTA: the chance that a backward pass is cut (p); 1 freezes the lower layers",
+            ),
+            setting(
+                "cut_layer",
+                count(0, 48),
+                json!([null, 12]),
+                "The highest layer that a cut leaves out (N); 0 is the embeddings",
+            ),
         ];
         let settings = describe::learning(own);
         let summary = "When unsure, asks a person two cheap questions and learns from the answers.";
         let paper = Some("UiTTA: Online Test-Time Adaptation by User Interaction");
         MethodInfo { asks: true, ..describe::method("uitta", "UiTTA", summary, paper, settings) }
             .defaults(json!({ "params": ["norm", "all"], "lr": [1e-3, 1e-6] }))
+            .with_language_presets()
+            .preset(TAGGING, None, json!({ "k": 3 }))
+            .preset(ANSWERING, None, json!({ "k": 3 }))
             .preset(PERSON, Some(8), json!({ "warmup": 16 }))
     }
 
@@ -96,6 +116,7 @@ impl Method for Uitta {
             lists.iter().zip(&prediction.probabilities).map(|(list, row)| row[list[0]]).collect();
 
         let sorted = state.gate.sort(&self.gate, &confidences, turn.capacity, turn.domain_size);
+        state.gate.count_extra_decisions(batch.len() - batch.inputs.len());
         state.certain = sorted.certain.into_iter().map(|row| (row, lists[row][0])).collect();
         prediction.gate = Some(sorted.gate);
         prediction.asks = sorted

@@ -1,18 +1,25 @@
 //! Running scores, by domain.
 
+mod calibration;
+mod collapse;
+mod entities;
 mod entropy;
+mod overlap;
 mod tally;
 
-use driftwise_protocol::{DomainScores, Metrics, Modality, Scores};
+use driftwise_protocol::{DomainScores, Metrics, Modality, Scores, Task};
 use serde::{Deserialize, Serialize};
 
+pub use overlap::Overlap;
+
 use crate::data::Label;
+use crate::feedback::guess;
 use entropy::ByEntropy;
 use tally::Tally;
 
-/// One model's record over a stream.
+/// One model's record over a stream. Each sample is counted, and then recorded as its task is.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Scoreboard {
+pub struct Scoreboard {
     domains: Vec<(String, Tally)>,
     by_entropy: ByEntropy,
 }
@@ -22,21 +29,67 @@ impl Scoreboard {
         self.domains.push((name.to_owned(), Tally::default()));
     }
 
-    pub fn record(&mut self, probabilities: &[f32], label: Option<Label>, asked: bool) {
-        label.into_iter().for_each(|label| self.by_entropy.record(probabilities, label.class));
+    fn update(&mut self, change: impl FnOnce(&mut Tally)) {
         if let Some((_, tally)) = self.domains.last_mut() {
-            tally.record(probabilities, label, asked);
+            change(tally);
         }
     }
 
-    pub fn scores(&self, modality: Modality) -> Scores {
+    pub fn count(&mut self, decisions: usize, asked: usize) {
+        self.update(|tally| {
+            tally.samples += 1;
+            tally.extra_decisions += decisions - 1;
+            tally.asked += asked;
+        });
+    }
+
+    pub fn record_class(&mut self, probabilities: &[f32], label: Option<&Label>) {
+        self.record_rank(probabilities, label.and_then(Label::class).as_slice());
+        self.update(|tally| tally.record_class(probabilities, label));
+    }
+
+    /// `names` are the classes'.
+    pub fn record_tags(&mut self, probabilities: &[Vec<f32>], labelled: &[usize], names: &[String]) {
+        for (row, class) in probabilities.iter().zip(labelled) {
+            self.record_class(row, Some(&Label::of(*class)));
+        }
+        if entities::mark_spans(names) {
+            let predicted: Vec<&str> =
+                probabilities.iter().map(|row| names[guess(row).class].as_str()).collect();
+            let labelled: Vec<&str> = labelled.iter().map(|class| names[*class].as_str()).collect();
+            self.update(|tally| tally.entities.get_or_insert_default().record(&predicted, &labelled));
+        }
+    }
+
+    pub fn record_answer(&mut self, overlap: Overlap) {
+        self.update(|tally| tally.record_answer(overlap));
+    }
+
+    /// For top-K accuracy, where any of the `accepted` classes counts. With none, nothing is recorded.
+    pub fn record_rank(&mut self, probabilities: &[f32], accepted: &[usize]) {
+        let likeliest = accepted.iter().max_by(|a, b| probabilities[**a].total_cmp(&probabilities[**b]));
+        likeliest.into_iter().for_each(|class| self.by_entropy.record(probabilities, *class));
+    }
+
+    pub fn decisions(&self) -> usize {
+        self.domains.iter().map(|(_, tally)| tally.decisions()).sum()
+    }
+
+    /// The domains whose predictions collapsed, each with its one class.
+    pub fn collapsed(&self, last_has_ended: bool) -> impl Iterator<Item = (&str, usize)> {
+        self.domains.iter().zip(1..).filter_map(move |((name, tally), number)| {
+            Some((name.as_str(), tally.collapse.class(last_has_ended || number < self.domains.len())?))
+        })
+    }
+
+    pub fn scores(&self, modality: Modality, task: Task) -> Scores {
         let mut scores = Scores::default();
         for (name, tally) in &self.domains {
             let mut domain = DomainScores::default();
             domain.name = name.clone();
             domain.samples = tally.samples;
-            domain.asked = tally.asked as f64 / tally.samples.max(1) as f64;
-            domain.metrics = tally.metrics(modality);
+            domain.asked = tally.asked as f64 / tally.decisions().max(1) as f64;
+            domain.metrics = tally.metrics(modality, task);
             domain.error = error(&domain.metrics);
             scores.domains.push(domain);
         }
@@ -50,13 +103,13 @@ impl Scoreboard {
         scores.by_entropy = self.by_entropy.bins();
         scores.samples = scores.domains.iter().map(|domain| domain.samples).sum();
         let asked: usize = self.domains.iter().map(|(_, tally)| tally.asked).sum();
-        scores.asked = asked as f64 / scores.samples.max(1) as f64;
+        scores.asked = asked as f64 / self.decisions().max(1) as f64;
         scores
     }
 }
 
 fn error(metrics: &Metrics) -> Option<f64> {
-    metrics.get("accuracy").map(|accuracy| 1.0 - accuracy)
+    metrics.get("f1").or(metrics.get("accuracy")).map(|score| 1.0 - score)
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -76,9 +129,10 @@ mod tests {
         for (p, class, groups) in
             [(0.1, 0, 1), (0.2, 0, 1), (0.4, 0, 0), (0.7, 0, 3), (0.4, 1, 0), (0.9, 1, 2)]
         {
-            board.record(&[1.0 - p, p], Some(Label { class, groups }), false);
+            board.count(1, 0);
+            board.record_class(&[1.0 - p, p], Some(&Label::Class { class, groups }));
         }
-        let metrics = board.scores(Modality::Text).metrics;
+        let metrics = board.scores(Modality::Text, Task::Classification).metrics;
         assert_eq!(metrics["accuracy"], 4.0 / 6.0);
         assert_eq!(metrics["balanced_accuracy"], (0.75 + 0.5) / 2.0);
         // 0.9 beats all four. 0.4 beats two and ties with one.
@@ -87,6 +141,8 @@ mod tests {
         assert_eq!(metrics["worst_group_accuracy"], 0.0);
         assert_eq!(metrics["majority_accuracy"], 4.0 / 6.0);
         assert_eq!(metrics["predicted_positive"], 2.0 / 6.0);
+        // Bins of 0.9, 0.8, 0.7 and 0.6, with confidence less right answers of −0.2, −0.2, 0.7 and 0.2.
+        assert!((metrics["calibration_error"] - 1.3 / 6.0).abs() < 1e-6);
     }
 
     #[test]
@@ -97,10 +153,11 @@ mod tests {
         {
             board.begin_domain(name);
             for class in classes {
-                board.record(&[0.9, 0.1], class.map(Label::of), name == "short");
+                board.count(1, usize::from(name == "short"));
+                board.record_class(&[0.9, 0.1], class.map(Label::of).as_ref());
             }
         }
-        let scores = board.scores(Modality::Image);
+        let scores = board.scores(Modality::Image, Task::Classification);
         assert_eq!((scores.error, scores.samples, scores.asked), (Some(0.5), 5, 0.2));
         assert_eq!(scores.domains[2].error, None);
     }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use driftwise_protocol::{Metrics, Modality};
+use driftwise_protocol::{Metrics, Modality, Task};
 use serde::{Deserialize, Serialize};
 
-use super::mean;
+use super::calibration::Calibration;
+use super::collapse::Collapse;
+use super::entities::Entities;
+use super::{Overlap, mean};
 use crate::data::Label;
 use crate::feedback::guess;
 
@@ -20,14 +23,21 @@ impl Hits {
         Self { right: self.right + other.right, total: self.total + other.total }
     }
 
+    fn add(&mut self, is_right: bool) {
+        *self = self.plus(Self { right: is_right.into(), total: 1 });
+    }
+
     fn share(&self) -> f64 {
         self.right as f64 / self.total as f64
     }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Tally {
     pub samples: usize,
+    /// Those beyond one a sample.
+    pub extra_decisions: usize,
     pub asked: usize,
     by_class: BTreeMap<usize, Hits>,
     /// By identity and class.
@@ -36,40 +46,62 @@ pub(super) struct Tally {
     predicted_positive: Option<usize>,
     /// With two classes: p(class 1) and whether that is the label. An exact AUC needs them all.
     ranking: Vec<(f32, bool)>,
+    calibration: Calibration,
+    pub collapse: Collapse,
+    pub entities: Option<Entities>,
+    /// The exact answers, and the sum of their F1.
+    answers: Option<(Hits, f64)>,
 }
 
 impl Tally {
-    pub fn record(&mut self, probabilities: &[f32], label: Option<Label>, asked: bool) {
-        self.samples += 1;
-        self.asked += usize::from(asked);
-        let predicted = guess(probabilities).class;
+    pub fn decisions(&self) -> usize {
+        self.samples + self.extra_decisions
+    }
+
+    pub fn record_class(&mut self, probabilities: &[f32], label: Option<&Label>) {
+        let (predicted, class) = (guess(probabilities), label.and_then(Label::class));
+        let is_right = class == Some(predicted.class);
+        self.collapse.record(predicted.class, is_right);
         if let [_, positive] = probabilities {
-            *self.predicted_positive.get_or_insert(0) += predicted;
-            self.ranking.extend(label.map(|label| (*positive, label.class == 1)));
+            *self.predicted_positive.get_or_insert(0) += predicted.class;
+            self.ranking.extend(class.map(|class| (*positive, class == 1)));
         }
-        let Some(label) = label else { return };
-        let add = |hits: &mut Hits| {
-            *hits = hits.plus(Hits { right: usize::from(predicted == label.class), total: 1 })
-        };
-        add(self.by_class.entry(label.class).or_default());
-        for identity in (0..u8::BITS).filter(|identity| label.groups >> identity & 1 == 1) {
-            add(self.by_group.entry((identity, label.class)).or_default());
+        let Some(&Label::Class { class, groups }) = label else { return };
+        self.calibration.record(predicted.confidence, is_right);
+        self.by_class.entry(class).or_default().add(is_right);
+        for identity in (0..u8::BITS).filter(|identity| groups >> identity & 1 == 1) {
+            self.by_group.entry((identity, class)).or_default().add(is_right);
         }
     }
 
-    pub fn metrics(&self, modality: Modality) -> Metrics {
+    pub fn record_answer(&mut self, overlap: Overlap) {
+        let (exact, f1) = self.answers.get_or_insert_default();
+        exact.add(overlap.exact);
+        *f1 += overlap.f1;
+    }
+
+    pub fn metrics(&self, modality: Modality, task: Task) -> Metrics {
         let all = self.by_class.values().copied().reduce(Hits::plus);
         let largest =
             self.by_class.values().map(|hits| hits.total).max().filter(|_| modality == Modality::Text);
-        let metrics = [
+        let of_any_task = [
             ("accuracy", all.as_ref().map(Hits::share)),
+            ("calibration_error", self.calibration.error()),
+            ("exact_match", self.answers.map(|(exact, _)| exact.share())),
+            ("f1", self.answers.map(|(exact, f1)| f1 / exact.total as f64)),
+        ];
+        let of_classes = [
             ("balanced_accuracy", mean(self.by_class.values().map(Hits::share))),
             ("majority_accuracy", all.zip(largest).map(|(all, largest)| largest as f64 / all.total as f64)),
             ("worst_group_accuracy", self.by_group.values().map(Hits::share).reduce(f64::min)),
             ("predicted_positive", self.predicted_positive.map(|count| count as f64 / self.samples as f64)),
             ("auc", self.auc()),
         ];
-        metrics.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        let known =
+            of_any_task.into_iter().chain(of_classes.into_iter().filter(|_| task == Task::Classification));
+        let known = known.filter_map(|(name, value)| Some((name, value?)));
+        let of_entities = self.entities.into_iter().flat_map(Entities::metrics);
+        known.chain(of_entities).map(|(name, value)| (name.to_owned(), value)).collect()
     }
 
     /// The chance that a positive outranks a negative, with ties counting half.

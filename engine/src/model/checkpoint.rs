@@ -32,6 +32,7 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Precision {
     Float32,
+    Float16,
     /// Matrices as 8-bit integers with a scale for each row. Vectors stay float32.
     Int8,
 }
@@ -80,6 +81,9 @@ impl Checkpoint {
                 let (bytes, scales) = quantise(&array.values, columns);
                 encoded.push((name.clone(), Dtype::I8, array.shape.clone(), bytes));
                 encoded.push((format!("{name}{SCALE_SUFFIX}"), Dtype::F32, vec![rows], encode(&scales)));
+            } else if precision == Precision::Float16 {
+                let bytes = array.values.iter().flat_map(|value| f16::from_f32(*value).to_le_bytes());
+                encoded.push((name.clone(), Dtype::F16, array.shape.clone(), bytes.collect()));
             } else {
                 encoded.push((name.clone(), Dtype::F32, array.shape.clone(), encode(&array.values)));
             }

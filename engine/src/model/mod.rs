@@ -1,41 +1,55 @@
 //! Networks and their weights. A network is a pure function of the weights that it is handed,
 //! so the frozen model and any number of adapted ones share it and every tensor left unchanged.
 
-mod adapter;
 mod checkpoint;
-mod distilbert;
+mod encoder;
 mod image;
 mod pass;
 mod seeded;
 mod tokenizer;
+mod translator;
 mod weights;
 
 use std::rc::Rc;
 
 use burn::tensor::{Device, Tensor};
-use driftwise_protocol::{Input, Modality};
+use driftwise_protocol::{Input, Modality, Task};
 use sha2::{Digest, Sha256};
 
 pub use self::image::ImageCard;
-pub use adapter::adapter_base;
 pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
-pub use distilbert::{DistilBertConfig, DistilBertFiles};
+pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_base};
 pub(crate) use pass::{Measured, Pass};
 pub use seeded::Blueprint;
-pub use tokenizer::tokenizer_json_from_vocabulary;
-pub(crate) use weights::{Layout, ParamId, Role, Weights};
+pub use tokenizer::{byte_pair_tokenizer, word_piece_tokenizer};
+pub use translator::Translator;
+pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
 
 use crate::data::Framing;
 use crate::picture::Picture;
 use crate::{Compute, Error, Result};
+use tokenizer::Tokenizer;
 use weights::Loader;
 
 /// An encoder and a head. Each row of their output is one decision.
 pub(crate) trait Network {
     fn modality(&self) -> Modality;
 
+    fn task(&self) -> Task {
+        Task::Classification
+    }
+
     fn framing(&self) -> Option<Framing> {
         None
+    }
+
+    fn tokenizer(&self) -> Option<&Tokenizer> {
+        None
+    }
+
+    /// How many transformer layers it has.
+    fn layers(&self) -> usize {
+        0
     }
 
     /// Says why this network can't read inputs like this one, if it can't.
@@ -53,7 +67,7 @@ pub(crate) trait Network {
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2>;
 }
 
-/// A trained classifier on a device. Cloning it is cheap.
+/// A trained model on a device. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Model {
     pub(crate) network: Rc<dyn Network>,
@@ -88,11 +102,28 @@ impl Model {
     }
 
     #[doc(hidden)]
-    pub fn check_modality(&self, data: Modality) -> Result<()> {
-        if data == self.modality() { Ok(()) } else { Err(wrong_modality(self.modality(), data)) }
+    pub fn task(&self) -> Task {
+        self.network.task()
     }
 
-    /// The frozen model's logits, a row an input.
+    /// Says why it does not fit data of this kind, if it does not.
+    #[doc(hidden)]
+    pub fn check_kind(&self, modality: Modality, task: Task) -> Result<()> {
+        check_kind(&*self.network, modality, task)
+    }
+
+    /// The sequences that it reads for an input.
+    #[doc(hidden)]
+    pub fn token_ids(&self, input: &Input) -> Result<Vec<Vec<usize>>> {
+        let sequences = self.tokenizer()?.sequences(std::slice::from_ref(input))?;
+        Ok(sequences.into_iter().map(|sequence| sequence.ids).collect())
+    }
+
+    pub(crate) fn tokenizer(&self) -> Result<&Tokenizer> {
+        self.network.tokenizer().ok_or_else(|| wrong_modality(Modality::Image, Modality::Text))
+    }
+
+    /// The frozen model's logits, a row a decision.
     #[doc(hidden)]
     pub async fn logits(&self, inputs: &[Input]) -> Result<Vec<Vec<f32>>> {
         crate::compute::read_rows(self.outputs(&self.source, inputs)?).await
@@ -138,6 +169,16 @@ impl Model {
             notes,
             fingerprint: format!("{:x}", digest.finalize()),
         })
+    }
+}
+
+fn check_kind(network: &dyn Network, modality: Modality, task: Task) -> Result<()> {
+    match (network.modality(), network.task()) {
+        (own, _) if own != modality => Err(wrong_modality(own, modality)),
+        (_, own) if own != task => {
+            Err(Error::Model(format!("the model is for {}, but the data is for {}", own.noun(), task.noun())))
+        }
+        _ => Ok(()),
     }
 }
 

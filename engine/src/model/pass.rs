@@ -13,6 +13,8 @@ pub(crate) struct Pass<'a> {
     pub stored_share: f32,
     /// A rate of dropout after each stage or transformer layer, and where its draws come from.
     pub dropout: Option<(f32, &'a mut Generator)>,
+    /// Whether that dropout goes inside the transformer layers instead, where training has it.
+    pub drops_inside: bool,
     /// One for each BatchNorm that has run.
     pub measured: Vec<Measured>,
 }
@@ -29,10 +31,18 @@ pub(crate) struct Measured {
 
 impl<'a> Pass<'a> {
     pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
-        Self { weights, stored_share, dropout: None, measured: Vec::new() }
+        Self { weights, stored_share, dropout: None, drops_inside: false, measured: Vec::new() }
     }
 
     pub(super) fn drop_out<const D: usize>(&mut self, x: Tensor<D>) -> Tensor<D> {
+        if self.drops_inside { x } else { self.masked(x) }
+    }
+
+    pub(super) fn drop_out_inside(&mut self, x: Tensor<2>) -> Tensor<2> {
+        if self.drops_inside { self.masked(x) } else { x }
+    }
+
+    fn masked<const D: usize>(&mut self, x: Tensor<D>) -> Tensor<D> {
         let Some((rate, random)) = &mut self.dropout else { return x };
         let mask = dropout_mask(random, *rate, x.dims().iter().product());
         // An image's draws run channel by channel, as they would in PyTorch.

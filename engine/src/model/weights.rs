@@ -1,11 +1,14 @@
 //! A model's tensors, each with a name, a shape and a role that decides when it adapts.
 
+use std::collections::HashMap;
+use std::rc::Rc;
+
 use burn::tensor::Tensor;
 use sha2::{Digest, Sha256};
 
 use super::Checkpoint;
 use super::checkpoint::missing;
-use crate::compute::floats;
+use crate::compute::{floats, indices};
 use crate::kernel::linear;
 use crate::{Compute, Error, Result};
 
@@ -18,6 +21,8 @@ pub(crate) enum Role {
     Head,
     /// One half of a LoRA pair.
     Adapter,
+    /// The table of words. Only the rows that a run uses adapt.
+    Vocabulary,
     /// Any other weight.
     Body,
     /// BatchNorm's stored mean or variance. Gradients never move these.
@@ -31,6 +36,8 @@ pub(crate) struct Param {
     pub name: String,
     pub shape: Vec<usize>,
     pub role: Role,
+    /// In a transformer: 0 in the embeddings, N in layer N, and one more in the head. Otherwise 0.
+    pub depth: usize,
 }
 
 impl Param {
@@ -53,20 +60,31 @@ impl Layout {
 
 /// One value for each tensor of a [`Layout`], kept flat. Cloning copies no numbers.
 #[derive(Clone)]
-pub(crate) struct Weights(Vec<Tensor<1>>);
+pub(crate) struct Weights {
+    tensors: Vec<Tensor<1>>,
+    pub own_rows: Option<OwnRows>,
+}
+
+/// Rows that stand in for some of the table of words, which is too large to copy.
+#[derive(Clone)]
+pub(crate) struct OwnRows {
+    /// By word.
+    pub places: Rc<HashMap<usize, usize>>,
+    pub values: Tensor<1>,
+}
 
 impl Weights {
     pub fn flat(&self, id: ParamId) -> Tensor<1> {
-        self.0[id.0].clone()
+        self.tensors[id.0].clone()
     }
 
     pub fn set(&mut self, id: ParamId, values: Tensor<1>) {
-        self.0[id.0] = values;
+        self.tensors[id.0] = values;
     }
 
     /// These tensors, laid end to end.
     pub fn joined(&self, ids: &[ParamId]) -> Tensor<1> {
-        Tensor::cat(ids.iter().map(|id| self.flat(*id)).collect(), 0)
+        join(ids.iter().map(|id| self.flat(*id)).collect())
     }
 
     /// The reverse of [`Self::joined`].
@@ -76,13 +94,38 @@ impl Weights {
             self.set(*id, piece);
         }
     }
+
+    /// The rows of the table of words for these ids, `[ids, hidden]`.
+    pub(super) fn look_up(&self, table: Slot<2>, ids: &[usize]) -> Tensor<2> {
+        let (shared, device) = (table.of(self), self.flat(table.id).device());
+        let Some(OwnRows { places, values }) = &self.own_rows else {
+            return shared.select(0, indices(ids.iter().copied(), &device));
+        };
+        let (mut rows, mut others) = (values.clone().reshape([places.len(), table.shape[1]]), Vec::new());
+        let mut place_of = |id: &usize| {
+            places.get(id).copied().unwrap_or_else(|| {
+                others.push(*id);
+                places.len() + others.len() - 1
+            })
+        };
+        let picks = indices(ids.iter().map(&mut place_of), &device);
+        if !others.is_empty() {
+            rows = Tensor::cat(vec![rows, shared.select(0, indices(others, &device))], 0);
+        }
+        rows.select(0, picks)
+    }
+}
+
+/// End to end. A lone vector is not copied.
+pub(crate) fn join(mut vectors: Vec<Tensor<1>>) -> Tensor<1> {
+    if vectors.len() == 1 { vectors.swap_remove(0) } else { Tensor::cat(vectors, 0) }
 }
 
 /// A handle on a tensor of known rank.
 #[derive(Clone, Copy)]
 pub(super) struct Slot<const D: usize> {
     pub id: ParamId,
-    shape: [usize; D],
+    pub shape: [usize; D],
 }
 
 impl<const D: usize> Slot<D> {
@@ -111,6 +154,8 @@ pub(super) struct Loader {
     params: Vec<Param>,
     tensors: Vec<Tensor<1>>,
     digest: Sha256,
+    /// That of the tensors taken from now on.
+    pub depth: usize,
 }
 
 impl Loader {
@@ -121,6 +166,7 @@ impl Loader {
             params: Vec::new(),
             tensors: Vec::new(),
             digest: Sha256::new(),
+            depth: 0,
         }
     }
 
@@ -155,12 +201,12 @@ impl Loader {
         }
         self.digest.update(format!("{name}{shape:?}"));
         // The body is left out, since 8-bit packing changes it.
-        if role != Role::Body {
+        if !matches!(role, Role::Body | Role::Vocabulary) {
             array.values.iter().for_each(|value| self.digest.update(value.to_le_bytes()));
         }
         let len = array.values.len();
         self.tensors.push(floats(array.values, [len], &self.compute.device));
-        self.params.push(Param { name: name.to_owned(), shape: array.shape, role });
+        self.params.push(Param { name: name.to_owned(), shape: array.shape, role, depth: self.depth });
         Ok(Slot { id: ParamId(self.params.len() - 1), shape })
     }
 
@@ -177,7 +223,7 @@ impl Loader {
             Some(name) => Err(Error::Model(format!(
                 "unexpected tensor `{name}`; the weights are of an architecture that is not supported"
             ))),
-            None => Ok((Layout(self.params), Weights(self.tensors), self.digest)),
+            None => Ok((Layout(self.params), Weights { tensors: self.tensors, own_rows: None }, self.digest)),
         }
     }
 }

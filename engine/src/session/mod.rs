@@ -2,6 +2,8 @@
 
 mod clean;
 mod lane;
+mod reading;
+mod score;
 mod setup;
 mod snapshot;
 mod step;
@@ -29,6 +31,8 @@ pub struct Session {
     /// Whether the set-up changed after the first batch.
     changed: bool,
     explain: bool,
+    /// Of a collapse.
+    has_warned: bool,
 }
 
 impl Session {
@@ -101,6 +105,12 @@ impl Session {
         self.explain = true;
     }
 
+    /// The sentences whose round trips the data's supplies need before the run goes on.
+    #[doc(hidden)]
+    pub fn sentences_to_translate(&self) -> Result<std::collections::BTreeSet<String>> {
+        self.stream.sentences_to_translate()
+    }
+
     /// The current values of the weights that adapt.
     #[doc(hidden)]
     pub async fn adapted_weights(&self) -> Result<Checkpoint> {
@@ -111,7 +121,7 @@ impl Session {
         if lane.asks && user != User::Person && !self.stream.data().has_labels() {
             return Err(Error::Usage(format!(
                 "`{}` asks questions, and a simulated user needs labels that this data lacks; \
-                 answer them yourself (--user terminal), or choose a method that asks nothing, such as staf",
+                 answer them yourself (--user terminal), or choose a method that asks nothing, such as tent",
                 lane.choice.name
             )));
         }

@@ -1,6 +1,6 @@
 //! Checking that a config, a model and data belong together, and filling in the defaults.
 
-use driftwise_protocol::{Config, MethodChoice, Modality};
+use driftwise_protocol::{Config, MethodChoice, Modality, Task};
 
 use super::{Lane, Session};
 use crate::data::{Dataset, Stream};
@@ -13,11 +13,15 @@ impl Session {
     pub(super) fn assemble(model: Model, data: Dataset, mut config: Config) -> Result<Self> {
         model.network.check(&data.sample(0)?.input)?;
         let (known, needed) = (model.classes().len(), data.classes().len());
-        if known != needed {
+        if known != needed && model.task() != Task::Answering {
             return Err(Error::Model(format!("the model has {known} classes, but the data has {needed}")));
         }
 
-        let usual = if data.modality() == Modality::Image { "uitta" } else { "staf" };
+        let usual = if (data.modality(), model.task()) == (Modality::Text, Task::Classification) {
+            "staf"
+        } else {
+            "uitta"
+        };
         let name = config.method.get_or_insert_with(|| usual.to_owned()).clone();
         let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings }, config.user)?;
         config.settings = lane.choice.settings.clone();
@@ -34,7 +38,7 @@ impl Session {
         }
 
         let stream = Stream::new(data, &config)?;
-        config.shifts = stream.shifts();
+        (config.domains, config.shifts) = (stream.parts(), stream.shifts());
         config.limit = Some(stream.limit());
         Ok(Self {
             model,
@@ -47,6 +51,7 @@ impl Session {
             source_scores: Default::default(),
             changed: false,
             explain: false,
+            has_warned: false,
         })
     }
 }

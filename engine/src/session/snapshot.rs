@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 const SNAPSHOT: Envelope = Envelope { magic: b"DWSNAP\r\n", version: 1, noun: "snapshot" };
 
-/// Any change to this type, or to a type inside it, needs a new version and a migration.
+/// A new field here, or in a type inside it, needs a default. Any other change needs a new version and a migration.
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
     config: Config,
@@ -27,6 +27,8 @@ struct Snapshot {
     scores: Scoreboard,
     source_scores: Scoreboard,
     changed: bool,
+    #[serde(default)]
+    has_warned: bool,
 }
 
 impl Session {
@@ -48,6 +50,7 @@ impl Session {
             scores: self.scores.clone(),
             source_scores: self.source_scores.clone(),
             changed: self.changed,
+            has_warned: self.has_warned,
         })
     }
 
@@ -72,6 +75,7 @@ impl Session {
             scores: saved.scores,
             source_scores: saved.source_scores,
             changed: saved.changed,
+            has_warned: saved.has_warned,
             ..Self::assemble(model, data, saved.config)?
         };
         session.stream.seek(saved.cursor)?;

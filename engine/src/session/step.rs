@@ -4,15 +4,17 @@ use std::rc::Rc;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_protocol::{BatchReport, Event, Input, ItemReport, QuestionId, Scenario, User};
+use driftwise_protocol::{BatchReport, Event, Input, QuestionId, Scenario, Task, User};
 
 use super::Session;
 use super::clean::clean_batches;
-use crate::Result;
+use super::reading::readings;
+use super::score::{Readings, tickets};
 use crate::compute::read_rows;
-use crate::feedback::{Feedback, Ticket, guess};
-use crate::learner::{Batch, Outputs};
-use crate::method::Turn;
+use crate::feedback::{Feedback, guess};
+use crate::learner::{Batch, Learner, Outputs};
+use crate::method::{Prediction, Turn};
+use crate::{Error, Result};
 
 impl Session {
     pub(super) async fn predict(&mut self, capacity: usize, events: &mut Vec<Event>) -> Result<()> {
@@ -31,58 +33,45 @@ impl Session {
         }
 
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
-        let batch = Rc::new(Batch::new(inputs, drawn.position, self.config.seed));
+        let whole =
+            Rc::new(Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions()));
         let clean = |count| clean_batches(self.stream.data(), &self.config, count);
         let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };
         let skipped = self.lane.learner.cost().skipped_steps;
+        let batch = focused(&mut self.lane.learner, &whole).await?;
+        let mut source_batch = Rc::clone(&batch);
         if self.config.source {
-            batch.add_rider(Outputs::of_source(&self.model, &batch, 1.0)?.logits);
+            if self.lane.adaptation.params.is_some() {
+                source_batch = focused(&mut Learner::new(&self.model, Default::default())?, &whole).await?;
+            }
+            source_batch.add_rider(Outputs::of_source(&self.model, &source_batch, 1.0)?.logits);
         }
         let prediction = self.lane.predict(&batch, turn).await?;
         self.warn_of_skips(skipped, events);
-        let source = batch.take_rider().await?;
+        let source = source_batch.take_rider().await?;
         let mut rivals = Vec::new();
         for rival in &mut self.rivals {
-            rivals.push(rival.predict(&batch, Turn { capacity: 0, explain: false, ..turn }).await?);
+            let batch = focused(&mut rival.learner, &whole).await?;
+            let prediction = rival.predict(&batch, Turn { capacity: 0, explain: false, ..turn }).await?;
             rival.learn(&batch, &Feedback::default()).await?;
+            rivals.push((batch, prediction.probabilities));
         }
 
+        let model = &self.model;
+        let readings = Readings {
+            own: readings(model, &batch, &prediction.probabilities)?,
+            source: source.as_ref().map(|source| readings(model, &source_batch, source)).transpose()?,
+            rivals: rivals
+                .iter()
+                .map(|(batch, rival)| readings(model, batch, rival))
+                .collect::<Result<_>>()?,
+        };
         // Scores are recorded here, before any question about this batch exists.
-        if drawn.begins_domain {
-            self.scores.begin_domain(&drawn.domain);
-            self.source_scores.begin_domain(&drawn.domain);
-        }
-        let mut items = Vec::new();
-        for (row, item) in drawn.items.iter().enumerate() {
-            let (probabilities, asked) =
-                (&prediction.probabilities[row], prediction.asks.iter().any(|ask| ask.row == row));
-            self.scores.record(probabilities, item.label, asked);
-            source.iter().for_each(|source| self.source_scores.record(&source[row], item.label, false));
-            items.push(ItemReport {
-                index: item.row,
-                label: item.label.map(|label| label.class),
-                guess: guess(probabilities),
-                probabilities: probabilities.clone(),
-                asked,
-                source: source.as_ref().map(|source| guess(&source[row])),
-                rivals: rivals.iter().map(|rival| guess(&rival.probabilities[row])).collect(),
-                input: self.explain.then(|| item.input.clone()),
-            });
-        }
-
-        let tickets = prediction.asks.into_iter().map(|ask| Ticket {
-            id: (drawn.position + ask.row) as QuestionId,
-            row: ask.row,
-            guess: ask.guess.unwrap_or(items[ask.row].guess),
-            candidates: ask.candidates,
-            gate: prediction.gate,
-            reason: ask.reason,
-            clean: drawn.items[ask.row].clean.clone(),
-            label: items[ask.row].label,
-            stage: Default::default(),
-        });
-        close(self.desk.open(batch, tickets.collect()), events);
-        let (gate, staf) = (prediction.gate, prediction.staf);
+        let items = self.score(&drawn, &readings, &prediction.asks);
+        self.warn_of_collapse(drawn.ends_domain, events);
+        let tickets = tickets(&drawn, &batch, &readings.own, &prediction);
+        close(self.desk.open(Rc::clone(&batch), tickets), events);
+        let Prediction { gate, staf, .. } = prediction;
         events.push(Event::Predicted(BatchReport {
             domain: drawn.domain,
             position: drawn.position,
@@ -110,6 +99,9 @@ impl Session {
 
     /// BatchNorm uses its stored statistics here, since one input has none worth the name.
     pub(super) async fn try_input(&self, input: Input) -> Result<Event> {
+        if input.task() != Task::Classification {
+            return Err(Error::Usage("only a whole image or text can be tried".into()));
+        }
         let inputs = [input];
         let adapted = self.model.outputs(self.lane.learner.weights(), &inputs)?;
         let logits = Tensor::cat(vec![adapted, self.model.outputs(&self.model.source, &inputs)?], 0);
@@ -125,6 +117,11 @@ impl Session {
             events.push(Event::Warning { message });
         }
     }
+}
+
+/// The batch as one model reads it. Each picks its own window of a long passage.
+async fn focused(learner: &mut Learner, whole: &Rc<Batch>) -> Result<Rc<Batch>> {
+    Ok(learner.focus(whole).await?.map_or_else(|| Rc::clone(whole), Rc::new))
 }
 
 fn close(questions: Vec<QuestionId>, events: &mut Vec<Event>) {

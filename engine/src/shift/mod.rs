@@ -6,16 +6,21 @@ mod frost;
 mod geometry;
 mod noise;
 mod spatter;
+mod supplies;
 mod table;
 mod text;
 mod weather;
 
 use std::fmt;
 
-use driftwise_protocol::{Image, Input, Modality};
+use driftwise_protocol::{Image, Input, Modality, Passage};
 
 pub use frost::Frost;
+pub use supplies::{Supplies, Supply};
 pub(crate) use table::{catalog, names_for};
+pub use text::spelling::Misspellings;
+pub use text::translation::RoundTrips;
+pub(crate) use text::translation::untranslated;
 
 use crate::picture::Picture;
 use crate::random::{Generator, Purpose, generator};
@@ -68,15 +73,15 @@ impl Picture {
 pub struct Shift {
     entry: &'static Entry,
     severity: Severity,
-    frost: Frost,
+    supplies: Supplies,
 }
 
 impl Shift {
     /// What `name[:severity]` stands for: one shift, a set for `all` or `extra`, or `None` for `clean`.
-    pub fn parse(spec: &str, modality: Modality, frost: &Frost) -> Result<Vec<Option<Self>>> {
+    pub fn parse(spec: &str, modality: Modality, supplies: &Supplies) -> Result<Vec<Option<Self>>> {
         let (name, severity) = Severity::split(spec)?;
         let fitting = || SHIFTS.iter().filter(|entry| entry.modality() == modality);
-        let shift = |entry| Some(Self { entry, severity, frost: frost.clone() });
+        let shift = |entry| Some(Self { entry, severity, supplies: supplies.clone() });
         let shifts: Vec<_> = fitting().filter(|entry| entry.answers_to(name)).map(shift).collect();
         match SHIFTS.iter().find(|entry| entry.answers_to(name)) {
             _ if name == "clean" => Ok(vec![None]),
@@ -103,15 +108,54 @@ impl Shift {
 
     /// What a reader of its results must know.
     pub fn note(&self) -> Option<&'static str> {
-        self.frost.note().filter(|_| matches!(self.entry.apply, Apply::Frost))
+        match self.entry.apply {
+            Apply::Supplied(Supply::Frost) => self.supplies.frost.note(),
+            Apply::Supplied(Supply::Misspellings) => self.supplies.misspellings.note(),
+            Apply::Supplied(Supply::RoundTrips) => {
+                Some("`back_translation` used T5, where STAF used OPUS-MT.")
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it needs round trips of the texts that it meets.
+    pub fn translates(&self) -> bool {
+        matches!(self.entry.apply, Apply::Supplied(Supply::RoundTrips))
+    }
+
+    /// Whether its host has, or can still make, this input's round trip.
+    pub(crate) fn can_serve(&self, input: &Input) -> Result<bool> {
+        let text = input.text().ok_or_else(|| {
+            Error::Usage(format!(
+                "`{self}` changes which words there are, so it can't run on tagged sentences"
+            ))
+        })?;
+        Ok(self.supplies.round_trips.can_serve(text))
     }
 
     /// The same seed and position always give the same result.
     pub fn apply(&self, input: &Input, seed: u64, position: usize) -> Result<Input> {
         let random = &mut generator(seed, Purpose::Shift, position);
-        match (&self.entry.apply, input) {
-            (Apply::Text(apply), Input::Text(text)) => Ok(Input::Text(apply(text, self.severity, random))),
-            (_, Input::Image(image)) => self.corrupt_with(image, random).map(Input::Image),
+        match input {
+            Input::Image(image) => self.corrupt_with(image, random).map(Input::Image),
+            Input::Text(text) => self.garble(text, random).map(Input::Text),
+            // No word holds a line break, and no noise adds one.
+            Input::Words(words) => Ok(Input::Words(
+                self.garble(&words.join("\n"), random)?.split('\n').map(Into::into).collect(),
+            )),
+            Input::Passage(passage) => Ok(Input::Passage(Passage {
+                question: self.garble(&passage.question, random)?,
+                ..passage.clone()
+            })),
+        }
+    }
+
+    fn garble(&self, text: &str, random: &mut Generator) -> Result<String> {
+        let Supplies { misspellings, round_trips, .. } = &self.supplies;
+        match self.entry.apply {
+            Apply::Text(apply) => Ok(apply(text, self.severity, random)),
+            Apply::Supplied(Supply::Misspellings) => Ok(misspellings.apply(text, self.severity, random)),
+            Apply::Supplied(Supply::RoundTrips) => round_trips.apply(text, self.severity, random),
             _ => Err(self.misfit(Modality::Text)),
         }
     }
@@ -129,8 +173,8 @@ impl Shift {
         let painted = match self.entry.apply {
             Apply::Move(apply) => return Ok(apply(whole, self.severity, random)?.into()),
             Apply::Paint(apply) => apply(opaque(), self.severity, random)?,
-            Apply::Frost => self.frost.apply(&opaque(), self.severity, random),
-            Apply::Text(_) => return Err(self.misfit(Modality::Image)),
+            Apply::Supplied(Supply::Frost) => self.supplies.frost.apply(&opaque(), self.severity, random),
+            Apply::Text(_) | Apply::Supplied(_) => return Err(self.misfit(Modality::Image)),
         };
         Ok(whole
             .redraw(|y, x, channel| if channel < colours { &painted } else { &whole }.at(y, x, channel))

@@ -2,11 +2,12 @@
 
 use driftwise_protocol::{Modality, ShiftInfo};
 
-use super::{Severity, blur, digital, geometry, noise, spatter, text, weather};
+use super::text::{characters, synonym};
+use super::{Severity, Supply, blur, digital, geometry, noise, spatter, weather};
 use crate::Result;
 use crate::picture::Picture;
 use crate::random::Generator;
-use Apply::{Frost, Move, Paint, Text};
+use Apply::{Move, Paint, Supplied, Text};
 use Set::{Extra, Ours, Standard};
 
 /// The standard ones stand in their published order.
@@ -20,7 +21,7 @@ pub(super) const SHIFTS: &[Entry] = &[
     entry("motion_blur", Paint(blur::motion), Standard, "A camera that moves sideways"),
     entry("zoom_blur", Paint(blur::zoom), Standard, "A camera that moves closer"),
     entry("snow", Paint(weather::snow), Standard, "Falling snow"),
-    entry("frost", Frost, Standard, "Ice on the lens"),
+    entry("frost", Supplied(Supply::Frost), Standard, "Ice on the lens"),
     entry("fog", Paint(weather::fog), Standard, "Patchy haze"),
     entry("brightness", Paint(digital::brightness), Standard, "Too much light"),
     entry("contrast", Paint(digital::contrast), Standard, "Washed-out contrast"),
@@ -34,8 +35,11 @@ pub(super) const SHIFTS: &[Entry] = &[
     entry("rotate", Move(geometry::rotate), Ours, "A camera turned by 18° a level"),
     entry("flip", Move(geometry::flip), Ours, "Upside down, for a fifth of the images a level"),
     entry("invert", Paint(digital::invert), Ours, "A negative, for a fifth of the images a level"),
-    entry("keyboard", Text(text::keyboard), Standard, "Fingers that hit a neighbouring key"),
-    entry("ocr", Text(text::ocr), Standard, "Characters that a scanner confuses"),
+    entry("keyboard", Text(characters::keyboard), Standard, "Fingers that hit a neighbouring key"),
+    entry("back_translation", Supplied(Supply::RoundTrips), Standard, "Sentences translated to German and back"),
+    entry("ocr", Text(characters::ocr), Standard, "Characters that a scanner confuses"),
+    entry("spelling", Supplied(Supply::Misspellings), Standard, "Words as people misspell them"),
+    entry("synonym", Text(synonym::synonym), Standard, "Words swapped for their WordNet synonyms"),
 ];
 
 pub(super) struct Entry {
@@ -56,7 +60,8 @@ pub(super) enum Apply {
     Paint(Corruption),
     /// Moves pixels, with their transparency.
     Move(Corruption),
-    Frost,
+    /// Draws on something from the host.
+    Supplied(Supply),
     Text(fn(&str, Severity, &mut Generator) -> String),
 }
 
@@ -71,7 +76,10 @@ enum Set {
 
 impl Entry {
     pub fn modality(&self) -> Modality {
-        if matches!(self.apply, Text(_)) { Modality::Text } else { Modality::Image }
+        match self.apply {
+            Paint(_) | Move(_) | Supplied(Supply::Frost) => Modality::Image,
+            Text(_) | Supplied(_) => Modality::Text,
+        }
     }
 
     pub fn answers_to(&self, word: &str) -> bool {
@@ -95,6 +103,7 @@ pub(crate) fn catalog() -> Vec<ShiftInfo> {
         summary: entry.summary.into(),
         paper: (entry.set != Ours).then(|| paper(entry.modality()).into()),
         modality: entry.modality(),
+        needs_translations: matches!(entry.apply, Supplied(Supply::RoundTrips)),
     };
     SHIFTS.iter().map(info).collect()
 }

@@ -3,45 +3,53 @@
 mod layouts;
 mod originals;
 mod sheet;
+mod text;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::RangedU64ValueParser;
-use driftwise_engine::shift::{Frost, Shift};
+use driftwise_engine::DeviceChoice;
+use driftwise_engine::shift::{Shift, Supplies};
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::store::{Store, open_data};
+use crate::numbers::count;
+use crate::store::{OpenData, Store, open_data};
 use originals::Originals;
 
 #[derive(clap::Args)]
 #[command(after_help = "`driftwise run --data` reads the folders and the cifar-c layouts back.")]
 pub struct Arguments {
-    /// Images: a folder, one file, or named data
+    /// A text file, CSV or JSONL; an image or a folder of them; or named data
     #[arg(long, value_name = "NAME|PATH")]
     data: String,
-    /// Part of the data [default: test, where there is one]
+    /// Part of the data [default: all of a text file, else test where there is one]
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
-    /// Corruptions; `all` is the standard 15 and `extra` the 4 for tuning. A name alone gives all five severities
+    /// `all` is the standard ones and `extra` the corruptions for tuning. In a folder, a name alone gives all five severities
     #[arg(long = "shift", value_name = "NAME[:SEVERITY],...", value_delimiter = ',', default_value = "all")]
     shifts: Vec<String>,
-    /// A new or empty folder, or a .png file for a contact sheet
+    /// A new folder; a file for one noisy copy of a text file; or a .png file for a contact sheet
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// [default: sheet for a .png file, else folders]
     #[arg(long, value_enum)]
     layout: Option<Layout>,
     /// Scale and crop a folder's images to this square first, as a model of that size would [default: 32 for cifar-c]
-    #[arg(long, value_name = "PIXELS", value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
+    #[arg(long, value_name = "PIXELS", value_parser = count(4096))]
     side: Option<usize>,
-    /// Only N images, spread evenly over the data [default: all, or what fills a sheet]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    /// Only the first N texts, or N images spread evenly over the data [default: all, or what fills a sheet]
+    #[arg(long, value_name = "N", value_parser = count(u32::MAX))]
     limit: Option<usize>,
     /// Decides every random draw
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// The column or key to add noise to [default: the one called text, comment_text or the like]
+    #[arg(long, value_name = "NAME")]
+    text_column: Option<String>,
+    /// Where back_translation runs its models
+    #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
+    device: DeviceChoice,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -54,19 +62,35 @@ enum Layout {
     CifarC,
 }
 
-/// One corruption at each severity that is wanted, lowest first.
+/// One shift at each severity that is wanted, lowest first.
 type Ladder = Vec<Shift>;
 
-pub fn corrupt(arguments: &Arguments) -> Result<()> {
+pub async fn corrupt(arguments: &Arguments) -> Result<()> {
+    let store = Store::from_environment()?;
+    if let Some(table) = text::open_file(arguments)? {
+        return text::write_copies(table, &store, arguments).await;
+    }
+    if arguments.text_column.is_some() {
+        return Err(bad_input("--text-column is for a file of your own; leave it out"));
+    }
+    let data = open_data(&store, &arguments.data, arguments.split.as_deref())?;
+    match data.modality() {
+        Modality::Text => {
+            text::write_copies(data.into_table().ok_or_else(text::not_whole_texts)?, &store, arguments).await
+        }
+        Modality::Image => write_images(data, &store, arguments),
+    }
+}
+
+fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
     let is_png = out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
     let layout = arguments.layout.unwrap_or(if is_png { Layout::Sheet } else { Layout::Folders });
     if layout == Layout::Sheet && !is_png {
         return Err(bad_input("a contact sheet is a PNG file; give --out a name that ends in .png"));
     }
-    let store = Store::from_environment()?;
-    let ladders = ladders(&arguments.shifts, &store.frost()?)?;
-    let data = open_data(&store, &arguments.data, arguments.split.as_deref())?;
+    let ladders =
+        ladders(&arguments.shifts, Modality::Image, &store.supplies(&arguments.shifts, Modality::Image)?)?;
     let notes =
         data.notes.iter().map(String::as_str).chain(ladders.iter().find_map(|ladder| ladder[0].note()));
     notes.for_each(tell);
@@ -88,7 +112,7 @@ pub fn corrupt(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn ladders(specs: &[String], frost: &Frost) -> Result<Vec<Ladder>> {
+fn ladders(specs: &[String], modality: Modality, supplies: &Supplies) -> Result<Vec<Ladder>> {
     let mut ladders: Vec<Ladder> = Vec::new();
     for spec in specs {
         let levels = if spec.contains(':') {
@@ -97,7 +121,7 @@ fn ladders(specs: &[String], frost: &Frost) -> Result<Vec<Ladder>> {
             (1..=5).map(|level| format!("{spec}:{level}")).collect()
         };
         for level in levels {
-            for shift in Shift::parse(&level, Modality::Image, frost)? {
+            for shift in Shift::parse(&level, modality, supplies)? {
                 let shift =
                     shift.ok_or_else(|| bad_input("`clean` corrupts nothing; leave it out of --shift"))?;
                 match ladders.iter_mut().find(|ladder| ladder[0].name() == shift.name()) {

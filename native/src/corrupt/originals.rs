@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::Dataset;
 use driftwise_engine::data::{Framing, PhotoFolder, decode_image};
 use driftwise_engine::shift::Shift;
-use driftwise_protocol::{Image, Input, Modality};
+use driftwise_protocol::{Image, Input};
 
 use crate::failure::bad_input;
 use crate::files;
@@ -33,9 +33,6 @@ impl Originals {
                 folder.files.len(),
                 Source::Photos(folder.clone(), side.map(|side| Framing::new(side, 3))),
             ),
-            None if data.modality() == Modality::Text => {
-                return Err(bad_input("the data is text, and `corrupt` writes images"));
-            }
             None if side.is_some() => return Err(bad_input("--side is for folders of images; leave it out")),
             None => {
                 let data = data.into_dataset(&[], None)?;
@@ -64,7 +61,7 @@ impl Originals {
             }
             Source::Packed(data) => match data.sample(self.rows[place])?.input {
                 Input::Image(image) => Ok(image),
-                Input::Text(_) => anyhow::bail!("a text is among the images"),
+                _ => anyhow::bail!("a text is among the images"),
             },
         }
     }
@@ -77,9 +74,11 @@ impl Originals {
     /// A folder's classes are numbered in sorted order, unless their names are numbers.
     pub fn labels(&self) -> Result<Vec<Option<usize>>> {
         match &self.source {
-            Source::Packed(data) => {
-                self.rows.iter().map(|row| Ok(data.sample(*row)?.label.map(|label| label.class))).collect()
-            }
+            Source::Packed(data) => self
+                .rows
+                .iter()
+                .map(|row| Ok(data.sample(*row)?.label.and_then(|label| label.class())))
+                .collect(),
             Source::Photos(folder, _) => {
                 let classes = folder.class_folders();
                 let numbers: Option<Vec<usize>> = classes.iter().map(|class| class.parse().ok()).collect();

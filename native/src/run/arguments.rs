@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use driftwise_engine::{Config, DeviceChoice, Order, Scenario, User};
+use driftwise_engine::{Config, DeviceChoice, Order, Scenario, User, unknown_name};
+use driftwise_protocol::Preset;
 use serde_json::Value;
 
 use crate::failure::bad_input;
@@ -28,13 +29,16 @@ pub struct Arguments {
     /// Model to adapt [default: the data's usual one]
     #[arg(long, value_name = "NAME|PATH|HUB_ID")]
     model: Option<String>,
-    /// How to adapt [default: uitta for images, staf for text]
+    /// How to adapt [default: staf for whole texts, else uitta]
     #[arg(long, value_name = "NAME")]
     method: Option<String>,
     /// A setting of the method; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
     settings: Vec<(String, String)>,
-    /// Parts to use, for data that comes in parts
+    /// A preset of the method, such as `original` for eata and sar; --set overrides it
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
+    /// Languages or sets to play, for data that comes in them [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     domains: Vec<String>,
     /// Shifts, each of which makes a domain [default: clean; severity 5]
@@ -43,7 +47,7 @@ pub struct Arguments {
     /// Reset for each domain, never reset, mix the domains, or ramp each severity up and down [default: continual]
     #[arg(long, value_name = "independent|continual|mixed|gradual")]
     scenario: Option<Scenario>,
-    /// Play the shifts in an order that the seed decides
+    /// Play the domains in an order that the seed decides
     #[arg(long)]
     shuffle_domains: bool,
     /// Times to play the domains [default: 1]
@@ -98,6 +102,11 @@ impl Arguments {
         if self.method.is_some() && config.method.is_some() && self.method != config.method {
             config.settings.clear();
         }
+        if let Some(name) = &self.preset {
+            let preset = preset(self.method.as_ref().or(config.method.as_ref()), name)?;
+            config.settings.extend(preset.settings);
+            config.batch = preset.batch.or(config.batch);
+        }
         config.settings.extend(self.settings.iter().map(|(key, value)| (key.clone(), value.as_str().into())));
         for (field, flag) in [
             (&mut config.data, &self.data),
@@ -131,6 +140,16 @@ impl Arguments {
         }
         Ok(config)
     }
+}
+
+fn preset(method: Option<&String>, name: &str) -> Result<Preset> {
+    let method = method.ok_or_else(|| bad_input("a preset belongs to a method; name that with --method"))?;
+    let catalog = driftwise_engine::catalog();
+    let names = catalog.methods.iter().map(|info| &info.name);
+    let presets = &catalog.method(method).ok_or_else(|| unknown_name("method", method, names))?.presets;
+    let unknown =
+        || unknown_name(&format!("{method} preset"), name, presets.iter().map(|preset| &preset.name));
+    Ok(presets.iter().find(|preset| preset.name == name).ok_or_else(unknown)?.clone())
 }
 
 fn key_and_value(pair: &str) -> Result<(String, String), String> {

@@ -4,13 +4,17 @@ use anyhow::{Context, Result};
 use driftwise_engine::{Config, Dataset, Model, Session};
 
 use crate::device::open_device;
-use crate::store::{OpenData, Store, open_data, open_model};
+use crate::store::{OpenData, Store, Wanted, open_model};
 
 /// Also gives the class names.
 pub async fn open_session(mut config: Config) -> Result<(Session, Vec<String>)> {
     let store = Store::from_environment()?;
     let data_name = config.data.clone().unwrap_or_default();
-    let data = open_data(&store, &data_name, config.split.as_deref())?;
+    let data = OpenData::open(
+        &store,
+        &data_name,
+        Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false },
+    )?;
     config.split = data.split.clone();
     let usual_model = data.usual_model;
     let model_name = config.model.get_or_insert_with(|| usual_model.to_owned()).clone();
@@ -21,15 +25,15 @@ pub async fn open_session(mut config: Config) -> Result<(Session, Vec<String>)> 
     let misfit = || {
         format!("the model `{model_name}` does not fit the data `{data_name}`; choose another with --model")
     };
-    model.check_modality(data.modality()).with_context(misfit)?;
-    let is_photos = data.photos().is_some();
+    model.check_kind(data.modality(), data.task()).with_context(misfit)?;
+    // With these, a label that the model lacks is likelier the wrong model than a wrong label.
+    let names_classes = data.photos().is_some() || data.task() == driftwise_protocol::Task::Tagging;
     let mut data = match data.into_dataset(model.classes(), model.framing()) {
-        Err(error) if is_photos => return Err(error.context(misfit())),
+        Err(error) if names_classes => return Err(error.context(misfit())),
         data => data?,
     };
-    if config.shifts.iter().any(|shift| shift.contains("frost") || shift.contains("all")) {
-        data = data.with_frost(store.frost()?);
-    }
+    let supplies = store.supplies(&config.shifts, data.modality())?;
+    data = data.with_supplies(supplies.clone());
     let method = driftwise_engine::catalog()
         .methods
         .into_iter()
@@ -38,10 +42,15 @@ pub async fn open_session(mut config: Config) -> Result<(Session, Vec<String>)> 
         data = with_clean_data(data, &store, &model, usual_model, &mut config)?;
     }
     let classes = data.classes().to_vec();
-    match Session::new(model, data, config) {
-        Err(error @ driftwise_engine::Error::Model(_)) => Err(error).with_context(misfit),
-        session => Ok((session?, classes)),
+    let session = match Session::new(model, data, config) {
+        Err(error @ driftwise_engine::Error::Model(_)) => return Err(error).with_context(misfit),
+        session => session?,
+    };
+    let sentences = session.sentences_to_translate()?;
+    if !sentences.is_empty() {
+        supplies.round_trips.extend(store.round_trips(sentences, &compute).await?);
     }
+    Ok((session, classes))
 }
 
 /// Unless the config names some, the clean data is the `train` split of the data, or of the CIFAR
@@ -57,17 +66,21 @@ fn with_clean_data(
     let (name, clean) = match (config.clean_data.as_deref().or(cifar), config.data.as_deref()) {
         (Some(name), _) => (
             name,
-            OpenData::for_training(store, name)
+            OpenData::for_training(store, name, &[])
                 .context("the clean data can't be opened; name some with --clean-data")?,
         ),
-        (None, Some(name)) if !data.is_corrupted() => match open_data(store, name, Some("train")) {
+        (None, Some(name)) if !data.is_corrupted() => match OpenData::open(
+            store,
+            name,
+            Wanted { split: Some("train"), domains: &[], prefers_english: true },
+        ) {
             Ok(clean) => (name, clean),
             Err(_) => return Ok(data),
         },
         _ => return Ok(data),
     };
     model
-        .check_modality(clean.modality())
+        .check_kind(clean.modality(), clean.task())
         .with_context(|| format!("the clean data `{name}` does not fit"))?;
     config.clean_data = Some(name.to_owned());
     Ok(data.with_clean(clean.into_dataset(model.classes(), model.framing())?))

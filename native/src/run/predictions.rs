@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_protocol::BatchReport;
+use driftwise_protocol::{BatchReport, Detail, ItemReport};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::failure::bad_input;
 
@@ -14,12 +15,51 @@ use crate::failure::bad_input;
 struct Line<'a> {
     index: usize,
     domain: &'a str,
-    label: Option<usize>,
-    prediction: usize,
-    confidence: f32,
-    asked: bool,
+    label: Value,
+    prediction: Value,
+    confidence: OneOrEach<f32>,
+    asked: OneOrEach<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    probabilities: Option<&'a [f32]>,
+    probabilities: Option<OneOrEach<&'a [f32]>>,
+}
+
+/// For the sample, or for each of its decisions.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum OneOrEach<T> {
+    One(T),
+    Each(Vec<T>),
+}
+
+impl<'a> Line<'a> {
+    fn of(item: &'a ItemReport, domain: &'a str) -> Self {
+        let rows = |count: usize| {
+            Some(OneOrEach::Each(item.probabilities.chunks(item.probabilities.len() / count).collect()))
+        };
+        let line = Self {
+            index: item.index,
+            domain,
+            label: json!(item.label),
+            prediction: json!(item.guess.class),
+            confidence: OneOrEach::One(item.guess.confidence),
+            asked: OneOrEach::One(item.asked),
+            probabilities: Some(OneOrEach::One(&item.probabilities)),
+        };
+        match &item.detail {
+            None => line,
+            Some(Detail::Answer { span, label }) => {
+                Self { label: json!(label), prediction: json!(span), probabilities: rows(2), ..line }
+            }
+            Some(Detail::Tags { guesses, asked, label }) => Self {
+                label: json!(label),
+                prediction: guesses.iter().map(|guess| guess.class).collect(),
+                confidence: OneOrEach::Each(guesses.iter().map(|guess| guess.confidence).collect()),
+                asked: OneOrEach::Each(asked.clone()),
+                probabilities: rows(guesses.len()),
+                ..line
+            },
+        }
+    }
 }
 
 pub struct Predictions {
@@ -50,15 +90,8 @@ impl Predictions {
     pub fn write(&mut self, report: &BatchReport) -> Result<()> {
         let mut lines = Vec::new();
         for item in &report.items {
-            let line = Line {
-                index: item.index,
-                domain: &report.domain,
-                label: item.label,
-                prediction: item.guess.class,
-                confidence: item.guess.confidence,
-                asked: item.asked,
-                probabilities: self.with_probabilities.then_some(&item.probabilities),
-            };
+            let mut line = Line::of(item, &report.domain);
+            line.probabilities = line.probabilities.filter(|_| self.with_probabilities);
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');
         }

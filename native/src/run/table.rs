@@ -7,10 +7,15 @@ use crate::failure::printable;
 use crate::table::{finish, table};
 
 /// What text results add, as (key, heading). Accuracy alone flatters a model on unbalanced data.
-const TEXT_METRICS: [(&str, &str); 5] = [
+const TEXT_METRICS: [(&str, &str); 10] = [
+    ("exact_match", "Exact match"),
+    ("f1", "F1"),
+    ("precision", "Precision"),
+    ("recall", "Recall"),
     ("balanced_accuracy", "Balanced acc."),
     ("worst_group_accuracy", "Worst group"),
     ("auc", "AUC"),
+    ("calibration_error", "Calibration err."),
     ("predicted_positive", "Said class 1"),
     ("majority_accuracy", "Majority acc."),
 ];
@@ -75,7 +80,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     }
     blocks.push(finish(errors));
 
-    if summary.task.starts_with("text") {
+    if !summary.task.starts_with("image") {
         let shown: Vec<_> =
             TEXT_METRICS.into_iter().filter(|(key, _)| summary.scores.metrics.contains_key(*key)).collect();
         let corner = if source.is_empty() { method.clone() } else { format!("Source → {method}") };

@@ -2,13 +2,10 @@
 
 use std::io::{self, Write};
 
-use driftwise_protocol::{Input, Question, Reply, Round};
+use driftwise_protocol::{Focus, Input, MOST_LISTED, Piece, Question, Reply, Round};
 
 use super::sketch::sketch;
 use crate::failure::printable;
-
-/// Round 2 lists this many. Any other candidate can be typed by name.
-const MOST_LISTED: usize = 20;
 
 pub struct TerminalUser {
     classes: Vec<String>,
@@ -27,11 +24,10 @@ impl TerminalUser {
 
     pub fn ask(&mut self, question: &Question) -> io::Result<Reply> {
         let mut screen = io::stderr().lock();
-        if question.round == Round::Confirm && !self.has_left {
-            match &question.input {
-                Input::Image(image) => writeln!(screen, "\n{}", sketch(image))?,
-                Input::Text(text) => writeln!(screen, "\n{}", printable(text))?,
-            }
+        // Round 2 about an answer shows the passage again, with the candidates pinned in it.
+        let has_pins = matches!(question.input, Input::Passage(_));
+        if (question.round == Round::Confirm || has_pins) && !self.has_left {
+            writeln!(screen, "\n{}", subject(question))?;
         }
         while !self.has_left {
             write!(screen, "{} [s]kip, [q]uit asking: ", self.prompt(question))?;
@@ -47,19 +43,26 @@ impl TerminalUser {
     }
 
     fn prompt(&self, question: &Question) -> String {
+        let name = |place| printable(&question.name_of(place, &self.classes));
+        let (confirm, choose) = match &question.focus {
+            None => (format!("Is this \"{}\"", name(0)), "Which is it?"),
+            Some(Focus::Word(_)) => (format!("Is the marked word \"{}\"", name(0)), "Which is it?"),
+            Some(Focus::Start(_)) => {
+                (format!("Does the answer START where {} does", name(0)), "Where does it start?")
+            }
+            Some(Focus::End(_)) => {
+                (format!("Does the answer END where {} does", name(0)), "Where does it end?")
+            }
+        };
         if question.round == Round::Confirm {
-            let guess = question.guess;
-            return format!(
-                "Is this \"{}\" ({:.0}% sure)? [y]es, [n]o,",
-                self.classes[guess.class],
-                100.0 * guess.confidence
-            );
+            return format!("{confirm} ({:.0}% sure)? [y]es, [n]o,", 100.0 * question.guess.confidence);
         }
-        let listed = question.candidates.iter().zip(1..=MOST_LISTED);
-        let options: String =
-            listed.map(|(class, key)| format!("[{key}] {}, ", self.classes[*class])).collect();
-        let more = if question.candidates.len() > MOST_LISTED { "another class's name, " } else { "" };
-        format!("Which is it? {options}{more}[0] none of these,")
+        let listed = 1..=question.candidates.len().min(MOST_LISTED);
+        let options: String = listed.map(|key| format!("[{key}] {}, ", name(key))).collect();
+        let has_more =
+            question.candidates.len() > MOST_LISTED && !matches!(question.input, Input::Passage(_));
+        let more = if has_more { "another class's name, " } else { "" };
+        format!("{choose} {options}{more}[0] none of these,")
     }
 
     fn parse(&self, word: &str, question: &Question) -> Option<Reply> {
@@ -71,9 +74,25 @@ impl TerminalUser {
             (Round::Confirm, ..) => None,
             (Round::Choose, _, Ok(0)) => Some(Reply::NoneOfThese),
             (Round::Choose, _, Ok(key @ ..=MOST_LISTED)) => candidates.nth(key - 1).map(Reply::Pick),
-            (Round::Choose, ..) => {
-                candidates.find(|class| self.classes[*class].to_lowercase() == word).map(Reply::Pick)
-            }
+            (Round::Choose, ..) => candidates
+                .find(|class| self.classes.get(*class).is_some_and(|name| name.to_lowercase() == word))
+                .map(Reply::Pick),
+        }
+    }
+}
+
+fn subject(question: &Question) -> String {
+    let excerpt = question.excerpt(&question.input).into_iter().map(|piece| match piece {
+        Piece::Plain(text) => text,
+        Piece::Marked(text) => format!("[[{text}]]"),
+        Piece::Pin(number) => format!("[{number}]"),
+    });
+    match &question.input {
+        Input::Image(image) => sketch(image),
+        Input::Text(text) => printable(text),
+        Input::Words(_) => printable(&excerpt.collect::<String>()),
+        Input::Passage(passage) => {
+            printable(&format!("Question: {}\n{}", passage.question, excerpt.collect::<String>()))
         }
     }
 }

@@ -15,7 +15,7 @@ use driftwise_protocol::Input;
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::store::{DISTILBERT, Store, open_data, open_distilbert};
+use crate::store::{DISTILBERT, Store, open_data, open_encoder};
 use crate::workload::Comments;
 use report::Row;
 use trial::Trial;
@@ -171,10 +171,10 @@ fn real_comments(word: &str) -> Result<Comments> {
     let data = open_data(&Store::from_environment()?, word, None)?.into_dataset(&classes, None)?;
     let text = |place: usize| match data.sample(place * data.count() / COMMENTS)?.input {
         Input::Text(text) => Ok(text),
-        Input::Image(_) => Err(bad_input(format!("`{word}` is images; give --comments text"))),
+        _ => Err(bad_input(format!("`{word}` is images; give --comments text"))),
     };
     Ok(Comments {
         texts: (0..COMMENTS).map(text).collect::<Result<_>>()?,
-        tokenizer: open_distilbert(DISTILBERT)?.files.tokenizer,
+        tokenizer: open_encoder(DISTILBERT)?.files.tokenizer,
     })
 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use driftwise_engine::data::{Framing, PhotoFolder, Table};
 use driftwise_engine::{Dataset, unknown_name};
-use driftwise_protocol::Modality;
+use driftwise_protocol::{Modality, Task};
 
 use super::arrays::{self, FASHION_CLASSES};
+use super::corpus::{Corpus, Named};
 use super::download::Published;
 use super::folder::open_photos;
 use super::names::{DATA, DataOrigin, IMAGENET_C};
-use super::{Store, looks_like_path};
+use super::{Store, looks_like_path, parquet};
 use crate::failure::bad_input;
 use crate::files;
 
@@ -23,6 +24,17 @@ pub(super) enum Content {
     Images(Dataset),
     Photos(PhotoFolder),
     Texts { table: Table, place: String },
+    Corpus(Corpus),
+}
+
+/// Which of a data set's samples to open.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    pub split: Option<&'a str>,
+    /// Of data that comes in languages or sets. None stands for all.
+    pub domains: &'a [String],
+    /// Makes no domains stand for English, where the data has it.
+    pub prefers_english: bool,
 }
 
 pub struct OpenData {
@@ -35,7 +47,24 @@ pub struct OpenData {
 
 impl OpenData {
     pub fn modality(&self) -> Modality {
-        if matches!(self.content, Content::Texts { .. }) { Modality::Text } else { Modality::Image }
+        if matches!(self.content, Content::Images(_) | Content::Photos(_)) {
+            Modality::Image
+        } else {
+            Modality::Text
+        }
+    }
+
+    pub fn task(&self) -> Task {
+        if let Content::Corpus(corpus) = &self.content { corpus.task() } else { Task::Classification }
+    }
+
+    /// Those that its sentences use, if it has any.
+    pub fn tags(&self) -> Vec<String> {
+        if let Content::Corpus(corpus) = &self.content { corpus.tags() } else { Vec::new() }
+    }
+
+    pub fn into_table(self) -> Option<Table> {
+        if let Content::Texts { table, .. } = self.content { Some(table) } else { None }
     }
 
     pub fn photos(&self) -> Option<&PhotoFolder> {
@@ -52,6 +81,7 @@ impl OpenData {
                 folder.into_dataset(classes, framing)?
             }
             Content::Texts { table, place } => table.into_dataset(classes).context(place)?,
+            Content::Corpus(corpus) => corpus.into_dataset(classes)?,
         };
         Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))
     }
@@ -72,6 +102,49 @@ impl Store {
         self.look("", archive.entries()).map_or_else(|| self.find(name, archive), Ok)
     }
 
+    /// Downloads whatever of it is not here yet, and gives its folder.
+    pub(super) fn fetch_corpus(&self, folder: &str, published: &[Published]) -> Result<PathBuf> {
+        published.iter().try_for_each(|part| self.find(folder, part).map(drop))?;
+        self.look("", &[folder]).ok_or_else(|| self.no_corpus(folder))
+    }
+
+    fn no_corpus(&self, folder: &str) -> anyhow::Error {
+        bad_input(format!(
+            "`{folder}` is in neither {}, and has no address to download it from; put its files in one of them, \
+             named as in {folder}/test-de.tsv",
+            self.places()
+        ))
+    }
+
+    /// What is here is used as it is. Only data of which nothing is here is downloaded.
+    fn open_corpus(
+        &self,
+        name: &str,
+        folder: &str,
+        published: &[Published],
+        wanted: Wanted,
+    ) -> Result<OpenData> {
+        let files = || {
+            Some(Named::all_in(self.roots().map(|root| root.join(folder)))).filter(|files| !files.is_empty())
+        };
+        if files().is_none() {
+            self.fetch_corpus(folder, published)?;
+        }
+        let is_whole = published.iter().all(|part| self.look(folder, part.entries()).is_some());
+        let partial =
+            format!("Only some of the published files are here; `driftwise fetch {name}` gets the rest");
+        match Corpus::open(files().ok_or_else(|| self.no_corpus(folder))?, wanted) {
+            opened if is_whole => opened,
+            Ok(data) if wanted.domains.is_empty() => {
+                Ok(OpenData { notes: vec![format!("{partial}.")], ..data })
+            }
+            Err(error) if matches!(error.downcast_ref(), Some(driftwise_engine::Error::Usage(_))) => {
+                Err(bad_input(format!("{error}. {partial}")))
+            }
+            opened => opened,
+        }
+    }
+
     /// The folder that holds any of its corruptions.
     pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
         let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
@@ -83,8 +156,13 @@ impl Store {
 }
 
 pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenData> {
+    OpenData::open(store, word, Wanted { split, ..Wanted::default() })
+}
+
+fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenData> {
+    let split = wanted.split;
     let starter = |what: &str| vec![format!("This is the starter: {what}, not a paper's benchmark.")];
-    let data = match DATA.iter().find(|data| data.name == word).map(|data| &data.origin) {
+    Ok(match DATA.iter().find(|data| data.name == word).map(|data| &data.origin) {
         Some(DataOrigin::StarterImages) => {
             let images = files::expand(include_bytes!("../../starter/t10k-images-idx3-ubyte.gz").to_vec())?;
             let labels = files::expand(include_bytes!("../../starter/t10k-labels-idx1-ubyte.gz").to_vec())?;
@@ -96,9 +174,22 @@ pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenD
         }
         Some(DataOrigin::StarterComments) => OpenData {
             notes: starter("model-written, model-labelled comments"),
-            ..open_table(include_bytes!("../../starter/comments.csv"), word, split)?
+            ..open_table(Table::parse(include_bytes!("../../starter/comments.csv"))?, word, split)?
         },
-        Some(DataOrigin::Archive(archive)) => open_path(&store.find_archive(word, archive)?, split)?,
+        Some(DataOrigin::Archive(archive)) => open_path(&store.find_archive(word, archive)?, wanted)?,
+        Some(DataOrigin::Tables(tables)) => {
+            let name = split.unwrap_or(tables[0].0);
+            let table = tables.iter().find(|(own, _)| *own == name);
+            let (_, table) =
+                table.ok_or_else(|| unknown_name("split", name, tables.iter().map(|(own, _)| own)))?;
+            OpenData {
+                split: Some(name.to_owned()),
+                ..open_path(&store.find(word, table)?, Wanted::default())?
+            }
+        }
+        Some(DataOrigin::Corpus { folder, published }) => {
+            store.open_corpus(word, folder, published, wanted)?
+        }
         Some(DataOrigin::ImageNetC) => {
             let absent = || {
                 bad_input(format!(
@@ -106,49 +197,62 @@ pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenD
                     store.places()
                 ))
             };
-            open_path(&store.imagenet_c().ok_or_else(absent)?, split)?
+            open_path(&store.imagenet_c().ok_or_else(absent)?, wanted)?
         }
-        None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), split)?,
+        None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), wanted)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
-    };
-    if split.is_some() && data.split.is_none() {
-        return Err(bad_input(format!("`{word}` has no splits; leave out --split")));
-    }
-    Ok(data)
+    })
 }
 
 impl OpenData {
+    pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
+        let data = open_named_or_path(store, word, wanted)?;
+        if wanted.split.is_some() && data.split.is_none() {
+            return Err(bad_input(format!("`{word}` has no splits; leave out --split")));
+        }
+        Ok(data)
+    }
+
     /// The split `train` where the data has one, and else its usual one.
-    pub fn for_training(store: &Store, word: &str) -> Result<Self> {
-        open_data(store, word, Some("train")).or_else(|error| match open_data(store, word, None)? {
+    pub fn for_training(store: &Store, word: &str, domains: &[String]) -> Result<Self> {
+        let open = |split| Self::open(store, word, Wanted { split, domains, prefers_english: true });
+        open(Some("train")).or_else(|error| match open(None)? {
             data if data.split.is_none() || data.photos().is_some() => Ok(data),
             _ => Err(error),
         })
     }
 }
 
-fn open_path(path: &Path, split: Option<&str>) -> Result<OpenData> {
+fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
     let place = path.display().to_string();
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        _ if path.is_dir() => open_folder(path, split),
+        _ if path.is_dir() => open_folder(path, wanted),
         "bin" => arrays::open_file(path),
         "npy" => Err(bad_input(format!(
             "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
         ))),
         "jpg" | "jpeg" | "png" if path.exists() => Ok(super::folder::open_photo(path)),
-        _ => open_table(&files::read_expanded(path)?, &place, split),
+        _ => {
+            let bytes = files::read_expanded(path)?;
+            let table = match Corpus::open_file(path, &bytes) {
+                _ if bytes.starts_with(parquet::MAGIC) => parquet::read_table(path, None)?,
+                Some(corpus) => return corpus,
+                None => Table::parse(&bytes).with_context(|| place.clone())?,
+            };
+            open_table(table, &place, wanted.split)
+        }
     }
 }
 
-fn open_table(bytes: &[u8], place: &str, split: Option<&str>) -> Result<OpenData> {
-    let mut table = Table::parse(bytes).with_context(|| place.to_owned())?;
+fn open_table(mut table: Table, place: &str, split: Option<&str>) -> Result<OpenData> {
     let split = split.or_else(|| table.splits().contains(DEFAULT_SPLIT).then_some(DEFAULT_SPLIT));
     split.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
     let content = Content::Texts { table, place: place.to_owned() };
     Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
 }
 
-fn open_folder(folder: &Path, split: Option<&str>) -> Result<OpenData> {
+fn open_folder(folder: &Path, wanted: Wanted) -> Result<OpenData> {
+    let split = wanted.split;
     let entries = fs::read_dir(folder)
         .map_err(|error| bad_input(format!("can't read {}: {error}", folder.display())))?;
     let mut names: Vec<String> =
@@ -160,6 +264,11 @@ fn open_folder(folder: &Path, split: Option<&str>) -> Result<OpenData> {
         _ => None,
     });
     arrays::open_folder(folder, &names, split.unwrap_or(DEFAULT_SPLIT))
-        .or_else(|| Some(open_path(&unpacked?, split)))
-        .unwrap_or_else(|| open_photos(folder, &names, split))
+        .or_else(|| Some(open_path(&unpacked?, wanted)))
+        .unwrap_or_else(|| {
+            open_photos(folder, &names, split).or_else(|error| match Named::all_in([folder.to_owned()]) {
+                files if files.is_empty() => Err(error),
+                files => Corpus::open(files, wanted),
+            })
+        })
 }

@@ -8,7 +8,7 @@ use driftwise_engine::unknown_name;
 use super::Store;
 use super::hub::Repository;
 use super::models::ModelFolder;
-use super::names::{DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin};
+use super::names::{DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin, SPELLING};
 
 /// Gives where it now is, or `None` for what is built in.
 pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
@@ -23,6 +23,12 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                 .imagenet_c()
                 .filter(|path| !path.starts_with(&store.cache))
                 .map_or_else(|| all_of(&IMAGENET_C), |path| Ok(Some(path))),
+            DataOrigin::Tables(tables) => {
+                let paths =
+                    tables.iter().map(|(_, table)| store.find(name, table)).collect::<Result<Vec<_>>>()?;
+                Ok(paths[0].parent().map(Into::into))
+            }
+            DataOrigin::Corpus { folder, published } => store.fetch_corpus(folder, published).map(Some),
             DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
         }
     } else if let Some(model) = MODELS.iter().find(|model| model.name == name) {
@@ -33,11 +39,17 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
         }
     } else if name == "frost" {
         all_of(&FROST)
+    } else if name == "spelling" {
+        store.find(name, &SPELLING).map(Some)
+    } else if name == "back_translation" {
+        super::round_trips::open_translators(&driftwise_engine::Compute::cpu())?;
+        Ok(Some(ModelFolder::new(super::round_trips::TO_ENGLISH).require("model.safetensors")?))
     } else if Repository::new(name).is_some() {
         super::open_model(store, name)?;
         Ok(ModelFolder::new(name).require("config.json")?.parent().map(Into::into))
     } else {
         let names = DATA.iter().map(|data| data.name).chain(MODELS.iter().map(|model| model.name));
-        Err(unknown_name("name or hub id", name, names.chain(["frost"])).into())
+        Err(unknown_name("name or hub id", name, names.chain(["frost", "spelling", "back_translation"]))
+            .into())
     }
 }

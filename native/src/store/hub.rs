@@ -13,8 +13,13 @@ use super::path_variable;
 use crate::failure::bad_input;
 use crate::files::{Staged, create_folder};
 
-/// The revisions that our adapters were trained on.
-const PINNED: [(&str, &str); 1] = [(super::DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be")];
+/// The revisions that our adapters were trained on, and that the round trips are made with.
+const PINNED: [(&str, &str); 4] = [
+    (super::DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be"),
+    (super::XLM_ROBERTA, "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"),
+    (super::round_trips::TO_GERMAN, "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"),
+    (super::round_trips::TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
+];
 const MAX_RENAMES: usize = 3;
 
 pub struct Repository {

@@ -1,6 +1,7 @@
 //! Where named data and models come from: `DRIFTWISE_DATA`, then the cache, then the publisher.
 
 mod arrays;
+mod corpus;
 mod data;
 mod download;
 mod fetch;
@@ -9,21 +10,22 @@ mod hub;
 mod image_model;
 mod models;
 mod names;
+pub mod parquet;
 mod pytorch;
+mod round_trips;
+mod supplies;
 mod text_model;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::decode_image;
-use driftwise_engine::shift::Frost;
 
-pub use data::{OpenData, open_data};
+pub use data::{OpenData, Wanted, open_data};
 pub use fetch::fetch;
 pub use models::{ModelParts, open_model};
 pub use names::{DATA, MODELS};
-pub use text_model::{DISTILBERT, open_distilbert};
+pub use text_model::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
 use crate::failure::bad_input;
 use download::Published;
@@ -44,20 +46,13 @@ impl Store {
         Ok(Self { shared: path_variable("DRIFTWISE_DATA"), cache })
     }
 
-    /// The photographs, if all five have been fetched. Otherwise none, which stands for the generated texture.
-    pub fn frost(&self) -> Result<Frost> {
-        let paths: Option<Vec<PathBuf>> =
-            names::FROST.iter().map(|photo| self.look("frost", &[photo.file])).collect();
-        let decode = |path: &PathBuf| {
-            decode_image(&crate::files::read(path)?).with_context(|| path.display().to_string())
-        };
-        Ok(Frost::new(&paths.iter().flatten().map(decode).collect::<Result<Vec<_>>>()?))
+    fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.shared.iter().chain([&self.cache])
     }
 
     /// The first of these entries of `folder` that exists.
     fn look(&self, folder: &str, entries: &[&str]) -> Option<PathBuf> {
-        let roots = self.shared.iter().chain([&self.cache]);
-        roots
+        self.roots()
             .flat_map(|root| entries.iter().map(|entry| root.join(folder).join(entry)))
             .find(|path| path.exists())
     }

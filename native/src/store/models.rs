@@ -4,14 +4,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::model::{Checkpoint, adapter_base};
+use driftwise_engine::model::{Checkpoint, EncoderConfig, adapter_base};
 use driftwise_engine::{Compute, Model, unknown_name};
 use serde_json::Value;
 
 use super::download::Published;
 use super::hub::Repository;
 use super::names::{MODELS, ModelOrigin};
-use super::text_model::{TextParts, open_distilbert};
+use super::text_model::{TextParts, open_encoder};
 use super::{Store, image_model, looks_like_path, pytorch};
 use crate::failure::bad_input;
 use crate::files;
@@ -22,14 +22,14 @@ const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", 
 /// A model in memory, not yet on a device.
 pub enum ModelParts {
     ResNet(Checkpoint),
-    DistilBert(TextParts),
+    Encoder(Box<TextParts>),
 }
 
 impl ModelParts {
     pub fn load(self, compute: &Compute) -> driftwise_engine::Result<Model> {
         match self {
             Self::ResNet(checkpoint) => Model::resnet(checkpoint, compute),
-            Self::DistilBert(parts) => Model::distilbert(parts.files, compute),
+            Self::Encoder(parts) => Model::encoder(parts.files, compute),
         }
     }
 }
@@ -59,9 +59,9 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
         None => return Err(unknown_name("model", word, MODELS.iter().map(|model| model.name)).into()),
     };
     let Some(base) = adapter_base(&checkpoint) else { return Ok(ModelParts::ResNet(checkpoint)) };
-    let mut parts = open_distilbert(&base).with_context(|| format!("`{word}` is an adapter for `{base}`"))?;
+    let mut parts = open_encoder(&base).with_context(|| format!("`{word}` is an adapter for `{base}`"))?;
     parts.files.adapter = Some(checkpoint);
-    Ok(ModelParts::DistilBert(parts))
+    Ok(ModelParts::Encoder(Box::new(parts)))
 }
 
 /// From the hub, or from a folder that `transformers` or timm saved.
@@ -69,12 +69,15 @@ fn open_configured(word: &str) -> Result<ModelParts> {
     let folder = ModelFolder::new(word);
     let config = read_json(&folder.require("config.json")?)?;
     match (config["model_type"].as_str(), config["architecture"].as_str()) {
-        (Some("distilbert"), _) => open_distilbert(word).map(ModelParts::DistilBert),
+        (Some(kind), _) if EncoderConfig::MODEL_TYPES.contains(&kind) => {
+            Ok(ModelParts::Encoder(Box::new(open_encoder(word)?)))
+        }
         (_, Some(_)) => image_model::open_timm(&folder, &config).map(ModelParts::ResNet),
         (Some("resnet"), _) => image_model::open_transformers(&folder, &config).map(ModelParts::ResNet),
         _ => Err(bad_input(format!(
-            "{word}: config.json has model_type {}; the types supported are distilbert and resnet",
-            config["model_type"]
+            "{word}: config.json has model_type {}; the types supported are {} and resnet",
+            config["model_type"],
+            EncoderConfig::MODEL_TYPES.join(", ")
         ))),
     }
 }

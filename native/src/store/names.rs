@@ -21,6 +21,13 @@ pub(super) enum DataOrigin {
     /// It unpacks to one file or folder.
     Archive(Published),
     ImageNetC,
+    /// One table for each split, the default first.
+    Tables(&'static [(&'static str, Published)]),
+    /// Files in this folder whose names give their split and their part.
+    Corpus {
+        folder: &'static str,
+        published: &'static [Published],
+    },
 }
 
 const fn archive(
@@ -34,7 +41,7 @@ const fn archive(
 
 /// A file whose address ends in its name.
 macro_rules! published {
-    ($folder:expr, $file:literal, $checksum:expr $(, $entry:literal)*) => {
+    ($folder:expr, $file:expr, $checksum:expr $(, $entry:literal)*) => {
         archive(concat!($folder, $file), $file, $checksum, &[$($entry),*])
     };
 }
@@ -80,6 +87,12 @@ pub(super) const FROST: [Published; 5] = [
     frost!("frost5.jpg", "5fc6a19df4a429ba68abdcc8f8a4278d4c9f81c9ccafd2c92ab0c8cf8992ebd2"),
 ];
 
+pub(super) const SPELLING: Published = published!(
+    "https://raw.githubusercontent.com/makcedward/nlpaug/1.1.11/nlpaug/res/word/spelling/",
+    "spelling_en.txt",
+    Sha256("acaf87782d4560615d72df13e60d9d5cc62ec2a8d00ebec25649d0d173358bce")
+);
+
 #[rustfmt::skip]
 pub(super) const IMAGENET_C: [Published; 4] = [
     published!("https://zenodo.org/records/2235448/files/", "noise.tar", Md5("e80562d7f6c3f8834afb1ecf27252745"),
@@ -91,6 +104,38 @@ pub(super) const IMAGENET_C: [Published; 4] = [
     published!("https://zenodo.org/records/2235448/files/", "digital.tar", Md5("89157860d7b10d5797849337ca2e5c03"),
         "contrast", "elastic_transform", "pixelate", "jpeg_compression"),
 ];
+
+macro_rules! xquad {
+    ($($language:literal)*) => {
+        &[$(published!("https://raw.githubusercontent.com/deepmind/xquad/master/", concat!("xquad.", $language, ".json"), Unknown)),*]
+    };
+}
+
+macro_rules! mrqa {
+    ($($file:literal $md5:literal)*) => {
+        &[$(published!("https://s3.us-east-2.amazonaws.com/mrqa/release/v2/dev/", $file, Md5($md5))),*]
+    };
+}
+
+macro_rules! squad {
+    ($($file:literal)*) => {
+        &[$(published!("https://raw.githubusercontent.com/rajpurkar/SQuAD-explorer/master/dataset/", $file, Unknown)),*]
+    };
+}
+
+macro_rules! civil_comments {
+    ($file:literal, $sha256:literal) => {
+        published!(
+            "https://huggingface.co/datasets/google/civil_comments/resolve/f2970eb3a55777454c94069077cc8d9b5866312d/data/",
+            $file,
+            Sha256($sha256)
+        )
+    };
+}
+
+const fn corpus(folder: &'static str, published: &'static [Published]) -> DataOrigin {
+    DataOrigin::Corpus { folder, published }
+}
 
 const fn data(name: &'static str, summary: &'static str, origin: DataOrigin) -> NamedData {
     NamedData { name, summary, origin }
@@ -121,6 +166,31 @@ pub const DATA: &[NamedData] = &[
         DataOrigin::Archive(archive(
             "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
             "civilcomments.tar.gz", Unknown, &["all_data_with_identities.csv"]))),
+    data("civilcomments-google", "The same in Google's Parquet files, which have no identities; splits test and val",
+        DataOrigin::Tables(&[
+            ("test", civil_comments!("test-00000-of-00001.parquet",
+                "410f803ff161e7c4ba005db7de5b444cac413f4861bf056b0fd69d670d75aa08")),
+            ("val", civil_comments!("validation-00000-of-00001.parquet",
+                "2e0eb65474e7e1290df8689fc93eea783160c898c09ae15382c0a9662367bd03")),
+        ])),
+    data("panx", "Named entities of WikiANN (Pan et al. 2017) by language. You supply the files", corpus("panx", &[])),
+    data("udpos", "Parts of speech of Universal Dependencies 2.5 by language; splits test, dev and train",
+        corpus("ud", &[published!("https://lindat.mff.cuni.cz/repository/xmlui/bitstream/handle/11234/1-3105/",
+            "ud-treebanks-v2.5.tgz", Unknown, "ud-treebanks-v2.5")])),
+    data("xquad", "XQuAD (Artetxe et al. 2020): the same 1,190 questions in 11 languages",
+        corpus("xquad", xquad!("ar" "de" "el" "en" "es" "hi" "ru" "th" "tr" "vi" "zh"))),
+    data("mlqa", "MLQA (Lewis et al. 2020): questions in 7 languages; splits test and dev",
+        corpus("mlqa", &[published!("https://dl.fbaipublicfiles.com/MLQA/", "MLQA_V1.zip",
+            Sha256("246e8089933d13007fe80684d5c5c0713d6834cf8b3b4a0ec7c66f0a0d2baac8"), "MLQA_V1")])),
+    data("mrqa", "MRQA (Fisch et al. 2019): English questions from five other sources than SQuAD",
+        corpus("mrqa", mrqa!(
+            "HotpotQA.jsonl.gz" "125a96846c830381a8acff110ff6bd84"
+            "NaturalQuestionsShort.jsonl.gz" "c0347eebbca02d10d1b07b9a64efe61d"
+            "NewsQA.jsonl.gz" "5c188c92a84ddffe2ab590ac7598bde2"
+            "SearchQA.jsonl.gz" "9217ad3f6925c384702f2a4e6d520c38"
+            "TriviaQA-web.jsonl.gz" "5c9fdc633dfe196f1b428c81205fd82f"))),
+    data("squad", "SQuAD 1.1 (Rajpurkar et al. 2016), to train on; splits dev and train",
+        corpus("squad", squad!("dev-v1.1.json" "train-v1.1.json"))),
 ];
 
 #[derive(Serialize)]
@@ -146,6 +216,12 @@ pub const MODELS: &[NamedModel] = &[
         ModelOrigin::BuiltIn(include_bytes!("../../starter/resnet.safetensors"))),
     model("toxicity", "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
         ModelOrigin::BuiltIn(include_bytes!("../../starter/toxicity.safetensors"))),
+    model("xlmr-ner", "Built in: an adapter for named entities, trained in English, on the hub's XLM-R base (1.1 GB)",
+        ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-ner.safetensors"))),
+    model("xlmr-pos", "Built in: the same for parts of speech",
+        ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-pos.safetensors"))),
+    model("xlmr-qa", "Built in: the same for question answering",
+        ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-qa.safetensors"))),
     model("cifar10-resnet20", "ResNet-20 for CIFAR-10, trained by Yerlan Idelbayev",
         akamaster!("resnet20-12fca82f.th", "12fca82f0bebc4135bf1f32f6e3710e61d5108578464b84fd6d7f5c1b04036c8")),
     model("cifar10-resnet32", "ResNet-32, likewise", akamaster!("resnet32-d509ac18.th", "d509ac18")),

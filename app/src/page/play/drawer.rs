@@ -45,14 +45,18 @@ fn StreamControls(play: Play) -> impl IntoView {
     let (manifest, stream, own) = (play.manifest, untrack(|| play.stream()), play.setup.get_untracked().own);
     let streams = manifest.streams.iter().map(|stream| (stream.data.clone(), stream.title.clone()));
     let streams = streams.chain(own.then(|| (OWN.to_owned(), "Your files".to_owned()))).collect();
-    let fitting =
-        move || manifest.catalog.shifts.iter().filter(move |shift| shift.modality == stream.modality);
+    let fitting = move || crate::setup::shifts(manifest, stream, own);
     let shifts = [("clean", "none (clean)"), (IN_TURN, "each in turn")]
         .map(|(value, title)| (value.to_owned(), title.to_owned()));
     let shifts = shifts
         .into_iter()
         .chain(fitting().map(|shift| {
-            (shift.name.clone(), shift.name.replace('_', " ").replace("frost", "frost (generated texture)"))
+            let stand_in = match shift.name.as_str() {
+                "frost" => " (generated texture)",
+                "spelling" if stream.misspellings.is_none() => " (small built-in list)",
+                _ => "",
+            };
+            (shift.name.clone(), shift.name.replace('_', " ") + stand_in)
         }))
         .collect();
 
@@ -106,7 +110,7 @@ fn StreamControls(play: Play) -> impl IntoView {
                 value=number(|setup| setup.seed)
                 on_change=move |seed| play.change(|setup| setup.seed = seed.as_u64().unwrap_or(0))
             />
-            {(stream.modality == driftwise_protocol::Modality::Text).then(|| view! {
+            {stream.is_comments().then(|| view! {
                 <Switch
                     label="Blur likely toxic comments"
                     value=Signal::derive(move || play.consent.get() != Some(Consent::Shown))
@@ -119,8 +123,8 @@ fn StreamControls(play: Play) -> impl IntoView {
 
 #[component]
 fn MethodControls(play: Play) -> impl IntoView {
-    let (manifest, modality) = (play.manifest, untrack(|| play.stream()).modality);
-    let fitting = || offered(manifest, modality);
+    let (manifest, stream) = (play.manifest, untrack(|| play.stream()));
+    let fitting = || offered(manifest, stream);
     let methods = fitting().map(|method| (method.name.clone(), method.title.clone())).collect();
     let rivals =
         fitting().filter(|method| !method.asks).map(|method| (method.name.clone(), method.title.clone()));
@@ -140,7 +144,7 @@ fn MethodControls(play: Play) -> impl IntoView {
                 label="Method"
                 options=methods
                 value=Signal::derive(move || play.setup.get().method.name)
-                on_change=move |name| play.change(|setup| setup.method = preset(manifest, &name, modality))
+                on_change=move |name| play.change(|setup| setup.method = preset(manifest, &name, stream))
             />
             <Select
                 label="Rival"

@@ -1,7 +1,7 @@
 //! The loop that paces the stream, passes on the visitor's commands, and keeps the run saved.
 
 use driftwise_app::message::{Failure, FailureKind, Request, Response, Slot};
-use driftwise_protocol::{Command, Event, MethodChoice, Modality, User};
+use driftwise_protocol::{Command, Event, MethodChoice, User};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 
@@ -43,9 +43,9 @@ pub async fn drive(play: Play, visible: Signal<bool>) {
         last_save: 0.0,
     };
     loop {
-        let is_text = untrack(|| play.stream()).modality == Modality::Text;
+        let is_comments = untrack(|| play.stream()).is_comments();
         let outcome = match play.begin.get_untracked() {
-            Some(_) if is_text && play.consent.get_untracked().is_none() => {
+            Some(_) if is_comments && play.consent.get_untracked().is_none() => {
                 play.status
                     .maybe_update(|status| std::mem::replace(status, Status::Warning) != Status::Warning);
                 Ok(())
@@ -181,7 +181,7 @@ impl Driver {
     /// `sent` is how many of the journal's commands the response covers.
     fn take_in(&mut self, Sent { events, config, snapshot }: Sent, sent: usize, seconds: f64) {
         let play = self.play;
-        let modality = untrack(|| play.stream()).modality;
+        let balanced = untrack(|| play.stream()).is_comments();
         self.snapshot = snapshot.or(self.snapshot.take());
         play.record.update(|record| {
             let mut batch = None;
@@ -194,7 +194,7 @@ impl Driver {
                     Event::Finished => play.status.set(Status::Finished),
                     _ => {}
                 }
-                record.observe(event, batch.as_ref(), modality);
+                record.observe(event, batch.as_ref(), balanced);
             }
             if batch.is_some() {
                 play.latest.set(batch);

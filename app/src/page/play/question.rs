@@ -1,6 +1,6 @@
 //! One question at a time, with its keys.
 
-use driftwise_protocol::{Gate, Input, Question, Reason, Reply, Round, User};
+use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Question, Reason, Reply, Round, User};
 use leptos::ev;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -8,7 +8,7 @@ use web_sys::{Element, KeyboardEvent};
 
 use super::record::Open;
 use super::{Consent, Play, Status};
-use crate::item::{Comment, Picture, percent};
+use crate::item::{Comment, Excerpt, Picture, percent};
 
 /// A button, the key that presses it, and the replies that it gives.
 #[derive(Clone)]
@@ -36,8 +36,12 @@ fn choices(question: &Question, classes: &[String]) -> Vec<Choice> {
             vec![choice(Some('Y'), "Yes", &[Reply::Yes]), choice(Some('N'), "No", &[Reply::No])]
         }
         (Round::Choose, candidates) => {
-            let picks = candidates.iter().zip(1..).map(|(class, number)| {
-                choice(char::from_digit(number, 10), &classes[*class], &[Reply::Pick(*class)])
+            let picks = candidates.iter().zip(1..=MOST_LISTED).map(|(class, number)| {
+                choice(
+                    char::from_digit(number as u32, 10),
+                    &question.name_of(number, classes),
+                    &[Reply::Pick(*class)],
+                )
             });
             picks.chain([choice(Some('0'), "None of these", &[Reply::NoneOfThese])]).collect()
         }
@@ -68,11 +72,7 @@ pub fn QuestionCard(play: Play) -> impl IntoView {
     on_cleanup(move || [key_down, key_up].into_iter().for_each(|listener| listener.remove()));
 
     let title = move || match current.get().map(|open| open.question) {
-        Some(question) if question.round == Round::Confirm => {
-            let class = play.stream().classes[question.guess.class].clone();
-            view! { "The model says " <strong>{class}</strong> ". Is this right?" }.into_any()
-        }
-        Some(_) => "Then which is it?".into_any(),
+        Some(question) => wording(&question, &play.stream().classes),
         None => idle_reason(play).into_any(),
     };
     // Buttons are kept by place, so that the focus stays on one from question to question.
@@ -124,6 +124,25 @@ pub fn QuestionCard(play: Play) -> impl IntoView {
     }
 }
 
+fn wording(question: &Question, classes: &[String]) -> AnyView {
+    let guess = view! { <strong>{question.name_of(0, classes)}</strong> };
+    match (question.round, &question.focus) {
+        (Round::Confirm, None) => view! { "The model says " {guess} ". Is this right?" }.into_any(),
+        (Round::Confirm, Some(Focus::Word(_))) => {
+            view! { "The model tags the marked word " {guess} ". Is this right?" }.into_any()
+        }
+        (Round::Confirm, Some(Focus::Start(_))) => {
+            view! { "Does the answer " <strong>"start"</strong> " where the marked one does?" }.into_any()
+        }
+        (Round::Confirm, Some(Focus::End(_))) => {
+            view! { "Does the answer " <strong>"end"</strong> " where the marked one does?" }.into_any()
+        }
+        (Round::Choose, Some(Focus::Start(_))) => "Then where does it start?".into_any(),
+        (Round::Choose, Some(Focus::End(_))) => "Then where does it end?".into_any(),
+        (Round::Choose, _) => "Then which is it?".into_any(),
+    }
+}
+
 /// The key in upper case, unless it was meant for a field or for the browser.
 fn shortcut(event: &KeyboardEvent) -> Option<char> {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
@@ -146,17 +165,25 @@ fn idle_reason(play: Play) -> &'static str {
 
 #[component]
 fn Subject(play: Play, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
-    let Open { question: Question { input, clean, .. }, sensitive } = open;
+    let Open { question, sensitive } = open;
     let revealed = RwSignal::new(false);
     let veiled =
         Signal::derive(move || sensitive && !revealed.get() && play.consent.get() != Some(Consent::Shown));
-    let shown = move || match (clean.clone().filter(|_| shows_clean.get()), input.clone()) {
-        (Some(Input::Image(image)), _) => view! { <Picture image label="The original image" /> }.into_any(),
-        (Some(Input::Text(text)), _) => view! { <Comment text clean=None veiled /> }.into_any(),
-        (None, Input::Image(image)) => view! { <Picture image label="The image in question" /> }.into_any(),
-        (None, Input::Text(text)) => {
-            let clean = if let Some(Input::Text(clean)) = &clean { Some(clean.clone()) } else { None };
-            view! { <Comment text clean veiled /> }.into_any()
+    let shown = move || {
+        let original = question.clean.as_ref().filter(|_| shows_clean.get());
+        match original.unwrap_or(&question.input) {
+            Input::Image(image) => {
+                let label = if original.is_some() { "The original image" } else { "The image in question" };
+                view! { <Picture image=image.clone() label /> }.into_any()
+            }
+            Input::Text(text) => {
+                let clean = question.clean.as_ref().and_then(Input::text).map(str::to_owned);
+                view! { <Comment text=text.clone() clean veiled /> }.into_any()
+            }
+            input => {
+                view! { <Excerpt question=input.text().map(str::to_owned) pieces=question.excerpt(input) /> }
+                    .into_any()
+            }
         }
     };
     view! {

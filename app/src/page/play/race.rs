@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use driftwise_protocol::BatchReport;
+use driftwise_protocol::{BatchReport, Detail};
 use serde::{Deserialize, Serialize};
 
 use crate::item::domain_title;
@@ -33,7 +33,10 @@ struct Outcome {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Race {
     pub seen: usize,
-    pub asked: usize,
+    asked: usize,
+    /// In tagged sentences each word counts. These are the words beyond one a sentence.
+    #[serde(default)]
+    extra_words: usize,
     /// Where each domain began.
     pub marks: Vec<(usize, String)>,
     /// (Items so far, each runner's score)
@@ -63,15 +66,23 @@ impl Race {
             self.marks.drain(..self.marks.len().saturating_sub(MOST_MARKS));
         }
         self.seen = report.position + report.items.len();
-        self.asked += report.items.iter().filter(|item| item.asked).count();
-        self.window.extend(report.items.iter().filter_map(|item| {
-            let label = item.label?;
-            let guesses = [Some(item.guess), item.source, item.rivals.first().copied()];
-            Some(Outcome {
-                stratum: if balanced { label } else { 0 },
-                right: guesses.map(|guess| guess.is_some_and(|guess| guess.class == label)),
-            })
-        }));
+        for item in &report.items {
+            let (decisions, asked) = match &item.detail {
+                Some(Detail::Tags { asked, .. }) => {
+                    (asked.len(), asked.iter().filter(|asked| **asked).count())
+                }
+                _ => (1, usize::from(item.asked)),
+            };
+            self.extra_words += decisions - 1;
+            self.asked += asked;
+            let right = |runner: usize, unit: usize| {
+                item.right.get(runner).and_then(|right| right.get(unit)) == Some(&true)
+            };
+            self.window.extend((0..item.right[0].len()).map(|unit| Outcome {
+                stratum: item.label.filter(|_| balanced).unwrap_or(0),
+                right: [0, 1, 2].map(|runner| right(runner, unit)),
+            }));
+        }
         self.window.drain(..self.window.len().saturating_sub(WINDOW));
 
         if self.points.last().is_none_or(|(at, _)| self.seen >= at + self.spacing) {
@@ -81,6 +92,10 @@ impl Race {
             self.points = self.points.iter().step_by(2).copied().collect();
             self.spacing = self.seen / self.points.len();
         }
+    }
+
+    pub fn asked_share(&self) -> f64 {
+        self.asked as f64 / (self.seen + self.extra_words).max(1) as f64
     }
 
     /// How many items the scores cover.

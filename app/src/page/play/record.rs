@@ -1,7 +1,7 @@
 //! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
 
 use driftwise_protocol::{
-    Answerer, BatchReport, Command, Event, Guess, Input, ItemReport, Modality, Question, QuestionId, Reply,
+    Answerer, BatchReport, Command, Event, Focus, Guess, Input, ItemReport, Question, QuestionId, Reply,
     Round, User,
 };
 use serde::{Deserialize, Serialize};
@@ -21,9 +21,11 @@ pub struct Open {
 /// One of the visitor's answers, as it is downloaded.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Given {
-    /// The item's position in the stream.
+    /// How many decisions came before it in the stream.
     pub position: QuestionId,
     pub text: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub focus: Option<Focus>,
     pub guess: Guess,
     /// One for each round.
     pub replies: Vec<Reply>,
@@ -66,18 +68,24 @@ impl Record {
         }
     }
 
-    /// `batch` is the latest one, which any new question is about.
-    pub fn observe(&mut self, event: Event, batch: Option<&BatchReport>, modality: Modality) {
+    /// `batch` is the latest one, which any new question is about. `balanced` is as for [`Race::record`].
+    pub fn observe(&mut self, event: Event, batch: Option<&BatchReport>, balanced: bool) {
         match event {
             Event::Predicted(report) => {
-                self.race.record(&report, modality == Modality::Text);
+                self.race.record(&report, balanced);
                 self.unlabelled = self.race.covered() == 0;
             }
             // Round 2 and undo are shown at once, so the engine's echo of them is passed over.
             Event::Asked(question) if self.setup.user == User::Person => {
-                let item = batch
-                    .and_then(|batch| batch.items.get((question.id as usize).checked_sub(batch.position)?));
-                self.open.extend(item.map(|item| Open { sensitive: is_sensitive(item), question }));
+                let sensitive = batch.and_then(|batch| {
+                    let place = (question.id as usize).checked_sub(batch.position)?;
+                    if question.focus.is_some() {
+                        Some(false)
+                    } else {
+                        batch.items.get(place).map(is_sensitive)
+                    }
+                });
+                self.open.extend(sensitive.map(|sensitive| Open { sensitive, question }));
             }
             Event::Answered { question, by: Answerer::Simulated, reply, .. } => {
                 self.simulated += usize::from(reply != Reply::Skip);
@@ -103,8 +111,17 @@ impl Record {
         let replies: Vec<Reply> =
             (question.round == Round::Choose).then_some(Reply::No).into_iter().chain([reply]).collect();
         if reply != Reply::Skip {
-            let text = if let Input::Text(text) = &question.input { Some(text.clone()) } else { None };
-            self.given.push(Given { position: question.id, text, guess: question.guess, replies });
+            let text = match &question.input {
+                Input::Words(words) => Some(words.join(" ")),
+                input => input.text().map(str::to_owned),
+            };
+            self.given.push(Given {
+                position: question.id,
+                text,
+                focus: question.focus.clone(),
+                guess: question.guess,
+                replies,
+            });
         }
         Some(self.open.remove(0))
     }

@@ -1,6 +1,6 @@
 //! The chart of the race, the two gaps, and the counts.
 
-use driftwise_protocol::{Modality, Reply};
+use driftwise_protocol::{Reply, Task};
 use leptos::prelude::*;
 
 use super::Play;
@@ -15,7 +15,7 @@ pub fn Scores(play: Play) -> impl IntoView {
     let unlabelled = Memo::new(move |_| play.record.with(|record| record.unlabelled));
     let counts = move || {
         play.record.with(|record| {
-            let asked = 100.0 * record.race.asked as f64 / record.race.seen.max(1) as f64;
+            let asked = 100.0 * record.race.asked_share();
             let counts = [
                 ("seen", "Items", record.race.seen.to_string()),
                 ("asked", "Asked", format!("{asked:.1}%")),
@@ -51,9 +51,16 @@ fn Contest(play: Play, race: Race) -> impl IntoView {
         (Runner::Method, method, own_style),
     ];
     let lines = lines.map(|(runner, label, style)| Line { label, style, points: race.line(runner) }).into();
-    let score =
-        if setup.stream(play.manifest).modality == Modality::Text { "Balanced accuracy" } else { "Accuracy" };
-    let title = format!("{score} on the last {} items", race.covered());
+    let stream = setup.stream(play.manifest);
+    let (score, unit) = match stream.task {
+        Task::Tagging => ("Accuracy", "word"),
+        Task::Answering => ("Exact answers", "question"),
+        Task::Classification => (if stream.is_comments() { "Balanced accuracy" } else { "Accuracy" }, "item"),
+    };
+    let title = match race.covered() {
+        1 => format!("{score} on one {unit}"),
+        count => format!("{score} on the last {count} {unit}s"),
+    };
     let span = if setup.own { 0 } else { 25 * setup.batch };
     view! {
         <h2>{title.clone()}</h2>

@@ -1,7 +1,7 @@
 //! The first screen: one item with its question, one chart, and the transport.
 
 use driftwise_app::message::{Failure, FailureKind};
-use driftwise_protocol::{DeviceChoice, Input, ItemReport, Modality, User};
+use driftwise_protocol::{Detail, DeviceChoice, Input, ItemReport, Modality, Passage, User};
 use leptos::prelude::*;
 
 use super::drawer::Drawer;
@@ -70,7 +70,7 @@ fn Warning(play: Play) -> impl IntoView {
         <div class="waiting">
             <h2>"Comments can be offensive"</h2>
             <p>"This model looks for toxic comments, so some are insulting, and real ones can be hateful or obscene. Those that are likely toxic stay blurred unless you choose to see them."</p>
-            <p class="muted">"The model is a download of about 70 MB."</p>
+            <p class="muted">{move || format!("The model is a download of about {} MB.", play.stream().files.megabytes())}</p>
             <div class="row">
                 <button class="primary" on:click=move |_| play.consent(Consent::Veiled)>"Continue, blurred"</button>
                 <button on:click=move |_| play.consent(Consent::Shown)>"Show everything"</button>
@@ -146,19 +146,29 @@ fn Transport(play: Play) -> impl IntoView {
 #[component]
 fn Strip(play: Play) -> impl IntoView {
     let entry = move |item: ItemReport| {
-        let class = untrack(|| play.stream()).classes.get(item.guess.class).cloned().unwrap_or_default();
-        let (style, sign) = match item.label {
+        let classes = &untrack(|| play.stream()).classes;
+        let class = match &item.detail {
+            None => classes.get(item.guess.class).cloned().unwrap_or_default(),
+            Some(Detail::Answer { span, .. }) => span.text.clone(),
+            Some(Detail::Tags { guesses, .. }) => {
+                guesses.iter().map(|guess| classes[guess.class].as_str()).collect::<Vec<_>>().join(" ")
+            }
+        };
+        let (style, sign) = match &item.right[0][..] {
             // A question's answer is not given away.
             _ if item.asked => ("asked", "? "),
-            Some(label) if label == item.guess.class => ("right", "✓ "),
-            Some(_) => ("wrong", "✗ "),
-            None => ("", ""),
+            [] => ("", ""),
+            right if right.contains(&false) => ("wrong", "✗ "),
+            _ => ("right", "✓ "),
         };
         let sensitive = is_sensitive(&item);
         let veiled = Signal::derive(move || sensitive && play.consent.get() != Some(Consent::Shown));
         let input = item.input.map(|input| match input {
             Input::Image(image) => view! { <Picture image label="An image of the stream" /> }.into_any(),
-            Input::Text(text) => view! { <Comment text clean=None veiled /> }.into_any(),
+            Input::Text(text) | Input::Passage(Passage { question: text, .. }) => {
+                view! { <Comment text clean=None veiled /> }.into_any()
+            }
+            Input::Words(words) => view! { <Comment text=words.join(" ") clean=None veiled /> }.into_any(),
         });
         view! { <li>{input} <span class=format!("called {style}")>{sign} {class}</span></li> }
     };

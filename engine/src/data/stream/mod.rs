@@ -1,15 +1,19 @@
-//! The stream: which rows come in which order, under which shift.
+//! The stream: batches of shifted samples, in the order of a plan.
 
-use driftwise_protocol::{Config, Input, Order, Scenario};
-use rand::seq::SliceRandom;
+mod plan;
+
+use std::collections::BTreeSet;
+
+use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
 
-use super::domain::{Domain, Phase, phases};
+use super::domain::Domain;
 use super::{Dataset, Label};
-use crate::random::{Purpose, generator};
+use crate::shift::{RoundTrips, Shift};
 use crate::{Error, Result};
+use plan::Plan;
 
-/// Where a stream stands. A leg is one pass over one domain, or one round of a mixed stream.
+/// Where a stream stands.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     position: usize,
@@ -26,6 +30,7 @@ pub(crate) struct Cursor {
 }
 
 pub(crate) struct Item {
+    /// Its place in its part of the data.
     pub row: usize,
     pub input: Input,
     /// The input before a generated shift.
@@ -37,20 +42,14 @@ pub(crate) struct Item {
 pub(crate) struct Drawn {
     pub domain: String,
     pub begins_domain: bool,
+    pub ends_domain: bool,
     pub domain_size: usize,
     pub position: usize,
     pub items: Vec<Item>,
 }
 
 pub(crate) struct Stream {
-    data: Dataset,
-    phases: Vec<Phase>,
-    scenario: Scenario,
-    shuffles_domains: bool,
-    order: Order,
-    rounds: usize,
-    limit: usize,
-    seed: u64,
+    plan: Plan,
     cursor: Cursor,
     /// The current leg's samples as (domain, row), or nothing until they are needed.
     rows: Vec<(usize, usize)>,
@@ -58,49 +57,40 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub fn new(data: Dataset, config: &Config) -> Result<Self> {
-        if !config.domains.is_empty() {
-            return Err(Error::Usage(
-                "this data comes in one part, so leave the domains out; each shift makes a domain".into(),
-            ));
-        }
-        let phases = phases(&data, &config.shifts, config.scenario)?;
-        // Left alone, a mixed stream of generated shifts shows each sample once.
-        let shares =
-            if config.scenario == Scenario::Mixed && !data.is_corrupted() { phases.len() } else { 1 };
-        Ok(Self {
-            phases,
-            shuffles_domains: config.shuffle_domains,
-            scenario: config.scenario,
-            order: config.order,
-            rounds: config.rounds,
-            limit: config.limit.unwrap_or(data.count().div_ceil(shares)).min(data.count()),
-            seed: config.seed,
-            cursor: Cursor { seen: vec![0; data.count()], ..Cursor::default() },
-            rows: Vec::new(),
-            data,
-        })
+        let cursor = Cursor { seen: vec![0; data.count()], ..Cursor::default() };
+        Ok(Self { plan: Plan::new(data, config)?, cursor, rows: Vec::new() })
     }
 
     pub fn data(&self) -> &Dataset {
-        &self.data
+        &self.plan.data
     }
 
     pub fn limit(&self) -> usize {
-        self.limit
+        self.plan.limit
     }
 
     /// The shifts with `all` and the severities written out.
     pub fn shifts(&self) -> Vec<String> {
-        self.phases.iter().map(|phase| phase.spec.clone()).collect()
+        self.plan.shifts.clone()
     }
 
-    /// What a reader must know about the shifts.
-    pub fn notes(&self) -> Vec<&'static str> {
-        let shifts = || self.domains().filter_map(|domain| domain.shift.as_ref());
+    /// The names of the parts that are played.
+    pub fn parts(&self) -> Vec<String> {
+        self.plan.parts.iter().filter_map(|part| part.name.clone()).collect()
+    }
+
+    /// What a reader must know about the samples and the shifts.
+    pub fn notes(&self) -> Vec<String> {
+        let (limit, count) = (self.limit(), self.plan.largest_part());
+        let up_to = if self.plan.parts.len() > 1 { "up to " } else { "" };
+        let subset =
+            (limit < count).then(|| format!("Each domain is a subset: {limit} of {up_to}{count} samples."));
+        let shifts = || self.plan.domains().filter_map(|domain| domain.shift.as_ref());
         let generated = shifts()
             .next()
             .map(|_| "The shifts are generated here; they are not a published benchmark's files.");
-        generated.into_iter().chain(shifts().find_map(|shift| shift.note())).collect()
+        let stand_ins: BTreeSet<&str> = shifts().filter_map(Shift::note).collect();
+        generated.into_iter().chain(stand_ins).map(str::to_owned).chain(subset).collect()
     }
 
     pub fn position(&self) -> usize {
@@ -108,10 +98,7 @@ impl Stream {
     }
 
     pub fn remaining(&self) -> usize {
-        self.legs()
-            .saturating_sub(self.cursor.leg)
-            .saturating_mul(self.leg_size())
-            .saturating_sub(self.cursor.offset)
+        self.plan.samples_from(self.cursor.leg).saturating_sub(self.cursor.offset)
     }
 
     pub fn at_start_of_domain(&self) -> bool {
@@ -127,7 +114,7 @@ impl Stream {
     }
 
     pub fn seek(&mut self, cursor: Cursor) -> Result<()> {
-        if cursor.seen.len() != self.data.count() || cursor.offset >= self.leg_size() {
+        if cursor.seen.len() != self.data().count() || cursor.offset >= self.plan.leg_size(cursor.leg) {
             return Err(Error::Snapshot("the snapshot's position does not fit this data".into()));
         }
         self.cursor = cursor;
@@ -137,85 +124,62 @@ impl Stream {
 
     /// Ends the current leg, and starts the plan again with other shifts.
     pub fn set_shifts(&mut self, shifts: &[String]) -> Result<()> {
-        self.phases = phases(&self.data, shifts, self.scenario)?;
+        self.plan.set_shifts(shifts)?;
         self.end_leg();
         self.cursor.leg = 0;
         Ok(())
+    }
+
+    /// Those that `back_translation` may meet in the rest of the stream.
+    pub fn sentences_to_translate(&self) -> Result<BTreeSet<String>> {
+        let translates = |domain: &Domain| domain.shift.as_ref().is_some_and(Shift::translates);
+        let (mut rows, mut drawn) = (BTreeSet::new(), self.cursor.drawn);
+        let first = if self.plan.is_mixed() { 0 } else { self.cursor.leg };
+        for leg in (first..self.plan.distinct_legs()).take_while(|_| self.plan.domains().any(translates)) {
+            let (round, samples) = (self.plan.round(leg), self.plan.draw(leg, drawn));
+            drawn += samples.len();
+            rows.extend(
+                samples.into_iter().filter(|(domain, _)| translates(round[*domain])).map(|(_, row)| row),
+            );
+        }
+        let mut sentences = BTreeSet::new();
+        for row in rows {
+            let input = self.data().rows.input(row)?;
+            sentences.extend(input.text().into_iter().flat_map(RoundTrips::sentences).map(str::to_owned));
+        }
+        Ok(sentences)
     }
 
     pub fn next(&mut self, batch: usize) -> Result<Option<Drawn>> {
         if self.remaining() == 0 {
             return Ok(None);
         }
+        let Cursor { position, leg, offset, drawn, .. } = self.cursor;
         if self.rows.is_empty() {
-            self.rows = self.draw_rows();
+            self.rows = self.plan.draw(leg, drawn);
         }
-        let Cursor { position, offset, .. } = self.cursor;
         let end = offset.saturating_add(batch).min(self.rows.len());
-        let round = self.round();
+        let round = self.plan.round(leg);
         let items = (offset..end)
             .map(|place| self.item(&round, place, position + place - offset))
             .collect::<Result<Vec<_>>>()?;
-        for item in &items {
-            self.cursor.repeated += usize::from(std::mem::replace(&mut self.cursor.seen[item.row], 1));
+        for (_, row) in &self.rows[offset..end] {
+            self.cursor.repeated += usize::from(std::mem::replace(&mut self.cursor.seen[*row], 1));
         }
         let drawn = Drawn {
-            domain: self.leg_name(),
+            domain: self.plan.leg_name(leg),
             begins_domain: offset == 0,
+            ends_domain: end == self.rows.len(),
             domain_size: self.rows.len(),
             position,
             items,
         };
         self.cursor.position += end - offset;
         self.cursor.offset = end;
-        if end == self.rows.len() {
+        if drawn.ends_domain {
             self.end_leg();
         }
         Ok(Some(drawn))
-    }
-
-    fn is_mixed(&self) -> bool {
-        self.scenario == Scenario::Mixed
-    }
-
-    fn legs_a_round(&self) -> usize {
-        if self.is_mixed() { 1 } else { self.domains().count() }
-    }
-
-    fn legs(&self) -> usize {
-        self.rounds.saturating_mul(self.legs_a_round())
-    }
-
-    fn leg_size(&self) -> usize {
-        let (count, domains) = (self.data.count(), self.phases.len());
-        match self.is_mixed() {
-            false => self.limit,
-            true if self.limit == count.div_ceil(domains) && !self.data.is_corrupted() => count,
-            true => self.limit * domains,
-        }
-    }
-
-    fn domains(&self) -> impl Iterator<Item = &Domain> {
-        self.phases.iter().flat_map(|phase| &phase.domains)
-    }
-
-    /// The domains in the current round's order.
-    fn round(&self) -> Vec<&Domain> {
-        let mut phases: Vec<&Phase> = self.phases.iter().collect();
-        if self.shuffles_domains && !self.is_mixed() {
-            phases.shuffle(&mut generator(
-                self.seed,
-                Purpose::Domains,
-                self.cursor.leg / self.legs_a_round(),
-            ));
-        }
-        phases.into_iter().flat_map(|phase| &phase.domains).collect()
-    }
-
-    fn leg_name(&self) -> String {
-        let (round, domain) = (self.cursor.leg / self.legs_a_round(), self.cursor.leg % self.legs_a_round());
-        let name = if self.is_mixed() { "mixed" } else { &self.round()[domain].name };
-        if self.rounds > 1 { format!("{name} (round {})", round + 1) } else { name.to_owned() }
     }
 
     fn end_leg(&mut self) {
@@ -224,44 +188,16 @@ impl Stream {
         self.rows.clear();
     }
 
-    /// Each leg takes the next rows of one deal, so that no image returns while the data lasts.
-    /// Stored corruptions and mixed rounds repeat their rows by definition.
-    fn draw_rows(&self) -> Vec<(usize, usize)> {
-        let mut deal: Vec<usize> = (0..self.data.count()).collect();
-        if self.order != Order::File {
-            deal.shuffle(&mut generator(self.seed, Purpose::Draw, 0));
-        }
-        let (drawn, in_turn, mixed) = match self.is_mixed() {
-            true => (0, 0, self.phases.len()),
-            false => (self.cursor.drawn, self.cursor.leg % self.legs_a_round(), 1),
-        };
-        let places = 0..self.leg_size();
-        let mut domains: Vec<usize> = places.clone().map(|place| in_turn + place % mixed).collect();
-        let mut rows: Vec<(usize, usize)> = if self.data.is_corrupted() {
-            domains.into_iter().zip(places.map(|place| deal[place / mixed])).collect()
-        } else {
-            domains.shuffle(&mut generator(self.seed, Purpose::Mix, 0));
-            domains.into_iter().zip(places.map(|place| deal[(drawn + place) % deal.len()])).collect()
-        };
-        if self.order != Order::File {
-            rows.shuffle(&mut generator(self.seed, Purpose::Order, drawn));
-        }
-        if self.order == Order::ByClass {
-            rows.sort_by_key(|(_, row)| self.data.rows.label(*row).map(|label| label.class));
-        }
-        rows
-    }
-
     fn item(&self, round: &[&Domain], place: usize, position: usize) -> Result<Item> {
         let (domain, row) = self.rows[place];
-        let Domain { rows, shift, .. } = round[domain];
+        let Domain { rows, part, shift, .. } = round[domain];
         let stored = rows.input(row)?;
-        let key = if self.is_mixed() { place } else { position };
+        let key = if self.plan.is_mixed() { place } else { position };
         let (input, clean) = match shift {
-            Some(shift) => (shift.apply(&stored, self.seed, key)?, Some(stored)),
+            Some(shift) => (shift.apply(&stored, self.plan.seed, key)?, Some(stored)),
             None => (stored, None),
         };
-        Ok(Item { row, input, clean, label: rows.label(row) })
+        Ok(Item { row: row - part.rows.start, input, clean, label: rows.label(row) })
     }
 }
 

@@ -1,5 +1,7 @@
 use std::collections::BTreeSet;
 
+use driftwise_protocol::{Order, Scenario};
+
 use super::*;
 use crate::data::Sample;
 
@@ -9,7 +11,7 @@ fn stream(change: impl FnOnce(&mut Config)) -> Stream {
         |row: usize| Sample { input: Input::Text(format!("comment {row}")), label: Some(Label::of(row % 2)) };
     let data = Dataset::new((0..10).map(sample).collect(), vec!["a".into(), "b".into()]).unwrap();
     let mut config = Config::default();
-    config.shifts = vec!["all:3".into(), "clean".into()];
+    config.shifts = ["keyboard:3", "ocr:3", "clean"].map(String::from).into();
     config.limit = Some(4);
     change(&mut config);
     Stream::new(data, &config).unwrap()
@@ -96,4 +98,32 @@ fn a_mixed_stream_takes_the_limit_from_each_domain() {
     let clean =
         played.iter().filter(|(_, row, input)| *input == Input::Text(format!("comment {row}"))).count();
     assert_eq!((played.len(), clean), (21, 7));
+}
+
+fn translating(round_trips: RoundTrips, scenario: Scenario) -> Result<Stream> {
+    let mut config = Config::default();
+    (config.shifts, config.limit, config.scenario) =
+        (vec!["clean".into(), "back_translation".into()], Some(4), scenario);
+    let data = stream(|_| {}).data().clone();
+    Stream::new(data.with_supplies(crate::shift::Supplies { round_trips, ..Default::default() }), &config)
+}
+
+#[test]
+fn a_host_is_told_just_the_sentences_that_it_must_translate() {
+    for scenario in [Scenario::Continual, Scenario::Mixed] {
+        let round_trips = RoundTrips::default();
+        let mut stream = translating(round_trips.clone(), scenario).unwrap();
+        let wanted = stream.sentences_to_translate().unwrap();
+        assert_eq!(wanted.len(), 4);
+        round_trips.extend(wanted.into_iter().map(|sentence| (sentence, "back".into())));
+        assert_eq!(play(&mut stream, 3).iter().filter(|(.., input)| input.text() == Some("back")).count(), 4);
+    }
+}
+
+#[test]
+fn a_host_that_cannot_translate_meets_only_the_texts_that_it_has_round_trips_of() {
+    let known = RoundTrips::only([3, 8].map(|row| (format!("comment {row}"), "back".into())).into());
+    let played = play(&mut translating(known, Scenario::Continual).unwrap(), 3);
+    assert_eq!(played[4..].iter().map(|(_, row, _)| *row).collect::<BTreeSet<_>>(), [3, 8].into());
+    assert!(translating(RoundTrips::only(Default::default()), Scenario::Continual).is_err());
 }

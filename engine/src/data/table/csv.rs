@@ -2,7 +2,7 @@
 
 use csv::ReaderBuilder;
 
-use super::{Row, is_text_column, no_text_column};
+use super::{Cells, Row, TextNames};
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -11,10 +11,11 @@ const HEADER_ROWS: usize = 20;
 /// Parsed after the file. An open quote swallows it, which the csv crate would otherwise let pass.
 const END_MARK: &str = "\0";
 
-pub(super) fn parse(content: &str) -> Result<(Vec<String>, Vec<Row>)> {
+/// Also gives the delimiter.
+pub(super) fn parse(content: &str, names: &TextNames) -> Result<(Cells, u8)> {
     let content = format!("{}\n{END_MARK}", content.replace("\r\n", "\n").replace('\r', "\n"));
     let header_under = |delimiter: u8| {
-        let is_header = |(_, row): &(usize, Row)| row.cells.iter().any(|cell| is_text_column(cell));
+        let is_header = |(_, row): &(usize, Row)| row.cells.iter().any(|cell| names.has(cell));
         let (place, header) = rows(&content, delimiter).take(HEADER_ROWS).enumerate().find(is_header)?;
         Some((place, delimiter, header.cells))
     };
@@ -22,7 +23,7 @@ pub(super) fn parse(content: &str) -> Result<(Vec<String>, Vec<Row>)> {
         DELIMITERS.into_iter().filter_map(header_under).min_by_key(|(place, ..)| *place)
     else {
         let first = rows(&content, b',').next().map(|row| row.cells);
-        return Err(no_text_column(&first.unwrap_or_default()));
+        return Err(names.absent_from(&first.unwrap_or_default()));
     };
 
     let mut rows: Vec<Row> = rows(&content, delimiter).skip(place + 1).collect();
@@ -49,7 +50,7 @@ pub(super) fn parse(content: &str) -> Result<(Vec<String>, Vec<Row>)> {
     }
     // Files that were joined together repeat their header.
     rows.retain(|row| row.cells != columns);
-    Ok((columns, rows))
+    Ok(((columns, rows), delimiter))
 }
 
 /// The rows that hold anything. Reading text in memory with any row length can't fail.

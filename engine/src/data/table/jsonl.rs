@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{Row, column_key, is_text_column};
+use super::{Cells, Row, TextNames, column_key};
 use crate::{Error, Result};
 
-pub(super) fn parse(content: &str) -> Result<(Vec<String>, Vec<Row>)> {
+pub(super) fn parse(content: &str, names: &TextNames) -> Result<Cells> {
     let (mut columns, mut rows) = (Vec::<String>::new(), Vec::new());
     for (text, line) in content.lines().zip(1..).filter(|(text, _)| !text.trim().is_empty()) {
         let object: Map<String, Value> = serde_json::from_str(text).map_err(|error| {
@@ -14,10 +14,10 @@ pub(super) fn parse(content: &str) -> Result<(Vec<String>, Vec<Row>)> {
                 error.column()
             ))
         })?;
-        if !object.iter().any(|(key, value)| is_text_column(key) && (value.is_string() || value.is_number()))
-        {
+        if !object.iter().any(|(key, value)| names.has(key) && (value.is_string() || value.is_number())) {
             return Err(Error::Data(format!(
-                "line {line}: no text; give every object a string under the key `text`"
+                "line {line}: no text; give every object a string under the key `{}`",
+                names.0[0]
             )));
         }
         let mut cells = Vec::new();

@@ -1,16 +1,15 @@
 //! Texts with optional labels, from CSV or JSON Lines. The WILDS CivilComments file is such a table.
 
+mod copy;
 mod csv;
 mod jsonl;
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use driftwise_protocol::Input;
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 use super::labels::{ClassNames, is_at_least_half};
-use super::{Dataset, Label, Sample};
+use super::{Dataset, Label, Sample, decode_text};
 use crate::{Error, Result, unknown_name};
 
 const TEXT_COLUMNS: [&str; 7] =
@@ -26,6 +25,9 @@ struct Row {
     cells: Vec<String>,
 }
 
+/// The names of the columns, and the rows.
+type Cells = (Vec<String>, Vec<Row>);
+
 impl Row {
     fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
@@ -38,28 +40,60 @@ pub struct Table {
     rows: Vec<Row>,
     text: usize,
     label: Option<usize>,
+    form: Form,
+}
+
+/// What a copy is written as.
+enum Form {
+    /// With its delimiter.
+    Csv(u8),
+    /// With the whole file.
+    JsonLines(String),
+    Lines,
 }
 
 impl Table {
     /// The format is told from the content.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let content = decode(bytes)?;
-        let (columns, rows) = match content.trim_start().chars().next() {
+        Self::parse_with(bytes, None)
+    }
+
+    /// With no `text_column`, the text is in the column that has one of the usual names.
+    pub fn parse_with(bytes: &[u8], text_column: Option<&str>) -> Result<Self> {
+        let names = TextNames::new(text_column);
+        let content = decode_text(bytes)?;
+        let ((columns, rows), form) = match content.trim_start().chars().next() {
             None => return Err(Error::Data("the file is empty".into())),
-            Some('{') => jsonl::parse(&content)?,
+            Some('{') => (jsonl::parse(&content, &names)?, Form::JsonLines(content.to_string())),
             Some('[') if content.trim_end().ends_with(']') => {
                 return Err(Error::Data(
                     "this is a JSON array; save it as JSON Lines, with one object on each line".into(),
                 ));
             }
-            Some(_) => csv::parse(&content)?,
+            Some(_) => {
+                csv::parse(&content, &names).map(|(table, delimiter)| (table, Form::Csv(delimiter)))?
+            }
         };
-        let text = only_column(&columns, &TEXT_COLUMNS, "text")?.ok_or_else(|| no_text_column(&columns))?;
+        Self::new(columns, rows, form, &names)
+    }
+
+    /// From a file that has no lines, such as Parquet. Messages count its rows as if they were.
+    pub fn from_cells(
+        columns: Vec<String>,
+        rows: Vec<Vec<String>>,
+        text_column: Option<&str>,
+    ) -> Result<Self> {
+        let rows = rows.into_iter().zip(1..).map(|(cells, line)| Row { line, cells }).collect();
+        Self::new(columns, rows, Form::Csv(b','), &TextNames::new(text_column))
+    }
+
+    fn new(columns: Vec<String>, rows: Vec<Row>, form: Form, names: &TextNames) -> Result<Self> {
+        let text = names.find_in(&columns)?;
         let label = only_column(&columns, &LABEL_COLUMNS, "label")?;
         if rows.is_empty() {
             return Err(Error::Data("the file has a header but no rows".into()));
         }
-        Ok(Self { columns, rows, text, label })
+        Ok(Self { columns, rows, text, label, form })
     }
 
     /// The values of the `split` column, if there is one.
@@ -115,14 +149,14 @@ impl Table {
         } else {
             names.class_of(row.cell(column))
         };
-        let mut label = Label::of(class.map_err(at(column))?);
+        let (class, mut groups) = (class.map_err(at(column))?, 0);
         for (bit, identity) in IDENTITIES.iter().enumerate() {
             if let Some(column) = self.column(identity).filter(|column| !row.cell(*column).trim().is_empty())
             {
-                label.groups |= u8::from(is_at_least_half(row.cell(column)).map_err(at(column))?) << bit;
+                groups |= u8::from(is_at_least_half(row.cell(column)).map_err(at(column))?) << bit;
             }
         }
-        Ok(Some(label))
+        Ok(Some(Label::Class { class, groups }))
     }
 
     fn column(&self, key: &str) -> Option<usize> {
@@ -130,29 +164,34 @@ impl Table {
     }
 }
 
-/// A byte order mark decides. Without one, what is not UTF-8 is taken as Windows-1252, as Excel saves it.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    // A file that is cut in the middle of a character is still UTF-8.
-    let is_utf8 = std::str::from_utf8(bytes).map_or_else(|error| error.error_len().is_none(), |_| true);
-    let unmarked: &'static Encoding = if is_utf8 { UTF_8 } else { WINDOWS_1252 };
-    match unmarked.decode(bytes) {
-        (content, ..) if content.contains('\0') => {
-            Err(Error::Data("this is not a text file; save the table as CSV in UTF-8".into()))
-        }
-        (_, encoding, true) => Err(Error::Data(format!(
-            "the file is cut short or is not all {}; save it again as UTF-8",
-            encoding.name()
-        ))),
-        (content, ..) => Ok(content),
-    }
-}
-
 fn column_key(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
 }
 
-fn is_text_column(name: &str) -> bool {
-    TEXT_COLUMNS.contains(&column_key(name).as_str())
+/// What the column with the text may be called.
+struct TextNames(Vec<String>);
+
+impl TextNames {
+    fn new(given: Option<&str>) -> Self {
+        Self(given.map_or_else(|| TEXT_COLUMNS.map(Into::into).into(), |name| vec![column_key(name)]))
+    }
+
+    fn has(&self, column: &str) -> bool {
+        self.0.contains(&column_key(column))
+    }
+
+    fn find_in(&self, columns: &[String]) -> Result<usize> {
+        let names: Vec<&str> = self.0.iter().map(String::as_str).collect();
+        only_column(columns, &names, names[0])?.ok_or_else(|| self.absent_from(columns))
+    }
+
+    fn absent_from(&self, columns: &[String]) -> Error {
+        let found: String = columns.join(", ").chars().take(200).collect();
+        Error::Data(format!(
+            "no column holds the text. The header has: {found}. Name one of them {}",
+            self.0.join(", ")
+        ))
+    }
 }
 
 /// The one column with a known name. Where there are several, the one called `role` wins.
@@ -169,14 +208,6 @@ fn only_column(columns: &[String], known: &[&str], role: &str) -> Result<Option<
             found.iter().map(|i| format!("`{}`", columns[*i])).collect::<Vec<_>>().join(", ")
         ))),
     }
-}
-
-fn no_text_column(columns: &[String]) -> Error {
-    let found: String = columns.join(", ").chars().take(200).collect();
-    Error::Data(format!(
-        "no column holds the text. The header has: {found}. Name one of them {}",
-        TEXT_COLUMNS.join(", ")
-    ))
 }
 
 #[cfg(test)]

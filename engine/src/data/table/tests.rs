@@ -1,3 +1,5 @@
+use encoding_rs::WINDOWS_1252;
+
 use super::*;
 
 fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
@@ -33,7 +35,7 @@ fn files_as_people_save_them_read_alike() {
 #[test]
 fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     let rows = read(b"comment_text,toxicity,male,LGBTQ,white\na,0.8,,0.5,1.0\nb,,,,\n").unwrap();
-    assert_eq!((rows[0].1, rows[1].1), (Some(Label { class: 1, groups: 0b1000_0100 }), None));
+    assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
 }
 
 #[test]

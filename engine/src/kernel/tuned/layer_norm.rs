@@ -5,7 +5,6 @@ use burn::tensor::Tensor;
 use super::extension::{Values, flat, record};
 use super::simd::{sum_over, vectorised};
 use super::threads;
-use crate::kernel::LAYER_NORM_EPSILON;
 
 const ROWS: usize = 64;
 
@@ -14,6 +13,7 @@ pub(in crate::kernel) fn add_layer_norm(
     other: Tensor<2>,
     scale: Tensor<1>,
     shift: Tensor<1>,
+    epsilon: f32,
 ) -> Tensor<2> {
     let shape @ [_, hidden] = x.dims();
     let tensors = [flat(x), flat(other), scale, shift];
@@ -28,7 +28,7 @@ pub(in crate::kernel) fn add_layer_norm(
             {
                 let mean = sum_over(x, other, |x, other| x + other) / count;
                 let variance = sum_over(x, other, |x, other| (x + other - mean) * (x + other - mean)) / count;
-                let gain = 1.0 / (variance + LAYER_NORM_EPSILON as f32).sqrt();
+                let gain = 1.0 / (variance + epsilon).sqrt();
                 for ((out, x), other) in out.iter_mut().zip(x).zip(other) {
                     *out = (x + other - mean) * gain;
                 }

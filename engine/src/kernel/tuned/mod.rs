@@ -3,6 +3,7 @@
 //!
 //! No result depends on the number of threads.
 
+mod adam;
 mod attention;
 mod batch_norm;
 mod convolution;
@@ -15,6 +16,7 @@ mod simd;
 mod threads;
 mod winograd;
 
+pub(super) use adam::{adam, squared_length};
 pub(super) use attention::attention;
 pub(super) use batch_norm::batch_norm;
 pub(super) use convolution::convolve;

@@ -2,7 +2,7 @@ mod cluster;
 
 use std::collections::BTreeMap;
 
-use driftwise_protocol::{Input, MethodInfo, Reason};
+use driftwise_protocol::{MethodInfo, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback, guess, top_classes};
-use crate::learner::{Batch, Feed, Learner, loss};
+use crate::learner::{Batch, Feed, Learner, Subject, loss};
 use crate::random::{Generator, Purpose, permutation, ranked};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
@@ -32,7 +32,7 @@ pub(super) struct SimAtta {
 
 #[derive(Serialize, Deserialize)]
 struct Anchor {
-    input: Input,
+    input: Subject,
     class: usize,
     weight: f32,
 }
@@ -83,6 +83,7 @@ impl Method for SimAtta {
                 json!({ "params": "all", "optimizer": "sgd", "lr": [1e-3, 1e-4], "stored_stats": null }),
             )
             .preset(IMAGENET, Some(100), imagenet)
+            .needs_fixed_classes()
     }
 
     async fn predict(
@@ -99,7 +100,7 @@ impl Method for SimAtta {
         // The points are the labelled anchors, and then the unsure rows.
         let mut points = Vec::new();
         for anchors in state.labelled.chunks(batch.len().max(64)) {
-            let anchors = batch.with(anchors.iter().map(|anchor| &anchor.input));
+            let anchors = batch.with(anchors.iter().map(|anchor| anchor.input.clone()));
             points.extend(read_rows(learner.infer(&anchors)?.features).await?);
         }
         let is_unsure = |entropy: f32| entropy >= self.high_entropy || entropy.is_nan();
@@ -120,7 +121,7 @@ impl Method for SimAtta {
             }
             if anchors.is_empty() && asks.len() < turn.capacity {
                 let row = unsure[cluster[0] - known];
-                state.open.insert(batch.position + row, cluster.len() as f32);
+                state.open.insert(batch.place_in_stream(row), cluster.len() as f32);
                 let candidates = top_classes(&probabilities[row], usize::MAX).split_off(1);
                 asks.push(Ask { row, reason: Reason::Novel, candidates, guess: None });
             }
@@ -140,9 +141,9 @@ impl Method for SimAtta {
         feedback: &Feedback,
     ) -> Result<()> {
         for answer in &feedback.answers {
-            let weight = state.open.remove(&(batch.position + answer.row)).unwrap_or(1.0);
+            let weight = state.open.remove(&batch.place_in_stream(answer.row)).unwrap_or(1.0);
             state.labelled.extend(answer.target.map(|class| Anchor {
-                input: batch.inputs[answer.row].clone(),
+                input: batch.subject(answer.row),
                 class,
                 weight,
             }));
@@ -159,11 +160,8 @@ impl SimAtta {
     fn add_source_like(&self, state: &mut State, source: &[Vec<f32>], batch: &Batch) {
         let entropies: Vec<f32> = source.iter().map(|row| loss::entropy_of(row)).collect();
         let sure = ranked(&entropies).into_iter().filter(|row| entropies[*row] < self.low_entropy);
-        let anchor = |row: usize| Anchor {
-            input: batch.inputs[row].clone(),
-            class: guess(&source[row]).class,
-            weight: 1.0,
-        };
+        let anchor =
+            |row: usize| Anchor { input: batch.subject(row), class: guess(&source[row]).class, weight: 1.0 };
         state.source_like.extend(sure.take(SOURCE_LIKE_QUOTA).map(anchor));
     }
 
@@ -180,11 +178,14 @@ impl SimAtta {
         learner.tuned()?.forget_momentum();
         for _ in 0..self.steps {
             let (drawn, targets) = draw(steadying, batch, &mut random);
+            let answered = (!labelled.is_empty()).then(|| draw(labelled, batch, &mut random));
+            if let Some((drawn, _)) = &answered {
+                learner.tuned()?.admit_words_of(&drawn.inputs)?;
+            }
             let pass = learner.track(Feed::Training(&drawn, None))?;
             let mut loss = loss::cross_entropy(pass.logits(), &targets) * (1.0 - lambda);
             learner.tuned()?.absorb(&pass.outputs.measured, STATISTICS_RATE).await?;
-            if !labelled.is_empty() {
-                let (drawn, targets) = draw(labelled, batch, &mut random);
+            if let Some((drawn, targets)) = answered {
                 let outputs = learner.run(&pass.weights, Feed::Training(&drawn, None))?;
                 loss = loss + loss::cross_entropy(outputs.logits, &targets) * lambda;
                 learner.tuned()?.absorb(&outputs.measured, STATISTICS_RATE).await?;
@@ -203,7 +204,7 @@ fn draw(anchors: &[Anchor], batch: &Batch, random: &mut Generator) -> (Batch, Ve
         .map(|place| &anchors[place])
         .collect();
     (
-        batch.with(drawn.iter().map(|anchor| &anchor.input)),
+        batch.with(drawn.iter().map(|anchor| anchor.input.clone())),
         drawn.iter().map(|anchor| anchor.class).enumerate().collect(),
     )
 }

@@ -6,7 +6,7 @@ use driftwise_protocol::{MethodInfo, Range, StafTrace};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::describe::{self, SHARE, setting};
+use super::describe::{self, Describe, SHARE, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
@@ -70,6 +70,7 @@ impl Method for Staf {
             Some("Xiong et al., STAF: Pushing the Boundaries of Test-Time Adaptation"),
             settings,
         )
+        .needs_fixed_classes()
     }
 
     async fn predict(
@@ -92,7 +93,12 @@ impl Method for Staf {
         let mut trace = StafTrace { after: adapted.probabilities[0].clone(), ..Default::default() };
         let probabilities = if self.rmc {
             let anchor = Snapshots::read(learner.anchor(batch)?).await?;
-            memory.store(&adapted, &anchor, batch.position, self.memory * learner.model().classes().len());
+            memory.store(
+                &adapted,
+                &anchor,
+                batch.place_in_stream(0),
+                self.memory * learner.model().classes().len(),
+            );
             trace.neighbours = memory.neighbours(&adapted.features[0], self.k);
             memory.correct(&adapted, self.k)
         } else {

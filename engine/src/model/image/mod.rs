@@ -65,7 +65,7 @@ impl Classifier {
                 image.height,
                 colour(image.channels),
             ))),
-            Input::Text(_) => Err(super::wrong_modality(Modality::Image, Modality::Text)),
+            _ => Err(super::wrong_modality(Modality::Image, Modality::Text)),
         }
     }
 }

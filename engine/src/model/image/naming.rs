@@ -67,7 +67,7 @@ impl Family {
             let first = checkpoint.tensors.keys().next().map_or("no tensors".to_owned(), |name| format!("`{name}`"));
             Error::Model(format!(
                 "the weights have {first}, and no `layer1`, `resnet`, `stage_1` or `block1`, so they are no ResNet, \
-                 ResNeXt or Wide ResNet; for a DistilBERT, give its folder"
+                 ResNeXt or Wide ResNet; for a text model, give its folder"
             ))
         })
     }

@@ -26,7 +26,7 @@ pub struct Published {
     /// The name that it is saved under, and that a mirror has it under.
     pub file: &'static str,
     pub checksum: Checksum,
-    /// For a tar archive, gzipped or not, the files or folders that are needed from it.
+    /// For a zip or tar archive, gzipped or not, the files or folders that are needed from it.
     pub unpacks_to: &'static [&'static str],
 }
 
@@ -58,19 +58,23 @@ impl Published {
     }
 }
 
-/// The `tar` crate refuses entries that lead outside the folder.
+/// Both crates refuse entries that lead outside the folder.
 fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     let mut file = File::open(archive)?;
     let mut magic = [0; 2];
     file.read_exact(&mut magic)?;
     file.rewind()?;
-    let reader: Box<dyn Read> =
-        if magic == [0x1f, 0x8b] { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
     let staging = tempfile::tempdir_in(folder)?;
-    let mut archive = tar::Archive::new(reader);
-    archive.unpack(staging.path())?;
-    // gzip checks its CRC only at the very end.
-    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    if magic == *b"PK" {
+        zip::ZipArchive::new(file)?.extract(staging.path())?;
+    } else {
+        let reader: Box<dyn Read> =
+            if magic == [0x1f, 0x8b] { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
+        let mut archive = tar::Archive::new(reader);
+        archive.unpack(staging.path())?;
+        // gzip checks its CRC only at the very end.
+        io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    }
     for entry in fs::read_dir(staging.path())? {
         let entry = entry?;
         let place = folder.join(entry.file_name());

@@ -1,11 +1,10 @@
-//! Character noises. Severity 2 has nlpaug's default rates. Spacing and length are kept.
-
-use std::ops::Range;
+//! Noises that swap single characters, and so keep a text's length.
 
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::Severity;
+use super::{quota, tokens};
 use crate::random::Generator;
+use crate::shift::Severity;
 
 const MOST_CHARACTERS: usize = 10;
 
@@ -39,24 +38,22 @@ struct Noise {
     replacements: fn(char) -> Vec<char>,
 }
 
-pub(super) fn keyboard(text: &str, severity: Severity, random: &mut Generator) -> String {
+pub(in crate::shift) fn keyboard(text: &str, severity: Severity, random: &mut Generator) -> String {
     Noise { shortest_token: 4, fewest_characters: 1, replacements: neighbouring_keys }
         .apply(text, severity, random)
 }
 
-pub(super) fn ocr(text: &str, severity: Severity, random: &mut Generator) -> String {
+pub(in crate::shift) fn ocr(text: &str, severity: Severity, random: &mut Generator) -> String {
     Noise { shortest_token: 1, fewest_characters: 2, replacements: lookalikes }.apply(text, severity, random)
 }
 
 impl Noise {
     fn apply(&self, text: &str, severity: Severity, random: &mut Generator) -> String {
-        let token_percent = severity.pick([15, 30, 50, 75, 100]);
-        let most_tokens = severity.pick([5, 10, usize::MAX, usize::MAX, usize::MAX]);
         let character_percent = severity.pick([30, 30, 30, 40, 50]);
 
         let mut characters: Vec<char> = text.chars().collect();
         let mut tokens = tokens(&characters);
-        let token_count = (tokens.len() * token_percent).div_ceil(100).min(most_tokens);
+        let token_count = quota(tokens.len(), severity);
         tokens.retain(|token| token.len() >= self.shortest_token);
         tokens.shuffle(random);
         for token in tokens.into_iter().take(token_count) {
@@ -73,17 +70,6 @@ impl Noise {
         }
         characters.into_iter().collect()
     }
-}
-
-/// Runs of word characters. Every other character but white space is a token of its own.
-fn tokens(characters: &[char]) -> Vec<Range<usize>> {
-    let in_word = |character: &char| character.is_alphanumeric() || *character == '_';
-    let mut end = 0;
-    let runs = characters.chunk_by(|a, b| in_word(a) && in_word(b)).filter_map(|run| {
-        end += run.len();
-        (!run[0].is_whitespace()).then(|| end - run.len()..end)
-    });
-    runs.collect()
 }
 
 /// The up to eight keys around a character's, shifted or not.

@@ -1,0 +1,51 @@
+//! Span F1 for named entities, as seqeval counts it by default.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Entities {
+    predicted: usize,
+    labelled: usize,
+    /// Those whose type, start and end all match.
+    matched: usize,
+}
+
+/// Whether these tags mark spans, as `B-PER` and `I-PER` do.
+pub(super) fn mark_spans(tags: &[String]) -> bool {
+    tags.iter().any(|tag| tag.starts_with("B-") || tag.starts_with("I-"))
+}
+
+impl Entities {
+    pub fn record(&mut self, predicted: &[&str], labelled: &[&str]) {
+        let [predicted, labelled] = [predicted, labelled].map(spans);
+        self.matched += predicted.intersection(&labelled).count();
+        self.predicted += predicted.len();
+        self.labelled += labelled.len();
+    }
+
+    pub fn metrics(self) -> [(&'static str, f64); 3] {
+        let share = |part: usize, whole: usize| part as f64 / whole.max(1) as f64;
+        [
+            ("precision", share(self.matched, self.predicted)),
+            ("recall", share(self.matched, self.labelled)),
+            ("f1", share(2 * self.matched, self.predicted + self.labelled)),
+        ]
+    }
+}
+
+/// Each as (type, first word, last word). One starts at B- or S-, or at an I- or E- that continues nothing.
+fn spans<'a>(tags: &[&'a str]) -> BTreeSet<(&'a str, usize, usize)> {
+    let (mut spans, mut is_open) = (Vec::<(&str, usize, usize)>::new(), false);
+    for (place, tag) in tags.iter().enumerate() {
+        let (mark, kind) = tag.split_once('-').unwrap_or(("O", ""));
+        match spans.last_mut() {
+            Some(last) if is_open && last.0 == kind && matches!(mark, "I" | "E") => last.2 = place,
+            _ if mark != "O" => spans.push((kind, place, place)),
+            _ => {}
+        }
+        is_open = matches!(mark, "B" | "I");
+    }
+    spans.into_iter().collect()
+}

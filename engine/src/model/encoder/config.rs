@@ -1,0 +1,99 @@
+//! The parts of an encoder's `config.json` that the tensors' shapes do not settle.
+
+use std::collections::BTreeMap;
+
+use driftwise_protocol::Task;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::family::Family;
+use crate::{Error, Result};
+
+/// How the name of a class of `transformers` ends, for each task.
+pub(super) const ARCHITECTURES: [(Task, &str); 3] = [
+    (Task::Classification, "ForSequenceClassification"),
+    (Task::Tagging, "ForTokenClassification"),
+    (Task::Answering, "ForQuestionAnswering"),
+];
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Activation {
+    #[default]
+    Gelu,
+    #[serde(alias = "gelu_pytorch_tanh")]
+    GeluNew,
+    Relu,
+}
+
+#[derive(Deserialize)]
+pub struct EncoderConfig {
+    #[serde(rename = "model_type")]
+    pub(super) family: Family,
+    #[serde(alias = "dim")]
+    pub(super) hidden_size: usize,
+    #[serde(alias = "n_layers")]
+    pub(super) num_hidden_layers: usize,
+    #[serde(alias = "n_heads")]
+    pub(super) num_attention_heads: usize,
+    #[serde(default, alias = "activation")]
+    pub(super) hidden_act: Activation,
+    layer_norm_eps: Option<f32>,
+    pad_token_id: Option<usize>,
+    #[serde(default)]
+    pub(super) id2label: BTreeMap<usize, String>,
+    architectures: Option<Vec<String>>,
+    /// Ours: where `driftwise train` cut the texts.
+    pub(super) driftwise_max_tokens: Option<usize>,
+    /// The whole file.
+    #[serde(skip)]
+    pub(super) json: Value,
+}
+
+impl EncoderConfig {
+    pub const MODEL_TYPES: [&str; 4] = Family::NAMES;
+
+    pub fn from_json(bytes: &[u8]) -> Result<Self> {
+        let refuse = |why: String| Error::Model(format!("config.json {why}"));
+        let unreadable = |error| refuse(format!("can't be read: {error}"));
+        let json: Value = serde_json::from_slice(bytes).map_err(unreadable)?;
+        for (key, supported) in [
+            ("model_type", &Family::NAMES[..]),
+            ("problem_type", &["single_label_classification"]),
+            ("position_embedding_type", &["absolute"]),
+        ] {
+            if json[key].as_str().is_some_and(|found| !supported.contains(&found)) {
+                return Err(refuse(format!(
+                    "has {key} {}; what is supported is {}",
+                    json[key],
+                    supported.join(", ")
+                )));
+            }
+        }
+        let config = Self { json, ..serde_json::from_slice(bytes).map_err(unreadable)? };
+        let Self { hidden_size, num_hidden_layers, num_attention_heads, .. } = config;
+        if num_hidden_layers == 0 || hidden_size == 0 || !hidden_size.is_multiple_of(num_attention_heads) {
+            return Err(refuse(
+                "needs a layer or more, and a number of heads that divides the hidden size".into(),
+            ));
+        }
+        if config.json["is_decoder"] == true {
+            return Err(refuse("is of a decoder; only encoders are supported".into()));
+        }
+        Ok(config)
+    }
+
+    pub(super) fn epsilon(&self) -> f32 {
+        self.layer_norm_eps.unwrap_or(1e-12)
+    }
+
+    /// RoBERTa counts positions from just past its padding token's id.
+    pub(super) fn first_position(&self) -> usize {
+        if self.family.is_roberta() { self.pad_token_id.unwrap_or(1).saturating_add(1) } else { 0 }
+    }
+
+    pub(super) fn task(&self) -> Option<Task> {
+        let name = self.architectures.as_ref()?.first()?;
+        ARCHITECTURES.iter().find(|(_, ending)| name.ends_with(ending)).map(|(task, _)| *task)
+    }
+}

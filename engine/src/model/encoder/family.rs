@@ -1,0 +1,72 @@
+//! What sets DistilBERT, BERT and RoBERTa apart: the names of their tensors, and little else.
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Family {
+    DistilBert,
+    Bert,
+    Roberta,
+    #[serde(rename = "xlm-roberta")]
+    XlmRoberta,
+}
+
+/// The names of one transformer layer's parts.
+pub(super) struct LayerNames {
+    pub query: String,
+    pub key: String,
+    pub value: String,
+    pub output: String,
+    pub attention_norm: String,
+    pub expand: String,
+    pub contract: String,
+    pub output_norm: String,
+}
+
+impl Family {
+    /// Its `model_type`s.
+    pub const NAMES: [&str; 4] = ["distilbert", "bert", "roberta", "xlm-roberta"];
+    /// What `transformers` puts before the names of an encoder's tensors.
+    pub const PREFIXES: [&str; 3] = ["distilbert.", "bert.", "roberta."];
+
+    pub fn is_roberta(self) -> bool {
+        matches!(self, Self::Roberta | Self::XlmRoberta)
+    }
+
+    /// Its prefix, and how the names of its classes in `transformers` begin.
+    pub fn in_transformers(self) -> (&'static str, &'static str) {
+        match self {
+            Self::DistilBert => (Self::PREFIXES[0], "DistilBert"),
+            Self::Bert => (Self::PREFIXES[1], "Bert"),
+            Self::Roberta => (Self::PREFIXES[2], "Roberta"),
+            Self::XlmRoberta => (Self::PREFIXES[2], "XLMRoberta"),
+        }
+    }
+
+    /// The two layers of its head for whole texts.
+    pub fn sequence_head(self) -> [&'static str; 2] {
+        match self {
+            Self::DistilBert => ["pre_classifier", "classifier"],
+            Self::Bert => ["pooler.dense", "classifier"],
+            Self::Roberta | Self::XlmRoberta => ["classifier.dense", "classifier.out_proj"],
+        }
+    }
+
+    #[rustfmt::skip]
+    pub fn layer(self, index: usize) -> LayerNames {
+        let (stack, parts) = match self {
+            Self::DistilBert => ("transformer", [
+                "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
+                "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm",
+            ]),
+            _ => ("encoder", [
+                "attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense",
+                "attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm",
+            ]),
+        };
+        let [query, key, value, output, attention_norm, expand, contract, output_norm] =
+            parts.map(|part| format!("{stack}.layer.{index}.{part}"));
+        LayerNames { query, key, value, output, attention_norm, expand, contract, output_norm }
+    }
+}

@@ -1,0 +1,74 @@
+//! The heads: for whole texts, for words, and for the two ends of an answer.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::{relu, tanh};
+use driftwise_protocol::Task;
+
+use super::family::Family;
+use crate::Result;
+use crate::compute::{floats, indices};
+use crate::model::weights::{Linear, Loader};
+use crate::model::{Role, Weights};
+
+/// The logit of a place that a window does not have. It is finite, so that 0 × ln p is still 0.
+const ABSENT: f32 = -1e4;
+pub(super) const SPAN_LAYER: &str = "qa_outputs";
+
+pub(super) struct Head {
+    hidden: Option<(Linear, Activate)>,
+    output: Linear,
+}
+
+type Activate = fn(Tensor<2>) -> Tensor<2>;
+
+/// The names of a head's hidden layer, if it has one, and of its last.
+pub(super) fn layer_names(family: Family, task: Task) -> (Option<&'static str>, &'static str) {
+    match (task, family.sequence_head()) {
+        (Task::Classification, [hidden, output]) => (Some(hidden), output),
+        (Task::Tagging, _) => (None, "classifier"),
+        (Task::Answering, _) => (None, SPAN_LAYER),
+    }
+}
+
+impl Head {
+    pub fn load(
+        loader: &mut Loader,
+        family: Family,
+        task: Task,
+        width: usize,
+        outputs: usize,
+    ) -> Result<Self> {
+        let (hidden, output) = layer_names(family, task);
+        let activate: Activate = if family == Family::DistilBert { relu } else { tanh };
+        let hidden = hidden.map(|name| loader.linear(name, width, width, Role::Head)).transpose()?;
+        Ok(Self {
+            hidden: hidden.map(|layer| (layer, activate)),
+            output: loader.linear(output, width, outputs, Role::Head)?,
+        })
+    }
+
+    /// `[tokens, hidden]` to `[tokens, outputs]`
+    pub fn forward(&self, weights: &Weights, mut x: Tensor<2>) -> Tensor<2> {
+        if let Some((layer, activate)) = &self.hidden {
+            x = activate(layer.forward(weights, x));
+        }
+        self.output.forward(weights, x)
+    }
+}
+
+/// From each token's start and end logit, `[tokens, 2]`, to `[2 × windows, places]`: for each window
+/// a row of starts and a row of ends. `lengths` counts each window's tokens.
+pub(super) fn by_window(logits: Tensor<2>, lengths: &[usize], places: usize) -> Tensor<2> {
+    let ([tokens, _], device) = (logits.dims(), logits.device().without_autodiff());
+    let values = Tensor::cat(vec![logits.reshape([2 * tokens]), floats(vec![ABSENT], [1], &device)], 0);
+    let mut picks = Vec::new();
+    for (first, length) in crate::kernel::starts(lengths).zip(lengths) {
+        for side in 0..2 {
+            picks.extend(
+                (0..places)
+                    .map(|place| if place < *length { 2 * (first + place) + side } else { 2 * tokens }),
+            );
+        }
+    }
+    values.select(0, indices(picks, &device)).reshape([2 * lengths.len(), places])
+}

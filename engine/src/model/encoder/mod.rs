@@ -1,0 +1,113 @@
+//! One transformer encoder for DistilBERT, BERT, RoBERTa and XLM-R, under `transformers`' tensor names.
+
+mod adapter;
+mod config;
+mod family;
+mod files;
+mod head;
+mod layers;
+
+use burn::tensor::Tensor;
+use driftwise_protocol::{Input, Modality, Task};
+
+pub use adapter::{AdapterCard, LowRank, adapter_base};
+pub use config::EncoderConfig;
+pub use files::EncoderFiles;
+
+use super::tokenizer::Tokenizer;
+use super::weights::Loader;
+use super::{Model, Network, Pass, Weights, numbered_classes};
+use crate::compute::indices;
+use crate::kernel::starts;
+use crate::{Compute, Error, Result};
+use head::Head;
+use layers::{Embeddings, Layer};
+
+struct Encoder {
+    task: Task,
+    tokenizer: Tokenizer,
+    embeddings: Embeddings,
+    layers: Vec<Layer>,
+    head: Head,
+}
+
+impl Network for Encoder {
+    fn modality(&self) -> Modality {
+        Modality::Text
+    }
+
+    fn task(&self) -> Task {
+        self.task
+    }
+
+    fn tokenizer(&self) -> Option<&Tokenizer> {
+        Some(&self.tokenizer)
+    }
+
+    fn layers(&self) -> usize {
+        self.layers.len()
+    }
+
+    fn check(&self, input: &Input) -> Result<()> {
+        super::check_kind(self, input.modality(), input.task())
+    }
+
+    /// The last layer's first token of each text, or of each word: `[decisions, hidden]`.
+    ///
+    /// An answer's start and end have no features of their own, so there these are already the logits.
+    fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>> {
+        inputs.iter().try_for_each(|input| self.check(input))?;
+        let sequences = self.tokenizer.sequences(inputs)?;
+        let (lengths, read): (Vec<_>, Vec<_>) =
+            sequences.iter().map(|sequence| (sequence.ids.len(), sequence.read.len())).unzip();
+        let mut x = self.embeddings.forward(pass, &sequences);
+        for (index, layer) in self.layers.iter().enumerate() {
+            let mut wanted = (x.clone(), lengths.as_slice());
+            // The last layer computes only the tokens that the head reads.
+            if index + 1 == self.layers.len() {
+                let rows = starts(&lengths).zip(&sequences);
+                let rows =
+                    rows.flat_map(|(start, sequence)| sequence.read.iter().map(move |place| start + place));
+                wanted = (wanted.0.select(0, indices(rows, &x.device().without_autodiff())), &read);
+            }
+            x = layer.forward(pass, wanted, (x, &lengths));
+            x = pass.drop_out(x);
+        }
+        Ok(match self.task {
+            Task::Answering => {
+                head::by_window(self.head.forward(pass.weights, x), &read, self.tokenizer.max_tokens())
+            }
+            _ => x,
+        })
+    }
+
+    fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
+        if self.task == Task::Answering { features } else { self.head.forward(weights, features) }
+    }
+}
+
+impl Model {
+    #[doc(hidden)]
+    pub fn encoder(files: EncoderFiles, compute: &Compute) -> Result<Self> {
+        let (config, tokenizer, weights, card) = files.merged()?;
+        let (outputs, AdapterCard { task, classes, max_tokens, .. }) = (card.outputs(), card);
+        let mut loader = Loader::new(weights, compute);
+        let embeddings = Embeddings::load(&mut loader, &config)?;
+        let layers: Vec<Layer> = (0..config.num_hidden_layers)
+            .map(|index| Layer::load(&mut loader, index, &config))
+            .collect::<Result<_>>()?;
+        loader.depth = layers.len() + 1;
+        let head = Head::load(&mut loader, config.family, task, config.hidden_size, outputs)?;
+
+        let max_tokens = max_tokens.min(embeddings.places());
+        let tokenizer = Tokenizer::from_json(&tokenizer, max_tokens, embeddings.words.shape[0])?;
+        if !tokenizer.has_room(task) {
+            return Err(Error::Model(format!(
+                "the model reads at most {max_tokens} tokens, which leaves no room for text"
+            )));
+        }
+        // An answer's classes are the places in a window.
+        let classes = if task == Task::Answering { numbered_classes(max_tokens) } else { classes };
+        Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes, Vec::new())
+    }
+}

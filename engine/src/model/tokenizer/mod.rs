@@ -1,0 +1,127 @@
+//! From texts, sentences and passages to the sequences of token ids that an encoder reads.
+
+mod vocabulary;
+mod windows;
+
+use driftwise_protocol::{Input, Task};
+use tokenizers::PreTokenizerWrapper;
+
+pub use vocabulary::{byte_pair_tokenizer, word_piece_tokenizer};
+
+use crate::{Error, Result};
+
+/// A character past this many for each token allowed can't matter to ordinary text, and
+/// tokenising a huge cell only to cut it would be slow.
+const CHARACTERS_PER_TOKEN: usize = 64;
+
+pub(crate) struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    max_tokens: usize,
+    /// The special tokens before a text, between the two of a pair, and at the end.
+    frame: [Vec<usize>; 3],
+    /// Stands in for a word that has no tokens, such as a lone control character.
+    unknown: usize,
+    /// Whether a word's first token holds the space before it, as RoBERTa's does.
+    spaces_words: bool,
+}
+
+pub(crate) struct Sequence {
+    pub ids: Vec<usize>,
+    /// Where the second text of a pair begins.
+    pub second_from: usize,
+    /// The places that the head reads.
+    pub read: Vec<usize>,
+}
+
+impl Tokenizer {
+    /// `vocabulary` is the size of the model's table.
+    pub(super) fn from_json(json: &[u8], max_tokens: usize, vocabulary: usize) -> Result<Self> {
+        let inner = parse(json)?;
+        let needed = inner.get_vocab(true).into_values().max().map_or(0, |id| id as usize + 1);
+        if needed > vocabulary {
+            return Err(Error::Model(format!(
+                "the tokenizer has {needed} tokens and the model only {vocabulary}; they are not of one model"
+            )));
+        }
+        let pair = inner.encode(("a", "a"), true).map_err(failed)?;
+        let marked: Vec<_> = pair.get_ids().iter().zip(pair.get_special_tokens_mask()).collect();
+        let runs = marked.chunk_by(|a, b| a.1 == b.1).filter(|run| *run[0].1 == 1);
+        let frame: Vec<Vec<usize>> =
+            runs.map(|run| run.iter().map(|(id, _)| **id as usize).collect()).collect();
+        let frame = frame.try_into().map_err(|_| {
+            Error::Model("the tokenizer does not add the [CLS] and [SEP] tokens that the model reads".into())
+        })?;
+        let unknown =
+            ["[UNK]", "<unk>"].iter().find_map(|token| inner.token_to_id(token)).unwrap_or(0) as usize;
+        let spaces_words = matches!(inner.get_pre_tokenizer(), Some(PreTokenizerWrapper::ByteLevel(_)));
+        Ok(Self { inner, max_tokens, frame, unknown, spaces_words })
+    }
+
+    pub fn max_tokens(&self) -> usize {
+        self.max_tokens
+    }
+
+    pub(super) fn has_room(&self, task: Task) -> bool {
+        let pair = if task == Task::Answering { 2 * self.frame.concat().len() } else { 0 };
+        self.room() > pair
+    }
+
+    /// How many tokens of a single text fit.
+    fn room(&self) -> usize {
+        self.max_tokens.saturating_sub(self.frame[0].len() + self.frame[2].len())
+    }
+
+    /// The places that they have read, in order, are the inputs' decisions or their windows' tokens.
+    pub fn sequences(&self, inputs: &[Input]) -> Result<Vec<Sequence>> {
+        let mut sequences = Vec::new();
+        for input in inputs {
+            match input {
+                Input::Text(text) => sequences.push(self.framed(&self.ids(text, self.room())?, vec![0])),
+                Input::Words(words) => sequences.extend(self.sentence(words)?),
+                Input::Passage(passage) => sequences.push(self.windows(passage)?.sequence(passage.window)),
+                Input::Image(_) => {}
+            }
+        }
+        Ok(sequences)
+    }
+
+    /// The first `most` tokens, with no special ones.
+    fn ids(&self, text: &str, most: usize) -> Result<Vec<usize>> {
+        let text = &text[..text.floor_char_boundary(self.max_tokens * CHARACTERS_PER_TOKEN)];
+        let encoding = self.inner.encode_fast(text, false).map_err(failed)?;
+        Ok(encoding.get_ids().iter().take(most).map(|id| *id as usize).collect())
+    }
+
+    fn framed(&self, ids: &[usize], read: Vec<usize>) -> Sequence {
+        Sequence { ids: [&self.frame[0], ids, &self.frame[2]].concat(), second_from: usize::MAX, read }
+    }
+
+    /// A word is read at its first token. A long sentence is cut between words, so that each still gets its tag.
+    fn sentence(&self, words: &[String]) -> Result<Vec<Sequence>> {
+        let (mut sequences, mut ids, mut read) = (Vec::new(), Vec::new(), Vec::new());
+        for word in words {
+            let mut own =
+                self.ids(&format!("{}{word}", if self.spaces_words { " " } else { "" }), self.room())?;
+            own.resize(own.len().max(1), self.unknown);
+            if ids.len() + own.len() > self.room() {
+                sequences.push(self.framed(&std::mem::take(&mut ids), std::mem::take(&mut read)));
+            }
+            read.push(self.frame[0].len() + ids.len());
+            ids.extend(own);
+        }
+        sequences.push(self.framed(&ids, read));
+        Ok(sequences)
+    }
+}
+
+/// With whatever padding and cutting the file asks for switched off.
+pub(super) fn parse(json: &[u8]) -> Result<tokenizers::Tokenizer> {
+    let unreadable = |error| Error::Model(format!("tokenizer.json can't be read: {error}"));
+    let mut tokenizer = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
+    tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
+    Ok(tokenizer)
+}
+
+pub(super) fn failed(error: tokenizers::Error) -> Error {
+    Error::Model(format!("the tokenizer failed: {error}"))
+}

@@ -1,0 +1,52 @@
+//! Whole words, misspelt as a list says that people misspell them.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use super::replace_words;
+use crate::random::Generator;
+use crate::shift::Severity;
+
+static BUILT_IN: LazyLock<List> = LazyLock::new(|| parse(include_str!("misspellings.txt")));
+
+type List = HashMap<String, Vec<String>>;
+
+/// The list that `spelling` draws from. The default is the small built-in one.
+#[derive(Clone, Default)]
+pub struct Misspellings(Option<Rc<List>>);
+
+impl Misspellings {
+    /// In nlpaug's form: on each line a word, and then its misspellings.
+    pub fn new(list: &str) -> Self {
+        Self(Some(Rc::new(parse(list))))
+    }
+
+    pub(in crate::shift) fn note(&self) -> Option<&'static str> {
+        self.0.is_none().then_some(
+            "`spelling` used the small built-in list; `driftwise fetch spelling` gets nlpaug's, which STAF used.",
+        )
+    }
+
+    pub(in crate::shift) fn apply(&self, text: &str, severity: Severity, random: &mut Generator) -> String {
+        let list = self.0.as_deref().unwrap_or_else(|| &BUILT_IN);
+        replace_words(text, severity, random, |_, word| list.get(word).cloned().unwrap_or_default())
+    }
+}
+
+/// Every pair works both ways, as in nlpaug.
+fn parse(text: &str) -> List {
+    let mut list = List::new();
+    for mut words in text.lines().map(str::split_whitespace) {
+        let Some(word) = words.next() else { continue };
+        for (from, to) in
+            words.filter(|wrong| *wrong != word).flat_map(|wrong| [(word, wrong), (wrong, word)])
+        {
+            let known = list.entry(from.to_owned()).or_default();
+            if !known.iter().any(|known| known == to) {
+                known.push(to.to_owned());
+            }
+        }
+    }
+    list
+}

@@ -1,0 +1,102 @@
+//! Noisy copies of a text file, a CSV or JSON Lines.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use driftwise_engine::data::{Sentences, Table, are_questions};
+use driftwise_engine::shift::{RoundTrips, Shift};
+use driftwise_protocol::{Input, Modality};
+
+use super::{Arguments, ladders};
+use crate::device::open_device;
+use crate::failure::{bad_input, tell};
+use crate::files::{self, Staged};
+use crate::store::{Store, parquet};
+
+const IMAGES: [&str; 5] = ["jpg", "jpeg", "png", "bin", "npy"];
+const TABLES: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "json"];
+
+/// `None` unless the data is a file of text. Unlike a run, a copy takes every split unless one is named.
+pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
+    let (path, name) = (Path::new(&arguments.data), arguments.data.to_lowercase());
+    let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
+    if !path.is_file() || IMAGES.contains(&extension) {
+        return Ok(None);
+    }
+    let (bytes, column) = (files::read_expanded(path)?, arguments.text_column.as_deref());
+    let place = || arguments.data.clone();
+    let mut table = match () {
+        () if bytes.starts_with(parquet::MAGIC) => parquet::read_table(path, column)?,
+        () if are_questions(&bytes) || Sentences::recognise(&bytes) => return Err(not_whole_texts()),
+        () if TABLES.contains(&extension) || column.is_some() => {
+            Table::parse_with(&bytes, column).with_context(place)?
+        }
+        () => Table::of_lines(&bytes).with_context(place)?,
+    };
+    arguments.split.iter().try_for_each(|split| table.keep_split(split)).with_context(place)?;
+    Ok(Some(table))
+}
+
+pub(super) fn not_whole_texts() -> anyhow::Error {
+    bad_input(
+        "`corrupt` does not write tagged sentences or questions; `driftwise run --shift` adds noise to them as it goes",
+    )
+}
+
+pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Arguments) -> Result<()> {
+    let Arguments { out, seed, .. } = arguments;
+    if arguments.layout.is_some() || arguments.side.is_some() {
+        return Err(bad_input("--layout and --side are for images; leave them out"));
+    }
+    table.truncate(arguments.limit.unwrap_or(usize::MAX));
+    let supplies = store.supplies(&arguments.shifts, Modality::Text)?;
+    let ladders = ladders(&arguments.shifts, Modality::Text, &supplies)?;
+    if out.extension().is_some_and(|ending| ending == "gz" || ending == "parquet") {
+        return Err(bad_input(format!(
+            "a copy is plain text; give --out a name that ends in .{}",
+            table.extension()
+        )));
+    }
+    let is_one_file = out.extension().is_some() && !out.is_dir();
+    let copies: Vec<(&Shift, _)> = match &ladders[..] {
+        // As in a run, a name alone has the highest severity.
+        [ladder] if is_one_file && arguments.shifts.len() == 1 => {
+            ladder.last().map(|shift| (shift, out.clone())).into_iter().collect()
+        }
+        _ if is_one_file => {
+            return Err(bad_input(
+                "one file holds one noise; name it, as in --shift keyboard:3, or give --out a folder",
+            ));
+        }
+        _ => {
+            files::create_folder(out)?;
+            let name = |shift: &Shift| format!("{}-{}.{}", shift.name(), shift.level(), table.extension());
+            ladders.iter().flatten().map(|shift| (shift, out.join(name(shift)))).collect()
+        }
+    };
+    if let Some((_, path)) = copies.iter().find(|(_, path)| path.exists()) {
+        return Err(bad_input(format!(
+            "{} exists, and is not written over; give --out another name",
+            path.display()
+        )));
+    }
+    let staged = copies.iter().map(|(_, path)| Staged::new(path)).collect::<Result<Vec<_>>>()?;
+
+    ladders.iter().filter_map(|ladder| ladder[0].note()).for_each(tell);
+    if copies.iter().any(|(shift, _)| shift.translates()) {
+        let sentences = table.texts().flat_map(RoundTrips::sentences).map(str::to_owned).collect();
+        supplies
+            .round_trips
+            .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
+    }
+    for ((shift, _), file) in copies.iter().zip(staged) {
+        let noisy = |(row, text): (usize, &str)| {
+            Ok(shift.apply(&Input::Text(text.into()), *seed, row)?.text().unwrap_or_default().to_owned())
+        };
+        file.commit(&table.copy_with(&table.texts().enumerate().map(noisy).collect::<Result<Vec<_>>>()?)?)?;
+    }
+    let noises =
+        if let [(shift, _)] = &copies[..] { shift.to_string() } else { format!("{} noises", copies.len()) };
+    tell(&format!("Wrote {}: {} texts under {noises}.", out.display(), table.texts().count()));
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! Tagged sentences and questions, in files whose names give their split and their language or set.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use driftwise_engine::data::{Sample, Sentences, are_questions, parse_questions};
+use driftwise_engine::{Dataset, unknown_name};
+use driftwise_protocol::Task;
+
+use super::data::{Content, OpenData, Wanted};
+use crate::failure::bad_input;
+use crate::files;
+
+/// The splits, in the order in which one becomes the default.
+const SPLITS: [&str; 3] = ["test", "dev", "train"];
+/// Enough for `ud-treebanks-v2.5/UD_English-EWT/FILE`.
+const DEPTH: usize = 3;
+
+enum Parsed {
+    Sentences(Sentences),
+    Questions(Vec<Sample>),
+}
+
+/// What a file's name tells.
+pub(super) struct Named {
+    path: PathBuf,
+    split: Option<String>,
+    part: String,
+    task: Task,
+    is_mlqa: bool,
+}
+
+impl Named {
+    fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
+        let (split, part, task) = if let Some(stem) = name.strip_suffix(".conllu") {
+            let (treebank, split) = stem.split_once("-ud-")?;
+            (Some(split), treebank.split('_').next()?, Task::Tagging)
+        } else if let Some(stem) = name.strip_suffix(".tsv") {
+            stem.split_once('-').map(|(split, language)| (Some(split), language, Task::Tagging))?
+        } else if let Some(set) = name.strip_suffix(".jsonl.gz") {
+            (None, set, Task::Answering)
+        } else {
+            match name.strip_suffix(".json")?.split(['-', '.']).collect::<Vec<_>>()[..] {
+                ["xquad", language] => (None, language, Task::Answering),
+                [split, "v1", "1"] => (Some(split), "en", Task::Answering),
+                [split, "context", language, "question", asked] if language == asked => {
+                    (Some(split), language, Task::Answering)
+                }
+                _ => return None,
+            }
+        };
+        split.is_none_or(|split| SPLITS.contains(&split)).then(|| Self {
+            path: path.to_owned(),
+            split: split.map(Into::into),
+            part: part.into(),
+            task,
+            is_mlqa: name.contains("-context-"),
+        })
+    }
+
+    /// Of two files of one name, the one in the earlier folder counts.
+    pub fn all_in(folders: impl IntoIterator<Item = PathBuf>) -> Vec<Self> {
+        let mut found = BTreeMap::new();
+        for folder in folders {
+            for entry in
+                walkdir::WalkDir::new(folder).max_depth(DEPTH).follow_links(true).into_iter().flatten()
+            {
+                if let Some(named) = Self::of(entry.path()) {
+                    found.entry(entry.file_name().to_owned()).or_insert(named);
+                }
+            }
+        }
+        found.into_values().collect()
+    }
+
+    fn parse(&self, bytes: &[u8]) -> Result<Parsed> {
+        let parsed = match self.task {
+            Task::Tagging => Sentences::parse(bytes).map(Parsed::Sentences),
+            _ => parse_questions(bytes, self.is_mlqa.then_some(&self.part)).map(Parsed::Questions),
+        };
+        parsed.with_context(|| self.path.display().to_string())
+    }
+}
+
+/// Parsed files, each with its place. A file that was given alone is no named part.
+pub(super) struct Corpus(Vec<(Option<String>, String, Parsed)>);
+
+impl Corpus {
+    /// Reads only the files of the wanted split and parts.
+    pub fn open(mut files: Vec<Named>, wanted: Wanted) -> Result<OpenData> {
+        let splits: BTreeSet<String> = files.iter().filter_map(|file| file.split.clone()).collect();
+        let split = match wanted.split.map(|split| if split == "val" { "dev" } else { split }) {
+            Some(split) if splits.contains(split) => Some(split),
+            Some(split) if !splits.is_empty() => return Err(unknown_name("split", split, &splits).into()),
+            _ => SPLITS.into_iter().find(|split| splits.contains(*split)),
+        };
+        files.retain(|file| file.split.as_deref() == split);
+        let parts: BTreeSet<&str> = files.iter().map(|file| file.part.as_str()).collect();
+        if let Some(unknown) = wanted.domains.iter().find(|domain| !parts.contains(domain.as_str())) {
+            return Err(unknown_name("domain", unknown, parts).into());
+        }
+        let english = ["en".to_owned()];
+        let takes_english = wanted.prefers_english && wanted.domains.is_empty() && parts.contains("en");
+        let domains = if takes_english { &english } else { wanted.domains };
+        files.retain(|file| domains.is_empty() || domains.contains(&file.part));
+
+        let mut corpus = Self(Vec::new());
+        for file in &files {
+            if file.task != files[0].task {
+                return Err(bad_input(format!(
+                    "{} is for another task than the files beside it; move it",
+                    file.path.display()
+                )));
+            }
+            let parsed = file.parse(&files::read_expanded(&file.path)?)?;
+            corpus.0.push((Some(file.part.clone()), file.path.display().to_string(), parsed));
+        }
+        Ok(corpus.into_open_data(split))
+    }
+
+    /// `None` if neither its content nor its name is of these formats.
+    pub fn open_file(path: &Path, bytes: &[u8]) -> Option<Result<OpenData>> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let named = Named::of(path);
+        // XTREME's test files have lost their tags, and must be refused as that.
+        let is_untagged =
+            named.as_ref().is_some_and(|named| named.task == Task::Tagging) && !bytes.contains(&b'\t');
+        let task = match () {
+            () if are_questions(bytes) => Task::Answering,
+            () if Sentences::recognise(bytes) || is_untagged => Task::Tagging,
+            () if ["conllu", "conll", "iob", "bio"].iter().any(|known| extension == *known) => Task::Tagging,
+            () => return None,
+        };
+        let unnamed =
+            || Named { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
+        let parsed = named.filter(|named| named.task == task).unwrap_or_else(unnamed).parse(bytes);
+        Some(parsed.map(|parsed| Self(vec![(None, path.display().to_string(), parsed)]).into_open_data(None)))
+    }
+
+    fn into_open_data(self, split: Option<&str>) -> OpenData {
+        let usual_model = match self.task() {
+            Task::Answering => "xlmr-qa",
+            _ if self.tags().iter().any(|tag| tag == "NOUN") => "xlmr-pos",
+            _ => "xlmr-ner",
+        };
+        OpenData {
+            content: Content::Corpus(self),
+            usual_model,
+            split: split.map(Into::into),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn task(&self) -> Task {
+        if matches!(self.0[0].2, Parsed::Sentences(_)) { Task::Tagging } else { Task::Answering }
+    }
+
+    pub fn tags(&self) -> Vec<String> {
+        let tags = |(.., parsed): &(_, _, Parsed)| {
+            if let Parsed::Sentences(own) = parsed { own.tags() } else { BTreeSet::new() }
+        };
+        self.0.iter().flat_map(tags).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The treebanks of one language make one part. `classes` are the model's.
+    pub fn into_dataset(self, classes: &[String]) -> Result<Dataset> {
+        let classes = if self.task() == Task::Tagging { classes.to_vec() } else { Vec::new() };
+        let mut parts: BTreeMap<String, Vec<Sample>> = BTreeMap::new();
+        for (part, place, parsed) in self.0 {
+            let samples = match parsed {
+                Parsed::Sentences(sentences) => sentences.into_samples(&classes).context(place)?,
+                Parsed::Questions(samples) => samples,
+            };
+            match part {
+                Some(part) => parts.entry(part).or_default().extend(samples),
+                None => return Ok(Dataset::new(samples, classes)?),
+            }
+        }
+        Ok(Dataset::of_parts(parts.into_iter().collect(), classes)?)
+    }
+}

@@ -1,0 +1,43 @@
+//! The published files that some shifts draw on, once they have been fetched.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use driftwise_engine::data::decode_image;
+use driftwise_engine::shift::{Frost, Misspellings, Supplies, Supply};
+use driftwise_protocol::Modality;
+
+use super::Store;
+use super::names::{FROST, SPELLING};
+use crate::files;
+
+impl Store {
+    /// What these shifts need, as far as it is here. Round trips are added once the texts are known.
+    pub fn supplies(&self, shifts: &[String], modality: Modality) -> Result<Supplies> {
+        let mut supplies = Supplies::default();
+        if Supply::Frost.is_needed(shifts, modality) {
+            supplies.frost = self.frost()?;
+        }
+        if Supply::Misspellings.is_needed(shifts, modality)
+            && let Some(list) = self.misspellings()?
+        {
+            supplies.misspellings = Misspellings::new(&list);
+        }
+        Ok(supplies)
+    }
+
+    /// nlpaug's list.
+    pub fn misspellings(&self) -> Result<Option<String>> {
+        let read = |path: PathBuf| Ok(String::from_utf8_lossy(&files::read(&path)?).into_owned());
+        self.look("spelling", &[SPELLING.file]).map(read).transpose()
+    }
+
+    /// The photographs, if all five are here. Otherwise none, which stands for the generated texture.
+    fn frost(&self) -> Result<Frost> {
+        let paths: Option<Vec<PathBuf>> =
+            FROST.iter().map(|photo| self.look("frost", &[photo.file])).collect();
+        let decode =
+            |path: &PathBuf| decode_image(&files::read(path)?).with_context(|| path.display().to_string());
+        Ok(Frost::new(&paths.iter().flatten().map(decode).collect::<Result<Vec<_>>>()?))
+    }
+}

@@ -1,0 +1,74 @@
+//! The training loop around the engine's steps: progress, validation, and a state to go on from.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use driftwise_engine::Model;
+use driftwise_engine::model::Checkpoint;
+use driftwise_engine::train::{Recipe, Trainer};
+
+use super::{Examples, Shared};
+use crate::failure::tell;
+use crate::files::{self, Staged};
+use crate::progress::Progress;
+
+/// `write` gets the trained tensors after each epoch that is the best so far, or with no validation the last.
+pub(super) async fn fit(
+    model: &Model,
+    examples: &Examples,
+    recipe: Recipe,
+    shared: &Shared,
+    write: impl Fn(Checkpoint) -> Result<()>,
+) -> Result<()> {
+    let state = shared.out.components().as_path().with_added_extension("state");
+    Staged::new(&state)?;
+    let mut trainer = Trainer::new(model, examples.training.clone(), recipe)?;
+    let Recipe { epochs, batch, lr, .. } = recipe;
+    tell(&format!(
+        "Training on {} samples: epochs {epochs}, batch {batch}, rate {lr:e}.",
+        examples.training.count()
+    ));
+    if state.exists() {
+        let refusal =
+            || format!("can't go on from {}; give the same command as before, or delete it", state.display());
+        trainer.resume(&files::read(&state)?).with_context(refusal)?;
+        tell(&format!("Going on from step {}.", trainer.progress().0));
+    }
+
+    let (first, steps) = trainer.progress();
+    let (mut progress, mut smooth, mut saved) = (Progress::of_items(steps - first), None, Instant::now());
+    for step in first + 1..=steps {
+        let loss = trainer.step().await?;
+        let loss = *smooth.insert(smooth.map_or(loss, |smooth: f32| 0.95 * smooth + 0.05 * loss));
+        progress.advance(1, &format!("loss {loss:.3}"));
+        let mut is_best = step == steps;
+        if let Some(data) =
+            examples.validation.as_ref().filter(|_| step.is_multiple_of(trainer.steps_an_epoch()))
+        {
+            let scores;
+            (scores, is_best) = trainer.validate(data).await?;
+            let figures: Vec<String> =
+                scores.metrics.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
+            let (epoch, verdict) =
+                (step / trainer.steps_an_epoch(), if is_best { "kept" } else { "not kept" });
+            progress.suspend(|| {
+                tell(&format!(
+                    "Epoch {epoch}, {verdict}. On {} samples: {}",
+                    scores.samples,
+                    figures.join(", ")
+                ))
+            });
+        }
+        if is_best {
+            write(trainer.checkpoint().await?)?;
+        }
+        if step < steps && (is_best || saved.elapsed().as_secs() >= shared.save_every) {
+            Staged::new(&state)?.commit(&trainer.save().await?)?;
+            saved = Instant::now();
+        }
+    }
+    if state.exists() {
+        std::fs::remove_file(&state).with_context(|| format!("can't remove {}", state.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! `driftwise train resnet`
+
+use anyhow::Result;
+use driftwise_engine::data::Framing;
+use driftwise_engine::model::{Blueprint, ImageCard, Precision};
+use driftwise_engine::train::Recipe;
+use driftwise_engine::{Compute, Model};
+use driftwise_protocol::{Input, Modality};
+
+use super::fit::fit;
+use super::{PLAIN, Shared};
+use crate::failure::bad_input;
+use crate::files::Staged;
+use crate::numbers::count;
+
+/// What a folder of photographs is scaled to.
+const SIDE: usize = 32;
+const RECIPE: Recipe = Recipe { epochs: 2, batch: 64, lr: 0.006, ..PLAIN };
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Labelled images; class folders are scaled to 32×32. The default is where Debian's dataset-fashion-mnist puts them
+    #[arg(long, value_name = "NAME|PATH", default_value = "/usr/share/datasets/fashion-mnist")]
+    data: String,
+    #[command(flatten)]
+    pub(super) shared: Shared,
+    /// Blocks in each of the three stages
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(18))]
+    blocks: usize,
+}
+
+pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
+    let Arguments { data: name, shared, blocks } = arguments;
+    Staged::new(&shared.out)?;
+    let refusal = || bad_input("a ResNet trains on square images; for text, use `driftwise train adapter`");
+    let data =
+        Some(shared.open(name, shared.split.as_deref())?).filter(|data| data.modality() == Modality::Image);
+    let data = data.ok_or_else(refusal)?;
+    let classes = data.photos().map(|photos| photos.class_folders()).unwrap_or_default();
+    let examples =
+        shared.examples(name, data, |data| data.into_dataset(&classes, Some(Framing::new(SIDE, 3))))?;
+    let image = match examples.training.sample(0)?.input {
+        Input::Image(image) if image.width == image.height => image,
+        _ => return Err(refusal()),
+    };
+    let (mean, deviation) = (vec![0.5; image.channels], vec![0.25; image.channels]);
+    let card =
+        ImageCard { classes: examples.training.classes().to_vec(), side: image.width, mean, deviation };
+    let blueprint = Blueprint::CifarResNet { blocks: *blocks, channels: image.channels };
+    let mut start = blueprint.initialise(card.classes.len(), shared.seed);
+    start.set_card(&card);
+    fit(&Model::resnet(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
+        trained.set_card(&card);
+        Staged::new(&shared.out)?.commit(&trained.to_safetensors(Precision::Float32)?)
+    })
+    .await
+}

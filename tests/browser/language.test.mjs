@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { MANIFEST, button, figure, figureReaches, openSettings, questionGone, visit } from "./support.mjs";
+
+const streamOf = (data) => MANIFEST.streams.find((stream) => stream.data === data);
+const skipWithout = (data) => ({ skip: !process.env.DRIFTWISE_DATA && !streamOf(data) && `the site has no ${data}` });
+const marked = (page) => page.locator(".excerpt mark").textContent();
+
+/** Waits for a question, and gives it as the engine asked it. */
+async function asked(page) {
+  const id = Number(await page.locator("#question[data-item]").getAttribute("data-item"));
+  return page.evaluate((wanted) => window.engine.events.find(({ event, id }) => event === "asked" && id === wanted), id);
+}
+
+test("all five noises play on comments, and what they changed is marked", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?data=starter-comments&shift=synonym:5&batch=2&set.budget=1`);
+  await button(page, "Show everything").click();
+  const { input, clean } = await asked(page);
+  assert.notEqual(input.text, clean.text);
+  assert.equal((await page.locator(".subject .comment").textContent()).trim(), input.text);
+  assert.ok((await page.locator(".subject mark").count()) > 0);
+
+  await openSettings(page);
+  const noises = MANIFEST.catalog.shifts.filter(({ modality }) => modality === "text").map(({ name }) => name);
+  assert.deepEqual(noises, ["keyboard", "back_translation", "ocr", "spelling", "synonym"]);
+  await page.getByLabel("Who answers").selectOption("simulated");
+  for (const name of noises) {
+    await page.getByLabel("Shift", { exact: true }).selectOption(name);
+    await page.waitForFunction((shift) => {
+      const isChanged = ({ event, id, input, clean }) =>
+        event === "asked" && window.engine.items[id].domain.startsWith(shift) && input.text !== clean.text;
+      return window.engine.events.some(isChanged);
+    }, name);
+  }
+  assert.equal(await page.locator(".notice").count(), 0);
+});
+
+test("an answer is shown in its passage, with the other starts to pick from", skipWithout("xquad"), async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?data=xquad`);
+  const start = await asked(page);
+  const [guessed, other] = start.focus.start;
+  assert.equal(await page.locator(".excerpt .asked").textContent(), start.input.passage.question);
+  assert.equal(await marked(page), guessed.text);
+
+  await page.keyboard.press("n");
+  await page.getByRole("heading", { name: "Then where does it start?" }).waitFor();
+  const afterPin = await page.locator(".excerpt kbd", { hasText: "1" }).evaluate((pin) => pin.nextSibling.textContent);
+  assert.ok([...start.input.passage.context].slice(other.start).join("").startsWith(afterPin));
+  await button(page, `“${other.text}”`).first().click();
+  await questionGone(page, start.id);
+
+  await page.getByRole("heading", { name: "Does the answer end where the marked one does?" }).waitFor();
+  await page.keyboard.press("y");
+  await figureReaches(page, "drift", 0.001);
+  assert.equal(await figure(page, "yours"), 2);
+  await page.getByRole("heading", { name: /^Exact answers on/ }).waitFor();
+});
+
+test("a word is shown in its sentence, and both rounds teach the tagger", skipWithout("panx"), async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?data=panx`);
+  const { id, input, focus, guess, candidates } = await asked(page);
+  const { classes } = streamOf("panx");
+  assert.equal((await page.locator(".excerpt").textContent()).trim(), input.words.join(" "));
+  assert.equal(await marked(page), input.words[focus.word]);
+  assert.ok((await page.locator("#question strong").textContent()).startsWith(`${classes[guess.class]} (`));
+
+  await page.keyboard.press("n");
+  await page.getByRole("button", { name: new RegExp(`^${classes[candidates[1]]} `) }).click();
+  await questionGone(page, id);
+  await figureReaches(page, "drift", 0.001);
+  const answered = await page.evaluate(() => window.engine.events.find(({ event }) => event === "answered"));
+  assert.deepEqual([answered.question, answered.target], [id, candidates[1]]);
+});
