@@ -1,0 +1,1 @@
+"""The experiments behind the figures in `docs/`. `./dev study NAME` runs one."""
