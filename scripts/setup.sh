@@ -88,6 +88,8 @@ python_packages() {
 
 need_pytorch() { python_packages requirements-reference.txt; }
 
+need_slurm() { PATH=$PATH:/usr/sbin has slurmctld || system_packages slurmctld slurmd slurm-client munge; }
+
 need_test_tools() {
   need_rust
   local missing=()

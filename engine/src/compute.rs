@@ -51,6 +51,18 @@ impl Compute {
         self.passed_over.as_deref()
     }
 
+    /// How many graphics cards there are. Each API lists every card, so the longest list counts.
+    #[doc(hidden)]
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn cards() -> usize {
+        let adapters = wgpu::Instance::default().enumerate_adapters(wgpu::Backends::PRIMARY).await;
+        let infos = adapters.iter().map(wgpu::Adapter::get_info);
+        let cards: Vec<_> = infos.filter(|info| info.device_type == wgpu::DeviceType::DiscreteGpu).collect();
+        let beside =
+            |card: &wgpu::AdapterInfo| cards.iter().filter(|other| other.backend == card.backend).count();
+        cards.iter().map(beside).max().unwrap_or(0)
+    }
+
     async fn wgpu(allow_software: bool) -> Result<Self> {
         let (device, setup) = Device::wgpu_options()
             .init_with_setup_async()

@@ -17,13 +17,20 @@ pub fn report(error: anyhow::Error) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    tell(&format!("error: {error:#}"));
+    let is_full = error.chain().any(|cause| cause.downcast_ref().is_some_and(is_disk_full));
+    let fix =
+        if is_full { "; the disk is full, so free some space and give the same command again" } else { "" };
+    tell(&format!("error: {error:#}{fix}"));
     let is_bad_input = error.chain().any(|cause| match cause.downcast_ref() {
         Some(driftwise_engine::Error::Device(_)) => false,
         Some(_) => true,
         None => cause.is::<BadInput>(),
     });
     ExitCode::from(if is_bad_input { 2 } else { 1 })
+}
+
+pub fn is_disk_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed pipe.

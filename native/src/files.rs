@@ -1,12 +1,12 @@
 //! Reading and writing whole files, with errors that name them.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::failure::bad_input;
+use crate::failure::{bad_input, is_disk_full};
 
 /// The most that a `.gz` file may expand to.
 const MAX_EXPANDED: u64 = 4 << 30;
@@ -44,26 +44,50 @@ pub struct Staged<'a> {
 impl<'a> Staged<'a> {
     /// Fails at once if the place can't be written, which is better than after an hour's work.
     pub fn new(path: &'a Path) -> Result<Self> {
+        Self::by_way_of(
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")),
+            path,
+        )
+    }
+
+    /// Until it is whole, the file is in `folder`, which must be on the same disk.
+    pub fn by_way_of(folder: &Path, path: &'a Path) -> Result<Self> {
         if path.is_dir() {
             return Err(bad_input(format!("{} is a folder; give a file name", path.display())));
         }
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // `make_in` gives ordinary permissions, where a plain temporary file would be private.
         let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path));
-        let file = file.map_err(|error| {
-            bad_input(format!("can't write {}: {}; check its folder", path.display(), error.kind()))
-        })?;
+        let file = file.map_err(|error| refusal(error, format!("can't write {}", path.display())))?;
         Ok(Self { file, path })
     }
 
-    pub fn commit(mut self, bytes: &[u8]) -> Result<()> {
-        let failed = || format!("can't write {}", self.path.display());
-        self.file.write_all(bytes).with_context(failed)?;
+    pub fn commit(self, bytes: &[u8]) -> Result<()> {
+        self.commit_with(|file| file.write_all(bytes))
+    }
+
+    pub fn commit_with(mut self, write: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
+        let (file, failed) = (self.file.as_file_mut(), || format!("can't write {}", self.path.display()));
+        // A network disk may tell only now that it is full, and a crash must not leave a name with no content.
+        write(file).and_then(|()| file.sync_all()).with_context(failed)?;
         self.file.persist(self.path).with_context(failed).map(drop)
     }
 }
 
+/// What is already there needs no free space.
+pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { Staged::new(path)?.commit(bytes) }
+}
+
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path)
-        .map_err(|error| bad_input(format!("can't create the folder {}: {error}", path.display())))
+        .map_err(|error| refusal(error, format!("can't create the folder {}", path.display())))
+}
+
+/// A full disk is no fault of the path that was given.
+fn refusal(error: io::Error, what: String) -> anyhow::Error {
+    if is_disk_full(&error) {
+        anyhow::Error::new(error).context(what)
+    } else {
+        bad_input(format!("{what}: {}; check its folder", error.kind()))
+    }
 }

@@ -17,12 +17,13 @@ pub struct Arguments {
 
 pub fn list(arguments: &Arguments) -> Result<()> {
     let Catalog { methods, shifts } = driftwise_engine::catalog();
+    let suites = crate::bench::built_in_suites()?;
     let mut out = io::stdout().lock();
     if arguments.json {
         return Ok(writeln!(
             out,
             "{:#}",
-            json!({ "format": 1, "methods": methods, "shifts": shifts, "data": DATA, "models": MODELS })
+            json!({ "format": 1, "methods": methods, "shifts": shifts, "data": DATA, "models": MODELS, "suites": suites })
         )?);
     }
     writeln!(out, "Methods (--method), and their settings with defaults (--set KEY=VALUE)")?;
@@ -81,6 +82,10 @@ pub fn list(arguments: &Arguments) -> Result<()> {
     )?;
     for model in MODELS {
         writeln!(out, "  {:<20} {}", model.name, model.summary)?;
+    }
+    writeln!(out, "\nSuites (driftwise bench NAME; or the path of a TOML file)")?;
+    for suite in &suites {
+        writeln!(out, "  {:<20} {}", suite.name, suite.summary)?;
     }
     Ok(())
 }

@@ -1,14 +1,19 @@
 //! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
 
+mod bench;
 mod corrupt;
 mod device;
 mod doctor;
 mod failure;
 mod fetch;
 mod files;
+mod inputs;
 mod list;
+mod memory;
 mod numbers;
 mod progress;
+mod report;
+mod results;
 mod run;
 mod serve;
 mod site;
@@ -22,11 +27,6 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Tensors are large and short-lived. The system's allocator returns each to the kernel, and
-/// the page faults then cost more than the maths.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Adapts a model to drifting input while it predicts.
 #[derive(Parser)]
 #[command(version)]
@@ -39,7 +39,11 @@ struct Cli {
 enum Command {
     /// Stream data through a model, adapt it, and score it beside the frozen model
     Run(run::Arguments),
-    /// Show the methods with their settings, and the shifts, data and models
+    /// Run a table of a paper, or a grid of your own. The same command again does only what is missing
+    Bench(bench::Arguments),
+    /// Write a benchmark's tables and plots as HTML, Markdown, CSV, LaTeX and SVG
+    Report(report::Arguments),
+    /// Show the methods with their settings, and the shifts, data, models and suites
     List(list::Arguments),
     /// Download data, models or what a shift draws on, and check them
     Fetch(fetch::Arguments),
@@ -56,21 +60,18 @@ enum Command {
     Site(site::Arguments),
     /// Serve a site on this computer
     Serve(serve::Arguments),
-}
-
-/// mimalloc too hands freed memory back after a second, which is less than a step of a large network.
-#[expect(unsafe_code, reason = "the option has no safe setter")]
-fn keep_freed_memory() {
-    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-    const MILLISECONDS: std::ffi::c_long = 60_000;
-    // SAFETY: options are not thread-safe, and no other thread has started.
-    unsafe { libmimalloc_sys::mi_option_set_default(PURGE_DELAY, MILLISECONDS) };
+    /// One run of a suite, which `bench` starts in a process of its own
+    #[command(hide = true, name = bench::WORKER_COMMAND)]
+    Worker,
 }
 
 fn main() -> ExitCode {
-    keep_freed_memory();
+    memory::keep_freed();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
+        Command::Bench(arguments) => pollster::block_on(bench::bench(&arguments)),
+        Command::Report(arguments) => report::report(&arguments),
+        Command::Worker => pollster::block_on(bench::work()),
         Command::List(arguments) => list::list(&arguments),
         Command::Fetch(arguments) => fetch::fetch(&arguments),
         Command::Corrupt(arguments) => pollster::block_on(corrupt::corrupt(&arguments)),

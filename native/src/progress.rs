@@ -4,37 +4,63 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::failure::tell;
+use crate::failure::{printable, tell};
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Progress {
     bar: ProgressBar,
     last_line: Instant,
+    /// Whether the amounts mean nothing to a reader.
+    in_percent: bool,
 }
 
 impl Progress {
     pub fn of_items(total: usize) -> Self {
-        Self::new(total as u64, "{bar:30} {pos}/{len}, {eta} left  {wide_msg}")
+        Self::new(total as u64, "{pos}/{len}")
     }
 
     pub fn of_bytes(total: u64) -> Self {
-        Self::new(total, "{bar:30} {bytes}/{total_bytes}, {eta} left  {wide_msg}")
+        Self::new(total, "{bytes}/{total_bytes}")
     }
 
-    fn new(total: u64, template: &str) -> Self {
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    pub fn of_work(total: usize) -> Self {
+        Self { in_percent: true, ..Self::new(total as u64, "{percent}%") }
+    }
+
+    fn new(total: u64, amount: &str) -> Self {
+        let template = format!("{{bar:30}} {amount}, {{eta}} left  {{wide_msg}}");
+        let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, last_line: Instant::now() }
+        Self { bar, last_line: Instant::now(), in_percent: false }
     }
 
     pub fn advance(&mut self, amount: usize, message: &str) {
-        self.bar.set_message(message.to_owned());
+        self.bar.set_message(printable(message));
         self.bar.inc(amount as u64);
         if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_INTERVAL {
-            self.last_line = Instant::now();
-            let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
-            tell(&format!("{done}/{total}, about {} left: {message}", HumanDuration(self.bar.eta())));
+            self.announce(message);
+        }
+    }
+
+    /// Takes out work that turned out not to be needed, so that the rate stays true.
+    pub fn spare(&mut self, amount: usize) {
+        self.bar.dec_length(amount as u64);
+    }
+
+    /// Writes a line that stays. Where there is no bar, it tells the progress too.
+    pub fn announce(&mut self, message: &str) {
+        self.last_line = Instant::now();
+        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let amount = if self.in_percent {
+            format!("{}%", 100 * done / total.max(1))
+        } else {
+            format!("{done}/{total}")
+        };
+        if self.bar.is_hidden() && done > 0 && done < total {
+            tell(&format!("{amount}, about {} left: {message}", HumanDuration(self.bar.eta())));
+        } else {
+            self.suspend(|| tell(message));
         }
     }
 

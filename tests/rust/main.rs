@@ -3,6 +3,7 @@
 //! Those marked `ignore` take minutes; `./dev test --full` runs them.
 
 mod bad_input;
+mod bench;
 mod command_line;
 mod corruptions;
 mod encoders;
@@ -15,7 +16,10 @@ mod networks;
 mod noises;
 mod parity;
 mod quality;
+mod report;
 mod session;
+mod slurm;
 mod speed;
+mod suites;
 mod support;
 mod training;

@@ -17,6 +17,7 @@ mod stored;
 mod stream;
 mod table;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Task};
@@ -34,7 +35,7 @@ pub use sentences::Sentences;
 pub(crate) use stream::{Cursor, Drawn, Stream};
 pub use table::Table;
 
-use crate::shift::Supplies;
+use crate::shift::{Severity, Supplies};
 use crate::{Error, Result};
 use stored::Stored;
 
@@ -217,6 +218,25 @@ impl Dataset {
 
     pub(crate) fn labels(&self) -> impl Iterator<Item = Option<Label>> {
         (0..self.count()).map(|row| self.rows.label(row))
+    }
+
+    /// The SHA-256 of every sample. Of data that comes corrupted, those under these shifts count.
+    #[doc(hidden)]
+    pub fn checksum(&self, shifts: &[String]) -> Result<String> {
+        let mut files = vec![Rc::clone(&self.rows)];
+        if let Some(stored) = &self.stored {
+            let shifts: BTreeSet<String> = domain::written_out(self, shifts)?.into_iter().collect();
+            let open =
+                |shift| Severity::split(shift).and_then(|(name, level)| (stored.open)(name, level.level()));
+            files = shifts.iter().map(String::as_str).map(open).collect::<Result<_>>()?;
+        }
+        let mut hasher = Sha256::new();
+        for rows in files {
+            for row in 0..rows.count() {
+                hasher.update(crate::envelope::encode(&(rows.input(row)?, rows.label(row)))?);
+            }
+        }
+        Ok(format!("{:x}", hasher.finalize()))
     }
 
     /// A hash of every label and of some inputs spread through the data.

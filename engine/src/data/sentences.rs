@@ -84,6 +84,10 @@ impl Sentences {
     }
 
     /// The classes of a model trained on it. Universal tags come whole, since a treebank may lack one.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn tags(&self) -> BTreeSet<String> {
         let tags = self.0.iter().flatten().map(|word| word.tag.as_str()).filter(|tag| *tag != BLANK);
         let are_universal = tags.clone().all(|tag| UNIVERSAL_TAGS.contains(&tag));

@@ -7,6 +7,7 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::{Error, Result};
 
@@ -45,6 +46,17 @@ struct Versioned<T> {
 }
 
 impl Checkpoint {
+    /// Hashes its card, and every name, shape and value.
+    pub fn add_to(&self, hasher: &mut Sha256) {
+        hasher.update(self.card.as_deref().unwrap_or_default());
+        for (name, Array { shape, values }) in &self.tensors {
+            hasher.update(format!("{name}{shape:?}"));
+            for block in values.chunks(1 << 14) {
+                hasher.update(block.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
+            }
+        }
+    }
+
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self> {
         let damaged = |error| {
             Error::Model(format!("not a whole safetensors file ({error}); download or save it again"))

@@ -142,7 +142,7 @@ impl Arguments {
     }
 }
 
-fn preset(method: Option<&String>, name: &str) -> Result<Preset> {
+pub fn preset(method: Option<&String>, name: &str) -> Result<Preset> {
     let method = method.ok_or_else(|| bad_input("a preset belongs to a method; name that with --method"))?;
     let catalog = driftwise_engine::catalog();
     let names = catalog.methods.iter().map(|info| &info.name);

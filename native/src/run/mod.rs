@@ -1,7 +1,6 @@
 //! `driftwise run`
 
 mod arguments;
-mod open;
 mod predictions;
 mod sketch;
 mod table;
@@ -14,16 +13,24 @@ use anyhow::Result;
 use driftwise_engine::Session;
 use driftwise_protocol::{Command, Event};
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, preset};
+pub use predictions::lines as prediction_lines;
 
+use crate::device::open_device;
 use crate::failure::tell;
+use crate::inputs::Inputs;
 use crate::progress::Progress;
-use open::open_session;
+use crate::store::Store;
 use predictions::Predictions;
 use terminal::TerminalUser;
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let (mut session, classes) = open_session(arguments.config()?).await?;
+    let (store, mut config) = (Store::from_environment()?, arguments.config()?);
+    let compute;
+    (compute, config.device) = open_device(config.device).await?;
+    let inputs = Inputs::open(&store, &config, &compute, |_| {})?;
+    let mut session = inputs.start(&store, config, None)?.translated(&store, &compute).await?;
+    let classes = inputs.data.classes().to_vec();
     let config = session.config();
     let inputs = [
         config.data.as_deref(),

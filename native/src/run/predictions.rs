@@ -62,6 +62,17 @@ impl<'a> Line<'a> {
     }
 }
 
+pub fn lines(report: &BatchReport, with_probabilities: bool) -> Result<Vec<u8>> {
+    let mut lines = Vec::new();
+    for item in &report.items {
+        let mut line = Line::of(item, &report.domain);
+        line.probabilities = line.probabilities.filter(|_| with_probabilities);
+        serde_json::to_writer(&mut lines, &line)?;
+        lines.push(b'\n');
+    }
+    Ok(lines)
+}
+
 pub struct Predictions {
     file: File,
     path: PathBuf,
@@ -88,13 +99,7 @@ impl Predictions {
 
     /// Writes a batch at a time, so that an interrupted run leaves whole lines.
     pub fn write(&mut self, report: &BatchReport) -> Result<()> {
-        let mut lines = Vec::new();
-        for item in &report.items {
-            let mut line = Line::of(item, &report.domain);
-            line.probabilities = line.probabilities.filter(|_| self.with_probabilities);
-            serde_json::to_writer(&mut lines, &line)?;
-            lines.push(b'\n');
-        }
+        let lines = lines(report, self.with_probabilities)?;
         self.file.write_all(&lines).with_context(|| format!("can't write {}", self.path.display()))
     }
 }

@@ -21,6 +21,8 @@ use report::Row;
 use trial::Trial;
 use works::WORKS;
 
+pub use trial::peak_rate;
+
 const BASELINE: &str = include_str!("baseline.py");
 /// driftwise's allocator keeps freed memory. This has glibc's do so for PyTorch, which saves it page faults.
 const KEEP_FREED_MEMORY: [(&str, &str); 2] =

@@ -10,6 +10,7 @@ use driftwise_engine::{Compute, kernel};
 use serde::{Deserialize, Serialize};
 
 use super::works::Work;
+use crate::memory::peak_bytes;
 use crate::workload::{Comments, Inputs, Workload, step};
 
 const PEAK_ROUNDS: usize = 30_000_000;
@@ -63,15 +64,11 @@ pub async fn run(folder: &Path, compute: &Compute) -> Result<Trial> {
     Ok(Trial { seconds, peak_bytes: peak_bytes(), probabilities, flops, peak_flops: is_cpu.then(peak_rate) })
 }
 
-fn peak_rate() -> f64 {
+/// The CPU's, in operations a second.
+pub fn peak_rate() -> f64 {
     let once = |_| {
         let started = Instant::now();
         kernel::peak_flops(PEAK_ROUNDS) / started.elapsed().as_secs_f64()
     };
     (0..3).map(once).fold(0.0, f64::max)
-}
-
-fn peak_bytes() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }

@@ -75,6 +75,12 @@ impl Named {
         found.into_values().collect()
     }
 
+    /// Whether it is of this split and part. `None` stands for any.
+    pub fn is_of(&self, split: Option<&str>, part: Option<&str>) -> bool {
+        split.is_none_or(|split| self.split.as_deref().is_none_or(|own| own == spelled(split)))
+            && part.is_none_or(|part| self.part == part)
+    }
+
     fn parse(&self, bytes: &[u8]) -> Result<Parsed> {
         let parsed = match self.task {
             Task::Tagging => Sentences::parse(bytes).map(Parsed::Sentences),
@@ -84,6 +90,10 @@ impl Named {
     }
 }
 
+fn spelled(split: &str) -> &str {
+    if split == "val" { "dev" } else { split }
+}
+
 /// Parsed files, each with its place. A file that was given alone is no named part.
 pub(super) struct Corpus(Vec<(Option<String>, String, Parsed)>);
 
@@ -91,7 +101,7 @@ impl Corpus {
     /// Reads only the files of the wanted split and parts.
     pub fn open(mut files: Vec<Named>, wanted: Wanted) -> Result<OpenData> {
         let splits: BTreeSet<String> = files.iter().filter_map(|file| file.split.clone()).collect();
-        let split = match wanted.split.map(|split| if split == "val" { "dev" } else { split }) {
+        let split = match wanted.split.map(spelled) {
             Some(split) if splits.contains(split) => Some(split),
             Some(split) if !splits.is_empty() => return Err(unknown_name("split", split, &splits).into()),
             _ => SPLITS.into_iter().find(|split| splits.contains(*split)),
@@ -155,6 +165,14 @@ impl Corpus {
 
     pub fn task(&self) -> Task {
         if matches!(self.0[0].2, Parsed::Sentences(_)) { Task::Tagging } else { Task::Answering }
+    }
+
+    pub fn count(&self) -> usize {
+        let count = |(.., parsed): &(_, _, Parsed)| match parsed {
+            Parsed::Sentences(sentences) => sentences.count(),
+            Parsed::Questions(samples) => samples.len(),
+        };
+        self.0.iter().map(count).sum()
     }
 
     pub fn tags(&self) -> Vec<String> {

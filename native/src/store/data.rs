@@ -63,6 +63,25 @@ impl OpenData {
         if let Content::Corpus(corpus) = &self.content { corpus.tags() } else { Vec::new() }
     }
 
+    /// Whether it comes with its shifts, as CIFAR-10-C does.
+    pub fn is_corrupted(&self) -> bool {
+        match &self.content {
+            Content::Images(data) => data.is_corrupted(),
+            Content::Photos(folder) => !folder.corruptions.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// How many samples it has, where that can be told without a model.
+    pub fn count(&self) -> Option<usize> {
+        match &self.content {
+            Content::Images(data) => Some(data.count()),
+            Content::Photos(_) => None,
+            Content::Texts { table, .. } => Some(table.count()),
+            Content::Corpus(corpus) => Some(corpus.count()),
+        }
+    }
+
     pub fn into_table(self) -> Option<Table> {
         if let Content::Texts { table, .. } = self.content { Some(table) } else { None }
     }
@@ -108,12 +127,16 @@ impl Store {
         self.look("", &[folder]).ok_or_else(|| self.no_corpus(folder))
     }
 
-    fn no_corpus(&self, folder: &str) -> anyhow::Error {
+    pub(super) fn no_corpus(&self, folder: &str) -> anyhow::Error {
         bad_input(format!(
             "`{folder}` is in neither {}, and has no address to download it from; put its files in one of them, \
              named as in {folder}/test-de.tsv",
             self.places()
         ))
+    }
+
+    pub(super) fn corpus_files(&self, folder: &str) -> Vec<Named> {
+        Named::all_in(self.roots().map(|root| root.join(folder)))
     }
 
     /// What is here is used as it is. Only data of which nothing is here is downloaded.
@@ -124,9 +147,7 @@ impl Store {
         published: &[Published],
         wanted: Wanted,
     ) -> Result<OpenData> {
-        let files = || {
-            Some(Named::all_in(self.roots().map(|root| root.join(folder)))).filter(|files| !files.is_empty())
-        };
+        let files = || Some(self.corpus_files(folder)).filter(|files| !files.is_empty());
         if files().is_none() {
             self.fetch_corpus(folder, published)?;
         }
@@ -143,6 +164,25 @@ impl Store {
             }
             opened => opened,
         }
+    }
+
+    pub(super) fn find_supplied(&self, place: &str) -> Result<PathBuf> {
+        self.look("", &[place]).ok_or_else(|| {
+            bad_input(format!(
+                "`{place}` is in neither {}, and has no address to download it from; put it in one of them, \
+                 with a folder of photographs for each WordNet id",
+                self.places()
+            ))
+        })
+    }
+
+    pub(super) fn find_imagenet_c(&self) -> Result<PathBuf> {
+        self.imagenet_c().ok_or_else(|| {
+            bad_input(format!(
+                "imagenet-c is in neither {}; `driftwise fetch imagenet-c` downloads it (about 50 GB)",
+                self.places()
+            ))
+        })
     }
 
     /// The folder that holds any of its corruptions.
@@ -190,15 +230,8 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
         Some(DataOrigin::Corpus { folder, published }) => {
             store.open_corpus(word, folder, published, wanted)?
         }
-        Some(DataOrigin::ImageNetC) => {
-            let absent = || {
-                bad_input(format!(
-                    "{word} is in neither {}; `driftwise fetch {word}` downloads it (about 50 GB)",
-                    store.places()
-                ))
-            };
-            open_path(&store.imagenet_c().ok_or_else(absent)?, wanted)?
-        }
+        Some(DataOrigin::ImageNetC) => open_path(&store.find_imagenet_c()?, wanted)?,
+        Some(DataOrigin::Supplied(place)) => open_path(&store.find_supplied(place)?, wanted)?,
         None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), wanted)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
     })

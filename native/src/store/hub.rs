@@ -20,6 +20,7 @@ const PINNED: [(&str, &str); 4] = [
     (super::round_trips::TO_GERMAN, "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"),
     (super::round_trips::TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
 ];
+const MAIN: &str = "refs/main";
 const MAX_RENAMES: usize = 3;
 
 pub struct Repository {
@@ -60,11 +61,8 @@ impl Repository {
     /// The file's path in the cache, or `None` if the model has no such file. A cached revision
     /// is used as it is, so that a result does not change from one day to the next.
     pub fn file(&self, name: &str) -> Result<Option<PathBuf>> {
-        let pinned = PINNED.iter().find(|(id, _)| *id == self.id).map(|(_, commit)| (*commit).to_owned());
-        let main = self.folder.join("refs/main");
-        let known = pinned.or_else(|| Some(fs::read_to_string(&main).ok()?.trim().to_owned()));
-        let in_snapshot = |commit: &str| self.folder.join("snapshots").join(commit).join(name);
-        if let Some(path) = known.as_deref().map(in_snapshot).filter(|path| path.exists()) {
+        let known = self.revision();
+        if let Some(path) = self.cached(name) {
             return Ok(Some(path));
         }
         if env::var("HF_HUB_OFFLINE")
@@ -76,16 +74,30 @@ impl Repository {
         let Some(Located { commit, etag }) = self.locate(known.as_deref().unwrap_or("main"), name)? else {
             return Ok(None);
         };
-        let (url, path) = (self.url(&commit, name), in_snapshot(&commit));
+        let (url, path) = (self.url(&commit, name), self.in_snapshot(&commit, name));
         let download = Download { url: &url, token: self.token.as_deref(), checksum: Checksum::Unknown };
         download.checked_by(&path, |file| {
             if etag.len() == 64 { verify::<sha2::Sha256>(file, &etag) } else { Ok(()) }
         })?;
         if known.is_none() {
             create_folder(&self.folder.join("refs"))?;
-            Staged::new(&main)?.commit(commit.as_bytes())?;
+            Staged::new(&self.folder.join(MAIN))?.commit(commit.as_bytes())?;
         }
         Ok(Some(path))
+    }
+
+    pub fn cached(&self, name: &str) -> Option<PathBuf> {
+        Some(self.in_snapshot(&self.revision()?, name)).filter(|path| path.exists())
+    }
+
+    /// The pinned one, or else the cached one.
+    fn revision(&self) -> Option<String> {
+        let pinned = PINNED.iter().find(|(id, _)| *id == self.id).map(|(_, commit)| (*commit).to_owned());
+        pinned.or_else(|| Some(fs::read_to_string(self.folder.join(MAIN)).ok()?.trim().to_owned()))
+    }
+
+    fn in_snapshot(&self, commit: &str, name: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit).join(name)
     }
 
     fn url(&self, revision: &str, name: &str) -> String {

@@ -8,6 +8,7 @@ mod fetch;
 mod folder;
 mod hub;
 mod image_model;
+mod missing;
 mod models;
 mod names;
 pub mod parquet;
@@ -23,6 +24,7 @@ use anyhow::{Context, Result};
 
 pub use data::{OpenData, Wanted, open_data};
 pub use fetch::fetch;
+pub use missing::Download;
 pub use models::{ModelParts, open_model};
 pub use names::{DATA, MODELS};
 pub use text_model::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};

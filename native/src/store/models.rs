@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, adapter_base};
 use driftwise_engine::{Compute, Model, unknown_name};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::download::Published;
 use super::hub::Repository;
@@ -16,7 +17,7 @@ use super::{Store, image_model, looks_like_path, pytorch};
 use crate::failure::bad_input;
 use crate::files;
 
-const WEIGHTS: &str = "model.safetensors";
+pub(super) const WEIGHTS: &str = "model.safetensors";
 const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
 
 /// A model in memory, not yet on a device.
@@ -32,6 +33,21 @@ impl ModelParts {
             Self::Encoder(parts) => Model::encoder(parts.files, compute),
         }
     }
+
+    /// The SHA-256 of all that decides its outputs, whatever files it came in.
+    pub fn checksum(&self) -> String {
+        let mut hasher = Sha256::new();
+        match self {
+            Self::ResNet(checkpoint) => checkpoint.add_to(&mut hasher),
+            Self::Encoder(parts) => {
+                hasher.update(&parts.config_json);
+                hasher.update(&parts.files.tokenizer);
+                parts.files.weights.add_to(&mut hasher);
+                parts.files.adapter.iter().for_each(|adapter| adapter.add_to(&mut hasher));
+            }
+        }
+        format!("{:x}", hasher.finalize())
+    }
 }
 
 impl Store {
@@ -41,11 +57,13 @@ impl Store {
     }
 }
 
+pub(super) fn names_a_file(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|found| WEIGHTS_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
 pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     let path = Path::new(word);
-    let names_a_file = path
-        .extension()
-        .is_some_and(|found| WEIGHTS_EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)));
     let checkpoint = match MODELS.iter().find(|model| model.name == word).map(|model| &model.origin) {
         Some(ModelOrigin::BuiltIn(bytes)) => Checkpoint::from_safetensors(bytes)?,
         Some(ModelOrigin::Published(published)) => {
@@ -53,7 +71,7 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
         }
         None if path.join("config.json").exists() => return open_configured(word),
         None if path.is_dir() => ModelFolder::new(word).weights()?,
-        None if path.exists() || names_a_file => read_checkpoint(path)?,
+        None if path.exists() || names_a_file(path) => read_checkpoint(path)?,
         None if Repository::new(word).is_some() => return open_configured(word),
         None if looks_like_path(word) => read_checkpoint(path)?,
         None => return Err(unknown_name("model", word, MODELS.iter().map(|model| model.name)).into()),

@@ -21,6 +21,8 @@ pub(super) enum DataOrigin {
     /// It unpacks to one file or folder.
     Archive(Published),
     ImageNetC,
+    /// Class folders at this place, which have no address.
+    Supplied(&'static str),
     /// One table for each split, the default first.
     Tables(&'static [(&'static str, Published)]),
     /// Files in this folder whose names give their split and their part.
@@ -161,6 +163,8 @@ pub const DATA: &[NamedData] = &[
             Md5("11f0ed0f1191edbf9fa23466ae6021d3"), "CIFAR-100-C"))),
     data("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
         DataOrigin::ImageNetC),
+    data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
+        DataOrigin::Supplied("imagenet-nips2017/val")),
     // WILDS publishes no checksum. The address names a bundle that can't change.
     data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val and train",
         DataOrigin::Archive(archive(

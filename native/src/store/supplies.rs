@@ -6,10 +6,16 @@ use anyhow::{Context, Result};
 use driftwise_engine::data::decode_image;
 use driftwise_engine::shift::{Frost, Misspellings, Supplies, Supply};
 use driftwise_protocol::Modality;
+use sha2::{Digest, Sha256};
 
 use super::Store;
+use super::download::Published;
 use super::names::{FROST, SPELLING};
 use crate::files;
+
+/// Each with the name that `fetch` takes, which is its folder's too.
+pub(super) const PUBLISHED: [(Supply, &str, &[Published]); 2] =
+    [(Supply::Frost, "frost", &FROST), (Supply::Misspellings, "spelling", &[SPELLING])];
 
 impl Store {
     /// What these shifts need, as far as it is here. Round trips are added once the texts are known.
@@ -24,6 +30,16 @@ impl Store {
             supplies.misspellings = Misspellings::new(&list);
         }
         Ok(supplies)
+    }
+
+    /// The SHA-256 of the published files that these shifts draw on, if any of them are here.
+    pub fn supplies_checksum(&self, shifts: &[String], modality: Modality) -> Result<Option<String>> {
+        let needed = PUBLISHED.iter().filter(|(supply, ..)| supply.is_needed(shifts, modality));
+        let paths: Vec<PathBuf> = needed
+            .flat_map(|(_, name, files)| files.iter().filter_map(|file| self.look(name, &[file.file])))
+            .collect();
+        let bytes = paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
+        Ok((!paths.is_empty()).then(|| format!("{:x}", Sha256::digest(bytes.concat()))))
     }
 
     /// nlpaug's list.

@@ -97,6 +97,10 @@ impl Table {
     }
 
     /// The values of the `split` column, if there is one.
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn splits(&self) -> BTreeSet<String> {
         let column = self.column("split");
         column

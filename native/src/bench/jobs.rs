@@ -1,0 +1,150 @@
+//! From the runs that were asked for to jobs: checked, with every default filled in, and keyed.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use driftwise_engine::{Compute, Config, DeviceChoice};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use super::{effort, training};
+use crate::inputs::{Inputs, Started};
+use crate::results::{Folder, Identity, Run};
+use crate::store::Store;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub title: String,
+    pub slot: String,
+    pub key: String,
+    pub config: Config,
+    pub identity: Identity,
+    pub samples: usize,
+    /// A guess. Zero if the job is done.
+    pub seconds: f64,
+    pub is_done: bool,
+}
+
+pub struct Resolver<'a> {
+    pub store: &'a Store,
+    pub folder: Option<&'a Folder>,
+    pub compute: &'a Compute,
+    /// What `auto` came to.
+    pub device: DeviceChoice,
+    /// Whether to make the round trips now, so that no two workers make the same ones.
+    pub translates: bool,
+}
+
+/// Inputs that several runs share, with what was worked out about them.
+struct Shared {
+    inputs: Inputs,
+    weights: String,
+    /// Checksums, by the name of the data and by its stored shifts.
+    data: BTreeMap<(Option<String>, Vec<String>), String>,
+    forward_seconds: Option<f64>,
+}
+
+pub fn share_inputs(a: &Run, b: &Run) -> bool {
+    let inputs = |Run { config, train, .. }: &Run| {
+        (
+            config.data.clone(),
+            config.split.clone(),
+            config.domains.clone(),
+            config.model.clone(),
+            train.clone(),
+        )
+    };
+    inputs(a) == inputs(b)
+}
+
+impl Resolver<'_> {
+    pub async fn resolve(&self, runs: &[&Run]) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        for group in runs.chunk_by(|a, b| share_inputs(a, b)) {
+            let mut weights = String::new();
+            let inputs = Inputs::open(self.store, &self.config(group[0]), self.compute, |parts| {
+                weights = parts.checksum()
+            });
+            let inputs = inputs.with_context(|| group[0].stream.clone())?;
+            let mut shared = Shared { inputs, weights, data: BTreeMap::new(), forward_seconds: None };
+            for run in group {
+                jobs.push(
+                    self.job(run, &mut shared)
+                        .await
+                        .with_context(|| format!("{}: {}", run.stream, run.row))?,
+                );
+            }
+        }
+        crate::memory::release_freed();
+        Ok(jobs)
+    }
+
+    fn config(&self, run: &Run) -> Config {
+        let mut config = run.config.clone();
+        config.device = self.device;
+        if let Some((recipe, folder)) = run.train.as_ref().zip(self.folder) {
+            config.model = Some(training::model_path(recipe, folder).display().to_string());
+        }
+        config
+    }
+
+    async fn job(&self, run: &Run, shared: &mut Shared) -> Result<Job> {
+        let mut started = shared.inputs.start(self.store, self.config(run), None)?;
+        if let Some(order) = run.domain_order {
+            started = shared.inputs.start(self.store, reordered(started.session.config(), order), None)?;
+        }
+        let (config, samples) = (started.session.config().clone(), started.session.remaining());
+        let checksums = shared.checksums(self.store, &started)?;
+        let identity =
+            Identity { version: env!("CARGO_PKG_VERSION").into(), checksums, examples: run.examples };
+        let key = identity.key(&config);
+        let (is_done, mut seconds) = (self.folder.is_some_and(|folder| folder.is_done(&key)), 0.0);
+        if !is_done {
+            let forward = match shared.forward_seconds {
+                Some(known) => known,
+                None => effort::time_forward(self.store, &shared.inputs, &config).await?,
+            };
+            shared.forward_seconds = Some(forward);
+            seconds = forward * samples as f64 * effort::passes(&config.settings);
+            if self.translates {
+                started.translated(self.store, self.compute).await?;
+            }
+        }
+        Ok(Job { title: run.title(), slot: run.slot(), key, config, identity, samples, seconds, is_done })
+    }
+}
+
+impl Shared {
+    fn checksums(&mut self, store: &Store, started: &Started) -> Result<BTreeMap<String, String>> {
+        let (config, data) = (started.session.config(), &self.inputs.data);
+        let mut stored = if data.is_corrupted() { config.shifts.clone() } else { Vec::new() };
+        stored.sort();
+        let mut checksums = BTreeMap::from([("weights".to_owned(), self.weights.clone())]);
+        let clean = started
+            .clean_data
+            .as_ref()
+            .map(|clean| ("clean_data", clean, (config.clean_data.clone(), Vec::new())));
+        for (name, data, known_as) in [("data", data, (None, stored))].into_iter().chain(clean) {
+            if !self.data.contains_key(&known_as) {
+                self.data.insert(known_as.clone(), data.checksum(&known_as.1)?);
+            }
+            checksums.insert(name.to_owned(), self.data[&known_as].clone());
+        }
+        if !data.is_corrupted() {
+            let supplies = store.supplies_checksum(&config.shifts, data.modality())?;
+            checksums.extend(supplies.map(|checksum| ("supplies".to_owned(), checksum)));
+        }
+        Ok(checksums)
+    }
+}
+
+/// The order is written into the config, so that the result shows it and repeats it.
+fn reordered(config: &Config, order: usize) -> Config {
+    let (mut config, mut generator) = (config.clone(), ChaCha8Rng::seed_from_u64(config.seed));
+    generator.set_stream(order as u64);
+    config.domains.shuffle(&mut generator);
+    config.shifts.shuffle(&mut generator);
+    config
+}

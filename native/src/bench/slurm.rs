@@ -1,0 +1,132 @@
+//! `--slurm`: a job array of shards, and a job that reports once they have ended.
+
+use std::io::{self, Write};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use driftwise_engine::shift::Supply;
+use driftwise_engine::{Compute, DeviceChoice};
+use driftwise_protocol::Modality;
+
+use super::jobs::Resolver;
+use super::training;
+use crate::failure::bad_input;
+use crate::files::create_folder;
+use crate::results::{Folder, Plan, Run};
+use crate::store::Store;
+
+const USUAL_TASKS: usize = 16;
+
+#[derive(clap::Args)]
+#[group(id = "cluster")]
+#[command(next_help_heading = "On a cluster")]
+pub struct Arguments {
+    /// Submit the suite as a Slurm job array, with a report job after it. Downloads happen first, here
+    #[arg(long, conflicts_with = "dry_run")]
+    pub slurm: bool,
+    /// Slurm's partition
+    #[arg(long, value_name = "NAME", requires = "slurm")]
+    partition: Option<String>,
+    /// GPUs for each task
+    #[arg(long, value_name = "[TYPE:]N", requires = "slurm")]
+    gpus: Option<String>,
+    /// Time limit of each task, as Slurm writes it
+    #[arg(long, value_name = "TIME", requires = "slurm")]
+    time: Option<String>,
+    /// Any other option for every sbatch, as in --sbatch=--mem=16G; may be repeated
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+}
+
+/// As a POSIX shell reads it back.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty()
+        && word.chars().all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+pub async fn submit(
+    arguments: &super::Arguments,
+    store: &Store,
+    plan: &Plan,
+    runs: &[&Run],
+    folder: &Folder,
+) -> Result<()> {
+    // A slip in a setting shows now, not after hours in the queue.
+    let (trained, ready): (Vec<&Run>, Vec<&Run>) =
+        runs.iter().partition(|run| training::is_due(run, Some(folder)));
+    let checker = Resolver {
+        store,
+        folder: Some(folder),
+        compute: &Compute::cpu(),
+        device: DeviceChoice::Cpu,
+        translates: false,
+    };
+    let jobs = checker.resolve(&ready).await?;
+
+    let cluster = &arguments.cluster;
+    let plan_path = folder.write_plan(plan)?;
+    create_folder(&folder.path().join("logs"))?;
+    let [program, plan_path, out] = [&std::env::current_exe()?, &plan_path, folder.path()]
+        .map(|path: &std::path::Path| quoted(&path.to_string_lossy()));
+    // With `auto`, a node whose GPU did not start would fall back to its CPU.
+    let wants_gpu =
+        arguments.device == DeviceChoice::Auto && cluster.gpus.as_ref().is_some_and(|gpus| gpus != "0");
+    let device = if wants_gpu { DeviceChoice::Gpu } else { arguments.device };
+    let streams: String =
+        arguments.streams.iter().map(|name| format!(" --stream={}", quoted(name))).collect();
+    let bench = format!(
+        "exec {program} bench {plan_path} --out {out} --device {device} --save-every {}{streams}",
+        arguments.save_every
+    );
+    let option = |name: &str, value: &Option<String>| value.as_ref().map(|value| format!("--{name}={value}"));
+    let mut heavy: Vec<String> =
+        [option("gpus", &cluster.gpus), option("time", &cluster.time)].into_iter().flatten().collect();
+    let submit = |name: &str, log: &str, options: &[String], command: &str| {
+        // In the name of a log, `%` starts a pattern.
+        let logs = folder.path().join("logs").display().to_string().replace('%', "%%");
+        let named =
+            [format!("--job-name={}-{name}", plan.stem()), format!("--output={logs}/{name}-{log}.log")];
+        let all = named.into_iter().chain(option("partition", &cluster.partition)).chain(options.to_vec());
+        let id = sbatch(all.chain(cluster.sbatch.clone()), command)?;
+        writeln!(io::stdout(), "Submitted job {id}: {name}")?;
+        anyhow::Ok(id)
+    };
+
+    let translates = jobs.iter().any(|job| Supply::RoundTrips.is_needed(&job.config.shifts, Modality::Text));
+    if !trained.is_empty() || translates {
+        let id = submit("prepare", "%j", &heavy, &format!("{bench} --prepare"))?;
+        heavy.extend([format!("--dependency=afterok:{id}"), "--kill-on-invalid-dep=yes".into()]);
+    }
+    let tasks = arguments.jobs.unwrap_or(USUAL_TASKS).min(runs.len()).max(1);
+    heavy.push(format!("--array=1-{tasks}"));
+    let id = submit("runs", "%A-%a", &heavy, &format!("{bench} --shard \"$SLURM_ARRAY_TASK_ID/{tasks}\""))?;
+    submit(
+        "report",
+        "%j",
+        &[format!("--dependency=afterany:{id}")],
+        &format!("exec {program} report {out}"),
+    )?;
+    Ok(writeln!(io::stdout(), "The logs and the report will be in {}", folder.path().display())?)
+}
+
+/// Gives the job's id. A job that is pre-empted goes back into the queue, and then on from its snapshots.
+fn sbatch(options: impl Iterator<Item = String>, command: &str) -> Result<String> {
+    let mut sbatch = Command::new("sbatch");
+    sbatch.args(["--parsable", "--requeue", "--open-mode=append"]).args(options).args(["--wrap", command]);
+    let output = sbatch.output().map_err(|error| {
+        bad_input(format!(
+            "can't start sbatch: {}; run this where Slurm takes jobs, or leave out --slurm",
+            error.kind()
+        ))
+    })?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr).replace("sbatch: error: ", "");
+        return Err(bad_input(format!("Slurm refused the job: {}", said.trim())));
+    }
+    // The cluster's name may follow a semicolon.
+    match String::from_utf8_lossy(&output.stdout).lines().last().and_then(|line| line.split(';').next()) {
+        Some(id) if id.trim().parse::<u64>().is_ok() => Ok(id.trim().to_owned()),
+        _ => bail!("sbatch printed no job id; see with squeue whether it took the job"),
+    }
+}

@@ -1,0 +1,75 @@
+//! From a suite's name or file to its plan.
+
+mod grid;
+mod layer;
+mod names;
+
+use std::path::Path;
+
+use anyhow::Result;
+use driftwise_engine::unknown_name;
+use serde::Serialize;
+
+pub use grid::Choices;
+
+use crate::failure::bad_input;
+use crate::files;
+use crate::results::{Folder, Plan};
+
+macro_rules! suites {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../suites/", $name, ".toml")))),*] };
+}
+
+const BUILT_IN: &[(&str, &str)] = suites!(
+    "smoke" "field-cifar10"
+    "uitta-topk" "uitta-constant" "uitta-cost" "uitta-continual" "uitta-timeline" "uitta-fast"
+    "uitta-fast-large" "uitta-time" "uitta-noisy-user" "uitta-equal-steps"
+    "staf-examples" "staf-independent" "staf-continual" "staf-compare" "staf-mixed" "staf-parts"
+    "staf-views" "staf-neighbours" "staf-severity" "staf-prior"
+);
+/// The papers' streams, which any suite can start from with `like`.
+const STREAMS: &str = include_str!("../../../suites/streams.toml");
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: &'static str,
+    pub summary: String,
+}
+
+pub fn built_in_suites() -> Result<Vec<Listed>> {
+    BUILT_IN
+        .iter()
+        .map(|(name, text)| Ok(Listed { name, summary: layer::read(text, name)?.summary }))
+        .collect()
+}
+
+/// `word` is a built-in name, a TOML file, or a plan that an earlier command wrote.
+pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
+    let (path, known_streams) = (Path::new(word), layer::read(STREAMS, "streams.toml")?.streams);
+    if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == word) {
+        return grid::expand(name, &layer::read(text, name)?, &known_streams, None, choices);
+    }
+    if !path.is_file() && !word.contains(['/', '\\', '.']) {
+        return Err(unknown_name("suite", word, BUILT_IN.iter().map(|(name, _)| name)).into());
+    }
+    if path.extension().is_some_and(|extension| extension == "json") {
+        return if *choices == Choices::default() {
+            Folder::read_plan(path)
+        } else {
+            Err(bad_input(format!(
+                "{word} is a plan, which is run as it is; leave out --scale, --limit, --seeds and --model"
+            )))
+        };
+    }
+    let bytes = files::read(path)?;
+    // Notepad writes a byte-order mark, and PowerShell UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(bad_input(format!("{word} is not in UTF-8; save it as that")));
+    }
+    let (name, folder) = (path.file_stem().unwrap_or_default().to_string_lossy(), std::path::absolute(path)?);
+    grid::expand(&name, &layer::read(&text, word)?, &known_streams, folder.parent(), choices)
+}
+
+#[cfg(test)]
+mod tests;

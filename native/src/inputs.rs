@@ -1,0 +1,119 @@
+//! Opening the data and the model that a config names.
+
+use anyhow::{Context, Result};
+use driftwise_engine::shift::Supplies;
+use driftwise_engine::{Compute, Config, Dataset, Model, Session};
+
+use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
+
+/// A model and the data that fits it. Any number of sessions can share them.
+pub struct Inputs {
+    pub model: Model,
+    pub data: Dataset,
+    model_name: String,
+    usual_model: &'static str,
+    split: Option<String>,
+    misfit: String,
+}
+
+pub struct Started {
+    pub session: Session,
+    /// What the method looks at first, if that is other data than the stream's.
+    pub clean_data: Option<Dataset>,
+    supplies: Supplies,
+}
+
+pub fn wanted(config: &Config) -> Wanted<'_> {
+    Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false }
+}
+
+impl Inputs {
+    /// `inspect` sees the model before it goes to the device.
+    pub fn open(
+        store: &Store,
+        config: &Config,
+        compute: &Compute,
+        inspect: impl FnOnce(&ModelParts),
+    ) -> Result<Self> {
+        let data_name = config.data.as_deref().unwrap_or_default();
+        let data = OpenData::open(store, data_name, wanted(config))?;
+        let (split, usual_model) = (data.split.clone(), data.usual_model);
+        let model_name = config.model.as_deref().unwrap_or(usual_model).to_owned();
+        let parts = open_model(store, &model_name)?;
+        inspect(&parts);
+        let model = parts.load(compute).with_context(|| model_name.clone())?;
+        let misfit = format!(
+            "the model `{model_name}` does not fit the data `{data_name}`; choose another with --model"
+        );
+        model.check_kind(data.modality(), data.task()).with_context(|| misfit.clone())?;
+        // With these, a label that the model lacks is likelier the wrong model than a wrong label.
+        let names_classes = data.photos().is_some() || data.task() == driftwise_protocol::Task::Tagging;
+        let data = match data.into_dataset(model.classes(), model.framing()) {
+            Err(error) if names_classes => return Err(error.context(misfit)),
+            data => data?,
+        };
+        Ok(Self { model, data, model_name, usual_model, split, misfit })
+    }
+
+    /// `config` names these inputs. With a snapshot of its run, the session goes on from there.
+    pub fn start(&self, store: &Store, mut config: Config, snapshot: Option<&[u8]>) -> Result<Started> {
+        (config.split, config.model) = (self.split.clone(), Some(self.model_name.clone()));
+        let supplies = store.supplies(&config.shifts, self.data.modality())?;
+        let catalog = driftwise_engine::catalog();
+        let method = config.method.as_deref().and_then(|name| catalog.method(name));
+        let clean_data = match method {
+            Some(method) if method.needs_clean_data => self.clean_data(store, &mut config)?,
+            _ => None,
+        };
+        let data = self.data.clone().with_supplies(supplies.clone());
+        let (model, data) = (self.model.clone(), clean_data.iter().cloned().fold(data, Dataset::with_clean));
+        let session = match snapshot {
+            Some(snapshot) => Session::resume(model, data, snapshot),
+            None => Session::new(model, data, config),
+        };
+        match session {
+            Err(error @ driftwise_engine::Error::Model(_)) => Err(error).context(self.misfit.clone()),
+            session => Ok(Started { session: session?, clean_data, supplies }),
+        }
+    }
+
+    /// Unless the config names some, the clean data is the `train` split of the data, or of the CIFAR
+    /// that it was made from. Clean data with no such split is left to stand in for itself.
+    fn clean_data(&self, store: &Store, config: &mut Config) -> Result<Option<Dataset>> {
+        let Self { model, data, usual_model, .. } = self;
+        let cifar =
+            usual_model.split('-').next().filter(|name| name.starts_with("cifar") && data.is_corrupted());
+        let (name, clean) = match (config.clean_data.as_deref().or(cifar), config.data.as_deref()) {
+            (Some(name), _) => (
+                name,
+                OpenData::for_training(store, name, &[])
+                    .context("the clean data can't be opened; name some with --clean-data")?,
+            ),
+            (None, Some(name)) if !data.is_corrupted() => match OpenData::open(
+                store,
+                name,
+                Wanted { split: Some("train"), domains: &[], prefers_english: true },
+            ) {
+                Ok(clean) => (name, clean),
+                Err(_) => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        model
+            .check_kind(clean.modality(), clean.task())
+            .with_context(|| format!("the clean data `{name}` does not fit"))?;
+        config.clean_data = Some(name.to_owned());
+        clean.into_dataset(model.classes(), model.framing()).map(Some)
+    }
+}
+
+impl Started {
+    /// The session, once the texts that it will meet have been through the translators.
+    pub async fn translated(self, store: &Store, compute: &Compute) -> Result<Session> {
+        let sentences = self.session.sentences_to_translate()?;
+        if !sentences.is_empty() {
+            self.supplies.round_trips.extend(store.round_trips(sentences, compute).await?);
+        }
+        Ok(self.session)
+    }
+}

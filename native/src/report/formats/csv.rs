@@ -1,0 +1,53 @@
+use anyhow::Result;
+
+use crate::report::table::{Entry, Number, Table};
+
+/// What a number spreads into, as the ends of the columns' headings. A part that no row has is left out.
+type Part = (&'static str, fn(&Number) -> Option<String>);
+const PARTS: [Part; 6] = [
+    ("", |number| Some(decimal(number.estimate?.mean))),
+    (" margin", |number| number.estimate?.margin.map(decimal)),
+    (" asked", |number| number.asked.map(decimal)),
+    (" published", |number| number.published.map(decimal)),
+    (" comparable", |number| number.published.map(|_| number.is_comparable.to_string())),
+    (" lacks runs", |number| number.is_partial.then(|| true.to_string())),
+];
+
+fn decimal(value: f64) -> String {
+    ((value * 1e4).round() / 1e4 + 0.0).to_string()
+}
+
+/// A spreadsheet runs a cell that starts as a formula does.
+fn inert(text: &str) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.to_owned() }
+}
+
+/// Every row carries the notes, so that they outlive sorting and merging.
+pub fn csv(table: &Table) -> Result<Vec<u8>> {
+    let mut columns: Vec<(String, Vec<String>)> = Vec::new();
+    for (place, heading) in table.headings.iter().enumerate() {
+        let entries = || table.rows.iter().map(|row| &row[place]);
+        if !table.is_numeric(place) {
+            columns.push((heading.clone(), entries().map(|entry| inert(&entry.text())).collect()));
+            continue;
+        }
+        for (ending, part) in PARTS {
+            let cells: Vec<Option<String>> =
+                entries().map(|entry| Entry::number(entry).and_then(part)).collect();
+            if ending.is_empty() || cells.iter().any(Option::is_some) {
+                columns.push((
+                    format!("{heading}{ending}"),
+                    cells.into_iter().map(Option::unwrap_or_default).collect(),
+                ));
+            }
+        }
+    }
+    columns.push(("Notes".into(), vec![inert(&table.notes.join(" ")); table.rows.len()]));
+
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(columns.iter().map(|(heading, _)| inert(heading)))?;
+    for row in 0..table.rows.len() {
+        writer.write_record(columns.iter().map(|(_, cells)| &cells[row]))?;
+    }
+    Ok(writer.into_inner()?)
+}

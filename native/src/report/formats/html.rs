@@ -1,0 +1,70 @@
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::report::Section;
+use crate::report::table::{Entry, Table};
+
+/// One file, with no scripts and nothing to fetch.
+pub fn html(sections: &[Section]) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "Benchmark report" }
+                style { (PreEscaped(include_str!("report.css"))) }
+            }
+            body {
+                h1 { "Benchmark report" }
+                @if sections.len() > 1 {
+                    nav { @for (place, own) in sections.iter().enumerate() { a href={ "#suite-" (place) } { (own.title) } } }
+                }
+                @for (place, own) in sections.iter().enumerate() {
+                    section id={ "suite-" (place) } { (section(own)) }
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn section(section: &Section) -> Markup {
+    html! {
+        h2 { (section.title) }
+        p { (section.summary) }
+        @if !section.problems.is_empty() {
+            ul.problems { @for problem in &section.problems { li { (problem) } } }
+        }
+        @for own in &section.main { (table(own)) }
+        .plots {
+            // plotters escapes the text in them.
+            @for plot in &section.plots { figure role="img" aria-label=(plot.title) { (PreEscaped(&plot.svg)) } }
+        }
+        @for own in &section.details { (table(own)) }
+        @if !section.provenance.is_empty() {
+            h3 { "What was measured" }
+            ul.notes { @for line in &section.provenance { li { (line) } } }
+        }
+    }
+}
+
+fn table(table: &Table) -> Markup {
+    html! {
+        h3 { (table.caption) }
+        .scrolls tabindex="0" {
+            table {
+                thead { tr { @for (column, heading) in table.headings.iter().enumerate() {
+                    th.number[table.is_numeric(column)] scope="col" { (heading) }
+                } } }
+                tbody { @for row in &table.rows { tr { @for (column, entry) in row.iter().enumerate() {
+                    @match entry {
+                        Entry::Text(text) if column == 0 => th scope="row" { (text) },
+                        Entry::Text(text) => td dir="auto" { (text) },
+                        Entry::Number(number) => td.number { (number.ours()) span.beside { (number.beside()) } },
+                    }
+                } } } }
+            }
+        }
+        p.notes { (table.notes.join(" ")) }
+    }
+}

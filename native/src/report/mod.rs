@@ -1,0 +1,99 @@
+//! `driftwise report`: a benchmark's folder as tables and plots.
+
+mod estimate;
+mod formats;
+mod gather;
+mod plots;
+mod provenance;
+mod table;
+mod tables;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::failure::{bad_input, printable, tell};
+use crate::files::write_if_changed;
+use crate::results::{Folder, Plan};
+use gather::Results;
+use plots::Plot;
+use table::Table;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder that `driftwise bench` wrote to. It may still be running
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+/// What the report shows of one suite.
+struct Section {
+    title: String,
+    summary: String,
+    /// Runs that are missing, failed or damaged.
+    problems: Vec<String>,
+    /// In the paper's shape.
+    main: Vec<Table>,
+    plots: Vec<Plot>,
+    details: Vec<Table>,
+    /// For each stream, what it was measured on.
+    provenance: Vec<String>,
+}
+
+pub fn report(arguments: &Arguments) -> Result<()> {
+    let page = write_all(&Folder::new(&arguments.folder)?)?;
+    Ok(writeln!(io::stdout(), "{}", page.display())?)
+}
+
+/// Gives the path of the HTML file.
+pub fn write_all(folder: &Folder) -> Result<PathBuf> {
+    let (mut sections, mut unreadable) = (Vec::new(), Vec::new());
+    for path in folder.plan_files() {
+        match Folder::read_plan(&path) {
+            Ok(plan) => sections.push(section(&plan, folder)?),
+            Err(error) => unreadable.push(error),
+        }
+    }
+    if sections.is_empty() {
+        let place = folder.path().display();
+        return Err(unreadable.pop().unwrap_or_else(|| {
+            bad_input(format!("{place} holds no benchmark; give the --out of `driftwise bench`"))
+        }));
+    }
+    unreadable.iter().for_each(|error| tell(&format!("warning: {error:#}")));
+    let page = folder.path().join("report.html");
+    write_if_changed(&page, formats::html(&sections).as_bytes())?;
+    write_if_changed(&page.with_extension("md"), formats::markdown(&sections).as_bytes())?;
+    Ok(page)
+}
+
+/// Also writes the section's own files.
+fn section(plan: &Plan, folder: &Folder) -> Result<Section> {
+    let results = Results::gather(plan, folder);
+    results.problems.iter().for_each(|problem| tell(&format!("warning: {}: {problem}", plan.name)));
+    let section = Section {
+        title: results.title(),
+        summary: plan.summary.clone(),
+        main: tables::main(&results),
+        plots: plots::all(&results, folder)?,
+        details: tables::details(&results),
+        provenance: provenance::describe(&results),
+        problems: results.problems.clone(),
+    };
+    let write = |kind, name: &str, extension, bytes: &[u8]| {
+        write_if_changed(&folder.place(kind, &format!("{name}.{extension}"))?, bytes)
+    };
+    for table in section.main.iter().chain(&section.details) {
+        write("tables", &table.name, "csv", &formats::csv(table)?)?;
+        write("tables", &table.name, "tex", formats::latex(table).as_bytes())?;
+    }
+    section.plots.iter().try_for_each(|plot| write("plots", &plot.name, "svg", plot.svg.as_bytes()))?;
+    Ok(section)
+}
+
+/// A suite's main tables, for a terminal.
+pub fn headline(plan: &Plan, folder: &Folder) -> String {
+    let tables = tables::main(&Results::gather(plan, folder));
+    printable(&tables.iter().map(formats::terminal).collect::<Vec<_>>().join("\n\n"))
+}

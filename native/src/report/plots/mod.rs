@@ -1,0 +1,190 @@
+//! Which plots a suite's results make: two for every stream, and the figures that it asks for.
+
+mod draw;
+mod sweep;
+mod threshold;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::estimate::{Estimate, mean};
+use super::gather::{Cell, Repeat, Results, View};
+use super::tables::file_name;
+use crate::failure::tell;
+use crate::results::{Figure, Folder, Row, slug};
+use draw::{Chart, Series};
+
+pub struct Plot {
+    /// Of its file.
+    pub name: String,
+    pub title: String,
+    pub svg: String,
+}
+
+/// With more rows than colours, a line a row can't be read.
+const MOST_LINES: usize = 16;
+
+pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
+    let mut charts: Vec<(Option<View>, Chart)> = Vec::new();
+    for figure in &results.plan.figures {
+        if matches!(figure, Figure::Streams) {
+            charts.push((None, across_streams(results)));
+        }
+        for view in results.streams() {
+            let own = match figure {
+                Figure::Sweep { along, x, y } => vec![sweep::chart(view, along, *x, *y)],
+                Figure::Entropy => vec![by_entropy(view)],
+                Figure::Gain => vec![gain_along_stream(view)],
+                Figure::Radar => vec![radar(view)],
+                Figure::Streams => Vec::new(),
+                Figure::Threshold => threshold::charts(view, folder).unwrap_or_else(|error| {
+                    tell(&format!("warning: {}: {error:#}", results.plan.name));
+                    Vec::new()
+                }),
+            };
+            charts.extend(own.into_iter().map(|chart| (Some(view), chart)));
+        }
+    }
+    for view in results.streams().filter(|view| view.cells().count() > 1) {
+        charts.extend([over_time(view), against_answers(view)].map(|chart| (Some(view), chart)));
+    }
+
+    let mut plots = Vec::new();
+    for (view, mut chart) in charts {
+        chart.series.retain(|series| !series.points.is_empty());
+        if !chart.series.is_empty() {
+            let parts = [Some(results.plan.stem()), view.map(file_name), Some(slug(&chart.title))];
+            chart.title =
+                format!("{}: {}", view.map_or(&results.plan.name, |view| &view.stream.name), chart.title);
+            let svg = chart.to_svg(&results.stand_in().unwrap_or_default())?;
+            plots.push(Plot {
+                name: parts.into_iter().flatten().collect::<Vec<_>>().join("-"),
+                title: chart.title,
+                svg,
+            });
+        }
+    }
+    Ok(plots)
+}
+
+/// A row keeps its colour in all of a suite's plots.
+fn of_row(results: &Results, row: &Row, points: Vec<(f64, Estimate)>) -> Series {
+    let colour = results.plan.rows.iter().position(|other| other.name == row.name).unwrap_or(0);
+    Series { name: row.name.clone(), colour, points }
+}
+
+fn by_row(view: View, points: impl Fn(&Cell) -> Vec<(f64, Estimate)>) -> Vec<Series> {
+    view.cells().take(MOST_LINES).map(|(row, cell)| of_row(view.results, row, points(cell))).collect()
+}
+
+fn chart(title: &str, x_label: &str, y_label: &str, series: Vec<Series>) -> Chart {
+    Chart {
+        title: title.into(),
+        x_label: x_label.into(),
+        y_label: y_label.into(),
+        series,
+        ..Chart::default()
+    }
+}
+
+fn over_time(view: View) -> Chart {
+    let points = |cell: &Cell| {
+        let mut stretches: BTreeMap<usize, Vec<(f64, f64)>> = BTreeMap::new();
+        for repeat in cell.repeats() {
+            let mut position = 0;
+            for (place, stretch) in repeat.records().flat_map(|record| &record.trace.timeline).enumerate() {
+                position += stretch.samples;
+                let wrong =
+                    (stretch.judged > 0).then(|| 100.0 * stretch.wrong as f64 / stretch.judged as f64);
+                stretches.entry(place).or_default().extend(wrong.map(|wrong| (position as f64, wrong)));
+            }
+        }
+        let point = |own: &Vec<(f64, f64)>| {
+            Some((
+                mean(own.iter().map(|(x, _)| *x))?,
+                Estimate { mean: mean(own.iter().map(|(_, y)| *y))?, margin: None },
+            ))
+        };
+        stretches.values().filter_map(point).collect()
+    };
+    let wrong = match view.records().next().map(|record| record.summary.task.as_str()) {
+        Some("question-answering") => "Answers that are not exact, %",
+        Some("token-classification") => "Wrong tags, %",
+        _ => "Error, %",
+    };
+    chart("error over time", "Samples", wrong, by_row(view, points))
+}
+
+fn against_answers(view: View) -> Chart {
+    let answers =
+        |cell: &Cell| cell.mean(|repeat| repeat.sum(|record| record.summary.answers.simulated as f64));
+    let point = |cell: &Cell| Vec::from_iter(answers(cell).zip(cell.estimate(|repeat| repeat.error(None))));
+    let anyone_asks = view.cells().any(|(_, cell)| answers(cell) > Some(0.0));
+    let error = if view.score_name() == "F1" { "100 − F1" } else { "Error, %" };
+    chart(
+        "error against questions asked",
+        "Questions answered",
+        error,
+        if anyone_asks { by_row(view, point) } else { Vec::new() },
+    )
+}
+
+fn by_entropy(view: View) -> Chart {
+    let records = || view.source().into_iter().flat_map(Cell::repeats).flat_map(Repeat::records);
+    let series = |(place, k): (usize, usize)| {
+        let mut bins: BTreeMap<u64, (f64, Vec<f64>)> = BTreeMap::new();
+        for bin in records().flat_map(|record| &record.summary.scores.by_entropy) {
+            let (_, shares) =
+                bins.entry(bin.from.to_bits()).or_insert(((bin.from + bin.to) / 2.0, Vec::new()));
+            shares.extend(bin.metrics.get(&format!("top{k}")).map(|share| 100.0 * share));
+        }
+        let points = bins.into_values().filter_map(|(middle, shares)| Some((middle, Estimate::of(shares)?)));
+        Series { name: format!("Top {k}"), colour: place + 1, points: points.collect() }
+    };
+    let series = [1, 3, 5, 10].into_iter().enumerate().map(series).collect();
+    chart("Source's top-K accuracy by entropy", "Entropy, in nats", "Accuracy, %", series)
+}
+
+/// Higher is better on every task.
+fn gain_along_stream(view: View) -> Chart {
+    let points = |cell: &Cell| {
+        let gain = |place: usize| {
+            cell.over(view.source(), |repeat| Some(-100.0 * repeat.domains().nth(place)?.error?))
+        };
+        (0..view.domains().len()).filter_map(|place| Some((place as f64, gain(place)?))).collect()
+    };
+    let first = view.cells().flat_map(|(_, cell)| cell.repeats()).next();
+    let orders = view.cells().flat_map(|(_, cell)| cell.repeats());
+    let names = |repeat: &Repeat| repeat.domains().map(|domain| domain.name.clone()).collect::<Vec<_>>();
+    let ticks = match first.map(names) {
+        Some(first) if orders.map(names).all(|other| other == first) => first,
+        _ => (1..=view.domains().len()).map(|number| number.to_string()).collect(),
+    };
+    Chart {
+        ticks,
+        ..chart("gain along the stream", "Domain", "Points better than Source", by_row(view, points))
+    }
+}
+
+fn radar(view: View) -> Chart {
+    let domains = view.domains();
+    let points = |cell: &Cell| {
+        let gain = |name: &str| cell.over(view.source(), |repeat| Some(-repeat.error(Some(name))?));
+        domains.iter().enumerate().filter_map(|(place, name)| Some((place as f64, gain(name)?))).collect()
+    };
+    let ticks = domains.iter().map(|name| (*name).to_owned()).collect();
+    Chart { ticks, is_radar: true, ..chart("points better than Source", "", "", by_row(view, points)) }
+}
+
+fn across_streams(results: &Results) -> Chart {
+    let views: Vec<View> = results.streams().collect();
+    let series = results.plan.rows.iter().take(MOST_LINES).map(|row| {
+        let point =
+            |(place, view): (usize, &View)| Some((place as f64, view.cell(row)?.estimate(view.score(None))?));
+        of_row(results, row, views.iter().enumerate().filter_map(point).collect())
+    });
+    let score = format!("{}, %", views.first().map_or("", |view| view.score_name()));
+    let ticks = views.iter().map(|view| view.stream.name.clone()).collect();
+    Chart { ticks, ..chart("scores by stream", "", &score, series.collect()) }
+}

@@ -1,0 +1,103 @@
+//! Each row beside Source with its decision threshold moved. A row on Source's curve has gained only that.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::draw::Chart;
+use crate::files;
+use crate::report::estimate::{Estimate, mean};
+use crate::report::gather::{Cell, Repeat, View};
+use crate::results::Folder;
+
+const STEPS: u32 = 40;
+const SHARE: &str = "predicted_positive";
+
+#[derive(Deserialize)]
+struct Line {
+    domain: String,
+    label: Option<usize>,
+    prediction: usize,
+    confidence: f64,
+}
+
+/// A domain's labels, from the sample that Source most takes for class 1 down.
+struct Ranking(Vec<bool>);
+
+impl Ranking {
+    /// The accuracy and the balanced accuracy if this share is called class 1.
+    fn scores(&self, share: f64) -> [f64; 2] {
+        let (called, passed) = self.0.split_at((share * self.0.len() as f64).round() as usize);
+        let count = |part: &[bool], class| part.iter().filter(|own| **own == class).count() as f64;
+        let classes =
+            [(count(called, true), count(&self.0, true)), (count(passed, false), count(&self.0, false))];
+        let recalls = classes.into_iter().filter(|(_, all)| *all > 0.0).map(|(right, all)| right / all);
+        [(classes[0].0 + classes[1].0) / self.0.len() as f64, mean(recalls).unwrap_or(0.0)]
+    }
+}
+
+fn rankings(repeat: &Repeat, folder: &Folder) -> Result<Vec<Ranking>> {
+    let mut domains: BTreeMap<String, Vec<(f64, bool)>> = BTreeMap::new();
+    for (key, _) in &repeat.0 {
+        let path = folder.predictions_path(key);
+        for line in serde_json::Deserializer::from_slice(&files::read_expanded(&path)?).into_iter::<Line>() {
+            let line = line.with_context(|| path.display().to_string())?;
+            let probability = if line.prediction == 1 { line.confidence } else { 1.0 - line.confidence };
+            if let Some(label) = line.label {
+                domains.entry(line.domain).or_default().push((probability, label == 1));
+            }
+        }
+    }
+    let ranked = |mut samples: Vec<(f64, bool)>| {
+        samples.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ranking(samples.into_iter().map(|(_, label)| label).collect())
+    };
+    Ok(domains.into_values().map(ranked).collect())
+}
+
+/// None unless the task has two classes.
+pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
+    let Some(source) = view.source().filter(|_| view.has_metric(SHARE)) else { return Ok(Vec::new()) };
+    let repeats = source.repeats().map(|repeat| rankings(repeat, folder)).collect::<Result<Vec<_>>>()?;
+    let share = |cell: &Cell| cell.mean(|repeat| repeat.metric(SHARE));
+    let widest = (2.0 * view.cells().filter_map(|(_, cell)| share(cell)).fold(10.0, f64::max)).min(100.0);
+    let chart = |(place, (key, name)): (usize, (&str, &str))| {
+        let point = |cell: &Cell| Vec::from_iter(share(cell).zip(cell.estimate(|repeat| repeat.metric(key))));
+        let mut series = super::by_row(view, point);
+        let curve = (0..=STEPS).map(|step| widest * f64::from(step) / f64::from(STEPS)).filter_map(|share| {
+            let score = |domains: &Vec<Ranking>| {
+                mean(domains.iter().map(|domain| 100.0 * domain.scores(share / 100.0)[place]))
+            };
+            Some((share, Estimate::of(repeats.iter().filter_map(score))?))
+        });
+        series.insert(
+            0,
+            super::Series { name: "Source, threshold moved".into(), colour: 0, points: curve.collect() },
+        );
+        super::chart(
+            &format!("{name} against a moved threshold"),
+            "Said class 1, %",
+            &format!("{name}, %"),
+            series,
+        )
+    };
+    Ok([("accuracy", "accuracy"), ("balanced_accuracy", "balanced accuracy")]
+        .into_iter()
+        .enumerate()
+        .map(chart)
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_moved_threshold_scores_as_worked_by_hand() {
+        let ranking = Ranking(vec![true, false, true, false, false]);
+        assert_eq!(ranking.scores(0.0), [0.6, 0.5]);
+        assert_eq!(ranking.scores(0.2), [0.8, 0.75]);
+        assert_eq!(ranking.scores(1.0), [0.4, 0.5]);
+    }
+}

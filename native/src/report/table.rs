@@ -1,0 +1,99 @@
+//! A table, before it is written in any format.
+
+use super::estimate::Estimate;
+
+pub const NOT_COMPARABLE: &str = "†";
+pub const PARTIAL: &str = "*";
+
+pub struct Table {
+    /// Of its files.
+    pub name: String,
+    pub caption: String,
+    /// The first is over the rows' names.
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<Entry>>,
+    pub notes: Vec<String>,
+}
+
+pub enum Entry {
+    Text(String),
+    Number(Number),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Number {
+    pub estimate: Option<Estimate>,
+    pub style: Style,
+    /// In percent.
+    pub asked: Option<f64>,
+    pub published: Option<f64>,
+    /// Whether the published figure is of the same experiment.
+    pub is_comparable: bool,
+    /// Whether some of its repeats are missing.
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Style {
+    #[default]
+    Plain,
+    Signed,
+    Whole,
+}
+
+impl Style {
+    fn write(self, value: f64) -> String {
+        match self {
+            Self::Plain => format!("{value:.1}"),
+            Self::Signed if value.abs() < 0.005 => "0.00".into(),
+            Self::Signed => format!("{value:+.2}").replace('-', "−"),
+            Self::Whole => format!("{value:.0}"),
+        }
+    }
+}
+
+impl Number {
+    pub fn new(estimate: Option<Estimate>, style: Style) -> Self {
+        Self { estimate, style, ..Self::default() }
+    }
+
+    /// Our figure, as in `27.7 ± 0.4`.
+    pub fn ours(&self) -> String {
+        let Some(Estimate { mean, margin }) = self.estimate else { return "–".into() };
+        let margin = margin.map_or(String::new(), |margin| {
+            format!(" ± {}", self.style.write(margin).trim_start_matches('+'))
+        });
+        format!("{}{margin}{}", self.style.write(mean), if self.is_partial { PARTIAL } else { "" })
+    }
+
+    /// What follows it, as in ` (31%) [18.6†]`.
+    pub fn beside(&self) -> String {
+        let asked = self.asked.map(|asked| format!(" ({asked:.0}%)"));
+        let mark = if self.is_comparable { "" } else { NOT_COMPARABLE };
+        let published = self.published.map(|value| format!(" [{}{mark}]", self.style.write(value)));
+        asked.into_iter().chain(published).collect()
+    }
+}
+
+impl Entry {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Number(number) => number.ours() + &number.beside(),
+        }
+    }
+
+    pub fn number(&self) -> Option<&Number> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+}
+
+impl Table {
+    pub fn numbers(&self) -> impl Iterator<Item = &Number> {
+        self.rows.iter().flatten().filter_map(Entry::number)
+    }
+
+    pub fn is_numeric(&self, column: usize) -> bool {
+        self.rows.iter().any(|row| row[column].number().is_some())
+    }
+}

@@ -1,0 +1,130 @@
+//! The layout of a benchmark's folder.
+//!
+//! Every file takes its name only once it is whole, and a run's are written only under its lock.
+//! So any number of workers can share a folder, and copies of one can be merged.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{FORMAT, Plan, Record, slug};
+use crate::failure::bad_input;
+use crate::files::{self, create_folder, write_if_changed};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Folder(PathBuf);
+
+/// What last came of a slot.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// The key of its record.
+    Done(String),
+    Failed(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Slot {
+    format: u32,
+    outcome: Outcome,
+}
+
+impl Folder {
+    /// Absolute, so that a job on another machine finds it.
+    pub fn new(path: &Path) -> Result<Self> {
+        Ok(Self(
+            std::path::absolute(path).map_err(|error| bad_input(format!("{}: {error}", path.display())))?,
+        ))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A place in one of its folders, which is made if need be.
+    pub fn place(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        create_folder(&self.0.join(folder))?;
+        Ok(self.0.join(folder).join(name))
+    }
+
+    pub fn write_plan(&self, plan: &Plan) -> Result<PathBuf> {
+        let path = self.place("plans", &format!("{}.json", plan.stem()))?;
+        write_if_changed(&path, &serde_json::to_vec(plan)?)?;
+        Ok(path)
+    }
+
+    pub fn read_plan(path: &Path) -> Result<Plan> {
+        read_json(path)
+    }
+
+    /// In the order of their names.
+    pub fn plan_files(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.0.join("plans")).into_iter().flatten().flatten();
+        let is_plan = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "json")
+                && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+        };
+        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_plan).collect();
+        paths.sort();
+        paths
+    }
+
+    pub fn record_path(&self, key: &str) -> PathBuf {
+        self.0.join("runs").join(format!("{}.json", slug(key)))
+    }
+
+    pub fn predictions_path(&self, key: &str) -> PathBuf {
+        self.record_path(key).with_extension("jsonl.gz")
+    }
+
+    pub fn record(&self, key: &str) -> Result<Record> {
+        read_json(&self.record_path(key))
+    }
+
+    /// A damaged record counts as missing, so that its run is made again.
+    pub fn is_done(&self, key: &str) -> bool {
+        self.predictions_path(key).exists() && self.record(key).is_ok()
+    }
+
+    pub fn set_outcome(&self, slot: &str, outcome: Outcome) -> Result<()> {
+        let json = serde_json::to_vec(&Slot { format: FORMAT, outcome })?;
+        write_if_changed(&self.place("slots", &format!("{slot}.json"))?, &json)
+    }
+
+    pub fn outcome(&self, slot: &str) -> Result<Option<Outcome>> {
+        let path = self.0.join("slots").join(format!("{slot}.json"));
+        path.exists().then(|| read_json(&path).map(|file: Slot| file.outcome)).transpose()
+    }
+
+    /// Holds the name until the file is dropped, or the process dies. `None` if another has it and `wait` is off.
+    pub fn lock(&self, name: &str, wait: bool) -> Result<Option<File>> {
+        let path = self.place("locks", name)?;
+        let open = File::options().write(true).create(true).truncate(false).open(&path);
+        let file = open.with_context(|| format!("can't write {}", path.display()))?;
+        let locked = if wait { file.lock().map_err(TryLockError::Error) } else { file.try_lock() };
+        match locked {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).with_context(|| {
+                format!("can't lock {}; give --out a folder on a disk that has file locks", path.display())
+            }),
+        }
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let damaged = |error: serde_json::Error| {
+        bad_input(format!("{} is damaged ({error}); run its suite again to remake it", path.display()))
+    };
+    let json: Value = serde_json::from_slice(&files::read(path)?).map_err(damaged)?;
+    match json["format"].as_u64() {
+        Some(format) if format > FORMAT.into() => {
+            Err(bad_input(format!("{} is in format {format}; upgrade driftwise to open it", path.display())))
+        }
+        _ => serde_json::from_value(json).map_err(damaged),
+    }
+}
