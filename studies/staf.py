@@ -8,8 +8,6 @@ import struct
 import subprocess
 from pathlib import Path
 
-import numpy as np
-
 from .intervals import SCORES, Stream, describe, paired_difference
 from .runs import Result, Runner, print_table, runner_from_arguments
 
@@ -18,9 +16,11 @@ DOMAIN, PAPERS_DOMAIN, PAPERS_RATE = 500, 133_782, 1e-5
 STREAM = f"--shift clean,all:5,clean --limit {DOMAIN}"
 TUNING_STREAM = "--data tuning.csv --shift clean,keyboard:5,ocr:5 --limit 240"
 RATES = [1e-4, 1e-3, 1e-2]
+# What the part `tuning` chose. It stands here so that the other parts can run without that one.
+TUNED = [("tent", 1e-3), ("staf", 1e-3)]
 # `toxicity` was trained on comments of which 45% were toxic, and its bias was then set for 10%.
 TRAINED_SHARE, CORRECTED_SHARE = 0.45, 0.1
-MODELS = {"calibrated": "toxicity", "eager": "eager.safetensors"}
+MODEL = "eager.safetensors"
 
 
 def write_data(runner: Runner) -> None:
@@ -53,12 +53,12 @@ def write_eager_model(folder: Path) -> None:
     toxic = 8 + length + json.loads(adapter[8 : 8 + length])["classifier.bias"]["data_offsets"][0] + 4
     (bias,) = struct.unpack_from("<f", adapter, toxic)
     struct.pack_into("<f", adapter, toxic, bias + log_odds(TRAINED_SHARE) - log_odds(CORRECTED_SHARE))
-    (folder / MODELS["eager"]).write_bytes(adapter)
+    (folder / MODEL).write_bytes(adapter)
 
 
-def tune(runner: Runner) -> dict[str, float]:
-    """Each method's best rate by the paper's score, accuracy, on the model that has most to gain."""
-    stream = f"{TUNING_STREAM} --model {MODELS['eager']}"
+def tune(runner: Runner) -> None:
+    """Shows each method's best rate by the paper's score, which is accuracy."""
+    stream = f"{TUNING_STREAM} --model {MODEL}"
     tried = {
         f"tuning-{method}-{rate:g}": f"{stream} --method {method} --set lr={rate}"
         for method in ("staf", "tent")
@@ -71,7 +71,6 @@ def tune(runner: Runner) -> dict[str, float]:
     }
     rows = [[method, *(f"{100 * score:.1f}" for score in found)] for method, found in scores.items()]
     print_table(["Tuning accuracy", *(f"{rate:g}" for rate in RATES)], rows)
-    return {method: RATES[int(np.argmax(found))] for method, found in scores.items()}
 
 
 def report(title: str, source: Result, results: dict[str, Result]) -> None:
@@ -99,15 +98,14 @@ def main() -> None:
     runner = runner_from_arguments(__doc__)
     write_data(runner)
     write_eager_model(runner.folder)
-    tuned = tune(runner)
+    if runner.only in "tuning":
+        tune(runner)
     papers = [("tent", PAPERS_RATE), ("staf", PAPERS_RATE)]
     scaled = ("tent", round(PAPERS_RATE * PAPERS_DOMAIN / DOMAIN, 4))
-    for split, model, methods in [
-        ("val", "eager", [*papers, *tuned.items(), scaled]),
-        ("val", "calibrated", list(tuned.items())),
-        ("test", "eager", list(tuned.items())),
-    ]:
-        stream, prefix = f"--data {split}.csv --model {MODELS[model]} {STREAM}", f"{split}-{model}-"
+    for split, methods in [("val", [*papers, *TUNED, scaled]), ("test", TUNED)]:
+        if runner.only not in split:
+            continue
+        stream, prefix = f"--data {split}.csv --model {MODEL} {STREAM}", f"{split}-"
         # Alone and on every core, since it also makes the translations.
         source = runner.run(f"{prefix}source", f"{stream} --method source", threads=0)
         runs = {
@@ -115,7 +113,7 @@ def main() -> None:
             for method, rate in sorted(methods)
         }
         results = {name.removeprefix(prefix): result for name, result in runner.run_all(runs).items()}
-        report(f"{split}, {model} model", source, results)
+        report(split, source, results)
 
 
 main()

@@ -1,17 +1,19 @@
 //! Multiplying a suite's layers out into runs: streams × rows × seeds × orders.
 
+mod checks;
+mod runs;
+
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Config, unknown_name};
+use driftwise_engine::unknown_name;
 use driftwise_protocol::{Catalog, MethodInfo};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::layer::{Layer, OF_STREAMS, ROW_KEYS, SETTING, STREAM_KEYS, Suite, Values, texts};
 use super::names::{Point, name, name_without};
 use crate::failure::bad_input;
-use crate::results::{FORMAT, Plan, Row, Run, Scale, Stream};
+use crate::results::{FORMAT, Plan, Row, Scale, Stream};
 
 const SOURCE: &str = "source";
 const MOST_RUNS: usize = 100_000;
@@ -163,52 +165,6 @@ impl<'a> Grid<'a> {
         names.iter().filter_map(|name| self.catalog.method(name)).collect()
     }
 
-    /// A name that matches nothing would otherwise be passed over in silence.
-    fn check_names(&self, columns: &[Column], rows: &[Layer]) -> Result<()> {
-        let all_methods: Vec<&MethodInfo> = rows.iter().flat_map(|row| self.methods(row)).collect();
-        let streams: Vec<&String> = columns.iter().flat_map(|column| &column.known_as).collect();
-        let shared = [&self.suite.shared].into_iter().chain(&self.suite.streams);
-        let layers = shared
-            .map(|layer| (layer, all_methods.clone()))
-            .chain(rows.iter().map(|row| (row, self.methods(row))));
-        for (layer, methods) in layers {
-            if methods.is_empty() {
-                let place =
-                    Some(layer.place_of("")).filter(|place| !place.is_empty()).unwrap_or(&self.plan.name);
-                return Err(bad_input(format!(
-                    "{place}: no method is named; add method = \"tent\", or a list"
-                )));
-            }
-            let mut settings = layer.places.iter().filter(|(key, _)| key.starts_with(SETTING));
-            if let Some((key, place)) =
-                settings.find(|(key, _)| !methods.iter().any(|method| has_setting(method, key)))
-            {
-                let known = methods.iter().flat_map(|method| &method.settings).map(|setting| &setting.name);
-                let known: std::collections::BTreeSet<_> = known.collect();
-                return Err(unknown_name("setting", key.trim_start_matches(SETTING), known))
-                    .context(place.clone());
-            }
-            let known = || streams.iter().copied().chain(methods.iter().map(|method| &method.name));
-            let used = layer.on.iter().flat_map(|(names, _)| names.clone()).chain(layer.texts("only"));
-            if let Some(name) = used.into_iter().find(|name| !known().any(|known| known == name)) {
-                let known: std::collections::BTreeSet<_> = known().collect();
-                return Err(unknown_name("stream, tag or method", &name, known))
-                    .context(layer.place_of("only").to_owned());
-            }
-        }
-        let is_stream = |name: &&String| columns.iter().any(|column| column.name == **name);
-        match self
-            .choices
-            .models
-            .iter()
-            .filter_map(|(stream, _)| stream.as_ref())
-            .find(|name| !is_stream(name))
-        {
-            Some(name) => Err(unknown_name("stream", name, columns.iter().map(|column| &column.name)).into()),
-            None => Ok(()),
-        }
-    }
-
     fn given_model(&self, column: &Column) -> Option<&'a String> {
         let is_for_it =
             |(stream, _): &&(Option<String>, _)| stream.as_ref().is_none_or(|name| *name == column.name);
@@ -302,75 +258,6 @@ impl<'a> Grid<'a> {
                     self.config(column, method, point).with_context(|| format!("{}: {name}", column.name))?;
                 self.add_repeats(column, name, config, &of_stream)?;
             }
-        }
-        Ok(())
-    }
-
-    fn config(&self, column: &Column, method: &MethodInfo, mut point: Point) -> Result<Config> {
-        let preset = point.remove("preset");
-        let (settings, fields): (Vec<_>, Vec<_>) =
-            column.point.clone().into_iter().chain(point).partition(|(key, _)| key.starts_with(SETTING));
-        let mut config = Config::deserialize(Value::Object(fields.into_iter().collect()))?;
-        (config.method, config.source) = (Some(method.name.clone()), false);
-        if let Some(name) = preset.as_ref().and_then(Value::as_str) {
-            let preset = crate::run::preset(Some(&method.name), name)?;
-            (config.settings, config.batch) = (preset.settings, config.batch.or(preset.batch));
-        }
-        config
-            .settings
-            .extend(settings.into_iter().map(|(key, value)| (key[SETTING.len()..].to_owned(), value)));
-        config.limit = config.limit.into_iter().chain(self.choices.limit).min();
-        for word in [&mut config.data, &mut config.clean_data, &mut config.model].into_iter().flatten() {
-            self.anchor(word);
-        }
-        config.model = self.given_model(column).cloned().or(config.model);
-        Ok(config)
-    }
-
-    /// A path starts at the suite's own folder. A name stays a name, even if a file has it.
-    fn anchor(&self, word: &mut String) {
-        let is_named = crate::store::DATA
-            .iter()
-            .map(|data| data.name)
-            .chain(crate::store::MODELS.iter().map(|model| model.name))
-            .any(|name| name == word);
-        let path = self.folder.and_then(|folder| folder.join(&*word).canonicalize().ok());
-        if let Some(path) = path.filter(|_| !is_named) {
-            *word = path.display().to_string();
-        }
-    }
-
-    fn add_repeats(&mut self, column: &Column, row: String, config: Config, values: &Values) -> Result<()> {
-        let numbers =
-            |key| values.get(key).map(|own| own.iter().filter_map(Value::as_u64).collect::<Vec<_>>());
-        let one = |key| values.get(key).and_then(|own| own.first());
-        let seeds = self
-            .choices
-            .seeds
-            .map(|count| (0..count as u64).collect())
-            .or(numbers("seeds"))
-            .unwrap_or(vec![0]);
-        let orders = numbers("orders")
-            .map_or(vec![None], |orders| orders.into_iter().map(|order| Some(order as usize)).collect());
-        let mut run = Run {
-            stream: column.name.clone(),
-            row,
-            domain_order: None,
-            train: one("train")
-                .filter(|_| config.model.is_none())
-                .map(Deserialize::deserialize)
-                .transpose()?,
-            size: one("size").map(Deserialize::deserialize).transpose()?,
-            examples: one("examples").and_then(Value::as_u64).unwrap_or(0) as usize,
-            config,
-        };
-        if let Some(train) = &mut run.train {
-            [&mut train.data, &mut train.base].into_iter().for_each(|word| self.anchor(word));
-        }
-        check_count(self.plan.runs.len() + seeds.len() * orders.len())?;
-        for seed in seeds {
-            run.config.seed = seed;
-            self.plan.runs.extend(orders.iter().map(|order| Run { domain_order: *order, ..run.clone() }));
         }
         Ok(())
     }

@@ -1,0 +1,89 @@
+//! One cell of the grid: its config, and a run for each seed and order.
+
+use anyhow::Result;
+use driftwise_engine::Config;
+use driftwise_protocol::MethodInfo;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Column, Grid, check_count};
+use crate::bench::suite::layer::{SETTING, Values};
+use crate::bench::suite::names::Point;
+use crate::results::Run;
+
+impl Grid<'_> {
+    pub(super) fn config(&self, column: &Column, method: &MethodInfo, mut point: Point) -> Result<Config> {
+        let preset = point.remove("preset");
+        let (settings, fields): (Vec<_>, Vec<_>) =
+            column.point.clone().into_iter().chain(point).partition(|(key, _)| key.starts_with(SETTING));
+        let mut config = Config::deserialize(Value::Object(fields.into_iter().collect()))?;
+        (config.method, config.source) = (Some(method.name.clone()), false);
+        if let Some(name) = preset.as_ref().and_then(Value::as_str) {
+            let preset = crate::run::preset(Some(&method.name), name)?;
+            (config.settings, config.batch) = (preset.settings, config.batch.or(preset.batch));
+        }
+        config
+            .settings
+            .extend(settings.into_iter().map(|(key, value)| (key[SETTING.len()..].to_owned(), value)));
+        config.limit = config.limit.into_iter().chain(self.choices.limit).min();
+        for word in [&mut config.data, &mut config.clean_data, &mut config.model].into_iter().flatten() {
+            self.anchor(word);
+        }
+        config.model = self.given_model(column).cloned().or(config.model);
+        Ok(config)
+    }
+
+    /// A path starts at the suite's own folder. A name stays a name, even if a file has it.
+    fn anchor(&self, word: &mut String) {
+        let is_named = crate::store::DATA
+            .iter()
+            .map(|data| data.name)
+            .chain(crate::store::MODELS.iter().map(|model| model.name))
+            .any(|name| name == word);
+        let path = self.folder.and_then(|folder| folder.join(&*word).canonicalize().ok());
+        if let Some(path) = path.filter(|_| !is_named) {
+            *word = path.display().to_string();
+        }
+    }
+
+    pub(super) fn add_repeats(
+        &mut self,
+        column: &Column,
+        row: String,
+        config: Config,
+        values: &Values,
+    ) -> Result<()> {
+        let numbers =
+            |key| values.get(key).map(|own| own.iter().filter_map(Value::as_u64).collect::<Vec<_>>());
+        let one = |key| values.get(key).and_then(|own| own.first());
+        let seeds = self
+            .choices
+            .seeds
+            .map(|count| (0..count as u64).collect())
+            .or(numbers("seeds"))
+            .unwrap_or(vec![0]);
+        let orders = numbers("orders")
+            .map_or(vec![None], |orders| orders.into_iter().map(|order| Some(order as usize)).collect());
+        let mut run = Run {
+            stream: column.name.clone(),
+            row,
+            domain_order: None,
+            train: one("train")
+                .filter(|_| config.model.is_none())
+                .map(Deserialize::deserialize)
+                .transpose()?,
+            size: one("size").map(Deserialize::deserialize).transpose()?,
+            examples: one("examples").and_then(Value::as_u64).unwrap_or(0) as usize,
+            config,
+        };
+        if let Some(train) = &mut run.train {
+            [&mut train.data, &mut train.base].into_iter().for_each(|word| self.anchor(word));
+        }
+        check_count(self.plan.runs.len() + seeds.len() * orders.len())?;
+        for seed in seeds {
+            run.config.seed = seed;
+            self.plan.runs.extend(orders.iter().map(|order| Run { domain_order: *order, ..run.clone() }));
+        }
+        Ok(())
+    }
+}
