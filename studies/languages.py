@@ -23,8 +23,8 @@ class Task:
 TAGGING_RATES = {"uitta": [1e-5, 5e-5], "tent": [2e-6, 1e-5]}
 TASKS = {
     "pos": Task("udpos", 5e-7, ["zh", "hi"], 500, "tr", 256, TAGGING_RATES),
-    "ner": Task("panx", 5e-7, ["ru", "ar"], 500, "tr", 500, TAGGING_RATES),
-    "qa": Task("xquad", 1e-6, ["zh"], 200, "es", 80, {"uitta": [5e-6, 2e-5], "tent": [2e-6, 1e-5]}),
+    "ner": Task("panx", 5e-7, ["ru", "ar"], 500, "tr", 320, TAGGING_RATES),
+    "qa": Task("xquad", 1e-6, ["zh"], 200, "es", 64, {"uitta": [5e-6, 2e-5], "tent": [2e-6, 1e-5]}),
 }
 
 
@@ -58,7 +58,7 @@ def compare(runner: Runner, task: Task) -> None:
     best = [max((pair for pair in tried if pair[0] == method), key=scores.__getitem__) for method in METHODS]
     lines = [*best, *((method, task.papers_rate) for method in METHODS), ("source", None)]
     runs = [run(task, language, task.samples, *line) for line in lines for language in task.reported]
-    english = run(task, "en", task.samples, "source")
+    english = run(task, "en", task.samples // 2, "source")
     results = runner.run_all(dict([*runs, english]))
     cells = (cell(results[name]) for name, _ in runs)
     rows = [[f"{method} {rate or ''}", *(next(cells) for _ in task.reported)] for method, rate in lines]

@@ -7,7 +7,7 @@ import sacrebleu
 
 from .runs import runner_from_arguments
 
-COMMENTS, SHOWN = 100, 30
+COMMENTS, SHOWN = 60, 30
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from .runs import Result, Runner, print_table, runner_from_arguments
 
 MOST_CHARACTERS = 100
 DOMAIN, PAPERS_DOMAIN, PAPERS_RATE = 500, 133_782, 1e-5
-STREAM = f"--shift clean,all:5,clean --limit {DOMAIN}"
+STREAM = "--shift clean,all:5,clean"
 TUNING_STREAM = "--data tuning.csv --shift clean,keyboard:5,ocr:5 --limit 240"
 RATES = [1e-4, 1e-3, 1e-2]
 # What the part `tuning` chose. It stands here so that the other parts can run without that one.
@@ -102,10 +102,11 @@ def main() -> None:
         tune(runner)
     papers = [("tent", PAPERS_RATE), ("staf", PAPERS_RATE)]
     scaled = ("tent", round(PAPERS_RATE * PAPERS_DOMAIN / DOMAIN, 4))
-    for split, methods in [("val", [*papers, *TUNED, scaled]), ("test", TUNED)]:
+    # `test` has several times the share of toxic comments, so fewer will do.
+    for split, samples, methods in [("val", DOMAIN, [*papers, *TUNED, scaled]), ("test", 200, TUNED)]:
         if runner.only not in split:
             continue
-        stream, prefix = f"--data {split}.csv --model {MODEL} {STREAM}", f"{split}-"
+        stream, prefix = f"--data {split}.csv --model {MODEL} {STREAM} --limit {samples}", f"{split}-"
         # Alone and on every core, since it also makes the translations.
         source = runner.run(f"{prefix}source", f"{stream} --method source", threads=0)
         runs = {
