@@ -167,7 +167,7 @@ fn list_describes_what_run_accepts() {
     let names = |kind: &str| {
         list[kind].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(names("methods").len(), 16);
+    assert_eq!(names("methods").len(), 17);
     for method in names("methods") {
         let few = if method == "eata" { "--set clean_samples=3" } else { "" };
         for stream in ["--order by-class", "--batch 1 --scenario gradual --shift fog:2 --rounds 2"] {
@@ -257,8 +257,8 @@ fn a_trained_adapter_has_learned_its_data_and_the_class_rate_moves_only_its_bias
     )
     .unwrap();
     let train = "train adapter --data d.csv --base {fixtures}/tiny-distilbert --classes calm,angry --max-tokens 20 --epochs 20 --lr 0.01";
-    let [mut plain, mut corrected] =
-        ["--out a.safetensors", "--out a.safetensors --class-rate 0.1"].map(|more| {
+    let [mut corrected, mut plain] =
+        ["--out a.safetensors --class-rate 0.1", "--out a.safetensors"].map(|more| {
             stdout_of(driftwise(&format!("{train} {more}")).current_dir(&folder));
             checkpoint(folder.path().join("a.safetensors"))
         });

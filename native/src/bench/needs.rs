@@ -54,7 +54,8 @@ impl<'a> Needs<'a> {
         match &run.train {
             Some(recipe) if training::is_due(run, self.folder) => {
                 let wanted = Wanted { split: Some("train"), domains: &[], prefers_english: true };
-                if store::DATA.iter().any(|data| data.name == recipe.data) {
+                let is_here = matches!(store.missing_data(&recipe.data, wanted), Ok(None));
+                if !is_here || recipe.rows.is_some() {
                     self.open(store, run, &recipe.data, wanted, recipe.rows)
                         .context("the source model can't be trained, so give one with --model")?;
                 }

@@ -142,8 +142,10 @@ fn seconds_column<'a>(view: View<'a>, heading: String) -> Column<'a> {
     Column(heading, Box::new(entry))
 }
 
+type Estimator<'a> = Box<dyn Fn(&Cell) -> Option<Estimate> + 'a>;
+
 fn with_cost<'a>(view: View<'a>) -> Vec<Column<'a>> {
-    let column = |heading: &str, style, estimate: Box<dyn Fn(&Cell) -> Option<Estimate> + 'a>| {
+    let column = |heading: &str, style, estimate: Estimator<'a>| {
         let entry = move |row| {
             let cell = view.cell(row).filter(|_| style != Style::Signed || !is_source(row));
             Number {
