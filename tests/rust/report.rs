@@ -120,3 +120,10 @@ fn a_folder_of_the_first_format_still_reports() {
     write(desk.path("out/plans/kept.json"), br#"{"format": 2}"#);
     assert!(refusal_of(&mut desk.command("report out")).contains("upgrade driftwise"));
 }
+
+#[test]
+fn orders_that_come_out_the_same_make_no_interval() {
+    let desk = Desk::with("data = 'starter-images'\nshifts = 'fog'\nlimit = 20\nmethod = 'norm'\norders = 3");
+    let headline = stdout_of(&mut desk.bench("--out out"));
+    assert!(headline.contains("Norm") && !headline.contains('±'), "{headline}");
+}

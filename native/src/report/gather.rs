@@ -1,6 +1,6 @@
 //! A plan's records, by stream, row and repeat. Scores are in percent from here on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use driftwise_engine::DomainScores;
 
@@ -55,6 +55,7 @@ impl<'a> Results<'a> {
             cell.repeats.remove(&repeat);
             cell.is_partial = true;
         }
+        cells.values_mut().for_each(Cell::drop_copies);
         cells.retain(|_, cell| !cell.repeats.is_empty());
         Self { plan, cells, problems }
     }
@@ -142,6 +143,13 @@ impl<'a> View<'a> {
 }
 
 impl Cell {
+    /// Few domains have few orders. A run that was drawn twice would make its interval too narrow.
+    fn drop_copies(&mut self) {
+        let mut seen = BTreeSet::new();
+        self.repeats
+            .retain(|_, repeat| seen.insert(Vec::from_iter(repeat.0.iter().map(|(key, _)| key.clone()))));
+    }
+
     pub fn repeats(&self) -> impl Iterator<Item = &Repeat> {
         self.repeats.values()
     }
