@@ -119,6 +119,6 @@ test("the binary serves the site, whose DistilBERT is at most 75 MB", async (t) 
   await question(page);
 
   const { family, ...files } = MANIFEST.streams.find((stream) => stream.modality === "text").files;
-  assert.equal(family, "distil_bert");
+  assert.equal(family, "encoder");
   assert.ok(Object.values(files).reduce((sum, file) => sum + file.bytes, 0) <= 75e6);
 });

@@ -14,7 +14,7 @@ function asset(name) {
 const FILES = {
   image: { family: "res_net", weights: asset("tiny-resnet.safetensors") },
   text: {
-    family: "distil_bert",
+    family: "encoder",
     config: asset("tiny-distilbert/config.json"),
     tokenizer: asset("tiny-tokenizer.json"),
     weights: asset("tiny-distilbert/model.safetensors"),
