@@ -20,10 +20,11 @@ class Task:
     rates: dict[str, list[float]]
 
 
-TAGGING_RATES = {"uitta": [1e-5, 5e-5], "tent": [2e-6, 1e-5]}
 TASKS = {
-    "pos": Task("udpos", 5e-7, ["zh", "hi"], 500, "tr", 256, TAGGING_RATES),
-    "ner": Task("panx", 5e-7, ["ru", "ar"], 500, "tr", 320, TAGGING_RATES),
+    "pos": Task("udpos", 5e-7, ["zh", "hi"], 500, "tr", 256, {"uitta": [1e-5, 5e-5], "tent": [2e-6, 1e-5]}),
+    "ner": Task(
+        "panx", 5e-7, ["ru", "ar"], 500, "tr", 320, {"uitta": [1e-5, 5e-5], "tent": [2e-6, 1e-5, 5e-5]}
+    ),
     "qa": Task("xquad", 1e-6, ["zh"], 200, "es", 64, {"uitta": [5e-6, 2e-5], "tent": [2e-6, 1e-5]}),
 }
 
