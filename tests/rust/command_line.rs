@@ -170,8 +170,14 @@ fn list_describes_what_run_accepts() {
     assert_eq!(names("methods").len(), 17);
     for method in names("methods") {
         let few = if method == "eata" { "--set clean_samples=3" } else { "" };
-        for stream in ["--order by-class", "--batch 1 --scenario gradual --shift fog:2 --rounds 2"] {
-            let result = run_json(&format!("{TINY} --method {method} {few} --limit 4 {stream}"));
+        let (inputs, shift) = match method {
+            "ln" => ("--data starter-comments --model {fixtures}/encoders/bert-classification", "ocr:2"),
+            _ => (TINY, "fog:2"),
+        };
+        for stream in
+            ["--order by-class", &format!("--batch 1 --scenario gradual --shift {shift} --rounds 2")]
+        {
+            let result = run_json(&format!("{inputs} --method {method} {few} --limit 4 {stream}"));
             assert_eq!(
                 (&result["domains"][0]["samples"], &result["cost"]["skipped_steps"]),
                 (&json!(4), &json!(0)),
