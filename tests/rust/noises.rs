@@ -166,6 +166,21 @@ fn googles_parquet_files_are_read_by_name_and_a_damaged_one_is_refused() {
 }
 
 #[test]
+fn the_short_comments_are_those_of_at_most_100_characters() {
+    let folder = tempfile::tempdir().unwrap();
+    let (fits, too_long) = ("é".repeat(100), "a".repeat(101));
+    let rows = format!("comment_text,toxicity,split\n{fits},1,val\n{too_long},0,val\nhi,0,val\nho,1,test\n");
+    write(folder.path().join("civilcomments/all_data_with_identities.csv"), rows.as_bytes());
+    let mut command = driftwise(
+        "run --data civilcomments-short --split val --model {fixtures}/tiny-distilbert --order file --predictions p",
+    );
+    stdout_of(command.current_dir(&folder).env("DRIFTWISE_DATA", folder.path()));
+    let labels: Value =
+        json_lines(&folder.path().join("p")).iter().map(|line| line["label"].clone()).collect();
+    assert_eq!(labels, json!([1, 0]));
+}
+
+#[test]
 fn empty_emoji_right_to_left_and_huge_comments_all_run() {
     let folder = tempfile::tempdir().unwrap();
     let texts = [

@@ -227,6 +227,13 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
                 ..open_path(&store.find(word, table)?, Wanted::default())?
             }
         }
+        Some(DataOrigin::Short { of, most_characters }) => {
+            let mut data = open_named_or_path(store, of, wanted)?;
+            if let Content::Texts { table, .. } = &mut data.content {
+                table.keep_short(*most_characters);
+            }
+            data
+        }
         Some(DataOrigin::Corpus { folder, published }) => {
             store.open_corpus(word, folder, published, wanted)?
         }

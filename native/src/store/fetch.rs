@@ -29,6 +29,7 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                     tables.iter().map(|(_, table)| store.find(name, table)).collect::<Result<Vec<_>>>()?;
                 Ok(paths[0].parent().map(Into::into))
             }
+            DataOrigin::Short { of, .. } => fetch(store, of),
             DataOrigin::Corpus { folder, published } => store.fetch_corpus(folder, published).map(Some),
             DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
         }

@@ -34,6 +34,7 @@ impl Store {
                 let is_wanted = |(split, _): &&(&str, _)| *split == wanted.split.unwrap_or(tables[0].0);
                 self.first_missing(word, word, tables.iter().filter(is_wanted).map(|(_, table)| table))
             }
+            DataOrigin::Short { of, .. } => self.missing_data(of, wanted)?,
             DataOrigin::Corpus { folder, published } => {
                 let files = self.corpus_files(folder);
                 let has = |part| files.iter().any(|file| file.is_of(wanted.split, part));

@@ -25,6 +25,11 @@ pub(super) enum DataOrigin {
     Supplied(&'static str),
     /// One table for each split, the default first.
     Tables(&'static [(&'static str, Published)]),
+    /// The rows of other named data whose texts are short.
+    Short {
+        of: &'static str,
+        most_characters: usize,
+    },
     /// Files in this folder whose names give their split and their part.
     Corpus {
         folder: &'static str,
@@ -170,7 +175,9 @@ pub const DATA: &[NamedData] = &[
         DataOrigin::Archive(archive(
             "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
             "civilcomments.tar.gz", Unknown, &["all_data_with_identities.csv"]))),
-    data("civilcomments-google", "The same in Google's Parquet files, which have no identities; splits test and val",
+    data("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",
+        DataOrigin::Short { of: "civilcomments", most_characters: 100 }),
+    data("civilcomments-google", "CivilComments in Google's Parquet files, which have no identities; splits test and val",
         DataOrigin::Tables(&[
             ("test", civil_comments!("test-00000-of-00001.parquet",
                 "410f803ff161e7c4ba005db7de5b444cac413f4861bf056b0fd69d670d75aa08")),

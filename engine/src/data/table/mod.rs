@@ -96,11 +96,11 @@ impl Table {
         Ok(Self { columns, rows, text, label, form })
     }
 
-    /// The values of the `split` column, if there is one.
     pub fn count(&self) -> usize {
         self.rows.len()
     }
 
+    /// The values of the `split` column, if there is one.
     pub fn splits(&self) -> BTreeSet<String> {
         let column = self.column("split");
         column
@@ -118,6 +118,10 @@ impl Table {
         }
         self.rows.retain(|row| column_key(row.cell(column)) == split);
         Ok(())
+    }
+
+    pub fn keep_short(&mut self, most_characters: usize) {
+        self.rows.retain(|row| row.cell(self.text).chars().count() <= most_characters);
     }
 
     /// Labels may be indices or names of `classes`. An empty label is unknown.
