@@ -104,9 +104,10 @@ impl Chart {
     fn lines(&self, area: &Area) -> Result<()> {
         let (across, up) = (around(self.means().map(|(x, _)| x)), around(self.means().map(|(_, y)| y)));
         let mut chart = ChartBuilder::on(area)
+            .margin_left(8)
             .margin_right(16)
             .x_label_area_size(44)
-            .y_label_area_size(60)
+            .y_label_area_size(52)
             .build_cartesian_2d(across, up.clone())?;
         let tick = |x: &f64| match self.ticks.get(x.round() as usize) {
             _ if self.ticks.is_empty() => number(*x),
@@ -126,7 +127,8 @@ impl Chart {
             .x_desc(&self.x_label)
             .y_desc(&self.y_label)
             .draw()?;
-        for series in &self.series {
+        // Source comes first, and must not be hidden by the rows that equal it.
+        for series in self.series.iter().rev() {
             let colour = series.colour();
             chart.draw_series(LineSeries::new(series.means(), colour.stroke_width(2)))?;
             // A long line is clearer without them.
