@@ -20,7 +20,11 @@ pub fn passes(settings: &Settings) -> f64 {
     let Some(params) = settings.get("params") else { return 1.0 };
     let backward = if params == "all" { 2.0 } else { 1.0 } * (1.0 - number("cut").unwrap_or(0.0));
     let remembers = if settings.contains_key("rmc") { 2.0 } else { 0.0 };
-    number("steps").unwrap_or(1.0) * (1.0 + backward) + number("augmentations").unwrap_or(0.0) + remembers
+    // A step of BiTTA takes the batch and two memories, several times. One of SimATTA takes two draws.
+    let draws = if settings.contains_key("anchors") { 2.0 } else { 1.0 };
+    let batches = number("passes").map_or(draws, |passes| 3.0 * passes);
+    let steps = number("steps").unwrap_or(1.0) * batches * (1.0 + backward);
+    steps + number("augmentations").unwrap_or(0.0) + remembers
 }
 
 /// Seconds a sample, for the frozen model on one small batch.
