@@ -8,7 +8,7 @@ predictions=$(mktemp)
 trap 'rm -f "$predictions"' EXIT
 
 "$binary" run --device cpu --data starter-images --shift gaussian_noise,fog,contrast,zoom_blur,snow --rounds 10 \
-  --set steps=1 --no-source --json --predictions "$predictions" "$@" >/dev/null 2>&1 &
+  --method uitta --set steps=1 --no-source --json --predictions "$predictions" "$@" >/dev/null 2>&1 &
 run=$!
 
 # Memory rises and falls within a batch, so each line gives the peak of its stretch.

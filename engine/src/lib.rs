@@ -22,6 +22,7 @@ mod compute;
 mod envelope;
 mod error;
 mod feedback;
+mod guard;
 mod learner;
 mod method;
 mod picture;
@@ -52,7 +53,8 @@ pub use compute::Compute;
 #[doc(hidden)]
 pub use compute::read_backs;
 pub use driftwise_protocol::{
-    Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, Order, Scenario, Scores, Summary, User,
+    Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
+    Interval, Order, Scenario, Scores, Summary, User,
 };
 #[doc(hidden)]
 pub use error::unknown_name;

@@ -25,6 +25,8 @@ pub(crate) enum Purpose {
     Probe = 14,
     Cut = 15,
     Crop = 16,
+    Check = 17,
+    Rehearse = 18,
 }
 
 /// The generator for one purpose at one position of the stream.

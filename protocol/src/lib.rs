@@ -5,6 +5,7 @@
 mod catalog;
 mod config;
 mod excerpt;
+mod guard;
 mod input;
 mod message;
 mod site;
@@ -13,6 +14,7 @@ mod summary;
 pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo};
 pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
 pub use excerpt::{MOST_LISTED, Piece};
+pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
 pub use input::{Image, Input, Modality, Passage, Span, Task};
 pub use message::{
     Answerer, BatchReport, Command, Detail, Event, Focus, Gate, Guess, ItemReport, Neighbour, Question,

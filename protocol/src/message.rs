@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, MethodChoice, Span, User};
+use crate::{Accuracies, Alert, Input, MethodChoice, Span, User};
 
 pub type QuestionId = u64;
 
@@ -63,6 +63,9 @@ pub enum Event {
         questions: Vec<QuestionId>,
     },
     Learned(Update),
+    /// The guard has new answers, and so new estimates.
+    Checked(Accuracies),
+    Alert(Alert),
     Tried {
         adapted: Guess,
         source: Guess,
@@ -194,6 +197,10 @@ pub enum Reason {
     Shaky,
     /// It is at the centre of a group of inputs with no label yet.
     Novel,
+    /// Its two likeliest classes are closer than those of most recent items.
+    Close,
+    /// The guard drew it at random.
+    Check,
 }
 
 /// What one `Learn` did.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Config;
+use crate::{Config, GuardReport};
 
 /// Scores by name, such as `accuracy` and `auc`. One that the labels can't give is left out.
 pub type Metrics = BTreeMap<String, f64>;
@@ -24,6 +24,9 @@ pub struct Summary {
     pub repeated: f64,
     pub answers: Answers,
     pub cost: Cost,
+    /// `None` where the setting `guard` is 0.
+    #[serde(default)]
+    pub guard: Option<GuardReport>,
     /// What a reader must know to take the figures for what they are.
     pub notes: Vec<String>,
     /// The frozen model on the same stream.

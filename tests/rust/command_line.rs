@@ -47,11 +47,11 @@ fn the_result_agrees_with_the_predictions_file() {
 fn a_results_config_repeats_the_run() {
     let folder = tempfile::tempdir().unwrap();
     let mut first = run_json(&format!(
-        "{TINY} --shift all:2 --limit 6 --batch 4 --seed 3 --user noisy:0.2 --set k=3 --rounds 2"
+        "{TINY} --shift all:2 --limit 6 --batch 4 --seed 3 --user noisy:0.2 --set k=3 --set budget=0.5 --rounds 2"
     ));
     assert_eq!(
-        (&first["config"]["settings"]["lr"], &first["config"]["shifts"][9]),
-        (&json!(0.001), &json!("fog:2"))
+        (&first["config"]["settings"]["doubt"], &first["config"]["shifts"][9]),
+        (&json!(0.1), &json!("fog:2"))
     );
     fs::write(folder.path().join("whole.json"), first.to_string()).unwrap();
     fs::write(folder.path().join("config.json"), first["config"].to_string()).unwrap();
@@ -71,7 +71,8 @@ fn a_results_config_repeats_the_run() {
 
 #[test]
 fn the_table_shows_each_domain_beside_source() {
-    let words = "--data c.csv --model {fixtures}/tiny-distilbert --shift ocr:1,keyboard --limit 16";
+    let words =
+        "--data c.csv --model {fixtures}/tiny-distilbert --method staf --shift ocr:1,keyboard --limit 16";
     let folder = tempfile::tempdir().unwrap();
     let comments = fs::read_to_string(in_repository("native/starter/comments.csv")).unwrap();
     fs::write(folder.path().join("c.csv"), comments.replace(",not toxic", ",0").replace(",toxic", ",1"))
@@ -106,7 +107,8 @@ fn unlabelled_text_has_predictions_and_no_error() {
 
 #[test]
 fn a_person_answers_both_rounds_in_the_terminal() {
-    let mut command = driftwise(&format!("run --json {TINY} --user terminal --batch 2 --limit 6"));
+    let mut command =
+        driftwise(&format!("run --json {TINY} --method uitta --user terminal --batch 2 --limit 6"));
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"what\ny\nn\n2\ns\n").unwrap();
@@ -167,7 +169,7 @@ fn list_describes_what_run_accepts() {
     let names = |kind: &str| {
         list[kind].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(names("methods").len(), 17);
+    assert_eq!(names("methods").len(), 18);
     for method in names("methods") {
         let few = if method == "eata" { "--set clean_samples=3" } else { "" };
         let (inputs, shift) = match method {
@@ -207,8 +209,10 @@ fn presets_follow_the_model_and_the_user_and_give_way_to_flags() {
         folder.path().display()
     ));
     assert_eq!((&hundred["batch"], &hundred["settings"]["redundancy"]), (&json!(200), &json!(0.1)));
-    let person = config(&format!("{TINY} --user terminal"));
+    let person = config(&format!("{TINY} --method uitta --user terminal"));
     assert_eq!((&person["batch"], &person["settings"]["warmup"]), (&json!(8), &json!(16)));
+    let grey = config(TINY);
+    assert_eq!((&grey["method"], &grey["settings"]["mirror"]), (&json!("thrift"), &json!(false)));
 }
 
 #[test]

@@ -16,6 +16,7 @@ fn wgpu_gives_the_cpus_results() {
         ("tiny-resnet", "tent", "norm"),
         ("tiny-resnet", "roid", "norm"),
         ("tiny-resnet", "bitta", "norm"),
+        ("tiny-resnet", "thrift", "all"),
         ("tiny-distilbert", "staf", "norm"),
         ("tiny-distilbert", "uitta", "all"),
         ("xlm-tagging", "uitta", "all"),
@@ -24,6 +25,9 @@ fn wgpu_gives_the_cpus_results() {
         let mut settings = json!({ "params": params, "optimizer": "sgd", "lr": 0.05 });
         if method == "uitta" {
             (settings["steps"], settings["k"]) = (json!(1), json!(10));
+        }
+        if method == "thrift" {
+            (settings["budget"], settings["steps"], settings["views"]) = (json!(1), json!(5), json!(2));
         }
         if method == "bitta" {
             (settings["steps"], settings["passes"], settings["questions"]) = (json!(1), json!(2), json!(1));

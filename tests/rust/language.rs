@@ -45,6 +45,10 @@ fn every_text_method_runs_on_both_tasks_or_says_why_it_cannot() {
             let run = json!({ "method": info.name, "settings": settings, "batch": 4, "shifts": ["spelling", "ocr"] });
             let mut session = match Session::new(model, data, config(run)) {
                 Ok(session) => session,
+                Err(error) if info.name == "thrift" => {
+                    assert!(error.to_string().contains("It only classifies"), "{error}");
+                    continue;
+                }
                 Err(error) => {
                     assert!(
                         ["staf", "roid", "simatta"].contains(&info.name.as_str()) && name == "xlm-answering"

@@ -104,7 +104,7 @@ fn the_three_scenarios_play_the_papers_domains() {
         ("clean,all:2,clean", json!([&["clean"], &noises[..], &["clean (again)"]].concat())),
         ("clean,all:2 --scenario mixed --rounds 8", json!(rounds)),
     ] {
-        let result = run_json(&format!("{TINY} --limit 3 --shift {words}"));
+        let result = run_json(&format!("{TINY} --method staf --limit 3 --shift {words}"));
         assert_eq!(
             result["domains"]
                 .as_array()
@@ -114,7 +114,7 @@ fn the_three_scenarios_play_the_papers_domains() {
                 .collect::<Value>(),
             expected
         );
-        assert!(result["metrics"]["calibration_error"].is_f64() && result["config"]["method"] == "staf");
+        assert!(result["metrics"]["calibration_error"].is_f64());
     }
 }
 

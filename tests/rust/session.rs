@@ -16,17 +16,6 @@ fn on_cpu(model: &str, run: Value) -> Session {
     session(model, &Compute::cpu(), run)
 }
 
-fn send(session: &mut Session, command: Command) -> Vec<Event> {
-    block_on(session.handle(command)).unwrap()
-}
-
-fn questions(events: Vec<Event>) -> Vec<Question> {
-    events
-        .into_iter()
-        .filter_map(|event| if let Event::Asked(question) = event { Some(question) } else { None })
-        .collect()
-}
-
 fn answer(session: &mut Session, question: &Question, accept: bool) {
     let replies =
         if accept { vec![Reply::Yes] } else { vec![Reply::No, Reply::Pick(question.candidates[0])] };
@@ -105,6 +94,19 @@ fn varied_runs() -> Vec<(&'static str, Value)> {
             "bert-answering",
             run("uitta", json!({ "lr": 0.01, "k": 200, "replay": 3, "steps": 1 }), ["keyboard", "ocr"]),
         ),
+        (
+            IMAGE,
+            run(
+                "thrift",
+                json!({ "budget": 0.5, "guard": 0.5, "steps": 10, "mirror": true }),
+                ["fog", "clean"],
+            ),
+        ),
+        (
+            TEXT,
+            run("thrift", json!({ "budget": 0.5, "steps": 10, "balance": "always" }), ["keyboard", "ocr"]),
+        ),
+        (IMAGE, run("tent", json!({ "guard": 0.5 }), ["fog", "clean"])),
     ]
 }
 
@@ -238,6 +240,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
         match method.name.as_str() {
             "eata" => run["settings"] = json!({ "clean_samples": 4 }),
             "uitta" => run["settings"] = json!({ "k": 10 }),
+            "thrift" => run["settings"] = json!({ "budget": 1, "steps": 10 }),
             _ => {}
         }
         let mut session = Session::new(model.clone(), data.clone(), config(run)).unwrap();
@@ -269,7 +272,7 @@ fn snapshots_of_format_1_still_open_and_end_the_same() {
     for (place, (name, run)) in varied_runs()
         .into_iter()
         .enumerate()
-        .filter(|(place, _)| [1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17].contains(place))
+        .filter(|(place, _)| [1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19].contains(place))
     {
         let mut straight = on_cpu(name, run);
         (0..4).for_each(|_| drop(predict(&mut straight)));

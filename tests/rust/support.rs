@@ -9,7 +9,7 @@ use std::{env, fs};
 use driftwise_engine::data::{CifarKind, Sample, Sentences, Table, parse_questions};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
-use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Task};
+use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Question, Task};
 use pollster::block_on;
 use serde_json::Value;
 
@@ -165,6 +165,17 @@ pub fn predict(session: &mut Session) -> (Vec<ItemReport>, Vec<Event>) {
         if let Event::Predicted(report) = event { Some(report.items.clone()) } else { None }
     });
     (items.unwrap(), events)
+}
+
+pub fn send(session: &mut Session, command: Step) -> Vec<Event> {
+    block_on(session.handle(command)).unwrap()
+}
+
+pub fn questions(events: Vec<Event>) -> Vec<Question> {
+    events
+        .into_iter()
+        .filter_map(|event| if let Event::Asked(question) = event { Some(question) } else { None })
+        .collect()
 }
 
 pub fn play_to_end(session: &mut Session) -> Vec<ItemReport> {

@@ -9,6 +9,7 @@ use driftwise_protocol::{
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Feedback};
+use crate::guard::Check;
 use crate::learner::Batch;
 use crate::{Error, Result};
 
@@ -37,6 +38,8 @@ pub(crate) struct Ticket {
     pub candidates: Vec<usize>,
     pub gate: Option<Gate>,
     pub reason: Reason,
+    #[serde(default)]
+    pub check: Option<Check>,
     pub clean: Option<Input>,
     /// For a simulated user, who may take over at any time. It never reaches a method.
     pub label: Option<usize>,
@@ -174,6 +177,8 @@ impl Desk {
                         row: ticket.row,
                         guess: ticket.guess,
                         target: ticket.target(reply),
+                        candidates: ticket.candidates.clone(),
+                        check: ticket.check,
                     });
                     match by {
                         Answerer::Person => self.answers.person += 1,
@@ -213,6 +218,7 @@ pub(super) mod tests {
             candidates: candidates.to_vec(),
             gate: None,
             reason: Reason::WarmUp,
+            check: None,
             clean: None,
             label,
             stage: Stage::Confirm,

@@ -1,22 +1,20 @@
-//! UiTTA's gate, its warm-up, and the question budget.
+//! UiTTA's gate and its warm-up.
 
 use driftwise_protocol::{Gate, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::Answer;
+use super::budget::SLACK;
 use crate::random::ranked;
 
 /// The mean loss is too noisy to gate on until this many answers were a yes.
 const MIN_ACCEPTED: usize = 8;
-/// Keeps a product such as 0.07 × 100 from landing just beside a whole number.
-const SLACK: f64 = 1e-9;
 
 #[derive(Deserialize)]
 pub(crate) struct GateSettings {
     alpha: f64,
     /// A count, or below 1 a share of the first domain.
     warmup: f64,
-    budget: f64,
     spend: bool,
 }
 
@@ -27,7 +25,6 @@ pub(crate) struct GateState {
     seen: usize,
     #[serde(default)]
     extra_decisions: usize,
-    asked: usize,
     accepted: usize,
     accepted_loss: f64,
     /// l̄, which is fixed when the warm-up ends.
@@ -42,8 +39,8 @@ pub(crate) struct Sorted {
 }
 
 impl GateState {
-    /// A decision is certain if its own loss, −ln(confidence), is under α·l̄. Where the budget or
-    /// the user's capacity runs short, the least confident are asked about first.
+    /// A decision is certain if its own loss, −ln(confidence), is under α·l̄. Where there are too
+    /// few questions to go round, the least confident are asked about first.
     pub fn sort(
         &mut self,
         settings: &GateSettings,
@@ -59,7 +56,6 @@ impl GateState {
         let limit = self.mean_loss.map(|mean| settings.alpha * mean);
 
         self.seen += confidences.len();
-        let affordable = ((settings.budget * self.seen as f64 + SLACK) as usize).saturating_sub(self.asked);
 
         let gate = limit.map_or(Gate::WarmingUp, |limit| Gate::Threshold((-limit).exp() as f32));
         let mut sorted = Sorted { gate, asked: Vec::new(), certain: Vec::new() };
@@ -70,13 +66,12 @@ impl GateState {
                 Some(_) => Reason::Unsure,
             };
             let certain = reason == Reason::Budget;
-            if sorted.asked.len() < affordable.min(capacity) && (!certain || settings.spend) {
+            if sorted.asked.len() < capacity && (!certain || settings.spend) {
                 sorted.asked.push((row, reason));
             } else if certain {
                 sorted.certain.push(row);
             }
         }
-        self.asked += sorted.asked.len();
         sorted
     }
 
@@ -103,10 +98,10 @@ mod tests {
 
     use super::*;
 
-    const PAPER: GateSettings = GateSettings { alpha: 1.0, warmup: 0.05, budget: 1.0, spend: false };
+    const PAPER: GateSettings = GateSettings { alpha: 1.0, warmup: 0.05, spend: false };
 
     fn answer(confidence: f32, target: Option<usize>) -> Answer {
-        Answer { row: 0, guess: Guess { class: 0, confidence }, target }
+        Answer { row: 0, guess: Guess { class: 0, confidence }, target, candidates: Vec::new(), check: None }
     }
 
     /// Ten items seen. The accepted ones have a geometric mean confidence of 0.6.
@@ -143,16 +138,6 @@ mod tests {
     fn alpha_zero_asks_even_about_full_confidence() {
         let sorted = warmed_up(4).sort(&GateSettings { alpha: 0.0, ..PAPER }, &[1.0], 9, 200);
         assert_eq!(sorted.asked, [(0, Reason::Unsure)]);
-    }
-
-    #[test]
-    fn the_budget_holds_at_every_point_even_at_batch_size_one() {
-        let settings = GateSettings { budget: 0.07, ..PAPER };
-        let (mut gate, mut asked) = (GateState::default(), 0);
-        for seen in 1..=300 {
-            asked += gate.sort(&settings, &[0.2], usize::MAX, 300).asked.len();
-            assert_eq!(asked, seen * 7 / 100);
-        }
     }
 
     #[test]

@@ -1,14 +1,18 @@
 //! Questions and answers: whom to ask about, the two rounds, and simulated users.
 
+mod budget;
 mod desk;
 mod gate;
 mod simulated;
 
 use driftwise_protocol::{Guess, Reason};
 
+pub(crate) use budget::Budget;
 pub(crate) use desk::{Desk, Ticket};
 pub(crate) use gate::{GateSettings, GateState};
 pub(crate) use simulated::SimulatedUser;
+
+use crate::guard::Check;
 
 /// A method's wish to ask about one decision of a batch.
 pub(crate) struct Ask {
@@ -27,6 +31,10 @@ pub(crate) struct Answer {
     pub guess: Guess,
     /// The class that the user accepted or picked, if any.
     pub target: Option<usize>,
+    /// What round 2 offered. With no target, these and the guess were all refused.
+    pub candidates: Vec<usize>,
+    /// Set where the guard asked, and not the method.
+    pub check: Option<Check>,
 }
 
 /// Answers about one batch.

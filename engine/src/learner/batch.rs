@@ -151,7 +151,7 @@ impl Batch {
         self.generator_at(purpose, self.position)
     }
 
-    pub(super) fn generator_at(&self, purpose: Purpose, key: usize) -> Generator {
+    pub fn generator_at(&self, purpose: Purpose, key: usize) -> Generator {
         generator(self.seed, purpose, key)
     }
 

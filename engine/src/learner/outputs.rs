@@ -15,6 +15,8 @@ pub(crate) enum Feed<'a> {
     Plain(&'a Batch),
     /// Augmented images, under the same share.
     Pictures(&'a [Picture]),
+    /// Images, under this share of stored statistics in so many BatchNorms. The later ones use only those.
+    Blended(&'a [Picture], f32, usize),
     /// Under the batch's own statistics, with dropout at this rate if there is one.
     Training(&'a Batch, Option<(f32, &'a mut Generator)>),
     /// As in fine-tuning a transformer, with dropout at this rate inside its layers.
@@ -25,7 +27,7 @@ impl Feed<'_> {
     pub(super) fn batch(&self) -> Option<&Batch> {
         match self {
             Self::Plain(batch) | Self::Training(batch, _) | Self::FineTuning(batch, ..) => Some(batch),
-            Self::Pictures(_) => None,
+            Self::Pictures(_) | Self::Blended(..) => None,
         }
     }
 }

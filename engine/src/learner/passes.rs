@@ -72,6 +72,10 @@ impl Learner {
             }
             Feed::Plain(batch) => batch.encode(&self.model, &mut pass)?,
             Feed::Pictures(pictures) => network.encode_pictures(&mut pass, pictures)?,
+            Feed::Blended(pictures, share, layers) => {
+                (pass.stored_share, pass.blending_layers) = (share, layers);
+                network.encode_pictures(&mut pass, pictures)?
+            }
             Feed::Training(batch, dropout) => {
                 (pass.stored_share, pass.dropout) = (0.0, dropout);
                 batch.encode(&self.model, &mut pass)?
@@ -87,6 +91,11 @@ impl Learner {
     /// Starts a new graph at the current weights. If its backward pass is to be cut, the lower
     /// layers stay out of it, and so keep nothing.
     pub fn track(&mut self, feed: Feed) -> Result<Tracked> {
+        self.track_with(feed, |_| {})
+    }
+
+    /// The same, with a change to the weights that do not adapt.
+    pub fn track_with(&mut self, feed: Feed, change: impl FnOnce(&mut Weights)) -> Result<Tracked> {
         let mut is_cut = false;
         if let Some(batch) = feed.batch() {
             self.tuned()?.admit_words_of(&batch.inputs)?;
@@ -95,7 +104,8 @@ impl Learner {
             is_cut = uniform(&mut random, 0.0, 1.0) < self.adaptation.cut;
         }
         let lowest = if is_cut { self.adaptation.cut_layer.min(self.model.network.layers()) + 1 } else { 0 };
-        let weights = self.tuned()?.tracked_weights(lowest);
+        let mut weights = self.tuned()?.tracked_weights(lowest);
+        change(&mut weights);
         Ok(Tracked {
             outputs: self.run(&weights, feed)?,
             weights,

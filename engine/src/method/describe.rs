@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::learner::{Optimizer, Params};
 
 pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
+pub(super) const GREY: &str = "grey";
 pub(super) const CIFAR100: &str = "cifar100";
 pub(super) const IMAGENET: &str = "imagenet";
 pub(super) const TAGGING: &str = "tagging";
@@ -16,7 +17,8 @@ pub(super) const ORIGINAL: &str = "original";
 pub(super) const CLASS_SCALED: &str = "class-scaled";
 
 /// The presets that apply by themselves, and when.
-const AUTOMATIC: [(&str, &str); 5] = [
+const AUTOMATIC: [(&str, &str); 6] = [
+    (GREY, "small grey images"),
     (CIFAR100, "small images in 100 classes or more"),
     (IMAGENET, "large images"),
     (TAGGING, "tagging"),
@@ -24,14 +26,20 @@ const AUTOMATIC: [(&str, &str); 5] = [
     (PERSON, "a person's answers"),
 ];
 
-/// A method that runs on images and text, and asks nothing. It takes the usual ImageNet optimiser if it takes steps.
+/// A method that runs on images and text, and asks nothing. It takes the usual ImageNet optimiser if
+/// it takes steps. One with no settings changes nothing, and so needs no guard.
 pub(super) fn method(
     name: &str,
     title: &str,
     summary: &str,
     paper: Option<&str>,
-    settings: Vec<SettingInfo>,
+    mut settings: Vec<SettingInfo>,
 ) -> MethodInfo {
+    if !settings.is_empty() {
+        let summary =
+            "Share of the budget, or without one of all items, for random checks against the frozen model";
+        settings.push(setting("guard", SHARE, json!(0.0), summary));
+    }
     let takes_steps = settings.iter().any(|setting| setting.name == "lr");
     let imagenet = if takes_steps { json!({ "optimizer": "nesterov", "lr": 2.5e-4 }) } else { json!({}) };
     let info = MethodInfo {
@@ -139,8 +147,20 @@ pub(super) const fn count(min: u64, max: u64) -> Range {
     Range::Count { min, max }
 }
 
+pub(super) fn choice(names: &[&str]) -> Range {
+    Range::Choice { options: names.iter().map(|name| (*name).into()).collect() }
+}
+
 pub(super) fn steps(defaults: Value) -> SettingInfo {
     setting("steps", count(1, 100), defaults, "Optimiser steps a batch (T)")
+}
+
+pub(super) fn budget(default: f64) -> SettingInfo {
+    setting("budget", SHARE, json!(default), "The most it may ask about, as a share of the decisions so far")
+}
+
+pub(super) fn listed(defaults: Value) -> SettingInfo {
+    setting("k", count(1, 1000), defaults, "Classes offered over both rounds (K)")
 }
 
 pub(super) fn margin(default: f64) -> SettingInfo {
@@ -164,8 +184,6 @@ pub(super) fn stored_stats() -> SettingInfo {
 
 /// The settings of every method that takes steps, followed by its own.
 pub(super) fn learning(own: impl IntoIterator<Item = SettingInfo>) -> Vec<SettingInfo> {
-    let choice =
-        |names: &[&str]| Range::Choice { options: names.iter().map(|name| (*name).into()).collect() };
     let shared = [
         setting("params", choice(&Params::NAMES), json!("norm"), "Which weights adapt"),
         setting("lr", up_to(10.0), json!([1e-3, 1e-5]), "Learning rate"),

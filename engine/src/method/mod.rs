@@ -19,17 +19,18 @@ mod simatta;
 mod source;
 mod staf;
 mod tent;
+mod thrift;
 mod uitta;
 
 use burn::tensor::Tensor;
-use driftwise_protocol::{Gate, MethodChoice, MethodInfo, Settings, StafTrace};
+use driftwise_protocol::{Gate, Input, MethodChoice, MethodInfo, Settings, StafTrace, Task};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use running::Running;
 pub(crate) use settings::Situation;
 
-use crate::feedback::{Ask, Feedback};
+use crate::feedback::{Ask, Budget, Feedback};
 use crate::learner::{Adaptation, Batch, Learner};
 use crate::{Error, Result, unknown_name};
 use running::WithState;
@@ -40,6 +41,7 @@ const METHODS: &[Entry] = &[
     entry::<ln::LayerNorm>(),
     entry::<pl::PseudoLabel>(),
     entry::<tent::Tent>(),
+    entry::<thrift::Thrift>(),
     entry::<uitta::Uitta>(),
     entry::<staf::Staf>(),
     entry::<eta::Eta>(),
@@ -58,6 +60,9 @@ const METHODS: &[Entry] = &[
 /// resets and saves along with the weights.
 trait Method: DeserializeOwned + 'static {
     type State: Default + Serialize + DeserializeOwned;
+
+    /// Whether it also takes the answers to the guard's checks, which it did not ask for.
+    const LEARNS_FROM_CHECKS: bool = false;
 
     fn info() -> MethodInfo;
 
@@ -84,6 +89,11 @@ trait Method: DeserializeOwned + 'static {
         Ok(())
     }
 
+    /// What the model reads in place of an input from outside the stream.
+    fn prepare(&self, _: &Self::State, _: &Learner, input: Input) -> Result<Input> {
+        Ok(input)
+    }
+
     fn reset(state: &mut Self::State) {
         *state = Self::State::default();
     }
@@ -97,7 +107,7 @@ trait Method: DeserializeOwned + 'static {
 /// What a method may know of the session around a batch.
 #[derive(Clone, Copy)]
 pub(crate) struct Turn<'a> {
-    /// The most questions that the user can take now.
+    /// The most questions that the budget allows and the user can take now.
     pub capacity: usize,
     /// How many samples the current domain has.
     pub domain_size: usize,
@@ -149,7 +159,9 @@ pub(crate) fn catalog() -> Vec<MethodInfo> {
 pub(crate) struct Started {
     /// With every setting filled in.
     pub choice: MethodChoice,
+    /// Whether it or its guard does, at these settings.
     pub asks: bool,
+    pub budget: Budget,
     pub needs_clean_data: bool,
     /// The batch size that it usually takes here.
     pub batch: usize,
@@ -166,11 +178,12 @@ pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Start
     let fits = |info: &&MethodInfo| info.modalities.contains(&modality) && info.tasks.contains(&task);
     if !fits(&info) {
         let others: Vec<&str> = infos.iter().filter(fits).map(|info| info.name.as_str()).collect();
-        let (kind, why) = match info.modalities.contains(&modality) {
-            true => {
-                (task.noun(), "It compares samples class by class, and each question has classes of its own.")
-            }
-            false => (modality.noun(), info.summary.as_str()),
+        let (kind, why) = if !info.modalities.contains(&modality) {
+            (modality.noun(), info.summary.as_str())
+        } else if info.tasks == [Task::Classification] {
+            (task.noun(), "It only classifies whole images and texts.")
+        } else {
+            (task.noun(), "It compares samples class by class, and each question has classes of its own.")
         };
         return Err(Error::Usage(format!(
             "`{}` can't run on {kind}. {why} Choose one of {}",
@@ -179,8 +192,15 @@ pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Start
         )));
     }
     let settings = settings::resolve(info, situation, &choice.settings)?;
+    let budget: Budget = typed(&settings)?;
+    if budget.guard > 0.0 && task == Task::Answering {
+        return Err(Error::Usage(
+            "the guard can't compare two models that each read their own window of a passage; leave out `guard`".into(),
+        ));
+    }
     Ok(Started {
-        asks: info.asks,
+        asks: budget.share > 0.0 && (info.asks || budget.guard > 0.0),
+        budget,
         needs_clean_data: info.needs_clean_data,
         batch: situation.batch(info),
         adaptation: typed(&settings)?,

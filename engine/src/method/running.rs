@@ -2,6 +2,8 @@
 
 use std::pin::Pin;
 
+use driftwise_protocol::Input;
+
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::Feedback;
@@ -20,8 +22,9 @@ pub(crate) trait Running {
         &'a mut self,
         learner: &'a mut Learner,
         batch: &'a Batch,
-        feedback: &'a Feedback,
+        feedback: Feedback,
     ) -> Pending<'a, ()>;
+    fn prepare(&self, learner: &Learner, input: Input) -> Result<Input>;
     fn note(&self, classes: usize) -> Option<String>;
     fn reset(&mut self);
     fn save(&self) -> Result<Vec<u8>>;
@@ -47,9 +50,19 @@ impl<M: Method> Running for WithState<M> {
         &'a mut self,
         learner: &'a mut Learner,
         batch: &'a Batch,
-        feedback: &'a Feedback,
+        mut feedback: Feedback,
     ) -> Pending<'a, ()> {
-        Box::pin(self.method.learn(&mut self.state, learner, batch, feedback))
+        feedback.answers.retain(|answer| M::LEARNS_FROM_CHECKS || answer.check.is_none());
+        Box::pin(async move {
+            if feedback.late && feedback.answers.is_empty() {
+                return Ok(());
+            }
+            self.method.learn(&mut self.state, learner, batch, &feedback).await
+        })
+    }
+
+    fn prepare(&self, learner: &Learner, input: Input) -> Result<Input> {
+        self.method.prepare(&self.state, learner, input)
     }
 
     fn note(&self, classes: usize) -> Option<String> {

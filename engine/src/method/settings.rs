@@ -2,7 +2,7 @@
 
 use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task};
 
-use super::describe::{ANSWERING, CIFAR100, IMAGENET, PERSON, TAGGING};
+use super::describe::{ANSWERING, CIFAR100, GREY, IMAGENET, PERSON, TAGGING};
 use crate::model::Model;
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
@@ -21,6 +21,7 @@ impl Situation {
         let published = match model.framing() {
             Some(framing) if framing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
             Some(_) if model.classes().len() >= 100 => Some(CIFAR100),
+            Some(framing) if framing.channels == 1 => Some(GREY),
             _ if model.task() == Task::Tagging => Some(TAGGING),
             _ if model.task() == Task::Answering => Some(ANSWERING),
             _ => None,
@@ -84,7 +85,7 @@ mod tests {
     #[test]
     fn every_default_and_preset_is_in_range_and_starts_its_method() {
         for info in catalog() {
-            for (modality, preset) in [None, Some(CIFAR100), Some(IMAGENET), Some(PERSON)]
+            for (modality, preset) in [None, Some(GREY), Some(CIFAR100), Some(IMAGENET), Some(PERSON)]
                 .map(|preset| (Modality::Image, preset))
                 .into_iter()
                 .chain(

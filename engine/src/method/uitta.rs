@@ -37,12 +37,7 @@ impl Method for Uitta {
     fn info() -> MethodInfo {
         let own = [
             describe::steps(json!([5, 1])),
-            setting(
-                "k",
-                Range::Count { min: 1, max: 1000 },
-                json!([5, 2]),
-                "Classes offered over both rounds (K)",
-            ),
+            describe::listed(json!([5, 2])),
             setting(
                 "alpha",
                 Range::Number { min: 0.0, max: 100.0 },
@@ -55,12 +50,7 @@ impl Method for Uitta {
                 json!([0.05, 0.01]),
                 "Items before the gate opens, or a share of the first domain",
             ),
-            setting(
-                "budget",
-                SHARE,
-                json!(1.0),
-                "The most it may ask about, as a share of the decisions so far",
-            ),
+            describe::budget(1.0),
             setting(
                 "spend",
                 Range::Switch,

@@ -75,6 +75,11 @@ impl Scoreboard {
         self.domains.iter().map(|(_, tally)| tally.decisions()).sum()
     }
 
+    /// How many of those were asked about.
+    pub fn asked(&self) -> usize {
+        self.domains.iter().map(|(_, tally)| tally.asked).sum()
+    }
+
     /// The domains whose predictions collapsed, each with its one class.
     pub fn collapsed(&self, last_has_ended: bool) -> impl Iterator<Item = (&str, usize)> {
         self.domains.iter().zip(1..).filter_map(move |((name, tally), number)| {
@@ -102,8 +107,7 @@ impl Scoreboard {
         scores.error = error(&scores.metrics);
         scores.by_entropy = self.by_entropy.bins();
         scores.samples = scores.domains.iter().map(|domain| domain.samples).sum();
-        let asked: usize = self.domains.iter().map(|(_, tally)| tally.asked).sum();
-        scores.asked = asked as f64 / self.decisions().max(1) as f64;
+        scores.asked = self.asked() as f64 / self.decisions().max(1) as f64;
         scores
     }
 }

@@ -21,6 +21,7 @@ pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
 pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_base};
 pub(crate) use pass::{Measured, Pass};
 pub use seeded::Blueprint;
+pub(crate) use tokenizer::Lexicon;
 pub use tokenizer::{byte_pair_tokenizer, word_piece_tokenizer};
 pub use translator::Translator;
 pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};

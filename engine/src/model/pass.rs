@@ -11,6 +11,8 @@ pub(crate) struct Pass<'a> {
     pub weights: &'a Weights,
     /// How much BatchNorm's stored statistics count against the batch's, from 0 to 1.
     pub stored_share: f32,
+    /// How many BatchNorms use that share. The later ones use only their stored statistics.
+    pub blending_layers: usize,
     /// A rate of dropout after each stage or transformer layer, and where its draws come from.
     pub dropout: Option<(f32, &'a mut Generator)>,
     /// Whether that dropout goes inside the transformer layers instead, where training has it.
@@ -31,7 +33,14 @@ pub(crate) struct Measured {
 
 impl<'a> Pass<'a> {
     pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
-        Self { weights, stored_share, dropout: None, drops_inside: false, measured: Vec::new() }
+        Self {
+            weights,
+            stored_share,
+            blending_layers: usize::MAX,
+            dropout: None,
+            drops_inside: false,
+            measured: Vec::new(),
+        }
     }
 
     pub(super) fn drop_out<const D: usize>(&mut self, x: Tensor<D>) -> Tensor<D> {

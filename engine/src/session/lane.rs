@@ -1,10 +1,10 @@
 //! A method together with its own copy of the weights.
 
-use driftwise_protocol::{MethodChoice, User};
+use driftwise_protocol::{Input, MethodChoice, User};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::feedback::Feedback;
+use crate::feedback::{Budget, Feedback};
 use crate::learner::{Adaptation, Batch, Learner, SavedLearner};
 use crate::method::{self, Prediction, Running, Situation, Turn};
 use crate::model::Model;
@@ -12,6 +12,7 @@ use crate::model::Model;
 pub(super) struct Lane {
     pub choice: MethodChoice,
     pub asks: bool,
+    pub budget: Budget,
     pub needs_clean_data: bool,
     pub usual_batch: usize,
     pub learner: Learner,
@@ -29,18 +30,36 @@ pub(super) struct SavedLane {
 
 impl Lane {
     pub fn new(model: &Model, choice: &MethodChoice, user: User) -> Result<Self> {
-        let method::Started { choice, asks, needs_clean_data, batch, adaptation, running } =
+        let method::Started { choice, asks, budget, needs_clean_data, batch, adaptation, running } =
             method::start(choice, Situation::new(model, user == User::Person))?;
         let learner = Learner::new(model, adaptation)?;
-        Ok(Self { choice, asks, needs_clean_data, usual_batch: batch, learner, adaptation, method: running })
+        Ok(Self {
+            choice,
+            asks,
+            budget,
+            needs_clean_data,
+            usual_batch: batch,
+            learner,
+            adaptation,
+            method: running,
+        })
     }
 
     pub async fn predict(&mut self, batch: &Batch, turn: Turn<'_>) -> Result<Prediction> {
         self.method.predict(&mut self.learner, batch, turn).await
     }
 
-    pub async fn learn(&mut self, batch: &Batch, feedback: &Feedback) -> Result<()> {
+    pub async fn learn(&mut self, batch: &Batch, feedback: Feedback) -> Result<()> {
         self.method.learn(&mut self.learner, batch, feedback).await
+    }
+
+    pub fn prepare(&self, input: Input) -> Result<Input> {
+        self.method.prepare(&self.learner, input)
+    }
+
+    /// Whether it aims at balanced accuracy, and so should be judged by that.
+    pub fn balances(&self) -> bool {
+        self.choice.settings.get("balance").is_some_and(|value| value != "never")
     }
 
     pub fn note(&self) -> Option<String> {

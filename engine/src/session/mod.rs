@@ -1,6 +1,7 @@
 //! The loop: commands in, events out. It knows no terminal, file or page.
 
 mod clean;
+mod guarding;
 mod lane;
 mod reading;
 mod score;
@@ -13,6 +14,7 @@ use driftwise_protocol::{Answerer, Command, Config, Event, MethodChoice, Summary
 
 use crate::data::{Dataset, Stream};
 use crate::feedback::{Desk, SimulatedUser, Ticket};
+use crate::guard::Guard;
 use crate::metric::Scoreboard;
 use crate::model::{Checkpoint, Model};
 use crate::{Error, Result};
@@ -26,6 +28,7 @@ pub struct Session {
     lane: Lane,
     rivals: Vec<Lane>,
     desk: Desk,
+    guard: Guard,
     scores: Scoreboard,
     source_scores: Scoreboard,
     /// Whether the set-up changed after the first batch.
@@ -120,7 +123,7 @@ impl Session {
     fn check_user(&self, user: User, lane: &Lane) -> Result<()> {
         if lane.asks && user != User::Person && !self.stream.data().has_labels() {
             return Err(Error::Usage(format!(
-                "`{}` asks questions, and a simulated user needs labels that this data lacks; \
+                "`{}` asks questions at these settings, and a simulated user needs labels that this data lacks; \
                  answer them yourself (--user terminal), or choose a method that asks nothing, such as tent",
                 lane.choice.name
             )));
@@ -135,6 +138,7 @@ impl Session {
         self.learn(None, events).await?;
         if !self.lane.become_like(next)? {
             events.push(Event::Closed { questions: self.desk.clear() });
+            self.guard.forget();
         }
         self.config.method = Some(self.lane.choice.name.clone());
         self.config.settings = self.lane.choice.settings.clone();

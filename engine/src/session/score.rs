@@ -6,6 +6,7 @@ use super::Session;
 use super::reading::Reading;
 use crate::data::Drawn;
 use crate::feedback::{Ask, Ticket};
+use crate::guard::Check;
 use crate::learner::Batch;
 use crate::method::Prediction;
 
@@ -71,6 +72,7 @@ pub(super) fn tickets(
     batch: &Batch,
     readings: &[Reading],
     prediction: &Prediction,
+    checks: &[(usize, Check)],
 ) -> Vec<Ticket> {
     let ticket = |ask: &Ask| {
         let (place, decision) = batch.locate(ask.row);
@@ -96,6 +98,7 @@ pub(super) fn tickets(
             candidates,
             gate: prediction.gate,
             reason: ask.reason,
+            check: checks.iter().find(|(row, _)| *row == ask.row).map(|(_, check)| *check),
             clean: item.clean.clone(),
             label,
             stage: Default::default(),

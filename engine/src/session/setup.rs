@@ -1,6 +1,6 @@
 //! Checking that a config, a model and data belong together, and filling in the defaults.
 
-use driftwise_protocol::{Config, MethodChoice, Modality, Task};
+use driftwise_protocol::{Config, MethodChoice, Task, User};
 
 use super::{Lane, Session};
 use crate::data::{Dataset, Stream};
@@ -8,6 +8,7 @@ use crate::model::Model;
 use crate::{Error, Result};
 
 const MAX_BATCH: usize = 4096;
+const THRIFT: &str = "thrift";
 
 impl Session {
     pub(super) fn assemble(model: Model, data: Dataset, mut config: Config) -> Result<Self> {
@@ -17,12 +18,12 @@ impl Session {
             return Err(Error::Model(format!("the model has {known} classes, but the data has {needed}")));
         }
 
-        let usual = if (data.modality(), model.task()) == (Modality::Text, Task::Classification) {
-            "staf"
-        } else {
-            "uitta"
-        };
+        let usual = if model.task() == Task::Classification { THRIFT } else { "uitta" };
         let name = config.method.get_or_insert_with(|| usual.to_owned()).clone();
+        if name == THRIFT && config.user != User::Person && !data.has_labels() {
+            // Nobody could answer, and it does without.
+            config.settings.entry("budget".into()).or_insert(0.into());
+        }
         let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings }, config.user)?;
         config.settings = lane.choice.settings.clone();
         let batch = *config.batch.get_or_insert(lane.usual_batch);
@@ -47,6 +48,7 @@ impl Session {
             lane,
             rivals: Vec::new(),
             desk: Default::default(),
+            guard: Default::default(),
             scores: Default::default(),
             source_scores: Default::default(),
             changed: false,

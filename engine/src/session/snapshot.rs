@@ -8,6 +8,7 @@ use super::lane::{Lane, SavedLane};
 use crate::data::{Cursor, Dataset};
 use crate::envelope::Envelope;
 use crate::feedback::Desk;
+use crate::guard::Guard;
 use crate::metric::Scoreboard;
 use crate::model::Model;
 use crate::{Error, Result};
@@ -29,6 +30,8 @@ struct Snapshot {
     changed: bool,
     #[serde(default)]
     has_warned: bool,
+    #[serde(default)]
+    guard: Guard,
 }
 
 impl Session {
@@ -51,6 +54,7 @@ impl Session {
             source_scores: self.source_scores.clone(),
             changed: self.changed,
             has_warned: self.has_warned,
+            guard: self.guard.clone(),
         })
     }
 
@@ -76,6 +80,7 @@ impl Session {
             source_scores: saved.source_scores,
             changed: saved.changed,
             has_warned: saved.has_warned,
+            guard: saved.guard,
             ..Self::assemble(model, data, saved.config)?
         };
         session.stream.seek(saved.cursor)?;

@@ -30,30 +30,43 @@ impl Session {
             // An answer about the last domain must not reach the fresh model.
             close(self.desk.clear(), events);
             self.rivals.iter_mut().chain([&mut self.lane]).for_each(|lane| lane.reset());
+            self.guard.forgive();
         }
 
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
         let whole =
             Rc::new(Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions()));
         let clean = |count| clean_batches(self.stream.data(), &self.config, count);
+        let (checked, capacity) = self.share_out(&whole, capacity);
         let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };
         let skipped = self.lane.learner.cost().skipped_steps;
         let batch = focused(&mut self.lane.learner, &whole).await?;
         let mut source_batch = Rc::clone(&batch);
-        if self.config.source {
+        let mut features = None;
+        if self.config.source || self.is_guarded() {
             if self.lane.adaptation.params.is_some() {
                 source_batch = focused(&mut Learner::new(&self.model, Default::default())?, &whole).await?;
             }
-            source_batch.add_rider(Outputs::of_source(&self.model, &source_batch, 1.0)?.logits);
+            let frozen = Outputs::of_source(&self.model, &source_batch, 1.0)?;
+            source_batch.add_rider(frozen.logits);
+            features = Some(frozen.features).filter(|_| self.is_guarded());
         }
-        let prediction = self.lane.predict(&batch, turn).await?;
+        let mut prediction = self.lane.predict(&batch, turn).await?;
         self.warn_of_skips(skipped, events);
         let source = source_batch.take_rider().await?;
+        let mut checks = Vec::new();
+        if let Some((frozen, features)) = source.as_ref().zip(features) {
+            let samples = drawn.items.len();
+            checks = self.guard.review(&mut prediction, frozen, &checked, samples);
+            let drift = self.guard.watch(&read_rows(features).await?, samples, self.stream.position());
+            events.extend(drift.map(Event::Alert));
+        }
+        let source = source.filter(|_| self.config.source);
         let mut rivals = Vec::new();
         for rival in &mut self.rivals {
             let batch = focused(&mut rival.learner, &whole).await?;
             let prediction = rival.predict(&batch, Turn { capacity: 0, explain: false, ..turn }).await?;
-            rival.learn(&batch, &Feedback::default()).await?;
+            rival.learn(&batch, Feedback::default()).await?;
             rivals.push((batch, prediction.probabilities));
         }
 
@@ -69,7 +82,7 @@ impl Session {
         // Scores are recorded here, before any question about this batch exists.
         let items = self.score(&drawn, &readings, &prediction.asks);
         self.warn_of_collapse(drawn.ends_domain, events);
-        let tickets = tickets(&drawn, &batch, &readings.own, &prediction);
+        let tickets = tickets(&drawn, &batch, &readings.own, &prediction, &checks);
         close(self.desk.open(Rc::clone(&batch), tickets), events);
         let Prediction { gate, staf, .. } = prediction;
         events.push(Event::Predicted(BatchReport {
@@ -89,8 +102,9 @@ impl Session {
         let (ready, closed) = self.desk.collect(hold);
         close(closed, events);
         let skipped = self.lane.learner.cost().skipped_steps;
-        for (batch, feedback) in &ready {
-            self.lane.learn(batch, feedback).await?;
+        self.judge(ready.iter().map(|(_, feedback)| feedback), events);
+        for (batch, feedback) in ready {
+            self.lane.learn(&batch, feedback).await?;
         }
         self.warn_of_skips(skipped, events);
         events.push(Event::Learned(self.lane.learner.take_update(self.explain).await?));
@@ -102,9 +116,9 @@ impl Session {
         if input.task() != Task::Classification {
             return Err(Error::Usage("only a whole image or text can be tried".into()));
         }
-        let inputs = [input];
-        let adapted = self.model.outputs(self.lane.learner.weights(), &inputs)?;
-        let logits = Tensor::cat(vec![adapted, self.model.outputs(&self.model.source, &inputs)?], 0);
+        let adapted =
+            self.model.outputs(self.lane.learner.weights(), &[self.lane.prepare(input.clone())?])?;
+        let logits = Tensor::cat(vec![adapted, self.model.outputs(&self.model.source, &[input])?], 0);
         let both = read_rows(softmax(logits, 1)).await?;
         Ok(Event::Tried { adapted: guess(&both[0]), source: guess(&both[1]) })
     }

@@ -27,6 +27,7 @@ impl Session {
         summary.repeated = self.stream.repeated_share();
         summary.answers = self.desk.answers();
         summary.cost = self.lane.learner.cost();
+        summary.guard = self.is_guarded().then(|| self.guard.report());
         summary.notes = self.notes();
         summary.config = self.config.clone();
         summary

@@ -19,6 +19,13 @@ pub fn passes(settings: &Settings) -> f64 {
     let number = |name| settings.get(name).and_then(Value::as_f64);
     let Some(params) = settings.get("params") else { return 1.0 };
     let backward = if params == "all" { 2.0 } else { 1.0 } * (1.0 - number("cut").unwrap_or(0.0));
+    if settings.contains_key("doubt") {
+        // Thrift predicts by views. A step on images draws half as many as it is taken for, and on text far fewer.
+        let share = number("views").map_or(0.05, |_| 0.5);
+        return 1.0
+            + number("views").unwrap_or(1.0)
+            + number("steps").unwrap_or(0.0) * share * (1.0 + backward);
+    }
     let remembers = if settings.contains_key("rmc") { 2.0 } else { 0.0 };
     // A step of BiTTA takes the batch and two memories, several times. One of SimATTA takes two draws.
     let draws = if settings.contains_key("anchors") { 2.0 } else { 1.0 };

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::estimate::Estimate;
+use driftwise_engine::{AlertKind, GuardReport};
+
+use super::estimate::{Estimate, mean};
 use super::gather::{Cell, Repeat, Results, View};
 use super::provenance;
 use super::table::{Entry, NOT_COMPARABLE, Number, PARTIAL, Style, Table};
@@ -16,6 +18,17 @@ const TEXT_METRICS: [(&str, &str); 6] = [
     ("auc", "AUC"),
     ("calibration_error", "Calibration error"),
     ("predicted_positive", "Said class 1"),
+];
+type Finding = fn(&GuardReport) -> Option<f64>;
+/// What guarded runs add. The estimates are from the random checks alone.
+const GUARD_FINDINGS: [(&str, Style, Finding); 5] = [
+    ("Checked accuracy", Style::Plain, |guard| Some(100.0 * guard.accuracies?.adapted.estimate)),
+    ("Its 90% margin", Style::Plain, |guard| {
+        guard.accuracies.map(|found| 50.0 * (found.adapted.high - found.adapted.low))
+    }),
+    ("Source's, checked", Style::Plain, |guard| Some(100.0 * guard.accuracies?.frozen.estimate)),
+    ("Drifts", Style::Whole, |guard| Some(guard.count(AlertKind::Drift) as f64)),
+    ("Fallbacks", Style::Whole, |guard| Some(guard.count(AlertKind::FellBack) as f64)),
 ];
 /// Up to so many domains fit across a page, as in the papers.
 const MOST_ACROSS: usize = 8;
@@ -205,6 +218,13 @@ fn with_cost<'a>(view: View<'a>) -> Vec<Column<'a>> {
         column("Seconds", Style::Plain, Box::new(move |cell| alone(cell.mean(Repeat::seconds)))),
         column("Peak MB", Style::Whole, Box::new(move |cell| alone(cell.mean(peak)))),
     ]);
+    if view.records().any(|record| record.summary.guard.is_some()) {
+        for (heading, style, finding) in GUARD_FINDINGS {
+            let of_record = move |record: &Record| finding(record.summary.guard.as_ref()?);
+            let of_repeat = move |repeat: &Repeat| mean(repeat.records().filter_map(of_record));
+            columns.push(column(heading, style, Box::new(move |cell| alone(cell.mean(of_repeat)))));
+        }
+    }
     columns
 }
 

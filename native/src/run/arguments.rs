@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Model to adapt [default: the data's usual one]
     #[arg(long, value_name = "NAME|PATH|HUB_ID")]
     model: Option<String>,
-    /// How to adapt [default: staf for whole texts, else uitta]
+    /// How to adapt [default: thrift, or uitta for tags and answers]
     #[arg(long, value_name = "NAME")]
     method: Option<String>,
     /// A setting of the method; may be repeated

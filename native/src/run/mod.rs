@@ -78,6 +78,7 @@ async fn play(
                     let reply = progress.suspend(|| user.ask(&question))?;
                     events.extend(session.handle(Command::Answer { question: question.id, reply }).await?);
                 }
+                Event::Alert(alert) => progress.suspend(|| tell(&format!("guard: {alert}"))),
                 Event::Warning { message } => progress.suspend(|| tell(&format!("warning: {message}"))),
                 _ => {}
             }

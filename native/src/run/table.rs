@@ -1,6 +1,6 @@
 //! The closing table: each domain's scores, beside the frozen model's.
 
-use driftwise_engine::{Scores, Summary};
+use driftwise_engine::{AlertKind, GuardReport, Scores, Summary};
 use driftwise_protocol::Metrics;
 
 use crate::failure::printable;
@@ -107,6 +107,8 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
         blocks.push(entropy_table(&method, &summary.scores));
     }
 
+    blocks.extend(summary.guard.as_ref().map(|guard| guard_lines(guard, &method)));
+
     let no_help = match (summary.scores.error, summary.source.as_ref().and_then(|source| source.error)) {
         (Some(own), Some(frozen)) if own >= frozen && method != "source" => {
             Some(format!("{method} did not lower the error here."))
@@ -120,6 +122,20 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
         no_help.into_iter().chain(repeats).chain(summary.notes.iter().cloned()).collect();
     blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
     printable(&blocks.join("\n\n"))
+}
+
+fn guard_lines(guard: &GuardReport, method: &str) -> String {
+    let estimates = guard.accuracies.map_or("no check was answered".to_owned(), |found| {
+        format!(
+            "by {} random checks, accuracy is {} for {method} and {} for Source, with 90% intervals",
+            found.checks, found.adapted, found.frozen
+        )
+    });
+    let fallbacks = match guard.count(AlertKind::FellBack) {
+        0 => "0".to_owned(),
+        count => format!("{count}, in which Source predicted {} samples", guard.frozen_samples),
+    };
+    format!("Guard: {estimates}.\nDrifts noticed: {}. Fallbacks: {fallbacks}.", guard.count(AlertKind::Drift))
 }
 
 fn entropy_table(name: &str, scores: &Scores) -> String {

@@ -9,7 +9,11 @@ use driftwise_engine::data::{CifarKind, CorruptedFolder, Seekable};
 use driftwise_engine::{Dataset, unknown_name};
 
 use super::OpenData;
+use super::data::TUNING_SPLIT;
 use crate::files;
+
+/// CIFAR's test images less their last fifth, which is for tuning.
+const REPORTING_SPLIT: &str = "report";
 
 pub(super) const FASHION_CLASSES: [&str; 10] =
     ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"];
@@ -31,7 +35,11 @@ pub(super) fn open_folder(folder: &Path, names: &[String], split: &str) -> Optio
             .collect()
     };
     let has = |start, end| !matching(start, end).is_empty();
-    let cifar = |kind, test, train| open_cifar(folder, kind, &by_split(split, vec![test], train)?, split);
+    let cifar = |kind, test, train| match split {
+        "train" => open_cifar(folder, kind, train, split),
+        "test" | REPORTING_SPLIT | TUNING_SPLIT => open_cifar(folder, kind, vec![test], split),
+        _ => Err(unknown_name("split", split, ["test", "train", TUNING_SPLIT, REPORTING_SPLIT]).into()),
+    };
     Some(if has("", ".npy") {
         open_corrupted(folder, names).with_context(|| folder.display().to_string())
     } else if has("data_batch", ".bin") {
@@ -65,10 +73,16 @@ fn listed_classes(file: &Path) -> Option<Vec<String>> {
     Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }
 
-fn open_cifar(folder: &Path, kind: CifarKind, names: &[&str], split: &str) -> Result<OpenData> {
+fn open_cifar(folder: &Path, kind: CifarKind, names: Vec<&str>, split: &str) -> Result<OpenData> {
     let mut samples = Vec::new();
     for path in names.iter().map(|name| folder.join(name)) {
         samples.extend(kind.parse(&files::read(&path)?).with_context(|| path.display().to_string())?);
+    }
+    let tuning_from = samples.len() - samples.len() / 5;
+    match split {
+        TUNING_SPLIT => drop(samples.drain(..tuning_from)),
+        REPORTING_SPLIT => samples.truncate(tuning_from),
+        _ => {}
     }
     let classes = listed_classes(&folder.join("fine_label_names.txt")).unwrap_or_else(|| kind.classes());
     let data = Dataset::new(samples, classes).with_context(|| folder.join(names[0]).display().to_string())?;

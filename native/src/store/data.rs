@@ -18,6 +18,9 @@ use crate::failure::bad_input;
 use crate::files;
 
 const DEFAULT_SPLIT: &str = "test";
+pub(super) const TUNING_SPLIT: &str = "tune";
+/// The last rows of a table's `train` split, which training holds out.
+const TUNING_ROWS: usize = 2000;
 
 /// Photos and texts can't be read until a model gives the classes, and the size of the images.
 pub(super) enum Content {
@@ -286,7 +289,12 @@ fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
 
 fn open_table(mut table: Table, place: &str, split: Option<&str>) -> Result<OpenData> {
     let split = split.or_else(|| table.splits().contains(DEFAULT_SPLIT).then_some(DEFAULT_SPLIT));
-    split.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
+    let is_held_out = split == Some(TUNING_SPLIT) && !table.splits().contains(TUNING_SPLIT);
+    let stored = if is_held_out { Some("train") } else { split };
+    stored.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
+    if is_held_out {
+        table.keep_last(TUNING_ROWS);
+    }
     let content = Content::Texts { table, place: place.to_owned() };
     Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
 }

@@ -154,10 +154,10 @@ pub const DATA: &[NamedData] = &[
         DataOrigin::StarterImages),
     data("starter-comments", "Built in: 400 model-written, model-labelled comments",
         DataOrigin::StarterComments),
-    data("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test and train",
+    data("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test, train, tune and report",
         DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-10-binary.tar.gz",
             Md5("c32a1d4ab5d03f1284b67883e8d87530"), "cifar-10-batches-bin"))),
-    data("cifar100", "CIFAR-100 (Krizhevsky 2009); splits test and train",
+    data("cifar100", "CIFAR-100 (Krizhevsky 2009); splits test, train, tune and report",
         DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-100-binary.tar.gz",
             Md5("03b5dce01913d631647c71ecec9e9cb8"), "cifar-100-binary"))),
     data("cifar10-c", "CIFAR-10-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
@@ -171,7 +171,7 @@ pub const DATA: &[NamedData] = &[
     data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
         DataOrigin::Supplied("imagenet-nips2017/val")),
     // WILDS publishes no checksum. The address names a bundle that can't change.
-    data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val and train",
+    data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
         DataOrigin::Archive(archive(
             "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
             "civilcomments.tar.gz", Unknown, &["all_data_with_identities.csv"]))),

@@ -120,6 +120,10 @@ impl Table {
         Ok(())
     }
 
+    pub fn keep_last(&mut self, count: usize) {
+        self.rows.drain(..self.rows.len().saturating_sub(count));
+    }
+
     pub fn keep_short(&mut self, most_characters: usize) {
         self.rows.retain(|row| row.cell(self.text).chars().count() <= most_characters);
     }

@@ -62,7 +62,7 @@ impl BatchNorm {
             scale: self.scale.of(weights),
             shift: self.shift.of(weights),
             stored: Moments { mean: self.mean.of(weights), variance: self.variance.of(weights) },
-            stored_share: pass.stored_share,
+            stored_share: if pass.measured.len() < pass.blending_layers { pass.stored_share } else { 1.0 },
         };
         let (output, moments) = batch_norm(x, norm, then);
         pass.measured.push(Measured {

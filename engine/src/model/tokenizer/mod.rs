@@ -1,11 +1,15 @@
 //! From texts, sentences and passages to the sequences of token ids that an encoder reads.
 
+mod lexicon;
 mod vocabulary;
 mod windows;
+
+use std::cell::OnceCell;
 
 use driftwise_protocol::{Input, Task};
 use tokenizers::PreTokenizerWrapper;
 
+pub(crate) use lexicon::Lexicon;
 pub use vocabulary::{byte_pair_tokenizer, word_piece_tokenizer};
 
 use crate::{Error, Result};
@@ -23,6 +27,7 @@ pub(crate) struct Tokenizer {
     unknown: usize,
     /// Whether a word's first token holds the space before it, as RoBERTa's does.
     spaces_words: bool,
+    lexicon: OnceCell<Lexicon>,
 }
 
 pub(crate) struct Sequence {
@@ -54,7 +59,11 @@ impl Tokenizer {
         let unknown =
             ["[UNK]", "<unk>"].iter().find_map(|token| inner.token_to_id(token)).unwrap_or(0) as usize;
         let spaces_words = matches!(inner.get_pre_tokenizer(), Some(PreTokenizerWrapper::ByteLevel(_)));
-        Ok(Self { inner, max_tokens, frame, unknown, spaces_words })
+        Ok(Self { inner, max_tokens, frame, unknown, spaces_words, lexicon: OnceCell::new() })
+    }
+
+    pub fn lexicon(&self) -> &Lexicon {
+        self.lexicon.get_or_init(|| Lexicon::of_vocabulary(self.inner.get_vocab(false)))
     }
 
     pub fn max_tokens(&self) -> usize {

@@ -1,0 +1,62 @@
+//! Favouring the classes that the model seldom predicts.
+
+use serde::{Deserialize, Serialize};
+
+/// The mean prediction is over about so many items.
+const WINDOW: f32 = 200.0;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Balance {
+    Never,
+    /// Noise pushes a text model toward its commonest class. Clean text is left as the model sees it.
+    Garbled,
+    Always,
+}
+
+impl Balance {
+    pub const NAMES: [&str; 3] = ["never", "garbled", "always"];
+
+    pub fn applies(self, is_garbled: bool) -> bool {
+        matches!((self, is_garbled), (Self::Always, _) | (Self::Garbled, true))
+    }
+}
+
+/// The mean of the latest predictions. It starts even.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Prior {
+    mean: Vec<f32>,
+    seen: usize,
+}
+
+impl Prior {
+    pub fn follow(&mut self, row: &[f32]) {
+        self.mean.resize(row.len(), 1.0 / row.len() as f32);
+        if row.iter().all(|p| p.is_finite()) {
+            self.seen += 1;
+            let rate = 1.0 / ((self.seen + 1) as f32).min(WINDOW);
+            self.mean.iter_mut().zip(row).for_each(|(mean, p)| *mean += rate * (p - *mean));
+        }
+    }
+
+    /// Bayes's rule for balanced accuracy.
+    pub fn divide(&self, row: &mut [f32]) {
+        row.iter_mut().zip(&self.mean).for_each(|(p, mean)| *p /= mean.max(f32::MIN_POSITIVE));
+        let total: f32 = row.iter().sum();
+        row.iter_mut().for_each(|p| *p /= total);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_wins_once_it_is_likelier_than_usual() {
+        let (mut prior, mut row) = (Prior::default(), [0.8, 0.2]);
+        (0..2000).for_each(|_| prior.follow(&[0.9, 0.1]));
+        prior.divide(&mut row);
+        // 0.2 / 0.1 against 0.8 / 0.9.
+        assert!((row[1] - 9.0 / 13.0).abs() < 1e-4, "{row:?}");
+    }
+}

@@ -1,0 +1,99 @@
+//! What thrift promises: its budget, and no harm from streams that fool batch statistics.
+
+use driftwise_engine::Compute;
+use driftwise_protocol::{Command, Event, Input, Reply};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn errors(words: &str) -> [f64; 2] {
+    let result = run_json(words);
+    [&result, &result["source"]].map(|scores| scores["error"].as_f64().unwrap())
+}
+
+#[test]
+fn the_budget_holds_at_every_point_whether_answers_come_at_once_late_or_never() {
+    for (batch, user, delay) in
+        [(1, "simulated", 0), (7, "simulated", 0), (1, "terminal", 3), (7, "terminal", 999)]
+    {
+        let run =
+            json!({ "settings": { "budget": 0.1, "views": 1 }, "user": user, "batch": batch, "limit": 210 });
+        let mut session = session("tiny-resnet", &Compute::cpu(), run);
+        let mut asked = Vec::new();
+        while session.remaining() > 0 {
+            for question in questions(predict(&mut session).1) {
+                asked.push(question.id);
+                if let Some(late) = asked.iter().rev().nth(delay).filter(|_| user == "terminal") {
+                    send(&mut session, Command::Answer { question: *late, reply: Reply::Yes });
+                }
+            }
+            let share = session.summary().scores.asked;
+            assert!(
+                share <= 0.1 + 1e-9 && 10 * asked.len() <= session.position(),
+                "{batch}, {user}: {share}"
+            );
+        }
+        assert!(session.summary().scores.asked > 0.08, "{batch}, {user}: the budget went unused");
+    }
+}
+
+#[test]
+fn a_no_with_no_pick_lowers_the_refused_class() {
+    let [refused, skipped] = [true, false].map(|answers| {
+        let settings = json!({ "budget": 1, "guard": 0, "k": 1, "steps": 10, "lr": 0.01 });
+        let run = json!({ "settings": settings, "user": "terminal", "batch": 1, "limit": 1, "rounds": 2, "order": "file" });
+        let (model, data) = model_and_data("tiny-resnet", &Compute::cpu()).unwrap();
+        let mut session = driftwise_engine::Session::new(model, data.slice(0..1).unwrap(), config(run)).unwrap();
+        let (items, events) = predict(&mut session);
+        if answers {
+            send(&mut session, Command::Answer { question: questions(events)[0].id, reply: Reply::No });
+        }
+        predict(&mut session).0[0].probabilities[items[0].guess.class]
+    });
+    assert!(refused < skipped - 1e-3, "{refused}, {skipped}");
+}
+
+#[test]
+fn batches_of_one_class_or_one_image_ruin_batch_statistics_but_not_thrift() {
+    for stream in ["--order by-class --batch 64 --limit 640", "--batch 1 --limit 200"] {
+        let stream = format!("--data starter-images {stream}");
+        let ([own, frozen], [norm, _]) = (errors(&stream), errors(&format!("{stream} --method norm")));
+        assert!(own < frozen + 0.03 && norm > frozen + 0.2, "{stream}: {own}, {frozen}, {norm}");
+    }
+}
+
+#[test]
+fn with_no_questions_it_still_mends_a_shift() {
+    let [own, frozen] = errors("--shift contrast:4 --limit 400 --set budget=0");
+    assert!(own < frozen - 0.2, "{own}, {frozen}");
+}
+
+#[test]
+fn a_garbled_comment_is_read_as_it_was_meant() {
+    let mut session = session("toxicity", &Compute::cpu(), json!({}));
+    let [garbled, clean] =
+        ["y0u are a stup!d idi0t and a m0ron", "you are a stupid idiot and a moron"].map(|text| {
+            match send(&mut session, Command::Try { input: Input::Text(text.into()) })[..] {
+                [Event::Tried { adapted, source }] => (adapted, source),
+                _ => panic!("nothing was tried"),
+            }
+        });
+    assert_eq!([garbled.0.class, garbled.1.class, clean.1.class], [1, 0, 1], "{garbled:?}");
+    assert!((garbled.0.confidence - clean.1.confidence).abs() < 0.01, "{garbled:?}, {clean:?}");
+}
+
+#[test]
+fn the_tuning_and_reporting_splits_share_no_sample() {
+    let Some(_) = shared_data() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let one_of_each: Vec<u8> = (0..10).flat_map(|class| [class; 1 + 3 * 32 * 32]).collect();
+    for name in ["data_batch_1.bin", "test_batch.bin"] {
+        write(folder.path().join("d").join(name), &one_of_each);
+    }
+    let labels = |split: &str| -> Value {
+        let run = format!("run --data d --split {split} --method source --order file --predictions p");
+        stdout_of(driftwise(&run).current_dir(&folder));
+        json_lines(&folder.path().join("p")).iter().map(|line| line["label"].clone()).collect()
+    };
+    assert_eq!(["report", "tune"].map(labels), [json!([0, 1, 2, 3, 4, 5, 6, 7]), json!([8, 9])]);
+}
