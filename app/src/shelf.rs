@@ -35,12 +35,18 @@ impl Shelf {
         let _ = JsFuture::from(self.0.delete_with_str(name)).await;
     }
 
-    /// Removes all but the `count` entries that were stored last.
-    pub async fn keep_latest(&self, count: usize) {
+    /// Those of all entries, in full, with the one stored last at the end.
+    pub async fn addresses(&self) -> Vec<String> {
         let keys: Vec<JsValue> =
             JsFuture::from(self.0.keys()).await.map(|keys| Array::from(&keys).to_vec()).unwrap_or_default();
-        for key in &keys[..keys.len().saturating_sub(count)] {
-            self.remove(&key.unchecked_ref::<Request>().url()).await;
+        keys.iter().map(|key| key.unchecked_ref::<Request>().url()).collect()
+    }
+
+    /// Removes all but the `count` entries that were stored last.
+    pub async fn keep_latest(&self, count: usize) {
+        let addresses = self.addresses().await;
+        for address in &addresses[..addresses.len().saturating_sub(count)] {
+            self.remove(address).await;
         }
     }
 }

@@ -5,7 +5,7 @@ import { MANIFEST, answerTruthfully, figure, figureReaches, openSettings, visit 
 
 test("every baseline that learns does so on the page, and those that ask can be answered", async (t) => {
   const { page, host } = await visit(t);
-  for (const method of ["eta", "eata", "rdumb", "sar", "cotta", "roid", "deyo", "oal", "bitta", "simatta"]) {
+  for (const method of ["eta", "eata", "rdumb", "sar", "cotta", "roid", "deyo", "uitta", "oal", "bitta", "simatta"]) {
     const isBinary = method === "bitta";
     await page.goto(`${host.url}?method=${method}&shift=contrast:1&batch=8&set.reset_below=0`);
     if (MANIFEST.catalog.methods.find(({ name }) => name === method).asks) {
@@ -15,6 +15,27 @@ test("every baseline that learns does so on the page, and those that ask can be 
     await figureReaches(page, "drift", 0.001);
     assert.equal(await page.locator(".notice").count(), 0, method);
   }
+});
+
+test("the guard shows its estimates, and takes over from a method that collapses", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?method=tent&shift=clean&set.lr=1&set.guard=0.5&user=simulated`);
+  await page.locator("#alert", { hasText: "the frozen model takes over" }).waitFor();
+  assert.match(await page.locator("#guard").innerText(), /by \d+ random checks, \d+% \(\d+ to \d+\) right, and frozen/);
+  const seen = await figure(page, "seen");
+  await figureReaches(page, "seen", seen + 16);
+  const served = await page.evaluate((start) => window.engine.items.slice(start, start + 16), seen);
+  assert.deepEqual(served.map((item) => item.guess.class), served.map((item) => item.source.class));
+});
+
+test("the guard says when the input drifts", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?shift=clean&batch=100`);
+  await figureReaches(page, "seen", 300);
+  assert.equal(await page.locator("#alert").innerText(), "");
+  await openSettings(page);
+  await page.getByLabel("Shift", { exact: true }).selectOption("fog");
+  await page.locator("#alert", { hasText: "the input has drifted" }).waitFor();
 });
 
 test("every corruption runs on the page, and frost says that it is generated", async (t) => {

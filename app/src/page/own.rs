@@ -96,7 +96,7 @@ async fn judge(play: Play, text: String) -> Result<Vec<Bar>, String> {
     };
     match sent.events[..] {
         [Event::Tried { adapted, source }] => {
-            Ok(vec![bar("Frozen", source, "method-source"), bar("Adapted", adapted, "method-uitta")])
+            Ok(vec![bar("Frozen", source, "method-source"), bar("Adapted", adapted, "method-thrift")])
         }
         _ => Err(engine::unexpected().message),
     }

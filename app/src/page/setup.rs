@@ -61,6 +61,12 @@ pub fn shifts<'a>(
 pub fn preset(manifest: &Manifest, name: &str, stream: &StreamInfo) -> MethodChoice {
     let modality = stream.modality;
     let changes = match (name, modality) {
+        // A turned image passes for one class, so being wary would hold the answers back.
+        ("thrift", Modality::Image) => json!({
+            "params": "head", "lr": 0.02, "steps": 50, "k": 10, "budget": 0.1, "guard": 0.05, "replay": 256,
+            "doubt": 0.0, "trust": 0.0, "views": 1, "mirror": false, "lag": 0.0, "wary": false,
+        }),
+        ("thrift", Modality::Text) => json!({ "params": "head", "lr": 0.0001, "steps": 10, "budget": 0.25 }),
         // Replaying whole passages would take seconds a step.
         ("uitta" | "oal", _) if stream.task == Task::Answering => json!({
             "params": "norm", "lr": 0.0003, "steps": 1, "k": 3, "warmup": 4,
@@ -91,17 +97,17 @@ pub fn preset(manifest: &Manifest, name: &str, stream: &StreamInfo) -> MethodCho
 impl Setup {
     /// Where a stream opens. Its shift is one that answers can mend and batch statistics can't.
     pub fn usual(manifest: &Manifest, stream: &StreamInfo) -> Self {
-        let (shift, batch) = match (stream.modality, stream.task) {
-            (Modality::Image, _) => ("rotate:5", 16),
-            (_, Task::Classification) => ("keyboard:3", 4),
-            (_, Task::Tagging) => ("ocr:2", 4),
-            (_, Task::Answering) => ("keyboard:2", 1),
+        let (method, shift, batch) = match (stream.modality, stream.task) {
+            (Modality::Image, _) => ("thrift", "rotate:5", 16),
+            (_, Task::Classification) => ("thrift", "keyboard:3", 4),
+            (_, Task::Tagging) => ("uitta", "ocr:2", 4),
+            (_, Task::Answering) => ("uitta", "keyboard:2", 1),
         };
         Self {
             data: stream.data.clone(),
             own: false,
             shifts: vec![shift.to_owned()],
-            method: preset(manifest, "uitta", stream),
+            method: preset(manifest, method, stream),
             rival: UNANSWERED.to_owned(),
             user: User::Person,
             batch,
@@ -123,7 +129,15 @@ impl Setup {
     }
 
     pub fn asks(&self, manifest: &Manifest) -> bool {
+        self.learns_from_answers(manifest) || self.is_guarded()
+    }
+
+    pub fn learns_from_answers(&self, manifest: &Manifest) -> bool {
         manifest.catalog.method(&self.method.name).is_some_and(|method| method.asks)
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        self.method.settings.get("guard").and_then(Value::as_f64).is_some_and(|share| share > 0.0)
     }
 
     pub fn rival(&self, manifest: &Manifest) -> MethodChoice {
@@ -252,7 +266,7 @@ impl Setup {
     pub fn with_fitting_rival(mut self, manifest: &Manifest) -> Self {
         if self.rival == self.method.name || self.rival == UNANSWERED {
             let other = if self.method.name == "tent" { "staf" } else { "tent" };
-            self.rival = if self.asks(manifest) { UNANSWERED } else { other }.to_owned();
+            self.rival = if self.learns_from_answers(manifest) { UNANSWERED } else { other }.to_owned();
         }
         self
     }

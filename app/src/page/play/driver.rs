@@ -80,7 +80,7 @@ impl Driver {
         if begin != Begin::Recover {
             (self.snapshot, self.stored_as, self.last_save) = (None, None, f64::MIN);
         }
-        let stored = if begin == Begin::Stored { saved::load(&setup.query()).await } else { None };
+        let stored = if begin == Begin::Stored { saved::load(play.manifest, &setup).await } else { None };
         let own_data = match play.own_data.get_value().filter(|_| setup.own) {
             None if setup.own => saved::load_own_data().await,
             in_memory => in_memory,

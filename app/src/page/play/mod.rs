@@ -172,6 +172,9 @@ impl Play {
         self.status.set(Status::Live);
         self.record.update(|record| {
             record.journal.extend(commands.into_iter().flatten());
+            if new.method.name != old.method.name {
+                (record.accuracies, record.alert) = (None, None);
+            }
             record.setup = new;
         });
     }

@@ -208,6 +208,8 @@ fn Why(question: Question) -> impl IntoView {
         }
         Reason::Shaky => format!("It is {sure} sure, and this is among the shakiest guesses of its batch."),
         Reason::Novel => format!("It is {sure} sure, and has no answer yet for any input like this one."),
+        Reason::Close => format!("It is {sure} sure, and this is among its closest calls of late."),
+        Reason::Check => format!("It is {sure} sure. This one was drawn at random, to measure its accuracy."),
     };
     view! {
         <div class="why">

@@ -1,8 +1,8 @@
 //! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
 
 use driftwise_protocol::{
-    Answerer, BatchReport, Command, Event, Focus, Guess, Input, ItemReport, Question, QuestionId, Reply,
-    Round, User,
+    Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, ItemReport, Question,
+    QuestionId, Reply, Round, User,
 };
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +45,11 @@ pub struct Record {
     pub unlabelled: bool,
     /// The visitor's commands since the last snapshot. Sending them again mends a crash.
     pub journal: Vec<Command>,
+    /// The guard's latest estimates, and its latest alert.
+    #[serde(default)]
+    pub accuracies: Option<Accuracies>,
+    #[serde(default)]
+    pub alert: Option<Alert>,
 }
 
 /// Whether a comment is toxic by its label, or may be by the model.
@@ -65,6 +70,8 @@ impl Record {
             seconds: 0.0,
             unlabelled: false,
             journal: Vec::new(),
+            accuracies: None,
+            alert: None,
         }
     }
 
@@ -92,6 +99,8 @@ impl Record {
                 self.open.retain(|open| open.question.id != question);
             }
             Event::Closed { questions } => self.open.retain(|open| !questions.contains(&open.question.id)),
+            Event::Checked(accuracies) => self.accuracies = Some(accuracies),
+            Event::Alert(alert) => self.alert = Some(alert),
             Event::Learned(update) => {
                 self.drift =
                     update.drift.iter().fold(0.0, |sum, (_, distance)| sum + distance * distance).sqrt()

@@ -4,9 +4,11 @@
 //! and the engine's snapshot. The two numbers are little-endian u32.
 
 use driftwise_app::shelf::Shelf;
+use driftwise_protocol::Manifest;
 use js_sys::Uint8Array;
 
 use super::record::Record;
+use crate::setup::Setup;
 
 const FORMAT: u32 = 1;
 const HEADER: u32 = 8;
@@ -33,9 +35,19 @@ pub async fn store(record: &Record, snapshot: &Uint8Array, formerly: Option<&str
     Ok(())
 }
 
-/// The record and the snapshot, if a run is stored under this query.
-pub async fn load(query: &str) -> Option<Result<(Record, Uint8Array), String>> {
-    let bytes = Shelf::open(RUNS).await.ok()?.get(&key(query)).await?;
+/// The record and the snapshot, if a run of this set-up is stored. Its query may be from before a setting was added.
+pub async fn load(manifest: &Manifest, setup: &Setup) -> Option<Result<(Record, Uint8Array), String>> {
+    let shelf = Shelf::open(RUNS).await.ok()?;
+    let bytes = match shelf.get(&key(&setup.query())).await {
+        Some(bytes) => bytes,
+        None => {
+            let addresses = shelf.addresses().await;
+            let mut queries = addresses.iter().filter_map(|address| Some(address.split_once('?')?.1));
+            let older = queries
+                .rfind(|query| Setup::from_query(manifest, query).is_ok_and(|stored| stored == *setup))?;
+            shelf.get(&key(older)).await?
+        }
+    };
     let number = |at: u32| bytes.subarray(at, at + 4).to_vec().try_into().map_or(0, u32::from_le_bytes);
     if number(0) != FORMAT {
         return Some(Err("it was saved by another version of this page".to_owned()));

@@ -1,13 +1,13 @@
 //! The chart of the race, the two gaps, and the counts.
 
-use driftwise_protocol::{Reply, Task};
+use driftwise_protocol::{Accuracies, Reply, Task};
 use leptos::prelude::*;
 
 use super::Play;
 use super::race::{Gap, Race, Runner};
 use crate::chart::{Line, LineChart};
 use crate::item::percent;
-use crate::setup::UNANSWERED;
+use crate::setup::{Setup, UNANSWERED};
 
 #[component]
 pub fn Scores(play: Play) -> impl IntoView {
@@ -28,6 +28,7 @@ pub fn Scores(play: Play) -> impl IntoView {
     };
     view! {
         {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { view! { <Contest play race=race.get() /> }.into_any() }}
+        <Show when=move || play.setup.with(Setup::is_guarded)><Guard play /></Show>
         <dl class="counts">{counts}</dl>
     }
 }
@@ -86,6 +87,23 @@ fn GapLine(id: &'static str, gap: Option<Gap>, other: String) -> impl IntoView {
         }
     };
     view! { <li id=id><strong>{figure}</strong> <span>" points against " {other} ": " <em>{verdict}</em></span></li> }
+}
+
+/// What the random checks show, which needs no labels.
+#[component]
+fn Guard(play: Play) -> impl IntoView {
+    let estimates = move || match play.record.with(|record| record.accuracies) {
+        None => "no random check is answered yet.".to_owned(),
+        Some(Accuracies { checks, adapted, frozen }) => {
+            let noun = if checks == 1 { "check" } else { "checks" };
+            format!("by {checks} random {noun}, {adapted} right, and frozen {frozen}; 90% intervals.")
+        }
+    };
+    let alert = move || play.record.with(|record| record.alert).map(|alert| format!("Alert: {alert}."));
+    view! {
+        <p id="guard" class="guard muted">"Guard: " {estimates}</p>
+        <p id="alert" class="guard" role="status">{alert}</p>
+    }
 }
 
 /// All that can be said of accuracy without labels.
