@@ -43,9 +43,11 @@ impl Envelope {
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    ciborium::into_writer(value, &mut bytes)
-        .map_err(|error| Error::Snapshot(format!("saving failed: {error}")))?;
-    Ok(bytes)
+    encode_into(value, &mut bytes).map(|()| bytes)
+}
+
+pub(crate) fn encode_into(value: &impl Serialize, writer: impl std::io::Write) -> Result<()> {
+    ciborium::into_writer(value, writer).map_err(|error| Error::Snapshot(format!("saving failed: {error}")))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

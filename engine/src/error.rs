@@ -17,7 +17,7 @@ pub enum Error {
     /// A snapshot that is damaged, or is of another run.
     #[error("{0}")]
     Snapshot(String),
-    /// The CPU or GPU failed. Unlike the others, this is no fault of the input.
+    /// The CPU, the GPU or scratch space failed. Unlike the others, this is no fault of the input.
     #[error("{0}")]
     Device(String),
 }

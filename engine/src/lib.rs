@@ -30,6 +30,8 @@ mod random;
 mod session;
 mod vector;
 
+pub mod extend;
+
 // What driftwise's own hosts need beyond the facade. It may change in any release.
 #[doc(hidden)]
 pub mod data;
@@ -41,6 +43,8 @@ pub mod metric;
 pub mod model;
 #[doc(hidden)]
 pub mod shift;
+#[doc(hidden)]
+pub mod stage;
 #[doc(hidden)]
 pub mod train;
 
@@ -54,11 +58,15 @@ pub use compute::Compute;
 pub use compute::read_backs;
 pub use driftwise_protocol::{
     Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
-    Interval, Order, Scenario, Scores, Summary, User,
+    Interval, Order, Scenario, Scores, Skipped, Summary, User,
 };
 #[doc(hidden)]
 pub use error::unknown_name;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use feedback::Verdict;
+#[doc(hidden)]
+pub use session::Exported;
 pub use session::Session;
 
 /// Every method and shift, with its settings.

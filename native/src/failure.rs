@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::interrupt::{self, Interrupted};
+
 /// A fault in what the user gave, which exits with status 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -16,6 +18,9 @@ pub fn report(error: anyhow::Error) -> ExitCode {
     // The reader of a closed pipe has all that it wants.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
+    }
+    if error.is::<Interrupted>() {
+        return ExitCode::from(interrupt::STATUS);
     }
     let is_full = error.chain().any(|cause| cause.downcast_ref().is_some_and(is_disk_full));
     let fix =

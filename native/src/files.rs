@@ -10,6 +10,7 @@ use crate::failure::{bad_input, is_disk_full};
 
 /// The most that a `.gz` file may expand to.
 const MAX_EXPANDED: u64 = 4 << 30;
+pub const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path)
@@ -22,7 +23,7 @@ pub fn read_expanded(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn expand(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    if !bytes.starts_with(&[0x1f, 0x8b, 8]) {
+    if !bytes.starts_with(GZIP) {
         return Ok(bytes);
     }
     let mut expanded = Vec::new();

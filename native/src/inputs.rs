@@ -1,10 +1,15 @@
 //! Opening the data and the model that a config names.
 
 use anyhow::{Context, Result};
+use driftwise_engine::data::{OnBad, Reading};
 use driftwise_engine::shift::Supplies;
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
 
+use crate::failure::tell;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
+
+/// The name of data that arrives while a session runs: standard input, or a service's requests.
+pub const LIVE: &str = "-";
 
 /// A model and the data that fits it. Any number of sessions can share them.
 pub struct Inputs {
@@ -18,13 +23,21 @@ pub struct Inputs {
 
 pub struct Started {
     pub session: Session,
+    /// As the session has it.
+    pub data: Dataset,
     /// What the method looks at first, if that is other data than the stream's.
     pub clean_data: Option<Dataset>,
     supplies: Supplies,
 }
 
 pub fn wanted(config: &Config) -> Wanted<'_> {
-    Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false }
+    let reading = Reading {
+        text_column: config.text_column.as_deref(),
+        label_column: config.label_column.as_deref(),
+        on_bad: if config.skip_bad { OnBad::Skip } else { OnBad::StopAndAdvise },
+        may_be_lines: false,
+    };
+    Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false, reading }
 }
 
 impl Inputs {
@@ -52,7 +65,22 @@ impl Inputs {
             Err(error) if names_classes => return Err(error.context(misfit)),
             data => data?,
         };
+        let skipped = data.skipped();
+        skipped.rows.iter().for_each(|row| tell(&format!("skipped {row}")));
+        if skipped.count > skipped.rows.len() {
+            tell(&format!("skipped {} more", skipped.count - skipped.rows.len()));
+        }
         Ok(Self { model, data, model_name, usual_model, split, misfit })
+    }
+
+    pub fn load_model(store: &Store, name: &str, compute: &Compute) -> Result<Model> {
+        open_model(store, name)?.load(compute).with_context(|| name.to_owned())
+    }
+
+    /// For samples that are fed to the session as they arrive.
+    pub fn live(model: Model, name: &str, has_labels: bool) -> Result<Self> {
+        let (data, misfit) = (Dataset::live(&model, has_labels)?, format!("the model `{name}` does not fit"));
+        Ok(Self { model, data, model_name: name.to_owned(), usual_model: "", split: None, misfit })
     }
 
     /// `config` names these inputs. With a snapshot of its run, the session goes on from there.
@@ -68,12 +96,12 @@ impl Inputs {
         let data = self.data.clone().with_supplies(supplies.clone());
         let (model, data) = (self.model.clone(), clean_data.iter().cloned().fold(data, Dataset::with_clean));
         let session = match snapshot {
-            Some(snapshot) => Session::resume(model, data, snapshot),
-            None => Session::new(model, data, config),
+            Some(snapshot) => Session::resume(model, data.clone(), snapshot),
+            None => Session::new(model, data.clone(), config),
         };
         match session {
             Err(error @ driftwise_engine::Error::Model(_)) => Err(error).context(self.misfit.clone()),
-            session => Ok(Started { session: session?, clean_data, supplies }),
+            session => Ok(Started { session: session?, data, clean_data, supplies }),
         }
     }
 
@@ -89,10 +117,10 @@ impl Inputs {
                 OpenData::for_training(store, name, &[])
                     .context("the clean data can't be opened; name some with --clean-data")?,
             ),
-            (None, Some(name)) if !data.is_corrupted() => match OpenData::open(
+            (None, Some(name)) if !data.is_corrupted() && name != LIVE => match OpenData::open(
                 store,
                 name,
-                Wanted { split: Some("train"), domains: &[], prefers_english: true },
+                Wanted { split: Some("train"), domains: &[], prefers_english: true, ..wanted(config) },
             ) {
                 Ok(clean) => (name, clean),
                 Err(_) => return Ok(None),

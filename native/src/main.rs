@@ -1,13 +1,17 @@
 //! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
 
 mod bench;
+mod compare;
 mod corrupt;
 mod device;
 mod doctor;
+mod export;
 mod failure;
 mod fetch;
 mod files;
+mod flags;
 mod inputs;
+mod interrupt;
 mod list;
 mod memory;
 mod numbers;
@@ -17,7 +21,9 @@ mod results;
 mod run;
 mod serve;
 mod site;
+mod snapshot;
 mod speed;
+mod spreadsheet;
 mod store;
 mod table;
 mod train;
@@ -39,6 +45,12 @@ struct Cli {
 enum Command {
     /// Stream data through a model, adapt it, and score it beside the frozen model
     Run(run::Arguments),
+    /// Try the methods that suit a model on labelled data, and say which help
+    Compare(compare::Arguments),
+    /// Write a snapshot's adapted model as a folder that transformers or timm loads
+    Export(export::Arguments),
+    /// Serve a model that adapts over HTTP, the page, or a classroom
+    Serve(serve::Arguments),
     /// Run a table of a paper, or a grid of your own. The same command again does only what is missing
     Bench(bench::Arguments),
     /// Write a benchmark's tables and plots as HTML, Markdown, CSV, LaTeX and SVG
@@ -58,8 +70,6 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Write the page, its models and its data as a static site
     Site(site::Arguments),
-    /// Serve a site on this computer
-    Serve(serve::Arguments),
     /// One run of a suite, which `bench` starts in a process of its own
     #[command(hide = true, name = bench::WORKER_COMMAND)]
     Worker,
@@ -69,6 +79,8 @@ fn main() -> ExitCode {
     memory::keep_freed();
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
+        Command::Compare(arguments) => pollster::block_on(compare::compare(&arguments)),
+        Command::Export(arguments) => pollster::block_on(export::export(&arguments)),
         Command::Bench(arguments) => pollster::block_on(bench::bench(&arguments)),
         Command::Report(arguments) => report::report(&arguments),
         Command::Worker => pollster::block_on(bench::work()),
@@ -79,7 +91,7 @@ fn main() -> ExitCode {
         Command::Speed(arguments) => pollster::block_on(speed::speed(&arguments)),
         Command::Doctor(arguments) => pollster::block_on(doctor::doctor(&arguments)),
         Command::Site(arguments) => pollster::block_on(site::site(&arguments)),
-        Command::Serve(arguments) => serve::serve(&arguments),
+        Command::Serve(arguments) => serve::serve(arguments),
     };
     outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::failure::{printable, tell};
 
@@ -18,6 +18,12 @@ pub struct Progress {
 impl Progress {
     pub fn of_items(total: usize) -> Self {
         Self::new(total as u64, "{pos}/{len}")
+    }
+
+    /// For input with no known end, it shows nothing.
+    pub fn endless() -> Self {
+        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
+        Self { bar, last_line: Instant::now(), in_percent: false }
     }
 
     pub fn of_bytes(total: u64) -> Self {
@@ -38,7 +44,7 @@ impl Progress {
     pub fn advance(&mut self, amount: usize, message: &str) {
         self.bar.set_message(printable(message));
         self.bar.inc(amount as u64);
-        if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_INTERVAL {
+        if self.bar.is_hidden() && self.bar.length().is_some() && self.last_line.elapsed() >= PLAIN_INTERVAL {
             self.announce(message);
         }
     }

@@ -16,7 +16,7 @@ use crate::files::{self, Staged};
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
 const ASSETS: &str = "assets";
-const MANIFEST: &str = "streams.json";
+pub const MANIFEST: &str = "streams.json";
 /// Marks a folder as one that this command may write over.
 const MARKER: &str = ".driftwise-site";
 /// The most samples that the page gets of any data.
@@ -116,6 +116,7 @@ pub async fn site(arguments: &Arguments) -> Result<()> {
         catalog: driftwise_engine::catalog(),
         streams: Vec::new(),
         missing: Vec::new(),
+        hosting: Default::default(),
     };
     for offer in &OFFERS {
         match write_stream(&store, offer, &manifest.streams, arguments).await {
@@ -149,12 +150,13 @@ async fn write_stream(
     let data = OpenData::open(
         store,
         offer.data,
-        Wanted { split: offer.split, domains: domain.as_slice(), prefers_english: false },
+        Wanted { split: offer.split, domains: domain.as_slice(), ..Wanted::default() },
     )?;
     let model = offer.instead.map_or(data.usual_model, |(_, model)| model);
     let (files, classes) = match earlier.iter().find(|stream| stream.model == model) {
         Some(stream) => (stream.files.clone(), stream.classes.clone()),
-        None => write_model(open_model(store, model)?, model, out)?,
+        None => write_model(open_model(store, model)?, model, out)
+            .map(|(files, classes)| (Some(files), classes))?,
     };
     let data = data.into_dataset(&classes, None)?.slice(0..SLICE)?;
     let data = data.filter(|input| !matches!(input, Input::Passage(passage) if passage.context.chars().count() > LONGEST_PASSAGE))?;
@@ -171,7 +173,7 @@ async fn write_stream(
         task: data.task()?,
         classes,
         samples: data.count(),
-        slice: write_asset(out, offer.data, "slice", &data.pack()?)?,
+        slice: Some(write_asset(out, offer.data, "slice", &data.pack()?)?),
         misspellings: misspellings
             .map(|list| write_asset(out, "spelling", "txt", list.as_bytes()))
             .transpose()?,
@@ -205,7 +207,7 @@ async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTr
 fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFiles, Vec<String>)> {
     let write = |part: &str, bytes: &[u8]| write_asset(out, &name.replace('/', "-"), part, bytes);
     let files = match &mut parts {
-        ModelParts::ResNet(weights) => ModelFiles::ResNet {
+        ModelParts::Image(weights) => ModelFiles::ResNet {
             weights: write("safetensors", &weights.to_safetensors(Precision::Float32)?)?,
         },
         ModelParts::Encoder(text) => {

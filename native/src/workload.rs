@@ -105,16 +105,11 @@ impl Workload {
         let classes: Vec<String> = (0..self.classes).map(|class| class.to_string()).collect();
         let (model, inputs): (_, Vec<_>) = match &self.inputs {
             Inputs::Images { side, pixels } => {
-                weights.set_card(&ImageCard {
-                    classes: classes.clone(),
-                    side: *side,
-                    mean: vec![0.5; 3],
-                    deviation: vec![0.25; 3],
-                });
+                weights.set_card(&ImageCard::new(classes.clone(), *side, vec![0.5; 3], vec![0.25; 3]));
                 let image = |pixels: &[u8]| {
                     Input::Image(Image { width: *side, height: *side, channels: 3, pixels: pixels.to_vec() })
                 };
-                (Model::resnet(weights, compute)?, pixels.chunks(side * side * 3).map(image).collect())
+                (Model::image(weights, compute)?, pixels.chunks(side * side * 3).map(image).collect())
             }
             Inputs::Texts { texts, config, tokenizer } => {
                 let config = EncoderConfig::from_json(config.to_string().as_bytes())?;

@@ -21,6 +21,13 @@ pub struct Config {
     /// A data name or path. Hosts open it; the engine only records it.
     pub data: Option<String>,
     pub split: Option<String>,
+    /// Which columns of a table to read, and whether to leave out its bad rows. These too are for hosts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_column: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_column: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip_bad: bool,
     /// Data like the model's training data, for methods that need some. Hosts open it.
     pub clean_data: Option<String>,
     /// A model name, path or hub id. Hosts open it; the engine only records it.
@@ -51,6 +58,9 @@ impl Default for Config {
         Self {
             data: None,
             split: None,
+            text_column: None,
+            label_column: None,
+            skip_bad: false,
             clean_data: None,
             model: None,
             method: None,

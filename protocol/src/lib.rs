@@ -3,11 +3,14 @@
 //! This crate holds no tensor code, so the page can link it and stay small.
 
 mod catalog;
+pub mod class;
 mod config;
 mod excerpt;
 mod guard;
 mod input;
+pub mod line;
 mod message;
+pub mod race;
 mod site;
 mod summary;
 
@@ -20,5 +23,5 @@ pub use message::{
     Answerer, BatchReport, Command, Detail, Event, Focus, Gate, Guess, ItemReport, Neighbour, Question,
     QuestionId, Reason, Reply, Round, StafTrace, Update,
 };
-pub use site::{Asset, Manifest, ModelFiles, StreamInfo};
-pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Summary};
+pub use site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo};
+pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};

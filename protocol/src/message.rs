@@ -118,6 +118,17 @@ pub struct ItemReport {
     pub input: Option<Input>,
 }
 
+impl ItemReport {
+    /// The model misses much in noisy text, so a comment is veiled well before it is called toxic.
+    const VEIL_FROM: f32 = 0.15;
+
+    /// Whether a comment is toxic by its label, or may be by the model.
+    pub fn may_offend(&self) -> bool {
+        matches!(self.input, Some(Input::Text(_)))
+            && (self.label == Some(1) || self.probabilities.get(1).is_some_and(|p| *p >= Self::VEIL_FROM))
+    }
+}
+
 /// A prediction that is more than one class.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -201,6 +212,8 @@ pub enum Reason {
     Close,
     /// The guard drew it at random.
     Check,
+    /// A method from another crate chose it.
+    Chosen,
 }
 
 /// What one `Learn` did.

@@ -11,10 +11,28 @@ pub struct Manifest {
     pub streams: Vec<StreamInfo>,
     /// What the site lacks, and why.
     pub missing: Vec<String>,
+    /// Added by `driftwise serve`.
+    #[serde(default)]
+    pub hosting: Hosting,
+}
+
+/// What a server offers beyond the site's files.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hosting {
+    /// Whether its engine takes the worker's place.
+    pub engine: bool,
+    pub classroom: bool,
+    /// Whether this visitor may only take part in the class.
+    pub is_student: bool,
 }
 
 impl Manifest {
     pub const FORMAT: u32 = 1;
+
+    /// Where the page opens: on a server's own stream, if it has one.
+    pub fn opening(&self) -> &StreamInfo {
+        self.streams.iter().find(|stream| stream.slice.is_none()).unwrap_or(&self.streams[0])
+    }
 
     pub fn stream(&self, data: &str) -> Option<&StreamInfo> {
         self.streams.iter().find(|stream| stream.data == data)
@@ -36,19 +54,21 @@ pub struct StreamInfo {
     pub classes: Vec<String>,
     /// How many the slice has.
     pub samples: usize,
-    pub slice: Asset,
+    /// `None` for a stream that only a server has.
+    pub slice: Option<Asset>,
     /// For text: nlpaug's list where the site has it, and a JSON object of sentences with their round trips.
     pub misspellings: Option<Asset>,
     pub round_trips: Option<Asset>,
     /// The name that `--model` takes.
     pub model: String,
-    pub files: ModelFiles,
+    /// Likewise `None`.
+    pub files: Option<ModelFiles>,
 }
 
 impl StreamInfo {
-    /// The page's whole texts are all comments, which may be offensive and are mostly of one class.
+    /// Comments may be offensive, and are mostly of one class.
     pub fn is_comments(&self) -> bool {
-        (self.modality, self.task) == (Modality::Text, Task::Classification)
+        self.task == Task::Classification && self.classes == ["not toxic", "toxic"]
     }
 }
 

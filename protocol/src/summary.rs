@@ -29,9 +29,34 @@ pub struct Summary {
     pub guard: Option<GuardReport>,
     /// What a reader must know to take the figures for what they are.
     pub notes: Vec<String>,
+    /// The bad rows that `skip_bad` left out.
+    #[serde(default, skip_serializing_if = "Skipped::is_empty")]
+    pub skipped: Skipped,
     /// The frozen model on the same stream.
     pub source: Option<Scores>,
     pub config: Config,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    pub count: usize,
+    /// The place and the fault of each of the first thousand.
+    pub rows: Vec<String>,
+}
+
+impl Skipped {
+    const MOST_LISTED: usize = 1000;
+
+    #[doc(hidden)]
+    pub fn add(&mut self, row: String) {
+        self.count += 1;
+        self.rows.extend(Some(row).filter(|_| self.count <= Self::MOST_LISTED));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
 }
 
 /// One model's scores. The overall figures are plain means over the domains.

@@ -41,7 +41,7 @@ test("dropped images are streamed, and survive a reload but not a link", async (
   const { page, host } = await visit(t);
   await page.goto(`${host.url}#own`);
   await choose(page, file("cut.png", "image/png", "\x89PNG"));
-  await page.getByRole("alert").getByText("cut.png: not a readable JPEG or PNG").waitFor();
+  await page.getByRole("alert").getByText("cut.png: not a readable image").waitFor();
 
   const dataTransfer = await page.evaluateHandle(async () => {
     const transfer = new DataTransfer();

@@ -35,13 +35,13 @@ fn class_folders_are_read_as_people_keep_them() {
     ] {
         write(folder.path().join("d").join(name), &stripes(40, 30));
     }
-    for name in ["Thumbs.db", "photo.webp"] {
+    for name in ["Thumbs.db", "photo.heic"] {
         write(folder.path().join("d/test/7").join(name), b"other");
     }
     let (result, lines) = run_in(folder.path(), &format!("--data d {TEN_CLASSES}"));
     assert_eq!(lines.iter().map(|line| line["label"].as_u64()).collect::<Vec<_>>(), [Some(2), Some(7), None]);
     let notes = result["notes"].to_string();
-    assert!(notes.contains("photo.webp") && notes.contains("1 images are in no class folder"), "{notes}");
+    assert!(notes.contains("photo.heic") && notes.contains("1 images are in no class folder"), "{notes}");
     assert_eq!(run_in(folder.path(), &format!("--data d --split train {TEN_CLASSES}")).1[0]["label"], 3);
 
     let mut jpeg = std::io::Cursor::new(Vec::new());
@@ -51,7 +51,7 @@ fn class_folders_are_read_as_people_keep_them() {
     let refusal = |split| {
         refusal_of(driftwise(&format!("run --data d --split {split} {TEN_CLASSES}")).current_dir(&folder))
     };
-    assert!(refusal("train").contains("cut.jpg: not a readable JPEG or PNG"));
+    assert!(refusal("train").contains("cut.jpg: not a readable image"));
     assert!(refusal("test").contains("the folder `cat` is not a class"));
 }
 

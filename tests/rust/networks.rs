@@ -56,7 +56,7 @@ fn any_missing_or_unexpected_tensor_is_named() {
         "tiny-resnet.safetensors",
     ] {
         let whole = checkpoint(fixture(file));
-        let refusal = |checkpoint| Model::resnet(checkpoint, &Compute::cpu()).err().unwrap().to_string();
+        let refusal = |checkpoint| Model::image(checkpoint, &Compute::cpu()).err().unwrap().to_string();
         for name in whole.tensors.keys() {
             let mut without = whole.clone();
             without.tensors.remove(name);

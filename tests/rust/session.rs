@@ -230,7 +230,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
     let mut tensors = checkpoint(fixture("tiny-resnet.safetensors"));
     tensors.tensors.get_mut("linear.weight").unwrap().values.fill(f32::MAX);
     let (_, data) = model_and_data(IMAGE, &Compute::cpu()).unwrap();
-    let model = driftwise_engine::Model::resnet(tensors, &Compute::cpu()).unwrap();
+    let model = driftwise_engine::Model::image(tensors, &Compute::cpu()).unwrap();
     for method in driftwise_engine::catalog()
         .methods
         .iter()

@@ -82,7 +82,7 @@ pub fn text_files(name: &str) -> EncoderFiles {
 /// A model with its data, or `None` if they are among the shared data and that is absent.
 pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)> {
     let starter = |file: &str| in_repository("native/starter").join(file);
-    let resnet = |path: PathBuf| Model::resnet(checkpoint(path), compute).unwrap();
+    let resnet = |path: PathBuf| Model::image(checkpoint(path), compute).unwrap();
     if name == "toxicity" || name == "tiny-distilbert" || Path::new(&fixture("encoders")).join(name).exists()
     {
         let model = Model::encoder(text_files(name), compute).unwrap();
@@ -286,4 +286,26 @@ pub fn npy(dtype: &str, shape: &str, body: &[u8]) -> Vec<u8> {
     let header =
         format!("{:<117}\n", format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}"));
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), body].concat()
+}
+
+/// A tiny classifier of comments, as `--model` takes it in [`driftwise`].
+pub const TINY_TEXT: &str = "{fixtures}/encoders/bert-classification";
+
+/// Each sample's probabilities, in the data's order, from a run with these flags.
+pub fn probabilities_of(flags: &str, folder: impl AsRef<Path>) -> Vec<f32> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let words = format!("run --device cpu --order file --probabilities {flags} --predictions");
+    stdout_of(driftwise(&words).arg(file.path()).current_dir(folder));
+    json_lines(file.path()).iter().flat_map(|line| numbers(&line["probabilities"])).collect()
+}
+
+/// Those of a list, or of a list of lists.
+pub fn numbers(json: &Value) -> Vec<f32> {
+    json.as_array()
+        .map_or_else(|| vec![json.as_f64().unwrap() as f32], |list| list.iter().flat_map(numbers).collect())
+}
+
+/// The Python that `./dev test --full` sets up, with PyTorch.
+pub fn python() -> Command {
+    Command::new(env::var_os("DRIFTWISE_PYTHON").expect("./dev test --full sets DRIFTWISE_PYTHON"))
 }

@@ -5,7 +5,7 @@ use js_sys::{Array, Promise, Reflect, Uint8Array};
 use leptos::prelude::{document, window};
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, HtmlAnchorElement, Response, Url};
+use web_sys::{Blob, File, HtmlAnchorElement, Response, Url};
 
 /// Milliseconds since the page opened.
 pub fn now() -> f64 {
@@ -27,6 +27,10 @@ pub async fn fetch_text(address: &str) -> Result<String, String> {
     }
     let text = JsFuture::from(response.text().map_err(describe)?).await.map_err(describe)?;
     Ok(text.as_string().unwrap_or_default())
+}
+
+pub async fn read(file: &File) -> Result<Uint8Array, String> {
+    Ok(Uint8Array::new(&JsFuture::from(file.array_buffer()).await.map_err(describe)?))
 }
 
 /// Hands the visitor a file.

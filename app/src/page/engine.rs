@@ -1,9 +1,11 @@
-//! The page's end of the line to the worker. A worker that fails is replaced on the next call.
+//! The page's end of the line to the engine, in a worker or on the server. A line that fails is opened again on the next call.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use driftwise_app::describe;
-use driftwise_app::message::{Failure, FailureKind, Request, Response, Slot, pack, unpack};
+use driftwise_app::message::{pack, unpack};
+use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot, frame, unframe};
 use driftwise_protocol::{Command, Config, Event, Summary};
 use futures::StreamExt;
 use futures::channel::mpsc;
@@ -13,27 +15,33 @@ use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 use web_sys::{MessageEvent, Worker, WorkerOptions, WorkerType};
 
+use crate::socket::Socket;
+
 type Incoming = Result<(Response, Vec<Uint8Array>), Failure>;
 
 thread_local! {
     /// The lock also keeps requests in order.
     static LINE: Rc<Mutex<Option<Line>>> = Rc::default();
+    static USES_SERVER: Cell<bool> = const { Cell::new(false) };
     static DOWNLOAD: ArcRwSignal<Option<(u64, u64)>> = ArcRwSignal::new(None);
 }
 
 struct Line {
-    worker: Worker,
+    end: End,
     incoming: mpsc::UnboundedReceiver<Incoming>,
     ready: bool,
-    _listeners: [Closure<dyn Fn(JsValue)>; 2],
 }
 
-impl Line {
-    fn open() -> Result<Self, Failure> {
+enum End {
+    Worker { worker: Worker, _listeners: [Closure<dyn Fn(JsValue)>; 2] },
+    Server(Socket),
+}
+
+impl End {
+    fn worker(sender: mpsc::UnboundedSender<Incoming>) -> Result<Self, Failure> {
         let options = WorkerOptions::new();
         options.set_type(WorkerType::Module);
         let worker = Worker::new_with_options("worker-loader.js", &options).map_err(crash)?;
-        let (sender, incoming) = mpsc::unbounded();
         let listener = |read: fn(JsValue) -> Incoming| {
             let sender = sender.clone();
             Closure::<dyn Fn(JsValue)>::new(move |event| drop(sender.unbounded_send(read(event))))
@@ -47,14 +55,42 @@ impl Line {
         });
         worker.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
         worker.set_onerror(Some(on_error.as_ref().unchecked_ref()));
-        Ok(Self { worker, incoming, ready: false, _listeners: [on_message, on_error] })
+        Ok(Self::Worker { worker, _listeners: [on_message, on_error] })
+    }
+
+    fn server(sender: mpsc::UnboundedSender<Incoming>) -> Result<Self, Failure> {
+        let read = |data: Option<JsValue>| {
+            let data =
+                data.ok_or_else(|| FailureKind::Crash.with("the connection to the server was lost"))?;
+            let bytes = Uint8Array::new(&data).to_vec();
+            unframe(&bytes)
+                .map(|(response, files)| (response, files.into_iter().map(Uint8Array::from).collect()))
+        };
+        let socket = Socket::open("engine", move |data| drop(sender.unbounded_send(read(data))));
+        socket.map(Self::Server).map_err(|why| FailureKind::Crash.with(why))
+    }
+}
+
+impl Line {
+    fn open() -> Result<Self, Failure> {
+        let (sender, incoming) = mpsc::unbounded();
+        let end = if USES_SERVER.get() { End::server(sender) } else { End::worker(sender) }?;
+        Ok(Self { end, incoming, ready: false })
     }
 
     async fn exchange(&mut self, request: &Request, files: &[Uint8Array]) -> Incoming {
-        if !std::mem::replace(&mut self.ready, true) {
+        if !self.ready {
             self.response().await?;
+            self.ready = true;
         }
-        self.worker.post_message(&pack(request, files)).map_err(crash)?;
+        let sent = match &self.end {
+            End::Worker { worker, .. } => worker.post_message(&pack(request, files)),
+            End::Server(socket) => socket.inner.send_with_u8_array(&frame(
+                request,
+                &files.iter().map(Uint8Array::to_vec).collect::<Vec<_>>(),
+            )),
+        };
+        sent.map_err(crash)?;
         self.response().await
     }
 
@@ -71,11 +107,13 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for End {
     fn drop(&mut self) {
-        self.worker.set_onmessage(None);
-        self.worker.set_onerror(None);
-        self.worker.terminate();
+        if let Self::Worker { worker, .. } = self {
+            worker.set_onmessage(None);
+            worker.set_onerror(None);
+            worker.terminate();
+        }
     }
 }
 
@@ -94,6 +132,12 @@ pub fn warm_up() {
     }
 }
 
+/// Before the first call. It ends the worker.
+pub fn use_server() {
+    USES_SERVER.set(true);
+    LINE.with(Rc::clone).try_lock().into_iter().for_each(|mut line| *line = None);
+}
+
 /// The bytes so far and in all, while the worker is downloading a file.
 pub fn download_progress() -> Option<(u64, u64)> {
     DOWNLOAD.with(ArcRwSignal::get)
@@ -104,7 +148,7 @@ pub async fn call(request: Request, files: &[Uint8Array]) -> Incoming {
     let mut slot = shared.lock().await;
     let mut line = slot.take().map_or_else(Line::open, Ok)?;
     let outcome = line.exchange(&request, files).await;
-    if !outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Crash) {
+    if line.ready && !outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Crash) {
         *slot = Some(line);
     }
     DOWNLOAD.with(|download| download.maybe_update(|download| download.take().is_some()));

@@ -94,8 +94,3 @@ pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
 pub fn percent(share: impl Into<f64>) -> String {
     format!("{:.0}%", 100.0 * share.into())
 }
-
-/// `gaussian_noise:5 (round 2)` as `gaussian noise 5`.
-pub fn domain_title(name: &str) -> String {
-    name.split(" (").next().unwrap_or(name).replace(['_', ':'], " ")
-}

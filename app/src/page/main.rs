@@ -2,13 +2,18 @@
 
 mod browser;
 mod chart;
+mod class;
+mod contest;
+mod controls;
 mod engine;
 mod item;
 mod learn;
 mod own;
 mod play;
+mod question;
 mod setup;
 mod shell;
+mod socket;
 
 use driftwise_protocol::Manifest;
 use leptos::prelude::*;
@@ -19,6 +24,9 @@ fn main() {
     engine::warm_up();
     wasm_bindgen_futures::spawn_local(async {
         let manifest = load_manifest().await;
+        if manifest.as_ref().is_ok_and(|manifest| manifest.hosting.engine || manifest.hosting.is_student) {
+            engine::use_server();
+        }
         if let Some(placeholder) = document().get_element_by_id("before-start") {
             placeholder.remove();
         }

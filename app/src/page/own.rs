@@ -1,11 +1,10 @@
-//! Bring your own: a typed comment, or dropped files. All of it stays in the browser.
+//! Bring your own: a typed comment, or dropped files.
 
 use driftwise_app::describe;
-use driftwise_app::message::{Request, Response, Slot};
+use driftwise_protocol::line::{Request, Response, Slot};
 use driftwise_protocol::{Command, Event, Guess, Input, Modality, StreamInfo, Task};
-use js_sys::Uint8Array;
 use leptos::prelude::*;
-use wasm_bindgen_futures::{JsFuture, spawn_local};
+use wasm_bindgen_futures::spawn_local;
 use web_sys::{DragEvent, File, FileList, HtmlInputElement};
 
 use crate::chart::{Bar, Bars};
@@ -17,8 +16,13 @@ const MOST_MEGABYTES: f64 = 200.0;
 
 #[component]
 pub fn OwnView(play: Play) -> impl IntoView {
+    let place = if play.manifest.hosting.engine {
+        "They go to this page's server, which does not keep them."
+    } else {
+        "They are read here, and never sent anywhere."
+    };
     view! {
-        <p class="lede">"Try the models on your own words and pictures. They are read here, and never sent anywhere."</p>
+        <p class="lede">"Try the models on your own words and pictures. " {place}</p>
         <div class="stage">
             <section class="card" aria-labelledby="type-title">
                 <h2 id="type-title">"Type a comment"</h2>
@@ -173,10 +177,7 @@ async fn stream_files(play: Play, files: Vec<File>, image_stream: &str) -> Resul
     };
     let mut contents = Vec::new();
     for file in &files {
-        let buffer = JsFuture::from(file.array_buffer())
-            .await
-            .map_err(|error| format!("{}: {}", file.name(), describe(error)))?;
-        contents.push(Uint8Array::new(&buffer));
+        contents.push(browser::read(file).await.map_err(|why| format!("{}: {why}", file.name()))?);
     }
     let request =
         Request::Read { stream: Box::new(stream.clone()), names: files.iter().map(File::name).collect() };

@@ -124,6 +124,20 @@ impl Setup {
         setup
     }
 
+    /// A config's method on the stream of its model, and under its shifts if the site has them.
+    pub fn like(manifest: &Manifest, config: &Config) -> Result<Self, String> {
+        let model = config.model.as_deref().unwrap_or_default();
+        let fitting = || manifest.streams.iter().filter(|stream| stream.model == model);
+        let stream = fitting().find(|stream| Some(&stream.data) == config.data.as_ref()).or(fitting().next());
+        let stream = stream.ok_or_else(|| format!("its model, {model}, is not one of this site's"))?;
+        let settings: String =
+            config.settings.iter().map(|(name, value)| format!("&set.{name}={}", plain(value))).collect();
+        let query =
+            format!("data={}&method={}{settings}", stream.data, config.method.as_deref().unwrap_or_default());
+        Self::from_query(manifest, &format!("{query}&shift={}", config.shifts.join(",")))
+            .or_else(|_| Self::from_query(manifest, &query))
+    }
+
     pub fn stream<'a>(&self, manifest: &'a Manifest) -> &'a StreamInfo {
         manifest.stream(&self.data).unwrap_or(&manifest.streams[0])
     }
@@ -170,7 +184,10 @@ impl Setup {
     /// The same set-up for `driftwise run`, for about one pass over the slice. Every word in it
     /// was checked against the manifest, so none needs quoting.
     pub fn command(&self, manifest: &Manifest) -> String {
-        let config = self.config(manifest);
+        let mut config = self.config(manifest);
+        if self.stream(manifest).slice.is_none() {
+            (config.data, config.model) = (Some("YOUR_DATA".to_owned()), Some("YOUR_MODEL".to_owned()));
+        }
         let rounds =
             config.limit.map(|limit| (self.stream(manifest).samples / (limit * self.shifts.len())).max(1));
         let mut flags = vec![
@@ -221,7 +238,7 @@ impl Setup {
         if link.get("v").is_some_and(|format| format != LINK_FORMAT) {
             return Err("it was made by a later version of this page".to_owned());
         }
-        let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(&manifest.streams[0]);
+        let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(manifest.opening());
         let usual = Self::usual(manifest, stream);
         let method_named = |name: &str| offered(manifest, stream).find(|method| method.name == name);
         let shift = |spec: &str| {

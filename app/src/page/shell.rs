@@ -1,44 +1,68 @@
-//! The frame around the three views, and which of them shows.
+//! The frame around the views, and which of them shows.
 
 use driftwise_protocol::Manifest;
 use leptos::ev;
 use leptos::prelude::*;
 
+use crate::class::ClassView;
 use crate::learn::LearnView;
 use crate::own::OwnView;
 use crate::play::{Play, PlayView};
 
 /// (The address's fragment, the tab's name)
-const TABS: [(&str, &str); 3] = [("play", "Play"), ("learn", "Learn"), ("own", "Your own")];
+const TABS: [(&str, &str); 4] =
+    [("play", "Play"), ("learn", "Learn"), ("own", "Your own"), ("class", "Class")];
 
 #[component]
 pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
+    let hosting = manifest.hosting;
+    let is_offered = move |(name, _): &(&str, &str)| {
+        if *name == "class" { hosting.classroom } else { !hosting.is_student }
+    };
+    let tabs = move || TABS.into_iter().filter(is_offered).map(|(name, _)| name);
     let read_route = || window().location().hash().unwrap_or_default().trim_start_matches('#').to_owned();
     let route = RwSignal::new(read_route());
     window_event_listener(ev::hashchange, move |_| route.set(read_route()));
-    let tab = Memo::new(move |_| {
-        route.with(|route| TABS.iter().find(|(tab, _)| route.starts_with(tab)).unwrap_or(&TABS[0]).0)
-    });
-    let play = Play::start(manifest, Signal::derive(move || tab.get() == "play"));
+    let tab =
+        Memo::new(move |_| route.with(|route| tabs().find(|tab| route.starts_with(tab)).or(tabs().next())));
+    let play = (!hosting.is_student)
+        .then(|| Play::start(manifest, Signal::derive(move || tab.get() == Some("play"))));
 
-    let links = TABS.map(|(name, title)| {
-        view! { <a href=format!("#{name}") aria-current=move || (tab.get() == name).then_some("page")>{title}</a> }
+    let links = TABS.into_iter().filter(is_offered).map(|(name, title)| {
+        view! { <a href=format!("#{name}") aria-current=move || (tab.get() == Some(name)).then_some("page")>{title}</a> }
     });
+    let footer = move || {
+        match play.filter(|_| tab.get() != Some("class")) {
+        None => view! { <p>"The class's model runs on the teacher's server. Your answers go there, with no name."</p> }.into_any(),
+        Some(play) => {
+            let privacy = if hosting.engine {
+                " What you type, answer or drop goes to this page's server."
+            } else {
+                " Nothing that you type, answer or drop leaves this browser."
+            };
+            view! {
+                <p id="device">{move || play.device_note.get()}</p>
+                <p>{move || play.stream().credit.as_str()} {privacy}</p>
+            }
+            .into_any()
+        }
+    }
+    };
     view! {
         <header>
             <h1><img src="icon.svg" alt="" width="26" height="26" />"driftwise"</h1>
-            <nav aria-label="Views">{links}</nav>
+            <nav aria-label="Views">{links.collect_view()}</nav>
         </header>
         <main>
-            {move || match tab.get() {
-                "learn" => view! { <LearnView play route=route.into() /> }.into_any(),
-                "own" => view! { <OwnView play /> }.into_any(),
-                _ => view! { <PlayView play /> }.into_any(),
+            {move || match (tab.get(), play) {
+                (Some("class"), _) | (_, None) => view! { <ClassView manifest /> }.into_any(),
+                (Some("learn"), Some(play)) => view! { <LearnView play route=route.into() /> }.into_any(),
+                (Some("own"), Some(play)) => view! { <OwnView play /> }.into_any(),
+                (_, Some(play)) => view! { <PlayView play /> }.into_any(),
             }}
         </main>
         <footer>
-            <p id="device">{move || play.device_note.get()}</p>
-            <p>{move || play.stream().credit.as_str()} " Nothing that you type, answer or drop leaves this browser."</p>
+            {footer}
             {(!manifest.missing.is_empty()).then(|| view! { <p>"This copy of the site lacks: " {manifest.missing.join(", ")} "."</p> })}
         </footer>
     }

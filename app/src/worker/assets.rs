@@ -1,9 +1,9 @@
 //! Fetching the site's models and data: with progress, checked, and cached only when whole.
 
 use driftwise_app::describe;
-use driftwise_app::message::{Failure, FailureKind, Response};
 use driftwise_app::shelf::Shelf;
 use driftwise_protocol::Asset;
+use driftwise_protocol::line::{Failure, FailureKind, Response};
 use js_sys::{Reflect, Uint8Array};
 use sha2::{Digest, Sha256};
 use wasm_bindgen::{JsCast, JsValue};

@@ -1,9 +1,11 @@
 //! The Web Worker that hosts the engine, so that the page never waits for the maths.
 
 mod assets;
-mod host;
+mod library;
 
-use driftwise_app::message::{FailureKind, Response, pack, unpack};
+use driftwise_app::message::{pack, unpack};
+use driftwise_engine::stage::Stage;
+use driftwise_protocol::line::{FailureKind, Response};
 use futures::StreamExt;
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
@@ -22,11 +24,13 @@ fn main() {
         .set_onmessage(Some(Closure::<dyn Fn(MessageEvent)>::new(enqueue).into_js_value().unchecked_ref()));
 
     wasm_bindgen_futures::spawn_local(async move {
-        let mut host = host::Host::default();
+        let (mut stage, mut library) = (Stage::default(), library::Library::default());
         post(&Response::Ready, &[]);
         while let Some(data) = requests.next().await {
             let outcome = match unpack(&data) {
-                Ok((request, files)) => host.handle(request, files).await,
+                Ok((request, files)) => {
+                    stage.handle(&mut library, request, files.iter().map(Uint8Array::to_vec)).await
+                }
                 Err(failure) => Err(failure),
             };
             match outcome {

@@ -12,9 +12,20 @@ pub(super) struct Domain {
     pub name: String,
     pub rows: Rc<dyn Rows>,
     pub part: Part,
-    /// The rows that it draws from: those of its part that its shift can serve.
-    pub pool: Vec<usize>,
+    /// The rows of its part that its shift can serve, where that is not all of them.
+    served: Option<Vec<usize>>,
     pub shift: Option<Shift>,
+}
+
+impl Domain {
+    /// How many rows it draws from.
+    pub fn pool_size(&self) -> usize {
+        self.served.as_ref().map_or(self.part.rows.len(), Vec::len)
+    }
+
+    pub fn pool_row(&self, place: usize) -> usize {
+        self.served.as_ref().map_or(self.part.rows.start + place, |served| served[place])
+    }
 }
 
 /// One part under one shift: a domain, or in a gradual stream its way up and down again.
@@ -93,20 +104,20 @@ fn domain(data: &Dataset, part: &Part, spec: &str, remark: &str) -> Result<Domai
         Some(stored) => ((stored.open)(name, severity.level())?, None),
         None => (Rc::clone(&data.rows), Shift::parse(spec, data.modality, &data.supplies)?.pop().flatten()),
     };
-    let mut pool = Vec::new();
-    for row in part.rows.clone() {
-        match &shift {
-            Some(shift) if shift.translates() && !shift.can_serve(&rows.input(row)?)? => {}
-            _ => pool.push(row),
+    let mut served = None;
+    if let Some(shift) = shift.as_ref().filter(|shift| shift.translates()) {
+        let served = served.insert(Vec::new());
+        for row in part.rows.clone() {
+            served.extend(shift.can_serve(&rows.input(row)?)?.then_some(row));
         }
-    }
-    if pool.is_empty() {
-        return Err(untranslated());
+        if served.is_empty() {
+            return Err(untranslated());
+        }
     }
     let name = match &part.name {
         Some(part) if shift.is_none() => format!("{part}{remark}"),
         Some(part) => format!("{part} {spec}{remark}"),
         None => format!("{spec}{remark}"),
     };
-    Ok(Domain { name, rows, part: part.clone(), pool, shift })
+    Ok(Domain { name, rows, part: part.clone(), served, shift })
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use driftwise_protocol::{Input, Modality};
+use driftwise_protocol::{Input, Modality, Skipped};
 
 use super::labels::ClassNames;
 use super::stored::Stored;
-use super::{Dataset, Framing, IMAGENET_CLASSES, Label, Rows, imagenet_ids};
+use super::{Dataset, Framing, IMAGENET_CLASSES, Label, OnBad, Rows, Sheet, imagenet_ids};
 use crate::model::numbered_classes;
 use crate::{Error, Result};
 
@@ -29,8 +29,8 @@ impl PhotoFolder {
         self.files.iter().filter_map(|file| class_folder(file)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// `classes` and `framing` are the model's.
-    pub fn into_dataset(self, classes: &[String], framing: Framing) -> Result<Dataset> {
+    /// `classes` and `framing` are the model's. To skip the bad files, it first reads them all.
+    pub fn into_dataset(self, classes: &[String], framing: Framing, on_bad: OnBad) -> Result<Dataset> {
         let folders = self.class_folders();
         let (indices, note) = match_classes(&folders, classes)
             .map_err(|why| Error::Data(format!("{}: the folder {why}", self.root.display())))?;
@@ -41,7 +41,14 @@ impl PhotoFolder {
         let unscored = (unlabelled > 0)
             .then(|| format!("{unlabelled} images are in no class folder, so they are not scored."));
 
-        let clean = Photos { folder: self.clone(), labels, framing };
+        let framing = if self.corruptions.is_empty() { framing } else { framing.for_cropped() };
+        let mut clean =
+            Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, framing, on_bad };
+        let mut skipped = Skipped::default();
+        if on_bad == OnBad::Skip && self.corruptions.is_empty() {
+            let is_good = |row: &usize| clean.photo(*row).map_err(|why| skipped.add(why)).is_ok();
+            clean.kept = (0..self.files.len()).filter(is_good).collect();
+        }
         let data = match self.corruptions.iter().find_map(|(name, levels)| Some((name, *levels.first()?))) {
             None => Dataset::of_rows(Rc::new(clean), Modality::Image, classes.to_vec()),
             Some((name, level)) => {
@@ -50,7 +57,7 @@ impl PhotoFolder {
                 Stored { names, open }.into_dataset((name, level), classes.to_vec())?
             }
         };
-        Ok(note.into_iter().chain(unscored.as_deref()).fold(data, Dataset::with_note))
+        note.into_iter().chain(unscored.as_deref()).fold(data, Dataset::with_note).without(skipped)
     }
 }
 
@@ -83,9 +90,20 @@ struct Photos {
     folder: PhotoFolder,
     labels: Rc<[Option<Label>]>,
     framing: Framing,
+    on_bad: OnBad,
+    /// The places of the files that are not known to be bad.
+    kept: Rc<[usize]>,
 }
 
 impl Photos {
+    fn photo(&self, file: usize) -> std::result::Result<Input, String> {
+        let path = self.folder.root.join(&self.folder.files[file]);
+        let at = |why: String| format!("{}: {why}", path.display());
+        let bytes = (self.folder.read)(&path)
+            .map_err(|error| at(format!("can't be read ({error}); get it again")))?;
+        self.framing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
+    }
+
     fn corrupted(&self, name: &str, level: usize) -> Result<Rc<dyn Rows>> {
         let mut photos = self.clone();
         photos.folder.root.extend([name, &level.to_string()]);
@@ -101,19 +119,29 @@ impl Photos {
 
 impl Rows for Photos {
     fn count(&self) -> usize {
-        self.labels.len()
+        self.kept.len()
     }
 
     fn input(&self, row: usize) -> Result<Input> {
-        let path = self.folder.root.join(&self.folder.files[row]);
-        let at = |why: String| Error::Data(format!("{}: {why}", path.display()));
-        let bytes = (self.folder.read)(&path)
-            .map_err(|error| at(format!("can't be read ({error}); get it again")))?;
-        self.framing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
+        let on_bad = if self.folder.corruptions.is_empty() { self.on_bad } else { OnBad::Stop };
+        self.photo(self.kept[row]).map_err(|why| on_bad.refusal(&why))
     }
 
     fn label(&self, row: usize) -> Option<Label> {
-        self.labels[row].clone()
+        self.labels[self.kept[row]].clone()
+    }
+
+    fn index(&self, row: usize) -> usize {
+        self.kept[row]
+    }
+
+    fn sheet(&self) -> Option<Sheet> {
+        Some(Sheet { columns: vec!["file".into(), "folder".into()], delimiter: b',', is_marked: false })
+    }
+
+    fn cells(&self, index: usize) -> Result<Vec<String>> {
+        let file = &self.folder.files[index];
+        Ok(vec![file.display().to_string(), class_folder(file).unwrap_or_default()])
     }
 }
 

@@ -3,14 +3,18 @@
 const MOST_NAMES_SHOWN: usize = 20;
 
 /// A model's class names, ready to be matched against cells.
-pub(super) struct ClassNames<'a> {
-    names: &'a [String],
+pub struct ClassNames {
+    names: Vec<String>,
     keys: Vec<String>,
 }
 
-impl<'a> ClassNames<'a> {
-    pub fn new(names: &'a [String]) -> Self {
-        Self { names, keys: names.iter().map(|name| key(name)).collect() }
+impl ClassNames {
+    pub fn new(names: &[String]) -> Self {
+        Self { names: names.to_vec(), keys: names.iter().map(|name| key(name)).collect() }
+    }
+
+    pub(super) fn is_name(&self, cell: &str) -> bool {
+        number(cell).is_none() && self.keys.contains(&key(cell))
     }
 
     /// A name in any letter case, an index, or with two classes a truth value.
@@ -40,7 +44,7 @@ impl<'a> ClassNames<'a> {
     }
 
     /// A share of raters, where at least a half means class 1. Names are taken too.
-    pub fn class_of_score(&self, cell: &str) -> Result<usize, String> {
+    pub(super) fn class_of_score(&self, cell: &str) -> Result<usize, String> {
         match (self.names.len(), number(cell)) {
             (2, Some(_)) => is_at_least_half(cell).map(usize::from),
             (2, None) => self.class_of(cell),
@@ -59,7 +63,7 @@ pub(super) fn is_at_least_half(cell: &str) -> Result<bool, String> {
 }
 
 /// Takes a decimal comma, and a percentage.
-fn number(cell: &str) -> Option<f64> {
+pub(super) fn number(cell: &str) -> Option<f64> {
     let cell = cell.trim().replace(',', ".");
     let (digits, scale) =
         cell.strip_suffix('%').map_or((cell.as_str(), 1.0), |digits| (digits.trim_end(), 100.0));

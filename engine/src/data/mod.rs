@@ -7,6 +7,7 @@ mod folder;
 mod idx;
 mod imagenet;
 mod labels;
+mod live;
 mod npy;
 mod packed;
 mod photo;
@@ -20,20 +21,21 @@ mod table;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use driftwise_protocol::{Input, Modality, Task};
+use driftwise_protocol::{Input, Modality, Skipped, Task};
 use sha2::{Digest, Sha256};
 
 pub use cifar::CifarKind;
 use encoding::decode_text;
 pub use folder::PhotoFolder;
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
+pub use labels::ClassNames;
 pub use npy::{CorruptedFolder, Seekable};
-pub use photo::{Framing, decode_image, decode_photo};
+pub use photo::{Framing, Resizing, decode_image, decode_photo, photo_size};
 pub use questions::{are_questions, parse_questions};
 pub use sample::{Answers, Label, Sample};
 pub use sentences::Sentences;
 pub(crate) use stream::{Cursor, Drawn, Stream};
-pub use table::Table;
+pub use table::{Arrival, IN_MEMORY, Reading, Scratch, Table, TableFeed, TableReader};
 
 use crate::shift::{Severity, Supplies};
 use crate::{Error, Result};
@@ -44,6 +46,46 @@ pub(crate) trait Rows {
     fn count(&self) -> usize;
     fn input(&self, row: usize) -> Result<Input>;
     fn label(&self, row: usize) -> Option<Label>;
+
+    /// Its place in its file, where bad rows count too.
+    fn index(&self, row: usize) -> usize {
+        row
+    }
+
+    fn sheet(&self) -> Option<Sheet> {
+        None
+    }
+
+    /// One for each of the sheet's columns, or fewer.
+    fn cells(&self, _index: usize) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// The columns that a user's own data came with, and how its file was written.
+#[derive(Clone)]
+pub struct Sheet {
+    pub columns: Vec<String>,
+    pub delimiter: u8,
+    /// Whether it began with a byte order mark.
+    pub is_marked: bool,
+}
+
+/// What becomes of a row or an image that can't be read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OnBad {
+    #[default]
+    Stop,
+    /// The same, for a command that has the flag to skip it.
+    StopAndAdvise,
+    Skip,
+}
+
+impl OnBad {
+    fn refusal(self, why: &str) -> Error {
+        let advice = if self == Self::StopAndAdvise { ". --skip-bad leaves it out" } else { "" };
+        Error::Data(format!("{why}{advice}"))
+    }
 }
 
 impl Rows for Vec<Sample> {
@@ -89,6 +131,9 @@ pub struct Dataset {
     modality: Modality,
     classes: Vec<String>,
     notes: Vec<String>,
+    skipped: Rc<Skipped>,
+    /// Whether it only stands for samples that the host will bring.
+    is_live: bool,
 }
 
 impl Dataset {
@@ -128,7 +173,34 @@ impl Dataset {
             modality,
             classes,
             notes: Vec::new(),
+            skipped: Rc::default(),
+            is_live: false,
         }
+    }
+
+    /// Records the bad rows that were left out, and refuses data that has no others.
+    fn without(self, skipped: Skipped) -> Result<Self> {
+        match skipped.rows.first().filter(|_| self.count() == 0) {
+            Some(first) => Err(Error::Data(format!("every row is bad, starting with {first}"))),
+            None if self.count() == 0 => Err(Error::Data("the data has no samples".into())),
+            None => Ok(Self { skipped: Rc::new(skipped), ..self }),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn skipped(&self) -> &Skipped {
+        &self.skipped
+    }
+
+    #[doc(hidden)]
+    pub fn sheet(&self) -> Option<Sheet> {
+        self.rows.sheet()
+    }
+
+    /// The cells of the row that a report calls `index`.
+    #[doc(hidden)]
+    pub fn cells(&self, index: usize) -> Result<Vec<String>> {
+        self.rows.cells(index)
     }
 
     /// Gives methods such as EATA their clean samples. Without it they take this data's, before any shift.
@@ -208,11 +280,13 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn notes(&self) -> &[String] {
+    #[doc(hidden)]
+    pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    pub(crate) fn has_labels(&self) -> bool {
+    #[doc(hidden)]
+    pub fn has_labels(&self) -> bool {
         self.labels().any(|label| label.is_some())
     }
 
@@ -241,10 +315,17 @@ impl Dataset {
 
     /// A hash of every label and of some inputs spread through the data.
     pub(crate) fn fingerprint(&self) -> Result<String> {
-        let labels: Vec<_> = self.labels().collect();
+        struct Labels<'a>(&'a Dataset);
+        impl serde::Serialize for Labels<'_> {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_seq(self.0.labels())
+            }
+        }
         let spread = (0..self.count()).step_by(self.count().div_ceil(64));
         let inputs = spread.map(|row| self.rows.input(row)).collect::<Result<Vec<_>>>()?;
-        Ok(format!("{:x}", Sha256::digest(crate::envelope::encode(&(labels, inputs))?)))
+        let mut hasher = Sha256::new();
+        crate::envelope::encode_into(&(Labels(self), inputs), &mut hasher)?;
+        Ok(format!("{:x}", hasher.finalize()))
     }
 }
 

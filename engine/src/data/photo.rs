@@ -1,10 +1,11 @@
-//! A user's JPEG or PNG: as it is, or brought to the size and colours that a model reads.
+//! A user's image file: as it is, or brought to the size and colours that a model reads.
 
 use std::io::Cursor;
 
 use driftwise_protocol::Image;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgba, RgbaImage};
+use serde::{Deserialize, Serialize};
 
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result};
@@ -12,39 +13,73 @@ use crate::{Error, Result};
 /// A longer strip is cut before it is scaled, since only its middle is kept anyway.
 const WIDEST_ASPECT: u32 = 8;
 
+/// How a model's publisher brings a photograph to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resizing {
+    /// The short side is scaled to this, and then the central square is cut out.
+    pub short_side: usize,
+    /// Whether the long side is scaled to the same.
+    pub squashes: bool,
+    /// Bicubic, or else bilinear.
+    pub is_cubic: bool,
+}
+
 /// How a model wants its photographs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Framing {
     pub side: usize,
-    /// The short side is scaled to this, and then the central square of `side` is cut out.
-    resize: usize,
     pub channels: usize,
+    resizing: Resizing,
+    /// Whether an image that already has the model's size is left as it is.
+    keeps_fitting: bool,
 }
 
 impl Framing {
     /// Large photographs lose a margin, as in ImageNet's 224 of 256.
     pub fn new(side: usize, channels: usize) -> Self {
-        Self { side, resize: if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side }, channels }
+        let short_side = if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side };
+        let resizing = Resizing { short_side, squashes: false, is_cubic: false };
+        Self { side, channels, resizing, keeps_fitting: true }
     }
 
-    /// An image that already has the model's size is left as it is. Transparency is dropped, as Pillow drops it.
+    /// Exactly as the publisher does it.
+    pub(crate) fn with(self, resizing: Resizing) -> Self {
+        Self { resizing, keeps_fitting: false, ..self }
+    }
+
+    /// For a benchmark's images, which were cropped before they were corrupted.
+    pub(super) fn for_cropped(self) -> Self {
+        Self { keeps_fitting: true, ..self }
+    }
+
+    /// Transparency is dropped, as Pillow drops it.
     pub fn fit(self, bytes: &[u8]) -> Result<Image> {
-        let (side, resize) = (self.side as u32, self.resize as u32);
+        let (side, resize) = (self.side as u32, self.resizing.short_side as u32);
         let mut photo = upright(bytes)?;
         photo = if self.channels == 1 { photo.into_luma8().into() } else { photo.into_rgb8().into() };
-        if (photo.width(), photo.height()) != (side, side) {
-            let short = photo.width().min(photo.height());
-            let longest = short.saturating_mul(WIDEST_ASPECT);
-            photo = centre(&photo, photo.width().min(longest), photo.height().min(longest));
-            let scaled = |length: u32| (u64::from(length) * u64::from(resize) / u64::from(short)) as u32;
-            if short != resize {
-                photo =
-                    photo.resize_exact(scaled(photo.width()), scaled(photo.height()), FilterType::Triangle);
+        if (photo.width(), photo.height()) != (side, side) || !self.keeps_fitting {
+            let mut size = (resize, resize);
+            if !self.resizing.squashes {
+                let short = photo.width().min(photo.height());
+                let longest = short.saturating_mul(WIDEST_ASPECT);
+                photo = centre(&photo, photo.width().min(longest), photo.height().min(longest));
+                let scaled = |length: u32| (u64::from(length) * u64::from(resize) / u64::from(short)) as u32;
+                size = (scaled(photo.width()), scaled(photo.height()));
+            }
+            if size != (photo.width(), photo.height()) {
+                let filter =
+                    if self.resizing.is_cubic { FilterType::CatmullRom } else { FilterType::Triangle };
+                photo = photo.resize_exact(size.0, size.1, filter);
             }
             photo = centre(&photo, side, side);
         }
         Ok(into_image(photo, self.channels))
     }
+}
+
+/// The width and the height that a file's header states, if it can be read.
+pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
+    ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?.into_dimensions().ok()
 }
 
 fn centre(photo: &DynamicImage, width: u32, height: u32) -> DynamicImage {
@@ -100,7 +135,7 @@ fn upright(bytes: &[u8]) -> Result<DynamicImage> {
         Ok(_) => "it has no pixels".to_owned(),
         Err(error) => error.to_string(),
     };
-    Err(Error::Data(format!("not a readable JPEG or PNG ({}); replace or remove it", why.trim())))
+    Err(Error::Data(format!("not a readable image ({}); replace or remove it", why.trim())))
 }
 
 /// The decoder fills in the rest of a cut JPEG without a word. A whole one has an end mark after

@@ -8,7 +8,7 @@ use driftwise_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Feedback};
+use super::{Answer, Feedback, Slip, Verdict};
 use crate::guard::Check;
 use crate::learner::Batch;
 use crate::{Error, Result};
@@ -131,6 +131,23 @@ impl Desk {
     pub fn newest_questions(&self) -> impl Iterator<Item = Event> {
         let newest = self.waiting.back().into_iter();
         newest.flat_map(|waiting| waiting.tickets.iter().map(|ticket| ticket.event(&waiting.batch)))
+    }
+
+    /// Takes out the questions about the batch that was opened last.
+    pub fn hand_out(&mut self) -> Vec<Slip> {
+        let Some(Waiting { batch, tickets, .. }) = self.waiting.back_mut() else { return Vec::new() };
+        tickets.drain(..).map(|ticket| Slip { input: batch.inputs[ticket.row].clone(), ticket }).collect()
+    }
+
+    /// They make one late batch.
+    pub fn hand_in(&mut self, slips: Vec<(Slip, Verdict)>, seed: u64) {
+        if slips.is_empty() {
+            return;
+        }
+        let answered = slips.into_iter().zip(0..).map(|((slip, verdict), row)| slip.answered(verdict, row));
+        let (inputs, tickets): (Vec<_>, Vec<_>) = answered.unzip();
+        let batch = Batch::gathered(inputs, tickets.iter().map(|ticket| ticket.id as usize).collect(), seed);
+        self.waiting.push_front(Waiting { batch: Rc::new(batch), tickets, learned: true });
     }
 
     pub fn answer(&mut self, id: QuestionId, reply: Reply, by: Answerer) -> Result<Event> {

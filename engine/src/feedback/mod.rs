@@ -4,6 +4,7 @@ mod budget;
 mod desk;
 mod gate;
 mod simulated;
+mod slip;
 
 use driftwise_protocol::{Guess, Reason};
 
@@ -11,6 +12,8 @@ pub(crate) use budget::Budget;
 pub(crate) use desk::{Desk, Ticket};
 pub(crate) use gate::{GateSettings, GateState};
 pub(crate) use simulated::SimulatedUser;
+pub(crate) use slip::Slip;
+pub use slip::Verdict;
 
 use crate::guard::Check;
 

@@ -16,7 +16,8 @@ struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, features: impl ExactSizeIterator<Item = [f64; 2]>) {
+    fn add(&mut self, features: impl ExactSizeIterator<Item = [f64; 2]>, rows: usize) {
+        self.rows += rows;
         self.features.resize(features.len(), [0.0; 2]);
         self.features
             .iter_mut()
@@ -43,9 +44,8 @@ pub(super) struct DriftWatch {
 impl DriftWatch {
     pub fn has_drifted(&mut self, rows: &[Vec<f32>], samples: usize) -> bool {
         for row in rows {
-            self.latest.add(row.iter().map(|x| [f64::from(*x), f64::from(*x).powi(2)]));
+            self.latest.add(row.iter().map(|x| [f64::from(*x), f64::from(*x).powi(2)]), 1);
         }
-        self.latest.rows += rows.len();
         self.latest.samples += samples;
         if self.latest.samples < WINDOW {
             return false;
@@ -58,8 +58,7 @@ impl DriftWatch {
             // The window may hold both sides of the change, so it is no reference for what follows.
             self.earlier = Sums::default();
         } else {
-            self.earlier.add(latest.features.into_iter());
-            self.earlier.rows += latest.rows;
+            self.earlier.add(latest.features.into_iter(), latest.rows);
             self.earlier.samples += latest.samples;
         }
         has_drifted

@@ -42,9 +42,18 @@ impl Guard {
         self.asked
     }
 
+    pub fn serves_frozen(&self) -> bool {
+        self.serves_frozen
+    }
+
     /// For a method that starts again: it predicts, and nothing is held against it.
     pub fn forgive(&mut self) {
         (self.contest, self.serves_frozen) = (Contest::default(), false);
+    }
+
+    /// For a new stream: the counts start again, and the same model predicts.
+    pub fn carried(self) -> Self {
+        Self { contest: self.contest, serves_frozen: self.serves_frozen, ..Self::default() }
     }
 
     /// For another method, of which the estimates so far say nothing.

@@ -23,6 +23,9 @@ pub(crate) struct Batch {
     #[serde(default)]
     extra_decisions: usize,
     seed: u64,
+    /// Each row's place in the stream, where they were gathered from several batches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    places: Vec<usize>,
     /// Which of the inputs' decisions are its rows, where not all are.
     #[serde(skip)]
     picked: Option<Vec<usize>>,
@@ -52,8 +55,19 @@ enum Rider {
 
 impl Batch {
     pub fn new(inputs: Vec<Input>, position: usize, seed: u64) -> Self {
-        let (source_features, rider) = Default::default();
-        Self { inputs, position, extra_decisions: 0, seed, picked: None, source_features, rider }
+        let (places, source_features, rider) = Default::default();
+        Self { inputs, position, extra_decisions: 0, seed, places, picked: None, source_features, rider }
+    }
+
+    /// Whole images or texts from these places of the stream.
+    pub fn gathered(inputs: Vec<Input>, places: Vec<usize>, seed: u64) -> Self {
+        let position = places.first().copied().unwrap_or(0);
+        Self { places, ..Self::new(inputs, position, seed) }
+    }
+
+    /// Tells it from every other batch whose pass may be held.
+    pub(super) fn key(&self) -> (usize, usize, bool) {
+        (self.position, self.len(), self.places.is_empty())
     }
 
     /// Says how many decisions came before it, where that is not one a sample.
@@ -63,7 +77,7 @@ impl Batch {
 
     /// How many decisions came before this row.
     pub fn place_in_stream(&self, row: usize) -> usize {
-        self.position + self.extra_decisions + row
+        self.places.get(row).copied().unwrap_or(self.position + self.extra_decisions + row)
     }
 
     pub fn len(&self) -> usize {

@@ -30,6 +30,9 @@ pub(crate) struct Adaptation {
     pub params: Option<Params>,
     pub optimizer: Optimizer,
     pub lr: f32,
+    /// Where all weights adapt and the kernels are smaller than this, the rate shrinks with them.
+    /// BatchNorm makes a kernel's size arbitrary, but Adam's steps do not follow it.
+    pub kernel_rms: f32,
     /// How much BatchNorm's stored statistics count against the batch's.
     pub stored_stats: f32,
     /// The chance that a backward pass stops above `cut_layer`, as in Fast UiTTA.
@@ -39,7 +42,15 @@ pub(crate) struct Adaptation {
 
 impl Default for Adaptation {
     fn default() -> Self {
-        Self { params: None, optimizer: Optimizer::Adam, lr: 0.0, stored_stats: 1.0, cut: 0.0, cut_layer: 0 }
+        Self {
+            params: None,
+            optimizer: Optimizer::Adam,
+            lr: 0.0,
+            kernel_rms: 0.0,
+            stored_stats: 1.0,
+            cut: 0.0,
+            cut_layer: 0,
+        }
     }
 }
 
@@ -47,8 +58,8 @@ pub(crate) struct Learner {
     model: Model,
     adaptation: Adaptation,
     tuned: Option<Tuned>,
-    /// The last prediction's pass, which a prompt step can reuse, with its batch's position and size.
-    held: Option<((usize, usize), Tracked)>,
+    /// The last prediction's pass, which a prompt step can reuse, with its batch's key.
+    held: Option<((usize, usize, bool), Tracked)>,
     cost: Cost,
     update: Update,
 }
@@ -79,6 +90,13 @@ impl Learner {
     /// This share of the highest entropy that a prediction can have, ln C.
     pub fn entropy_limit(&self, share: f32) -> f32 {
         share * (self.model.classes().len() as f32).ln()
+    }
+
+    fn rate(&self) -> f32 {
+        let Adaptation { params, lr, kernel_rms, .. } = self.adaptation;
+        let own =
+            self.model.layout.kernel_rms().filter(|own| *own < kernel_rms && params == Some(Params::All));
+        own.map_or(lr, |own| lr * own / kernel_rms)
     }
 
     pub fn cost(&self) -> Cost {

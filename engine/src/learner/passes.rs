@@ -8,7 +8,7 @@ use crate::Result;
 use crate::answer::choose_windows;
 use crate::compute::read;
 use crate::kernel::squared_length;
-use crate::model::{Pass, Weights};
+use crate::model::{Measured, Pass, Weights};
 use crate::random::{Purpose, uniform};
 
 /// A finite gradient of the adapted weights.
@@ -46,7 +46,7 @@ impl Learner {
     pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
         let pass = self.track(Feed::Plain(batch))?;
         let logits = pass.logits().without_autodiff();
-        self.held = Some(((batch.position, batch.len()), pass));
+        self.held = Some((batch.key(), pass));
         Ok(logits)
     }
 
@@ -59,6 +59,20 @@ impl Learner {
     pub fn anchor(&mut self, batch: &Batch) -> Result<Outputs> {
         self.cost.forward_passes += 1;
         Outputs::of_source(&self.model, batch, self.adaptation.stored_stats)
+    }
+
+    /// These weights, with the statistics that BatchNorm uses on this batch as its stored ones.
+    pub fn settled(&mut self, mut weights: Weights, batch: &Batch) -> Result<Weights> {
+        let pictures = batch.pictures(0..batch.len());
+        if !pictures.is_empty() {
+            for Measured { ids: [mean, variance], moments, .. } in
+                self.run(&weights, Feed::Pictures(&pictures))?.measured
+            {
+                weights.set(mean, moments.mean);
+                weights.set(variance, moments.variance);
+            }
+        }
+        Ok(weights)
     }
 
     /// A pass under any weights: the current ones, a teacher's, or those of a tracked pass.
@@ -118,7 +132,7 @@ impl Learner {
     /// The prediction's own pass if the weights have not changed since, and else a new one.
     pub fn first_pass(&mut self, batch: &Batch) -> Result<Tracked> {
         match self.held.take() {
-            Some((of, pass)) if of == (batch.position, batch.len()) => Ok(pass),
+            Some((of, pass)) if of == batch.key() => Ok(pass),
             _ => self.track(Feed::Plain(batch)),
         }
     }
@@ -154,7 +168,7 @@ impl Learner {
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
-        let (optimizer, lr) = (self.adaptation.optimizer, self.adaptation.lr);
+        let (optimizer, lr) = (self.adaptation.optimizer, self.rate());
         self.tuned()?.step(optimizer, lr, gradient.pieces);
         self.update.steps += 1;
         self.update.loss.get_or_insert(gradient.loss);

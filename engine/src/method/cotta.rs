@@ -59,6 +59,14 @@ impl Method for Cotta {
             .images_only()
     }
 
+    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<crate::model::Weights> {
+        Ok(learner.tuned()?.teacher())
+    }
+
+    fn beyond_weights(&self) -> Option<String> {
+        Some("the mean over augmented views".into())
+    }
+
     async fn predict(
         &self,
         target: &mut Target,

@@ -9,6 +9,7 @@ pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
 pub(super) const GREY: &str = "grey";
 pub(super) const CIFAR100: &str = "cifar100";
 pub(super) const IMAGENET: &str = "imagenet";
+pub(super) const VIT: &str = "vit";
 pub(super) const TAGGING: &str = "tagging";
 pub(super) const ANSWERING: &str = "answering";
 pub(super) const PERSON: &str = "person";
@@ -17,10 +18,11 @@ pub(super) const ORIGINAL: &str = "original";
 pub(super) const CLASS_SCALED: &str = "class-scaled";
 
 /// The presets that apply by themselves, and when.
-const AUTOMATIC: [(&str, &str); 6] = [
+const AUTOMATIC: [(&str, &str); 7] = [
     (GREY, "small grey images"),
     (CIFAR100, "small images in 100 classes or more"),
     (IMAGENET, "large images"),
+    (VIT, "vision transformers"),
     (TAGGING, "tagging"),
     (ANSWERING, "question answering"),
     (PERSON, "a person's answers"),

@@ -9,6 +9,7 @@ mod eta;
 mod ln;
 mod norm;
 mod oal;
+pub(crate) mod outside;
 mod pl;
 mod rdumb;
 mod roid;
@@ -32,6 +33,7 @@ pub(crate) use settings::Situation;
 
 use crate::feedback::{Ask, Budget, Feedback};
 use crate::learner::{Adaptation, Batch, Learner};
+use crate::model::Weights;
 use crate::{Error, Result, unknown_name};
 use running::WithState;
 
@@ -64,6 +66,9 @@ trait Method: DeserializeOwned + 'static {
     /// Whether it also takes the answers to the guard's checks, which it did not ask for.
     const LEARNS_FROM_CHECKS: bool = false;
 
+    /// Whether it does nothing on a model with no BatchNorm.
+    const NEEDS_BATCH_NORM: bool = false;
+
     fn info() -> MethodInfo;
 
     /// Makes the scored prediction, and says what to ask about. By default that is the pass that
@@ -92,6 +97,21 @@ trait Method: DeserializeOwned + 'static {
     /// What the model reads in place of an input from outside the stream.
     fn prepare(&self, _: &Self::State, _: &Learner, input: Input) -> Result<Input> {
         Ok(input)
+    }
+
+    /// The weights that predict. The default is those that learn.
+    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<Weights> {
+        Ok(learner.weights().clone())
+    }
+
+    /// What goes into its predictions besides those weights, in words.
+    fn beyond_weights(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether it aims at balanced accuracy, and so should be judged by that.
+    fn balances(&self) -> bool {
+        false
     }
 
     fn reset(state: &mut Self::State) {
@@ -132,13 +152,16 @@ impl Prediction {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Entry {
+    needs_batch_norm: bool,
     info: fn() -> MethodInfo,
     start: fn(&Settings) -> Result<Box<dyn Running>>,
 }
 
 const fn entry<M: Method>() -> Entry {
     Entry {
+        needs_batch_norm: M::NEEDS_BATCH_NORM,
         info: M::info,
         start: |settings| {
             Ok(Box::new(WithState::<M> { method: typed(settings)?, state: Default::default() }))
@@ -151,8 +174,12 @@ fn typed<T: DeserializeOwned>(settings: &Settings) -> Result<T> {
         .map_err(|error| Error::Usage(format!("the settings do not fit the method: {error}")))
 }
 
+fn entries() -> impl Iterator<Item = Entry> {
+    METHODS.iter().copied().chain(outside::registered())
+}
+
 pub(crate) fn catalog() -> Vec<MethodInfo> {
-    METHODS.iter().map(|entry| (entry.info)()).collect()
+    entries().map(|entry| (entry.info)()).collect()
 }
 
 /// A method that is ready for its first batch.
@@ -172,7 +199,7 @@ pub(crate) struct Started {
 pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Started> {
     let Situation { modality, task, .. } = situation;
     let infos = catalog();
-    let Some((info, entry)) = infos.iter().zip(METHODS).find(|(info, _)| info.name == choice.name) else {
+    let Some((info, entry)) = infos.iter().zip(entries()).find(|(info, _)| info.name == choice.name) else {
         return Err(unknown_name("method", &choice.name, infos.iter().map(|info| &info.name)));
     };
     let fits = |info: &&MethodInfo| info.modalities.contains(&modality) && info.tasks.contains(&task);
@@ -190,6 +217,9 @@ pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Start
             info.name,
             others.join(", ")
         )));
+    }
+    if entry.needs_batch_norm && !situation.has_batch_norm {
+        return Err(Error::Usage(format!("`{}` can't run on a transformer. {}", info.name, info.summary)));
     }
     let settings = settings::resolve(info, situation, &choice.settings)?;
     let budget: Budget = typed(&settings)?;

@@ -13,6 +13,8 @@ pub(super) struct Norm {}
 impl Method for Norm {
     type State = ();
 
+    const NEEDS_BATCH_NORM: bool = true;
+
     fn info() -> MethodInfo {
         let summary = "Gives BatchNorm each batch's own statistics, so it needs a BatchNorm model.";
         let info = describe::method(

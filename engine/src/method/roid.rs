@@ -57,6 +57,11 @@ impl Method for Roid {
             .needs_fixed_classes()
     }
 
+    fn beyond_weights(&self) -> Option<String> {
+        self.prior_correction
+            .then(|| "its correction for each batch's mix of classes (prior_correction=false)".into())
+    }
+
     async fn predict(
         &self,
         _: &mut RunningMean,

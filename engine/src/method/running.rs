@@ -8,6 +8,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner};
+use crate::model::Weights;
 
 type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 
@@ -25,6 +26,9 @@ pub(crate) trait Running {
         feedback: Feedback,
     ) -> Pending<'a, ()>;
     fn prepare(&self, learner: &Learner, input: Input) -> Result<Input>;
+    fn weights(&self, learner: &mut Learner) -> Result<Weights>;
+    fn beyond_weights(&self) -> Option<String>;
+    fn balances(&self) -> bool;
     fn note(&self, classes: usize) -> Option<String>;
     fn reset(&mut self);
     fn save(&self) -> Result<Vec<u8>>;
@@ -63,6 +67,18 @@ impl<M: Method> Running for WithState<M> {
 
     fn prepare(&self, learner: &Learner, input: Input) -> Result<Input> {
         self.method.prepare(&self.state, learner, input)
+    }
+
+    fn weights(&self, learner: &mut Learner) -> Result<Weights> {
+        self.method.weights(&self.state, learner)
+    }
+
+    fn beyond_weights(&self) -> Option<String> {
+        self.method.beyond_weights()
+    }
+
+    fn balances(&self) -> bool {
+        self.method.balances()
     }
 
     fn note(&self, classes: usize) -> Option<String> {

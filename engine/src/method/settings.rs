@@ -2,7 +2,7 @@
 
 use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task};
 
-use super::describe::{ANSWERING, CIFAR100, GREY, IMAGENET, PERSON, TAGGING};
+use super::describe::{ANSWERING, CIFAR100, GREY, IMAGENET, PERSON, TAGGING, VIT};
 use crate::model::Model;
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
@@ -12,8 +12,9 @@ use crate::{Error, Result, unknown_name};
 pub(crate) struct Situation {
     pub modality: Modality,
     pub task: Task,
+    pub has_batch_norm: bool,
     /// In the order in which they apply.
-    presets: [Option<&'static str>; 2],
+    presets: [Option<&'static str>; 3],
 }
 
 impl Situation {
@@ -29,7 +30,12 @@ impl Situation {
         Self {
             modality: model.modality(),
             task: model.task(),
-            presets: [published, has_person.then_some(PERSON)],
+            has_batch_norm: model.has_batch_norm(),
+            presets: [
+                published,
+                (model.framing().is_some() && !model.has_batch_norm()).then_some(VIT),
+                has_person.then_some(PERSON),
+            ],
         }
     }
 
@@ -85,16 +91,22 @@ mod tests {
     #[test]
     fn every_default_and_preset_is_in_range_and_starts_its_method() {
         for info in catalog() {
-            for (modality, preset) in [None, Some(GREY), Some(CIFAR100), Some(IMAGENET), Some(PERSON)]
-                .map(|preset| (Modality::Image, preset))
-                .into_iter()
-                .chain(
-                    [PERSON, TAGGING, ANSWERING, ORIGINAL, CLASS_SCALED]
-                        .map(|preset| (Modality::Text, Some(preset))),
-                )
-                .filter(|(modality, _)| info.modalities.contains(modality))
+            for (modality, preset) in
+                [None, Some(GREY), Some(CIFAR100), Some(IMAGENET), Some(VIT), Some(PERSON)]
+                    .map(|preset| (Modality::Image, preset))
+                    .into_iter()
+                    .chain(
+                        [PERSON, TAGGING, ANSWERING, ORIGINAL, CLASS_SCALED]
+                            .map(|preset| (Modality::Text, Some(preset))),
+                    )
+                    .filter(|(modality, _)| info.modalities.contains(modality))
             {
-                let situation = Situation { modality, task: Task::Classification, presets: [preset, None] };
+                let situation = Situation {
+                    modality,
+                    task: Task::Classification,
+                    has_batch_norm: true,
+                    presets: [preset, None, None],
+                };
                 let choice = MethodChoice { name: info.name.clone(), settings: Default::default() };
                 let defaults = start(&choice, situation).unwrap().choice.settings;
                 assert_eq!(resolve(&info, situation, &defaults).unwrap(), defaults, "{}", info.name);

@@ -1,6 +1,6 @@
 //! Named float32 arrays on the host, and their `.safetensors` form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use half::{bf16, f16};
 use safetensors::tensor::TensorView;
@@ -33,6 +33,8 @@ pub struct Checkpoint {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Precision {
     Float32,
+    /// Float32, with the counters that PyTorch's BatchNorm expects and the mark that `transformers` looks for.
+    ForPyTorch,
     Float16,
     /// Matrices as 8-bit integers with a scale for each row. Vectors stay float32.
     Int8,
@@ -100,11 +102,18 @@ impl Checkpoint {
                 encoded.push((name.clone(), Dtype::F32, array.shape.clone(), encode(&array.values)));
             }
         }
+        let norms = self.tensors.keys().filter_map(|name| name.strip_suffix(".running_mean"));
+        for layer in norms.filter(|_| precision == Precision::ForPyTorch) {
+            encoded.push((format!("{layer}.num_batches_tracked"), Dtype::I64, Vec::new(), vec![0; 8]));
+        }
         let views: std::result::Result<Vec<_>, _> = encoded
             .iter()
             .map(|(name, dtype, shape, bytes)| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)))
             .collect();
-        let metadata = self.card.clone().map(|card| [(CARD_KEY.to_owned(), card)].into());
+        let mark = (precision == Precision::ForPyTorch).then(|| ("format".to_owned(), "pt".to_owned()));
+        let metadata: HashMap<_, _> =
+            self.card.clone().map(|card| (CARD_KEY.to_owned(), card)).into_iter().chain(mark).collect();
+        let metadata = Some(metadata).filter(|metadata| !metadata.is_empty());
         views
             .and_then(|views| safetensors::serialize(views, metadata))
             .map_err(|error| Error::Model(format!("the weights can't be written: {error}")))

@@ -4,6 +4,7 @@
 mod checkpoint;
 mod encoder;
 mod image;
+mod low_rank;
 mod pass;
 mod seeded;
 mod tokenizer;
@@ -16,7 +17,7 @@ use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality, Task};
 use sha2::{Digest, Sha256};
 
-pub use self::image::ImageCard;
+pub use self::image::{Attention, ImageCard};
 pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
 pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_base};
 pub(crate) use pass::{Measured, Pass};
@@ -26,6 +27,7 @@ pub use tokenizer::{byte_pair_tokenizer, word_piece_tokenizer};
 pub use translator::Translator;
 pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
 
+use crate::compute::read;
 use crate::data::Framing;
 use crate::picture::Picture;
 use crate::{Compute, Error, Result};
@@ -83,7 +85,19 @@ pub struct Model {
 impl Model {
     /// A ResNet, ResNeXt or Wide ResNet from a `.safetensors` file's bytes.
     pub fn resnet_from_safetensors(bytes: &[u8], compute: &Compute) -> Result<Self> {
-        Self::resnet(Checkpoint::from_safetensors(bytes)?, compute)
+        Self::image(Checkpoint::from_safetensors(bytes)?, compute)
+    }
+
+    /// A fine-tuned DistilBERT, BERT, RoBERTa or XLM-R, from the bytes of the `config.json`,
+    /// `tokenizer.json` and `model.safetensors` that `transformers` saved.
+    pub fn from_transformers(
+        config: &[u8],
+        tokenizer: &[u8],
+        weights: &[u8],
+        compute: &Compute,
+    ) -> Result<Self> {
+        let (config, weights) = (EncoderConfig::from_json(config)?, Checkpoint::from_safetensors(weights)?);
+        Self::encoder(EncoderFiles { config, tokenizer: tokenizer.to_vec(), weights, adapter: None }, compute)
     }
 
     /// The class names, or their indices where the weights do not name them.
@@ -134,6 +148,27 @@ impl Model {
     pub(crate) fn outputs(&self, weights: &Weights, inputs: &[Input]) -> Result<Tensor<2>> {
         let features = self.network.encode(&mut Pass::new(weights, 1.0), inputs)?;
         Ok(self.network.head(weights, features))
+    }
+
+    #[doc(hidden)]
+    pub fn has_batch_norm(&self) -> bool {
+        !self.layout.select(|role| role == Role::Statistic).is_empty()
+    }
+
+    /// Every tensor of these weights, on the host.
+    pub(crate) async fn checkpoint(&self, weights: &Weights) -> Result<Checkpoint> {
+        let mut checkpoint = Checkpoint::default();
+        for id in self.layout.select(|_| true) {
+            let (param, mut values) = (self.layout.get(id), read(weights.flat(id)).await?);
+            if let Some(own) = weights.own_rows.as_ref().filter(|_| param.role == Role::Vocabulary) {
+                let (rows, width) = (read(own.values.clone()).await?, param.shape[1]);
+                for (word, place) in own.places.iter() {
+                    values[word * width..][..width].copy_from_slice(&rows[place * width..][..width]);
+                }
+            }
+            checkpoint.tensors.insert(param.name.clone(), Array { shape: param.shape.clone(), values });
+        }
+        Ok(checkpoint)
     }
 
     pub(crate) fn device(&self) -> &Device {

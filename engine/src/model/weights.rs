@@ -38,6 +38,8 @@ pub(crate) struct Param {
     pub role: Role,
     /// In a transformer: 0 in the embeddings, N in layer N, and one more in the head. Otherwise 0.
     pub depth: usize,
+    /// Σ x² of its source values, if it is a convolution's kernel.
+    kernel_squares: Option<f64>,
 }
 
 impl Param {
@@ -49,6 +51,12 @@ impl Param {
 pub(crate) struct Layout(Vec<Param>);
 
 impl Layout {
+    /// The root mean square of the source's convolution kernels, if it has any.
+    pub fn kernel_rms(&self) -> Option<f32> {
+        let kernels = self.0.iter().filter_map(|param| Some((param.kernel_squares?, param.len() as f64)));
+        kernels.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(squares, count)| (squares / count).sqrt() as f32)
+    }
+
     pub fn get(&self, id: ParamId) -> &Param {
         &self.0[id.0]
     }
@@ -204,9 +212,17 @@ impl Loader {
         if !matches!(role, Role::Body | Role::Vocabulary) {
             array.values.iter().for_each(|value| self.digest.update(value.to_le_bytes()));
         }
+        let kernel_squares =
+            (D == 4).then(|| array.values.iter().map(|value| f64::from(value * value)).sum());
         let len = array.values.len();
         self.tensors.push(floats(array.values, [len], &self.compute.device));
-        self.params.push(Param { name: name.to_owned(), shape: array.shape, role, depth: self.depth });
+        self.params.push(Param {
+            name: name.to_owned(),
+            shape: array.shape,
+            role,
+            depth: self.depth,
+            kernel_squares,
+        });
         Ok(Slot { id: ParamId(self.params.len() - 1), shape })
     }
 

@@ -15,6 +15,11 @@ impl Session {
         let clean = data.clean().unwrap_or(data);
         if !lane.needs_clean_data {
             Ok(())
+        } else if clean.is_live() {
+            Err(Error::Usage(format!(
+                "`{}` needs clean samples; name some with --clean-data",
+                lane.choice.name
+            )))
         } else if clean.is_corrupted() {
             Err(Error::Usage(format!(
                 "`{}` needs clean samples, and this data comes corrupted; name some with --clean-data",

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::feedback::{Budget, Feedback};
 use crate::learner::{Adaptation, Batch, Learner, SavedLearner};
 use crate::method::{self, Prediction, Running, Situation, Turn};
-use crate::model::Model;
+use crate::model::{Model, Weights};
 
 pub(super) struct Lane {
     pub choice: MethodChoice,
@@ -57,9 +57,22 @@ impl Lane {
         self.method.prepare(&self.learner, input)
     }
 
-    /// Whether it aims at balanced accuracy, and so should be judged by that.
     pub fn balances(&self) -> bool {
-        self.choice.settings.get("balance").is_some_and(|value| value != "never")
+        self.method.balances()
+    }
+
+    /// The weights that predict, under the statistics of these latest inputs, and a note on what they leave out.
+    pub fn settle(&mut self, recent: Vec<Input>) -> Result<(Weights, Option<String>)> {
+        let weights = self.method.weights(&mut self.learner)?;
+        let recent = if self.adaptation.stored_stats < 1.0 { recent } else { Vec::new() };
+        let note = self.method.beyond_weights().map(|parts| {
+            format!(
+                "Weights can't hold all that `{}` predicts with: they lack {parts}. So they may score otherwise \
+                 than the run did.",
+                self.choice.name
+            )
+        });
+        Ok((self.learner.settled(weights, &Batch::new(recent, 0, 0))?, note))
     }
 
     pub fn note(&self) -> Option<String> {

@@ -1,8 +1,10 @@
 //! The loop: commands in, events out. It knows no terminal, file or page.
 
 mod clean;
+mod export;
 mod guarding;
 mod lane;
+mod live;
 mod reading;
 mod score;
 mod setup;
@@ -10,7 +12,7 @@ mod snapshot;
 mod step;
 mod summary;
 
-use driftwise_protocol::{Answerer, Command, Config, Event, MethodChoice, Summary, User};
+use driftwise_protocol::{Answerer, Command, Config, Event, Input, MethodChoice, Summary, User};
 
 use crate::data::{Dataset, Stream};
 use crate::feedback::{Desk, SimulatedUser, Ticket};
@@ -18,6 +20,7 @@ use crate::guard::Guard;
 use crate::metric::Scoreboard;
 use crate::model::{Checkpoint, Model};
 use crate::{Error, Result};
+pub use export::Exported;
 use lane::Lane;
 
 /// One method adapting one model over one stream. It stays on the thread that made it.
@@ -36,6 +39,9 @@ pub struct Session {
     explain: bool,
     /// Of a collapse.
     has_warned: bool,
+    /// The images that an export takes its statistics from.
+    recent: Vec<Input>,
+    bookmark: u64,
 }
 
 impl Session {

@@ -1,6 +1,6 @@
 //! Checking that a config, a model and data belong together, and filling in the defaults.
 
-use driftwise_protocol::{Config, MethodChoice, Task, User};
+use driftwise_protocol::{Config, MethodChoice, Scenario, Task, User};
 
 use super::{Lane, Session};
 use crate::data::{Dataset, Stream};
@@ -38,9 +38,18 @@ impl Session {
             return Err(Error::Usage(format!("`batch` must be at most {MAX_BATCH}, not {batch}")));
         }
 
+        let is_one_pass =
+            config.shifts.len() <= 1 && config.rounds == 1 && config.scenario == Scenario::Continual;
+        if data.is_live() && !is_one_pass {
+            return Err(Error::Usage(
+                "input that arrives as it runs is played once, under one shift at most; save it as a file for more".into(),
+            ));
+        }
+
+        let limit = config.limit;
         let stream = Stream::new(data, &config)?;
         (config.domains, config.shifts) = (stream.parts(), stream.shifts());
-        config.limit = Some(stream.limit());
+        config.limit = if stream.data().is_live() { limit } else { Some(stream.limit()) };
         Ok(Self {
             model,
             config,
@@ -54,6 +63,8 @@ impl Session {
             changed: false,
             explain: false,
             has_warned: false,
+            recent: Vec::new(),
+            bookmark: 0,
         })
     }
 }

@@ -1,9 +1,10 @@
 //! Saving all of a session's state, and going on from it.
 
-use driftwise_protocol::Config;
+use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
+use super::export::{Exported, export};
 use super::lane::{Lane, SavedLane};
 use crate::data::{Cursor, Dataset};
 use crate::envelope::Envelope;
@@ -32,6 +33,26 @@ struct Snapshot {
     has_warned: bool,
     #[serde(default)]
     guard: Guard,
+    #[serde(default)]
+    recent: Vec<Input>,
+    #[serde(default)]
+    bookmark: u64,
+}
+
+impl Snapshot {
+    fn open(bytes: &[u8], model: &Model) -> Result<Self> {
+        let saved: Self = SNAPSHOT.open(bytes)?;
+        if saved.model == model.fingerprint() {
+            Ok(saved)
+        } else {
+            Err(made_with_other("model", &saved.config.model))
+        }
+    }
+}
+
+fn made_with_other(what: &str, own: &Option<String>) -> Error {
+    let own = own.as_ref().map_or(String::new(), |name| format!(", `{name}`"));
+    Error::Snapshot(format!("the snapshot was not made with this {what}; resume it with its own{own}"))
 }
 
 impl Session {
@@ -55,22 +76,16 @@ impl Session {
             changed: self.changed,
             has_warned: self.has_warned,
             guard: self.guard.clone(),
+            recent: self.recent.clone(),
+            bookmark: self.bookmark,
         })
     }
 
     /// Goes on from a snapshot. On the CPU, the run ends exactly as it would have.
     pub fn resume(model: Model, data: Dataset, snapshot: &[u8]) -> Result<Self> {
-        let saved: Snapshot = SNAPSHOT.open(snapshot)?;
-        for (what, same, name) in [
-            ("model", saved.model == model.fingerprint(), &saved.config.model),
-            ("data", saved.data == data.fingerprint()?, &saved.config.data),
-        ] {
-            if !same {
-                let name = name.as_ref().map_or(String::new(), |name| format!(", `{name}`"));
-                return Err(Error::Snapshot(format!(
-                    "the snapshot was not made with this {what}; resume it with its own{name}"
-                )));
-            }
+        let saved = Snapshot::open(snapshot, &model)?;
+        if saved.data != data.fingerprint()? {
+            return Err(made_with_other("data", &saved.config.data));
         }
         let mut session = Self {
             lane: Lane::load(&model, saved.lane)?,
@@ -81,9 +96,49 @@ impl Session {
             changed: saved.changed,
             has_warned: saved.has_warned,
             guard: saved.guard,
+            recent: saved.recent,
+            bookmark: saved.bookmark,
             ..Self::assemble(model, data, saved.config)?
         };
         session.stream.seek(saved.cursor)?;
         Ok(session)
+    }
+
+    /// Starts a new stream with all that a snapshot's method has learned. Scores start again, and
+    /// open questions are dropped. The method, its `params` and its `optimizer` must stay the same.
+    pub async fn carry_on(model: Model, data: Dataset, config: Config, snapshot: &[u8]) -> Result<Self> {
+        let mut saved = Snapshot::open(snapshot, &model)?;
+        let mut lane = Lane::load(&model, saved.lane)?;
+        // The last batch and the latest answers may not have been learned from yet.
+        for (batch, feedback) in saved.desk.collect(None).0 {
+            lane.learn(&batch, feedback).await?;
+        }
+        let (mut session, name) = (Self::new(model, data, config)?, lane.choice.name.clone());
+        if !lane.become_like(session.lane)? {
+            return Err(Error::Snapshot(format!(
+                "what `{name}` has learned is of no use to another method, `params` or `optimizer`; \
+                 keep them, or export the snapshot and start from that model"
+            )));
+        }
+        (session.lane, session.recent, session.bookmark) = (lane, saved.recent, saved.bookmark);
+        session.guard = saved.guard.carried();
+        Ok(session)
+    }
+
+    /// The set-up that a snapshot was made under, which names its model and its data.
+    #[doc(hidden)]
+    pub fn config_in(snapshot: &[u8]) -> Result<Config> {
+        #[derive(Deserialize)]
+        struct Front {
+            config: Config,
+        }
+        SNAPSHOT.open(snapshot).map(|Front { config }| config)
+    }
+
+    /// The model that a snapshot would predict with next.
+    #[doc(hidden)]
+    pub async fn export(model: &Model, snapshot: &[u8]) -> Result<Exported> {
+        let saved = Snapshot::open(snapshot, model)?;
+        export(model, Lane::load(model, saved.lane)?, saved.recent, &saved.guard).await
     }
 }

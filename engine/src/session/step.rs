@@ -11,6 +11,7 @@ use super::clean::clean_batches;
 use super::reading::readings;
 use super::score::{Readings, tickets};
 use crate::compute::read_rows;
+use crate::data::Drawn;
 use crate::feedback::{Feedback, guess};
 use crate::learner::{Batch, Learner, Outputs};
 use crate::method::{Prediction, Turn};
@@ -31,11 +32,21 @@ impl Session {
             close(self.desk.clear(), events);
             self.rivals.iter_mut().chain([&mut self.lane]).for_each(|lane| lane.reset());
             self.guard.forgive();
+            self.recent.clear();
         }
+        self.predict_drawn(drawn, capacity, events).await
+    }
 
+    pub(super) async fn predict_drawn(
+        &mut self,
+        drawn: Drawn,
+        capacity: usize,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
         let whole =
             Rc::new(Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions()));
+        self.remember(&whole.inputs);
         let clean = |count| clean_batches(self.stream.data(), &self.config, count);
         let (checked, capacity) = self.share_out(&whole, capacity);
         let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };

@@ -29,6 +29,7 @@ impl Session {
         summary.cost = self.lane.learner.cost();
         summary.guard = self.is_guarded().then(|| self.guard.report());
         summary.notes = self.notes();
+        summary.skipped = self.stream.data().skipped().clone();
         summary.config = self.config.clone();
         summary
     }

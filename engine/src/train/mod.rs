@@ -132,7 +132,7 @@ impl Trainer {
     /// The trained tensors, with fresh BatchNorm statistics.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
         let mut checkpoint = self.learner.checkpoint().await?;
-        if !self.learner.model().layout.select(|role| role == Role::Statistic).is_empty() {
+        if self.learner.model().has_batch_norm() {
             let rows = self.order(self.step.saturating_sub(1) / self.steps_an_epoch());
             let batches: Vec<&[usize]> = rows.chunks(self.recipe.batch).take(STATISTICS_BATCHES).collect();
             add_statistics(&self.learner, &self.data, &batches, &mut checkpoint).await?;

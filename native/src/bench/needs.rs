@@ -53,7 +53,7 @@ impl<'a> Needs<'a> {
         let mut downloads = Vec::new();
         match &run.train {
             Some(recipe) if training::is_due(run, self.folder) => {
-                let wanted = Wanted { split: Some("train"), domains: &[], prefers_english: true };
+                let wanted = Wanted { split: Some("train"), prefers_english: true, ..Wanted::default() };
                 let is_here = matches!(store.missing_data(&recipe.data, wanted), Ok(None));
                 if !is_here || recipe.rows.is_some() {
                     self.open(store, run, &recipe.data, wanted, recipe.rows)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Sentences, Table, are_questions};
+use driftwise_engine::data::{Reading, Sentences, Table, are_questions};
 use driftwise_engine::shift::{RoundTrips, Shift};
 use driftwise_protocol::{Input, Modality};
 
@@ -11,10 +11,9 @@ use super::{Arguments, ladders};
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
 use crate::files::{self, Staged};
-use crate::store::{Store, parquet};
+use crate::store::{Store, TextFile};
 
 const IMAGES: [&str; 5] = ["jpg", "jpeg", "png", "bin", "npy"];
-const TABLES: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "json"];
 
 /// `None` unless the data is a file of text. Unlike a run, a copy takes every split unless one is named.
 pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
@@ -23,15 +22,16 @@ pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
     if !path.is_file() || IMAGES.contains(&extension) {
         return Ok(None);
     }
-    let (bytes, column) = (files::read_expanded(path)?, arguments.text_column.as_deref());
+    let (file, text_column) = (TextFile::open(path)?, arguments.text_column.as_deref());
     let place = || arguments.data.clone();
     let mut table = match () {
-        () if bytes.starts_with(parquet::MAGIC) => parquet::read_table(path, column)?,
-        () if are_questions(&bytes) || Sentences::recognise(&bytes) => return Err(not_whole_texts()),
-        () if TABLES.contains(&extension) || column.is_some() => {
-            Table::parse_with(&bytes, column).with_context(place)?
+        () if are_questions(&file.start) || Sentences::recognise(&file.start) => {
+            return Err(not_whole_texts());
         }
-        () => Table::of_lines(&bytes).with_context(place)?,
+        () if file.is_table() || text_column.is_some() => {
+            file.into_table(Reading { text_column, label_column: Some("none"), ..Reading::default() })?
+        }
+        () => Table::of_lines(&files::read_expanded(path)?).with_context(place)?,
     };
     arguments.split.iter().try_for_each(|split| table.keep_split(split)).with_context(place)?;
     Ok(Some(table))
@@ -48,7 +48,8 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     if arguments.layout.is_some() || arguments.side.is_some() {
         return Err(bad_input("--layout and --side are for images; leave them out"));
     }
-    table.truncate(arguments.limit.unwrap_or(usize::MAX));
+    arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
+    let texts = table.texts()?;
     let supplies = store.supplies(&arguments.shifts, Modality::Text)?;
     let ladders = ladders(&arguments.shifts, Modality::Text, &supplies)?;
     if out.extension().is_some_and(|ending| ending == "gz" || ending == "parquet") {
@@ -84,19 +85,20 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
 
     ladders.iter().filter_map(|ladder| ladder[0].note()).for_each(tell);
     if copies.iter().any(|(shift, _)| shift.translates()) {
-        let sentences = table.texts().flat_map(RoundTrips::sentences).map(str::to_owned).collect();
+        let sentences =
+            texts.iter().flat_map(|text| RoundTrips::sentences(text)).map(str::to_owned).collect();
         supplies
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }
     for ((shift, _), file) in copies.iter().zip(staged) {
-        let noisy = |(row, text): (usize, &str)| {
+        let noisy = |(row, text): (usize, &String)| {
             Ok(shift.apply(&Input::Text(text.into()), *seed, row)?.text().unwrap_or_default().to_owned())
         };
-        file.commit(&table.copy_with(&table.texts().enumerate().map(noisy).collect::<Result<Vec<_>>>()?)?)?;
+        file.commit(&table.copy_with(&texts.iter().enumerate().map(noisy).collect::<Result<Vec<_>>>()?)?)?;
     }
     let noises =
         if let [(shift, _)] = &copies[..] { shift.to_string() } else { format!("{} noises", copies.len()) };
-    tell(&format!("Wrote {}: {} texts under {noises}.", out.display(), table.texts().count()));
+    tell(&format!("Wrote {}: {} texts under {noises}.", out.display(), texts.len()));
     Ok(())
 }

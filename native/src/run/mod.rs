@@ -1,77 +1,137 @@
 //! `driftwise run`
 
 mod arguments;
+mod pipe;
 mod predictions;
+mod sheet;
 mod sketch;
 mod table;
 mod terminal;
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use driftwise_engine::Session;
+use driftwise_engine::{Config, Session};
 use driftwise_protocol::{Command, Event};
 
-pub use arguments::{Arguments, preset};
+pub use arguments::Arguments;
 pub use predictions::lines as prediction_lines;
 
 use crate::device::open_device;
-use crate::failure::tell;
-use crate::inputs::Inputs;
+use crate::failure::{bad_input, tell};
+use crate::files::Staged;
+use crate::inputs::{Inputs, LIVE};
+use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
+use crate::snapshot::Snapshot;
 use crate::store::Store;
+use pipe::Pipe;
 use predictions::Predictions;
 use terminal::TerminalUser;
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let (store, mut config) = (Store::from_environment()?, arguments.config()?);
-    let compute;
+    let store = Store::from_environment()?;
+    let snapshot = arguments.resume.as_deref().map(Snapshot::read).transpose()?;
+    let (mut config, compute);
+    config = arguments.config(snapshot.as_ref().map(|snapshot| &snapshot.config))?;
     (compute, config.device) = open_device(config.device).await?;
-    let inputs = Inputs::open(&store, &config, &compute, |_| {})?;
-    let mut session = inputs.start(&store, config, None)?.translated(&store, &compute).await?;
-    let classes = inputs.data.classes().to_vec();
-    let config = session.config();
-    let inputs = [
-        config.data.as_deref(),
-        config.clean_data.as_deref(),
-        config.model.as_deref(),
-        arguments.config_path(),
-    ];
-    let predictions = arguments
-        .predictions
-        .as_deref()
-        .map(|path| Predictions::create(path, arguments.probabilities, &inputs))
+    let (inputs, mut pipe) = if config.data.as_deref() == Some(LIVE) {
+        Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))?
+    } else {
+        (Inputs::open(&store, &config, &compute, |_| {})?, None)
+    };
+    let started = match &snapshot {
+        Some(snapshot) => snapshot.go_on(&store, &inputs, config, |session| session.remaining() > 0).await?,
+        None => inputs.start(&store, config, None)?,
+    };
+    let mut session = started.translated(&store, &compute).await?;
+
+    check_outputs(&arguments, session.config())?;
+    let save = arguments.save.as_deref().map(Staged::new).transpose()?;
+    let columns = (&inputs.data, pipe.as_ref().map(|pipe| pipe.feed.sheet()).or(inputs.data.sheet()));
+    let predictions = arguments.predictions.as_deref();
+    let mut predictions = predictions
+        .map(|path| Predictions::create(path, arguments.probabilities, &session, columns))
         .transpose()?;
 
-    let started = Instant::now();
-    play(&mut session, TerminalUser::new(classes), predictions).await?;
+    interrupt::watch()?;
+    let (started, first) = (Instant::now(), session.position());
+    let user = TerminalUser::new(inputs.data.classes().to_vec());
+    let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut()).await;
     let mut summary = session.summary();
     summary.seconds = started.elapsed().as_secs_f64();
+    summary.skipped = pipe.map_or(summary.skipped, |pipe| pipe.skipped);
 
+    // What was done before a fault is kept.
+    let written = predictions.map_or(Ok(()), Predictions::finish);
+    if let Some(file) = save.filter(|_| played.is_ok() || session.position() > first) {
+        file.commit(&session.snapshot().await?)?;
+    }
+    played.and(written)?;
     let report = if arguments.json {
         serde_json::to_string(&summary)?
     } else {
         table::render(&summary, arguments.by_entropy)
     };
-    Ok(writeln!(io::stdout(), "{report}")?)
+    writeln!(io::stdout(), "{report}")?;
+    if interrupt::is_requested() { Err(Interrupted.into()) } else { Ok(()) }
+}
+
+/// Refuses to write over any of the run's inputs. A snapshot may replace the one that it went on from.
+fn check_outputs(arguments: &Arguments, config: &Config) -> Result<()> {
+    let named =
+        [&config.data, &config.clean_data, &config.model].map(|name| name.as_ref().map(PathBuf::from));
+    let inputs = || named.iter().chain([&arguments.config]);
+    let is_same =
+        |a: &Path, b: &Path| a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b));
+    for (flag, output, others) in [
+        ("--save", &arguments.save, inputs().collect::<Vec<_>>()),
+        (
+            "--predictions",
+            &arguments.predictions,
+            inputs().chain([&arguments.resume, &arguments.save]).collect(),
+        ),
+    ] {
+        if let Some(path) =
+            output.as_ref().filter(|path| others.iter().copied().flatten().any(|other| is_same(path, other)))
+        {
+            return Err(bad_input(format!(
+                "{} is an input of this run, or its other output; give {flag} another name",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 async fn play(
     session: &mut Session,
     mut user: TerminalUser,
-    mut predictions: Option<Predictions>,
+    mut pipe: Option<&mut Pipe>,
+    mut predictions: Option<&mut Predictions>,
 ) -> Result<()> {
-    let mut progress = Progress::of_items(session.remaining());
-    while session.remaining() > 0 {
-        let mut events = session.handle(Command::Predict { capacity: user.capacity() }).await?;
+    let mut progress =
+        if pipe.is_some() { Progress::endless() } else { Progress::of_items(session.remaining()) };
+    while !interrupt::is_requested() {
+        let batch = pipe.as_mut().map(|pipe| pipe.batch(session.config().batch.unwrap_or(1))).transpose()?;
+        let (mut events, cells) = match batch {
+            Some((samples, cells)) if !samples.is_empty() => {
+                (session.feed(samples, None).await?, Some(cells))
+            }
+            None if session.remaining() > 0 => {
+                (session.handle(Command::Predict { capacity: user.capacity() }).await?, None)
+            }
+            _ => break,
+        };
         // Last first, so that a round 2 follows its round 1 at once.
         events.reverse();
         let mut learned = false;
         while let Some(event) = events.pop() {
             match event {
                 Event::Predicted(report) => {
-                    predictions.as_mut().map(|file| file.write(&report)).transpose()?;
+                    predictions.as_mut().map(|file| file.write(&report, cells.as_deref())).transpose()?;
                     progress.advance(report.items.len(), &report.domain);
                 }
                 Event::Asked(question) => {

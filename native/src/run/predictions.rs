@@ -1,14 +1,17 @@
-//! `--predictions`: one JSON line a sample, in the order of the stream.
+//! `--predictions`: one JSON line a sample in the order of the stream, or a table.
 
-use std::fs::File;
+use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_protocol::{BatchReport, Detail, ItemReport};
+use driftwise_engine::data::Sheet;
+use driftwise_engine::{Dataset, Session};
+use driftwise_protocol::{BatchReport, Detail, ItemReport, Task};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::sheet::SheetWriter;
 use crate::failure::bad_input;
 
 #[derive(Serialize)]
@@ -74,32 +77,57 @@ pub fn lines(report: &BatchReport, with_probabilities: bool) -> Result<Vec<u8>> 
 }
 
 pub struct Predictions {
-    file: File,
+    form: Form,
     path: PathBuf,
     with_probabilities: bool,
 }
 
+enum Form {
+    Lines(File),
+    Table(Box<SheetWriter>),
+}
+
 impl Predictions {
-    /// Refuses to write over any of the run's `inputs`.
-    pub fn create(path: &Path, with_probabilities: bool, inputs: &[Option<&str>]) -> Result<Self> {
-        let target = path.canonicalize().ok();
-        if target.is_some()
-            && inputs.iter().flatten().any(|input| Path::new(input).canonicalize().ok() == target)
-        {
-            return Err(bad_input(format!(
-                "{} is an input of this run; give --predictions another name",
-                path.display()
-            )));
+    /// A run that goes on from the middle of its stream adds to the file.
+    pub fn create(
+        path: &Path,
+        with_probabilities: bool,
+        session: &Session,
+        (data, sheet): (&Dataset, Option<Sheet>),
+    ) -> Result<Self> {
+        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_table = ending == "csv" || ending == "tsv";
+        if is_table && data.task()? != Task::Classification {
+            return Err(bad_input(
+                "tags and answers do not fit a table; give --predictions a name in .jsonl",
+            ));
         }
-        let file = File::create(path).map_err(|error| {
+        let adds = session.position() > 0;
+        let file = OpenOptions::new().create(true).write(true).append(adds).truncate(!adds).open(path);
+        let file = file.map_err(|error| {
             bad_input(format!("can't write {}: {error}; check its folder", path.display()))
         })?;
-        Ok(Self { file, path: path.to_owned(), with_probabilities })
+        let form = if is_table {
+            let writer =
+                SheetWriter::new(file, ending == "tsv", (data, sheet), session.config(), with_probabilities);
+            Form::Table(Box::new(writer.with_context(|| format!("can't write {}", path.display()))?))
+        } else {
+            Form::Lines(file)
+        };
+        Ok(Self { form, path: path.to_owned(), with_probabilities })
     }
 
-    /// Writes a batch at a time, so that an interrupted run leaves whole lines.
-    pub fn write(&mut self, report: &BatchReport) -> Result<()> {
-        let lines = lines(report, self.with_probabilities)?;
-        self.file.write_all(&lines).with_context(|| format!("can't write {}", self.path.display()))
+    /// Writes whole lines only. `piped` has each item's cells, where the data can't give them again.
+    pub fn write(&mut self, report: &BatchReport, piped: Option<&[Vec<String>]>) -> Result<()> {
+        let written = match &mut self.form {
+            Form::Lines(file) => file.write_all(&lines(report, self.with_probabilities)?).map_err(Into::into),
+            Form::Table(writer) => writer.add(report, piped),
+        };
+        written.with_context(|| format!("can't write {}", self.path.display()))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Form::Table(mut writer) = self.form else { return Ok(()) };
+        writer.flush().with_context(|| format!("can't write {}", self.path.display()))
     }
 }

@@ -130,23 +130,26 @@ impl Corpus {
         Ok(corpus.into_open_data(split))
     }
 
-    /// `None` if neither its content nor its name is of these formats.
-    pub fn open_file(path: &Path, bytes: &[u8]) -> Option<Result<OpenData>> {
+    /// What a file that starts with these bytes is for. `None` unless it holds sentences or questions.
+    pub fn task_of(path: &Path, start: &[u8]) -> Option<Task> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let named = Named::of(path);
         // XTREME's test files have lost their tags, and must be refused as that.
         let is_untagged =
-            named.as_ref().is_some_and(|named| named.task == Task::Tagging) && !bytes.contains(&b'\t');
-        let task = match () {
-            () if are_questions(bytes) => Task::Answering,
-            () if Sentences::recognise(bytes) || is_untagged => Task::Tagging,
-            () if ["conllu", "conll", "iob", "bio"].iter().any(|known| extension == *known) => Task::Tagging,
-            () => return None,
-        };
+            Named::of(path).is_some_and(|named| named.task == Task::Tagging) && !start.contains(&b'\t');
+        let is_conll = ["conllu", "conll", "iob", "bio"].iter().any(|known| extension == *known);
+        match () {
+            () if are_questions(start) => Some(Task::Answering),
+            () if Sentences::recognise(start) || is_untagged || is_conll => Some(Task::Tagging),
+            () => None,
+        }
+    }
+
+    pub fn open_file(path: &Path, task: Task) -> Result<OpenData> {
         let unnamed =
             || Named { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
-        let parsed = named.filter(|named| named.task == task).unwrap_or_else(unnamed).parse(bytes);
-        Some(parsed.map(|parsed| Self(vec![(None, path.display().to_string(), parsed)]).into_open_data(None)))
+        let named = Named::of(path).filter(|named| named.task == task).unwrap_or_else(unnamed);
+        let parsed = named.parse(&files::read_expanded(path)?)?;
+        Ok(Self(vec![(None, path.display().to_string(), parsed)]).into_open_data(None))
     }
 
     fn into_open_data(self, split: Option<&str>) -> OpenData {

@@ -4,16 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Framing, PhotoFolder, Table};
+use driftwise_engine::data::{Framing, OnBad, PhotoFolder, Reading, Table};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::{Modality, Task};
 
 use super::arrays::{self, FASHION_CLASSES};
 use super::corpus::{Corpus, Named};
 use super::download::Published;
-use super::folder::open_photos;
+use super::folder::{READABLE, open_photo, open_photos};
 use super::names::{DATA, DataOrigin, IMAGENET_C};
-use super::{Store, looks_like_path, parquet};
+use super::{Store, TextFile, looks_like_path};
 use crate::failure::bad_input;
 use crate::files;
 
@@ -25,8 +25,8 @@ const TUNING_ROWS: usize = 2000;
 /// Photos and texts can't be read until a model gives the classes, and the size of the images.
 pub(super) enum Content {
     Images(Dataset),
-    Photos(PhotoFolder),
-    Texts { table: Table, place: String },
+    Photos(PhotoFolder, OnBad),
+    Texts { table: Box<Table>, place: String },
     Corpus(Corpus),
 }
 
@@ -38,6 +38,7 @@ pub struct Wanted<'a> {
     pub domains: &'a [String],
     /// Makes no domains stand for English, where the data has it.
     pub prefers_english: bool,
+    pub reading: Reading<'a>,
 }
 
 pub struct OpenData {
@@ -50,7 +51,7 @@ pub struct OpenData {
 
 impl OpenData {
     pub fn modality(&self) -> Modality {
-        if matches!(self.content, Content::Images(_) | Content::Photos(_)) {
+        if matches!(self.content, Content::Images(_) | Content::Photos(..)) {
             Modality::Image
         } else {
             Modality::Text
@@ -70,7 +71,7 @@ impl OpenData {
     pub fn is_corrupted(&self) -> bool {
         match &self.content {
             Content::Images(data) => data.is_corrupted(),
-            Content::Photos(folder) => !folder.corruptions.is_empty(),
+            Content::Photos(folder, _) => !folder.corruptions.is_empty(),
             _ => false,
         }
     }
@@ -79,28 +80,28 @@ impl OpenData {
     pub fn count(&self) -> Option<usize> {
         match &self.content {
             Content::Images(data) => Some(data.count()),
-            Content::Photos(_) => None,
+            Content::Photos(..) => None,
             Content::Texts { table, .. } => Some(table.count()),
             Content::Corpus(corpus) => Some(corpus.count()),
         }
     }
 
     pub fn into_table(self) -> Option<Table> {
-        if let Content::Texts { table, .. } = self.content { Some(table) } else { None }
+        if let Content::Texts { table, .. } = self.content { Some(*table) } else { None }
     }
 
     pub fn photos(&self) -> Option<&PhotoFolder> {
-        if let Content::Photos(folder) = &self.content { Some(folder) } else { None }
+        if let Content::Photos(folder, _) = &self.content { Some(folder) } else { None }
     }
 
     /// `classes` and `framing` are the model's.
     pub fn into_dataset(self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
         let data = match self.content {
             Content::Images(data) => data,
-            Content::Photos(folder) => {
+            Content::Photos(folder, on_bad) => {
                 let framing =
                     framing.ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
-                folder.into_dataset(classes, framing)?
+                folder.into_dataset(classes, framing, on_bad)?
             }
             Content::Texts { table, place } => table.into_dataset(classes).context(place)?,
             Content::Corpus(corpus) => corpus.into_dataset(classes)?,
@@ -233,7 +234,7 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
         Some(DataOrigin::Short { of, most_characters }) => {
             let mut data = open_named_or_path(store, of, wanted)?;
             if let Content::Texts { table, .. } = &mut data.content {
-                table.keep_short(*most_characters);
+                table.keep_short(*most_characters)?;
             }
             data
         }
@@ -249,7 +250,19 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 
 impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
-        let data = open_named_or_path(store, word, wanted)?;
+        let mut data = open_named_or_path(store, word, wanted)?;
+        let Reading { text_column, label_column, on_bad, .. } = wanted.reading;
+        let is_named = DATA.iter().any(|data| data.name == word);
+        if text_column.or(label_column).is_some()
+            && (is_named || !matches!(data.content, Content::Texts { .. }))
+        {
+            return Err(bad_input(format!(
+                "`{word}` has no columns to choose from; leave out --text-column and --label-column"
+            )));
+        }
+        if let Content::Photos(_, own) = &mut data.content {
+            *own = on_bad;
+        }
         if wanted.split.is_some() && data.split.is_none() {
             return Err(bad_input(format!("`{word}` has no splits; leave out --split")));
         }
@@ -258,7 +271,9 @@ impl OpenData {
 
     /// The split `train` where the data has one, and else its usual one.
     pub fn for_training(store: &Store, word: &str, domains: &[String]) -> Result<Self> {
-        let open = |split| Self::open(store, word, Wanted { split, domains, prefers_english: true });
+        let open = |split| {
+            Self::open(store, word, Wanted { split, domains, prefers_english: true, ..Wanted::default() })
+        };
         open(Some("train")).or_else(|error| match open(None)? {
             data if data.split.is_none() || data.photos().is_some() => Ok(data),
             _ => Err(error),
@@ -274,15 +289,16 @@ fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
         "npy" => Err(bad_input(format!(
             "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
         ))),
-        "jpg" | "jpeg" | "png" if path.exists() => Ok(super::folder::open_photo(path)),
+        "xlsx" | "xls" | "ods" | "numbers" => {
+            Err(bad_input(format!("{place} is a workbook; save its sheet as CSV, and give that")))
+        }
+        ending if READABLE.contains(&ending) && path.exists() => Ok(open_photo(path)),
         _ => {
-            let bytes = files::read_expanded(path)?;
-            let table = match Corpus::open_file(path, &bytes) {
-                _ if bytes.starts_with(parquet::MAGIC) => parquet::read_table(path, None)?,
-                Some(corpus) => return corpus,
-                None => Table::parse(&bytes).with_context(|| place.clone())?,
-            };
-            open_table(table, &place, wanted.split)
+            let file = TextFile::open(path)?;
+            match Corpus::task_of(path, &file.start).filter(|_| wanted.reading.text_column.is_none()) {
+                Some(task) => Corpus::open_file(path, task),
+                None => open_table(file.into_table(wanted.reading)?, &place, wanted.split),
+            }
         }
     }
 }
@@ -293,9 +309,9 @@ fn open_table(mut table: Table, place: &str, split: Option<&str>) -> Result<Open
     let stored = if is_held_out { Some("train") } else { split };
     stored.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
     if is_held_out {
-        table.keep_last(TUNING_ROWS);
+        table.keep_last(TUNING_ROWS)?;
     }
-    let content = Content::Texts { table, place: place.to_owned() };
+    let content = Content::Texts { table: Box::new(table), place: place.to_owned() };
     Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
 }
 

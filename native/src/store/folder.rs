@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use driftwise_engine::data::{CifarKind, PhotoFolder, imagenet_ids};
+use driftwise_engine::data::{CifarKind, OnBad, PhotoFolder, imagenet_ids};
 use driftwise_engine::unknown_name;
 use walkdir::WalkDir;
 
@@ -13,8 +13,10 @@ use super::data::{Content, OpenData};
 use super::names::RESNET18;
 use crate::failure::bad_input;
 
-const READABLE: [&str; 4] = ["jpg", "jpeg", "jfif", "png"];
-const OTHER_IMAGES: [&str; 10] = ["avif", "bmp", "gif", "heic", "heif", "pgm", "ppm", "tif", "tiff", "webp"];
+pub(super) const READABLE: [&str; 9] = ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp"];
+const OTHER_IMAGES: [&str; 5] = ["avif", "heic", "heif", "pgm", "ppm"];
+/// Folders in which systems keep their own copies and thumbnails.
+const STRAY: [&str; 3] = ["__MACOSX", "@eaDir", "$RECYCLE.BIN"];
 /// The first that is there is the default.
 const SPLITS: [&str; 5] = ["test", "val", "valid", "validation", "train"];
 
@@ -45,7 +47,12 @@ pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) 
     let folder = PhotoFolder { root, files: files.into(), corruptions, read: |path| std::fs::read(path) };
     let usual_model =
         if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
-    Ok(OpenData { content: Content::Photos(folder), usual_model, split: split.map(str::to_owned), notes })
+    Ok(OpenData {
+        content: Content::Photos(folder, OnBad::Stop),
+        usual_model,
+        split: split.map(str::to_owned),
+        notes,
+    })
 }
 
 pub(super) fn open_photo(path: &Path) -> OpenData {
@@ -56,7 +63,12 @@ pub(super) fn open_photo(path: &Path) -> OpenData {
         corruptions: BTreeMap::new(),
         read: |path| std::fs::read(path),
     };
-    OpenData { content: Content::Photos(folder), usual_model: RESNET18, split: None, notes: Vec::new() }
+    OpenData {
+        content: Content::Photos(folder, OnBad::Stop),
+        usual_model: RESNET18,
+        split: None,
+        notes: Vec::new(),
+    }
 }
 
 fn is_in_an_imagenet_class(file: &Path) -> bool {
@@ -64,11 +76,11 @@ fn is_in_an_imagenet_class(file: &Path) -> bool {
     first.is_some_and(|part| imagenet_ids().contains(&part))
 }
 
-/// The JPEG and PNG files under a folder, relative to it and sorted, and a note on other images.
+/// The images under a folder, relative to it and sorted, and a note on those that can't be read.
 fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     let is_shown = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !name.starts_with('.') && name != "__MACOSX"
+        entry.depth() == 0 || !name.starts_with('.') && !STRAY.contains(&&*name)
     };
     let (mut files, mut others) = (Vec::new(), Vec::new());
     for entry in
@@ -84,7 +96,7 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     }
     let left_out = others.first().map(|first| {
         format!(
-            "{} images that are not JPEG or PNG were left out, such as {}.",
+            "{} images in formats that are not read were left out, such as {}.",
             others.len(),
             first.display()
         )

@@ -1,8 +1,8 @@
 //! What a publisher says of an image model, put into the card that the engine reads.
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{CifarKind, imagenet_classes};
-use driftwise_engine::model::{Checkpoint, ImageCard};
+use driftwise_engine::data::{CifarKind, IMAGENET_CLASSES, Resizing, imagenet_classes};
+use driftwise_engine::model::{Attention, Checkpoint, ImageCard};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -26,6 +26,22 @@ const TIMM_ARCHITECTURES: [&str; 13] = [
     "resnext101_64x4d",
 ];
 
+/// Those that the tensors' shapes show, or that only training reads.
+const TIMM_ARGUMENTS: [&str; 10] = [
+    "num_classes",
+    "in_chans",
+    "layers",
+    "depth",
+    "embed_dim",
+    "num_heads",
+    "img_size",
+    "patch_size",
+    "drop_rate",
+    "drop_path_rate",
+];
+const PROBLEM: &str = "problem_type";
+const SINGLE_LABEL: &str = "single_label_classification";
+
 /// The publisher of a named model is known, so its classes and normalisation are no guess.
 pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint> {
     with_card(checkpoint, name, |card| {
@@ -36,51 +52,117 @@ pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint>
     })
 }
 
+/// The heads of timm's plain ViTs, such as `vit_base_patch16_224`, and of the DeiTs that were not distilled.
+fn timm_heads(architecture: &str) -> Option<usize> {
+    let ["vit" | "deit", size, "patch8" | "patch16" | "patch32", "224" | "384"] =
+        architecture.split('_').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    [("tiny", 3), ("small", 6), ("base", 12), ("large", 16)]
+        .into_iter()
+        .find(|(own, _)| *own == size)
+        .map(|(_, heads)| heads)
+}
+
 pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoint> {
-    let architecture = config["architecture"].as_str().unwrap_or_default();
-    if !TIMM_ARCHITECTURES.contains(&architecture)
-        || config["global_pool"].as_str().is_some_and(|pool| pool != "avg")
-    {
+    let (word, architecture) = (folder.word, config["architecture"].as_str().unwrap_or_default());
+    let (heads, input, arguments) =
+        (timm_heads(architecture), &config["pretrained_cfg"], &config["model_args"]);
+    if heads.is_none() && !TIMM_ARCHITECTURES.contains(&architecture) {
         return Err(bad_input(format!(
-            "{}: timm's `{architecture}` is not supported; these are, with average pooling: {}",
-            folder.word,
+            "{word}: timm's `{architecture}` is not supported; these are: {}, and the plain ViTs and DeiTs from \
+             tiny to large, such as vit_base_patch16_224",
             TIMM_ARCHITECTURES.join(", ")
         )));
     }
-    let input = &config["pretrained_cfg"];
-    with_card(folder.weights()?, folder.word, |card| {
+    let pooling = if heads.is_some() { "token" } else { "avg" };
+    expect(word, config, [("global_pool", pooling.into()), (PROBLEM, SINGLE_LABEL.into())])?;
+    expect(word, input, [("crop_mode", "center".into())])?;
+    let mut changed = arguments.as_object().into_iter().flat_map(|arguments| arguments.keys());
+    if let Some(key) = changed.find(|key| !TIMM_ARGUMENTS.contains(&key.as_str())) {
+        return Err(bad_input(format!(
+            "{word}: config.json has `{key}` in model_args; only {} are supported",
+            TIMM_ARGUMENTS.join(", ")
+        )));
+    }
+    with_card(folder.weights()?, word, |card| {
+        if config["id2label"].is_object() {
+            card.classes = named_classes(config, card.classes.len());
+        }
         take(&mut card.classes, &config["label_names"])?;
         take(&mut card.side, &input["input_size"][1])?;
+        take(&mut card.side, &arguments["img_size"])?;
         take(&mut card.mean, &input["mean"])?;
-        take(&mut card.deviation, &input["std"])
+        take(&mut card.deviation, &input["std"])?;
+        card.resizing = input["crop_pct"].as_f64().map(|share| Resizing {
+            short_side: ((card.side as f64 / share) as usize).max(card.side),
+            squashes: false,
+            is_cubic: input["interpolation"] == "bicubic",
+        });
+        card.attention = heads.map(|heads| Attention { heads, epsilon: 1e-6 });
+        card.attention
+            .iter_mut()
+            .try_for_each(|attention| take(&mut attention.heads, &arguments["num_heads"]))
     })
 }
 
-pub(super) fn open_transformers(folder: &ModelFolder, config: &Value) -> Result<Checkpoint> {
-    let usual = [
-        ("downsample_in_first_stage", Value::from(false)),
-        ("downsample_in_bottleneck", false.into()),
-        ("hidden_act", "relu".into()),
-    ];
-    if let Some((key, value)) =
-        usual.iter().find(|(key, value)| config.get(key).is_some_and(|found| found != value))
-    {
-        return Err(bad_input(format!(
-            "{}: config.json has {key} {}; only {value} is supported",
-            folder.word, config[key]
-        )));
+/// Refuses a configuration that has any of these keys with another value.
+fn expect<const N: usize>(word: &str, config: &Value, usual: [(&str, Value); N]) -> Result<()> {
+    match usual.iter().find(|(key, value)| !config[key].is_null() && config[key] != *value) {
+        Some((key, value)) => Err(bad_input(format!(
+            "{word}: config.json has {key} {}; only {value} is supported",
+            config[key]
+        ))),
+        None => Ok(()),
     }
-    let input = folder.json("preprocessor_config.json")?;
-    let labels: Vec<String> =
-        (0..).map_while(|class| config["id2label"][format!("{class}")].as_str().map(str::to_owned)).collect();
-    let says_nothing = labels.first().is_none_or(|first| first == "LABEL_0");
-    // ImageNet's are long lists of synonyms there.
-    let is_imagenet = labels.len() == imagenet_classes().len() && labels[0].starts_with("tench");
-    with_card(folder.weights()?, folder.word, |card| {
-        if !says_nothing && !is_imagenet {
-            card.classes = labels;
+}
+
+/// Before the weights are fetched.
+pub(super) fn check_transformers(word: &str, config: &Value) -> Result<()> {
+    let is_vit = config["model_type"] == "vit";
+    let class = if is_vit { "ViTForImageClassification" } else { "ResNetForImageClassification" };
+    expect(
+        word,
+        config,
+        [
+            ("architectures", [class].as_slice().into()),
+            (PROBLEM, SINGLE_LABEL.into()),
+            ("downsample_in_first_stage", false.into()),
+            ("downsample_in_bottleneck", false.into()),
+            ("qkv_bias", true.into()),
+            ("hidden_act", if is_vit { "gelu" } else { "relu" }.into()),
+        ],
+    )
+}
+
+/// Those of `id2label` if it names so many, and else their indices.
+pub(super) fn named_classes(config: &Value, count: usize) -> Vec<String> {
+    let names: Vec<&str> = (0..).map_while(|class| config["id2label"][format!("{class}")].as_str()).collect();
+    match names.first() {
+        // ImageNet's are long lists of synonyms there.
+        Some(first) if first.starts_with("tench") && count == IMAGENET_CLASSES => imagenet_classes(),
+        Some(first) if names.len() == count && *first != "LABEL_0" => {
+            names.into_iter().map(str::to_owned).collect()
+        }
+        _ => (0..count).map(|class| class.to_string()).collect(),
+    }
+}
+
+pub(super) fn open_transformers(
+    folder: &ModelFolder,
+    config: &Value,
+    weights: Checkpoint,
+) -> Result<Checkpoint> {
+    let (input, is_vit) = (folder.json("preprocessor_config.json")?, config["model_type"] == "vit");
+    with_card(weights, folder.word, |card| {
+        if card.classes.len() != IMAGENET_CLASSES
+            || config["id2label"]["0"].as_str().is_some_and(|first| first != "LABEL_0")
+        {
+            card.classes = named_classes(config, card.classes.len());
         }
         let size = &input["size"];
+        take(&mut card.side, &config["image_size"])?;
         take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
         take(&mut card.mean, &input["image_mean"])?;
         take(&mut card.deviation, &input["image_std"])?;
@@ -88,8 +170,29 @@ pub(super) fn open_transformers(folder: &ModelFolder, config: &Value) -> Result<
             card.mean.fill(0.0);
             card.deviation.fill(1.0);
         }
+        card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
+        if input["do_center_crop"] == true {
+            let crop = &input["crop_size"];
+            take(&mut card.side, crop.get("height").unwrap_or(crop))?;
+        }
+        let mut attention = Attention { heads: 12, epsilon: 1e-12 };
+        take(&mut attention.heads, &config["num_attention_heads"])?;
+        take(&mut attention.epsilon, &config["layer_norm_eps"])?;
+        card.attention = is_vit.then_some(attention);
         Ok(())
     })
+}
+
+/// As ViT's processor does it, or ConvNeXt's, which ResNets use.
+fn resizing(input: &Value, side: usize, is_vit: bool) -> Resizing {
+    const BICUBIC: u64 = 3;
+    let crops = !is_vit && input["size"].get("height").is_none() && side < 384;
+    let share = if crops { input["crop_pct"].as_f64().unwrap_or(0.875) } else { 1.0 };
+    Resizing {
+        short_side: (side as f64 / share) as usize,
+        squashes: !crops && (!is_vit || input["size"].get("shortest_edge").is_none()),
+        is_cubic: input["resample"].as_u64().map_or(!is_vit, |filter| filter == BICUBIC),
+    }
 }
 
 fn with_card(

@@ -11,10 +11,12 @@ mod image_model;
 mod missing;
 mod models;
 mod names;
-pub mod parquet;
+mod parquet;
+mod peft;
 mod pytorch;
 mod round_trips;
 mod supplies;
+mod text_file;
 mod text_model;
 
 use std::env;
@@ -25,8 +27,9 @@ use anyhow::{Context, Result};
 pub use data::{OpenData, Wanted, open_data};
 pub use fetch::fetch;
 pub use missing::Download;
-pub use models::{ModelParts, open_model};
+pub use models::{ModelParts, companions, open_model};
 pub use names::{DATA, MODELS};
+pub use text_file::TextFile;
 pub use text_model::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
 use crate::failure::bad_input;

@@ -1,5 +1,6 @@
 //! From a model's name, path or hub id to its files.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -13,23 +14,27 @@ use super::download::Published;
 use super::hub::Repository;
 use super::names::{MODELS, ModelOrigin};
 use super::text_model::{TextParts, open_encoder};
-use super::{Store, image_model, looks_like_path, pytorch};
+use super::{Store, image_model, looks_like_path, peft, pytorch};
 use crate::failure::bad_input;
 use crate::files;
 
 pub(super) const WEIGHTS: &str = "model.safetensors";
+const COMPANIONS: [&str; 4] =
+    ["config.json", "preprocessor_config.json", "tokenizer_config.json", "special_tokens_map.json"];
+/// Ends the name of a file that lists a checkpoint's shards.
+const INDEX: &str = ".index.json";
 const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
 
 /// A model in memory, not yet on a device.
 pub enum ModelParts {
-    ResNet(Checkpoint),
+    Image(Checkpoint),
     Encoder(Box<TextParts>),
 }
 
 impl ModelParts {
     pub fn load(self, compute: &Compute) -> driftwise_engine::Result<Model> {
         match self {
-            Self::ResNet(checkpoint) => Model::resnet(checkpoint, compute),
+            Self::Image(checkpoint) => Model::image(checkpoint, compute),
             Self::Encoder(parts) => Model::encoder(parts.files, compute),
         }
     }
@@ -38,7 +43,7 @@ impl ModelParts {
     pub fn checksum(&self) -> String {
         let mut hasher = Sha256::new();
         match self {
-            Self::ResNet(checkpoint) => checkpoint.add_to(&mut hasher),
+            Self::Image(checkpoint) => checkpoint.add_to(&mut hasher),
             Self::Encoder(parts) => {
                 hasher.update(&parts.config_json);
                 hasher.update(&parts.files.tokenizer);
@@ -69,14 +74,16 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
         Some(ModelOrigin::Published(published)) => {
             image_model::with_named_card(read_checkpoint(&store.find_model(word, published)?)?, word)?
         }
-        None if path.join("config.json").exists() => return open_configured(word),
+        None if ["config.json", peft::CONFIG].iter().any(|name| path.join(name).exists()) => {
+            return open_configured(word);
+        }
         None if path.is_dir() => ModelFolder::new(word).weights()?,
         None if path.exists() || names_a_file(path) => read_checkpoint(path)?,
         None if Repository::new(word).is_some() => return open_configured(word),
         None if looks_like_path(word) => read_checkpoint(path)?,
         None => return Err(unknown_name("model", word, MODELS.iter().map(|model| model.name)).into()),
     };
-    let Some(base) = adapter_base(&checkpoint) else { return Ok(ModelParts::ResNet(checkpoint)) };
+    let Some(base) = adapter_base(&checkpoint) else { return Ok(ModelParts::Image(checkpoint)) };
     let mut parts = open_encoder(&base).with_context(|| format!("`{word}` is an adapter for `{base}`"))?;
     parts.files.adapter = Some(checkpoint);
     Ok(ModelParts::Encoder(Box::new(parts)))
@@ -85,19 +92,44 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
 /// From the hub, or from a folder that `transformers` or timm saved.
 fn open_configured(word: &str) -> Result<ModelParts> {
     let folder = ModelFolder::new(word);
-    let config = read_json(&folder.require("config.json")?)?;
+    if folder.is_adapter()? {
+        return peft::open(&folder);
+    }
+    let config = folder.config()?;
     match (config["model_type"].as_str(), config["architecture"].as_str()) {
-        (Some(kind), _) if EncoderConfig::MODEL_TYPES.contains(&kind) => {
-            Ok(ModelParts::Encoder(Box::new(open_encoder(word)?)))
+        _ if is_encoder(&config) => Ok(ModelParts::Encoder(Box::new(open_encoder(word)?))),
+        (_, Some(_)) => image_model::open_timm(&folder, &config).map(ModelParts::Image),
+        (Some("resnet" | "vit"), _) => {
+            image_model::check_transformers(word, &config)?;
+            image_model::open_transformers(&folder, &config, folder.weights()?).map(ModelParts::Image)
         }
-        (_, Some(_)) => image_model::open_timm(&folder, &config).map(ModelParts::ResNet),
-        (Some("resnet"), _) => image_model::open_transformers(&folder, &config).map(ModelParts::ResNet),
         _ => Err(bad_input(format!(
-            "{word}: config.json has model_type {}; the types supported are {} and resnet",
+            "{word}: config.json has model_type {}; the types supported are {}, resnet and vit",
             config["model_type"],
             EncoderConfig::MODEL_TYPES.join(", ")
         ))),
     }
+}
+
+pub(super) fn is_encoder(config: &Value) -> bool {
+    config["model_type"].as_str().is_some_and(|kind| EncoderConfig::MODEL_TYPES.contains(&kind))
+}
+
+/// The files beside a model's weights that its library reads, by name. An adapter's replace its `base`'s.
+pub fn companions(word: &str, base: &str) -> Result<BTreeMap<&'static str, Vec<u8>>> {
+    let (own, mut found) = (ModelFolder::new(word), BTreeMap::new());
+    let has_folder = Path::new(word).is_dir() || own.repository.is_some() && !names_a_file(Path::new(word));
+    let base = if has_folder && own.is_adapter()? { peft::base_of(&own)? } else { base.to_owned() };
+    let folders =
+        (!base.is_empty()).then(|| ModelFolder::new(&base)).into_iter().chain(has_folder.then_some(own));
+    for folder in folders {
+        for name in COMPANIONS {
+            found.extend(
+                folder.find(name)?.map(|path| files::read(&path)).transpose()?.map(|bytes| (name, bytes)),
+            );
+        }
+    }
+    Ok(found)
 }
 
 /// A model's files, in a folder or on the hub.
@@ -131,11 +163,53 @@ impl<'a> ModelFolder<'a> {
     }
 
     pub fn weights(&self) -> Result<Checkpoint> {
-        let path = match self.find(WEIGHTS)? {
-            Some(path) => path,
-            None => self.find("pytorch_model.bin")?.map_or_else(|| self.require(WEIGHTS), Ok)?,
-        };
-        read_checkpoint(&path)
+        self.weights_named(&[
+            WEIGHTS,
+            "model.safetensors.index.json",
+            "pytorch_model.bin",
+            "pytorch_model.bin.index.json",
+        ])
+    }
+
+    /// From the first of these files that is there.
+    pub fn weights_named(&self, names: &[&str]) -> Result<Checkpoint> {
+        for name in names {
+            match self.find(name)? {
+                Some(path) if name.ends_with(INDEX) => return self.shards(&path),
+                Some(path) => return read_checkpoint(&path),
+                None => {}
+            }
+        }
+        read_checkpoint(&self.require(names[0])?)
+    }
+
+    fn shards(&self, index: &Path) -> Result<Checkpoint> {
+        let listed =
+            serde_json::from_value::<BTreeMap<String, String>>(read_json(index)?["weight_map"].take());
+        let is_beside = |name: &String| Path::new(name).file_name().is_some_and(|own| *own == **name);
+        let listed = listed.ok().filter(|listed| listed.values().all(is_beside)).ok_or_else(|| {
+            bad_input(format!(
+                "{} must map each tensor to a file beside it; save the model again",
+                index.display()
+            ))
+        })?;
+        let mut whole = Checkpoint::default();
+        for shard in listed.values().collect::<BTreeSet<_>>() {
+            whole.tensors.append(&mut read_checkpoint(&self.require(shard)?)?.tensors);
+        }
+        Ok(whole)
+    }
+
+    pub fn config(&self) -> Result<Value> {
+        read_json(&self.require("config.json")?)
+    }
+
+    /// A hub model is not asked again once its own configuration is cached.
+    fn is_adapter(&self) -> Result<bool> {
+        let is_cached =
+            |name| self.repository.as_ref().is_some_and(|repository| repository.cached(name).is_some());
+        let is_whole = is_cached("config.json") && !is_cached(peft::CONFIG);
+        Ok(!is_whole && self.find(peft::CONFIG)?.is_some())
     }
 }
 

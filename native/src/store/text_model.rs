@@ -20,8 +20,10 @@ pub fn open_encoder(word: &str) -> Result<TextParts> {
     let folder = ModelFolder::new(word);
     let config_json = files::read(&folder.require("config.json")?)?;
     let config = EncoderConfig::from_json(&config_json).with_context(|| word.to_owned())?;
-    let files =
-        EncoderFiles { config, tokenizer: tokenizer(&folder)?, weights: folder.weights()?, adapter: None };
+    let tokenizer = tokenizer(&folder)?.ok_or_else(|| {
+        bad_input(format!("{word}: no tokenizer.json, vocab.txt or vocab.json was found; save the tokenizer beside the model"))
+    })?;
+    let files = EncoderFiles { config, tokenizer, weights: folder.weights()?, adapter: None };
     Ok(TextParts { config_json, files })
 }
 
@@ -30,19 +32,16 @@ pub fn tokenizer_config(word: &str) -> Result<serde_json::Value> {
     ModelFolder::new(word).json("tokenizer_config.json")
 }
 
-fn tokenizer(folder: &ModelFolder) -> Result<Vec<u8>> {
+pub(super) fn tokenizer(folder: &ModelFolder) -> Result<Option<Vec<u8>>> {
     let text =
         |path: std::path::PathBuf| anyhow::Ok(String::from_utf8_lossy(&files::read(&path)?).into_owned());
-    if let Some(path) = folder.find("tokenizer.json")? {
-        files::read(&path)
+    Ok(if let Some(path) = folder.find("tokenizer.json")? {
+        Some(files::read(&path)?)
     } else if let Some(path) = folder.find("vocab.txt")? {
-        Ok(word_piece_tokenizer(&text(path)?, tokenizer_config(folder.word)?["do_lower_case"] != false)?)
+        Some(word_piece_tokenizer(&text(path)?, tokenizer_config(folder.word)?["do_lower_case"] != false)?)
     } else if let Some(path) = folder.find("vocab.json")? {
-        Ok(byte_pair_tokenizer(&text(path)?, &text(folder.require("merges.txt")?)?)?)
+        Some(byte_pair_tokenizer(&text(path)?, &text(folder.require("merges.txt")?)?)?)
     } else {
-        Err(bad_input(format!(
-            "{}: no tokenizer.json, vocab.txt or vocab.json was found; save the tokenizer beside the model",
-            folder.word
-        )))
-    }
+        None
+    })
 }

@@ -116,7 +116,7 @@ impl Shared {
     }
 
     fn open(&self, name: &str, split: Option<&str>) -> Result<OpenData> {
-        let wanted = Wanted { split, domains: &self.domains, prefers_english: true };
+        let wanted = Wanted { split, domains: &self.domains, prefers_english: true, ..Wanted::default() };
         let store = Store::from_environment()?;
         if split.is_some() {
             OpenData::open(&store, name, wanted)

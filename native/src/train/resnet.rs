@@ -44,12 +44,11 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
         _ => return Err(refusal()),
     };
     let (mean, deviation) = (vec![0.5; image.channels], vec![0.25; image.channels]);
-    let card =
-        ImageCard { classes: examples.training.classes().to_vec(), side: image.width, mean, deviation };
+    let card = ImageCard::new(examples.training.classes().to_vec(), image.width, mean, deviation);
     let blueprint = Blueprint::CifarResNet { blocks: *blocks, channels: image.channels };
     let mut start = blueprint.initialise(card.classes.len(), shared.seed);
     start.set_card(&card);
-    fit(&Model::resnet(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
+    fit(&Model::image(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
         trained.set_card(&card);
         Staged::new(&shared.out)?.commit(&trained.to_safetensors(Precision::Float32)?)
     })

@@ -95,7 +95,7 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
         correct(&mut trained, &examples, class_rate)?;
         let (config, weights) = EncoderFiles::for_transformers(&config, &card, trained);
         let write = |name: &str, bytes: &[u8]| Staged::new(&shared.out.join(name))?.commit(bytes);
-        write("model.safetensors", &weights.to_safetensors(Precision::Float32)?)?;
+        write("model.safetensors", &weights.to_safetensors(Precision::ForPyTorch)?)?;
         write("tokenizer.json", &tokenizer)?;
         tokenizer_config
             .iter()

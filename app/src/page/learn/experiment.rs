@@ -1,6 +1,6 @@
 //! Runs a lesson's experiment on the live model, and judges the guess by what happened.
 
-use driftwise_app::message::{Failure, FailureKind, Slot};
+use driftwise_protocol::line::{Failure, FailureKind, Slot};
 use driftwise_protocol::{Command, Config, Event, Metrics};
 use leptos::prelude::*;
 

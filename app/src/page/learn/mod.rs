@@ -5,7 +5,7 @@ mod lessons;
 mod slow_motion;
 mod stages;
 
-use driftwise_app::message::{Failure, Request, Slot};
+use driftwise_protocol::line::{Failure, Request, Slot};
 use driftwise_protocol::{Config, StreamInfo};
 use leptos::prelude::*;
 
@@ -48,7 +48,15 @@ pub fn LearnView(play: Play, route: Signal<String>) -> impl IntoView {
 async fn start_session(play: Play, stream: &StreamInfo, config: Config) -> Result<(), Failure> {
     let (stream, config, device) = (Box::new(stream.clone()), Box::new(config), play.device.get_untracked());
     engine::call(
-        Request::Start { slot: Slot::Lesson, stream, own: false, config, rivals: Vec::new(), device },
+        Request::Start {
+            slot: Slot::Lesson,
+            stream,
+            own: false,
+            carries: false,
+            config,
+            rivals: Vec::new(),
+            device,
+        },
         &[],
     )
     .await

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftwise_app::message::{Failure, Slot};
+use driftwise_protocol::line::{Failure, Slot};
 use driftwise_protocol::{BatchReport, Command, Config, Event, Input, Question, Reply};
 use leptos::prelude::*;
 
@@ -112,5 +112,5 @@ async fn record_step(play: Play, method: &str, seed: u64) -> Result<Step, Failur
             return Ok(step);
         }
     }
-    Err(driftwise_app::message::FailureKind::Input.with("no step needed round 2. Try another step."))
+    Err(driftwise_protocol::line::FailureKind::Input.with("no step needed round 2. Try another step."))
 }

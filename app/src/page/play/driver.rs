@@ -1,6 +1,6 @@
 //! The loop that paces the stream, passes on the visitor's commands, and keeps the run saved.
 
-use driftwise_app::message::{Failure, FailureKind, Request, Response, Slot};
+use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_protocol::{Command, Event, MethodChoice, User};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
@@ -103,19 +103,22 @@ impl Driver {
             None => {}
         }
 
+        let brought =
+            play.brought_snapshot.try_update_value(Option::take).flatten().filter(|_| begin == Begin::Carry);
         let request = Request::Start {
             slot: Slot::Play,
             stream: Box::new(stream.clone()),
             own: setup.own,
+            carries: brought.is_some(),
             config: Box::new(setup.config(play.manifest)),
             rivals: vec![setup.rival(play.manifest)],
             device: play.device.get_untracked(),
         };
-        let files: Vec<Uint8Array> = own_data.into_iter().chain(self.snapshot.clone()).collect();
+        let files: Vec<Uint8Array> = own_data.into_iter().chain(brought.or(self.snapshot.clone())).collect();
         match engine::call(request, &files).await {
             _ if self.is_superseded() => {}
             Ok((Response::Started { device, passed_over, warnings }, _)) => {
-                play.device_note.set(device_note(&device, passed_over));
+                play.device_note.set(device_note(&device, passed_over, play.manifest.hosting.engine));
                 warnings.into_iter().for_each(|warning| play.notice.set(Some(warning)));
                 play.status.set(Status::Live);
                 // The snapshot may hold an answer that was still undoable.
@@ -181,7 +184,7 @@ impl Driver {
     /// `sent` is how many of the journal's commands the response covers.
     fn take_in(&mut self, Sent { events, config, snapshot }: Sent, sent: usize, seconds: f64) {
         let play = self.play;
-        let balanced = untrack(|| play.stream()).is_comments();
+        let is_comments = untrack(|| play.stream()).is_comments();
         self.snapshot = snapshot.or(self.snapshot.take());
         play.record.update(|record| {
             let mut batch = None;
@@ -194,7 +197,7 @@ impl Driver {
                     Event::Finished => play.status.set(Status::Finished),
                     _ => {}
                 }
-                record.observe(event, batch.as_ref(), balanced);
+                record.observe(event, batch.as_ref(), is_comments);
             }
             if batch.is_some() {
                 play.latest.set(batch);
@@ -229,8 +232,9 @@ impl Driver {
     }
 }
 
-fn device_note(device: &str, passed_over: Option<String>) -> String {
+fn device_note(device: &str, passed_over: Option<String>, is_served: bool) -> String {
     match (device, passed_over) {
+        _ if is_served => format!("Running on the server: {device}."),
         ("cpu", Some(why)) if why.starts_with("no GPU") => {
             "Running on the CPU, as this browser offers no WebGPU.".to_owned()
         }

@@ -2,15 +2,14 @@
 
 mod drawer;
 mod driver;
-mod question;
-mod race;
 mod record;
 mod saved;
 mod scores;
 mod share;
 mod view;
 
-use driftwise_app::message::Failure;
+use driftwise_protocol::class::Open;
+use driftwise_protocol::line::Failure;
 use driftwise_protocol::{BatchReport, Command, DeviceChoice, Manifest, Reply, Round, StreamInfo};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
@@ -19,7 +18,7 @@ pub use view::{Loading, PlayView};
 
 use crate::browser;
 use crate::setup::Setup;
-use record::{Open, Record};
+use record::Record;
 
 const CONSENT_KEY: &str = "driftwise-comments-v1";
 
@@ -48,6 +47,8 @@ enum Begin {
     Afresh,
     /// From the last snapshot, after a fault.
     Recover,
+    /// With what the visitor's snapshot has learned.
+    Carry,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +68,7 @@ pub struct Play {
     steps_wanted: RwSignal<usize>,
     begin: RwSignal<Option<Begin>>,
     own_data: StoredValue<Option<Uint8Array>, LocalStorage>,
+    brought_snapshot: StoredValue<Option<Uint8Array>, LocalStorage>,
 }
 
 impl Play {
@@ -76,7 +78,7 @@ impl Play {
         let (setup, notice) = match Setup::from_query(manifest, &query) {
             Ok(setup) => (setup, None),
             Err(why) => (
-                Setup::usual(manifest, &manifest.streams[0]),
+                Setup::usual(manifest, manifest.opening()),
                 Some(format!("The link could not be used: {why}. This is the usual stream.")),
             ),
         };
@@ -101,6 +103,7 @@ impl Play {
             steps_wanted: RwSignal::default(),
             begin: RwSignal::new(Some(Begin::Stored)),
             own_data: StoredValue::new_local(None),
+            brought_snapshot: StoredValue::new_local(None),
         };
         Effect::new(move || browser::set_query(&play.setup.with(Setup::query)));
         wasm_bindgen_futures::spawn_local(driver::drive(play, visible));

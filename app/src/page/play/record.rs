@@ -1,22 +1,14 @@
 //! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
 
+use driftwise_protocol::class::Open;
+use driftwise_protocol::race::Race;
 use driftwise_protocol::{
-    Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, ItemReport, Question,
-    QuestionId, Reply, Round, User,
+    Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, QuestionId, Reply, Round,
+    User,
 };
 use serde::{Deserialize, Serialize};
 
-use super::race::Race;
 use crate::setup::Setup;
-
-/// The model misses much in noisy text, so a comment is veiled well before it is called toxic.
-const VEIL_FROM: f32 = 0.15;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Open {
-    pub question: Question,
-    pub sensitive: bool,
-}
 
 /// One of the visitor's answers, as it is downloaded.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -52,12 +44,6 @@ pub struct Record {
     pub alert: Option<Alert>,
 }
 
-/// Whether a comment is toxic by its label, or may be by the model.
-pub fn is_sensitive(item: &ItemReport) -> bool {
-    matches!(item.input, Some(Input::Text(_)))
-        && (item.label == Some(1) || item.probabilities.get(1).is_some_and(|p| *p >= VEIL_FROM))
-}
-
 impl Record {
     pub fn new(setup: Setup) -> Self {
         Self {
@@ -75,11 +61,11 @@ impl Record {
         }
     }
 
-    /// `batch` is the latest one, which any new question is about. `balanced` is as for [`Race::record`].
-    pub fn observe(&mut self, event: Event, batch: Option<&BatchReport>, balanced: bool) {
+    /// `batch` is the latest one, which any new question is about.
+    pub fn observe(&mut self, event: Event, batch: Option<&BatchReport>, is_comments: bool) {
         match event {
             Event::Predicted(report) => {
-                self.race.record(&report, balanced);
+                self.race.record(&report, is_comments);
                 self.unlabelled = self.race.covered() == 0;
             }
             // Round 2 and undo are shown at once, so the engine's echo of them is passed over.
@@ -89,7 +75,7 @@ impl Record {
                     if question.focus.is_some() {
                         Some(false)
                     } else {
-                        batch.items.get(place).map(is_sensitive)
+                        batch.items.get(place).map(|item| is_comments && item.may_offend())
                     }
                 });
                 self.open.extend(sensitive.map(|sensitive| Open { sensitive, question }));

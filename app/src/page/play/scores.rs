@@ -1,13 +1,12 @@
-//! The chart of the race, the two gaps, and the counts.
+//! The visitor's scores: the race or an estimate, the guard, and the counts.
 
-use driftwise_protocol::{Accuracies, Reply, Task};
+use driftwise_protocol::{Accuracies, Reply};
 use leptos::prelude::*;
 
 use super::Play;
-use super::race::{Gap, Race, Runner};
-use crate::chart::{Line, LineChart};
+use crate::contest::Contest;
 use crate::item::percent;
-use crate::setup::{Setup, UNANSWERED};
+use crate::setup::Setup;
 
 #[component]
 pub fn Scores(play: Play) -> impl IntoView {
@@ -26,67 +25,16 @@ pub fn Scores(play: Play) -> impl IntoView {
             counts.map(|(id, name, value)| view! { <div><dt>{name}</dt><dd id=id>{value}</dd></div> })
         })
     };
+    let contest = move || {
+        let (manifest, setup) = (play.manifest, play.setup.get_untracked());
+        let (stream, span) = (setup.stream(manifest), if setup.own { 0 } else { 25 * setup.batch });
+        view! { <Contest manifest stream method=setup.method.name rival=setup.rival race=race.get() span /> }
+    };
     view! {
-        {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { view! { <Contest play race=race.get() /> }.into_any() }}
+        {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { contest().into_any() }}
         <Show when=move || play.setup.with(Setup::is_guarded)><Guard play /></Show>
         <dl class="counts">{counts}</dl>
     }
-}
-
-#[component]
-fn Contest(play: Play, race: Race) -> impl IntoView {
-    let setup = play.setup.get_untracked();
-    let title_of = |name: &str| {
-        play.manifest.catalog.method(name).map_or(name.to_owned(), |method| method.title.clone())
-    };
-    let (method, own_style) = (title_of(&setup.method.name), format!("method-{}", setup.method.name));
-    let (rival, rival_style, rival_in_words) = match setup.rival.as_str() {
-        UNANSWERED => {
-            ("no answers".to_owned(), format!("{own_style} dashed"), format!("{method} with no answers"))
-        }
-        name => (title_of(name), format!("method-{name}"), title_of(name)),
-    };
-    let lines = [
-        (Runner::Frozen, "frozen".to_owned(), "method-source".to_owned()),
-        (Runner::Rival, rival, rival_style),
-        (Runner::Method, method, own_style),
-    ];
-    let lines = lines.map(|(runner, label, style)| Line { label, style, points: race.line(runner) }).into();
-    let stream = setup.stream(play.manifest);
-    let (score, unit) = match stream.task {
-        Task::Tagging => ("Accuracy", "word"),
-        Task::Answering => ("Exact answers", "question"),
-        Task::Classification => (if stream.is_comments() { "Balanced accuracy" } else { "Accuracy" }, "item"),
-    };
-    let title = match race.covered() {
-        1 => format!("{score} on one {unit}"),
-        count => format!("{score} on the last {count} {unit}s"),
-    };
-    let span = if setup.own { 0 } else { 25 * setup.batch };
-    view! {
-        <h2>{title.clone()}</h2>
-        <LineChart lines marks=race.marks.clone() span title />
-        <ul class="gaps">
-            <GapLine id="gap-frozen" gap=race.gap(Runner::Frozen) other="the frozen model".to_owned() />
-            <GapLine id="gap-rival" gap=race.gap(Runner::Rival) other=rival_in_words />
-        </ul>
-    }
-}
-
-#[component]
-fn GapLine(id: &'static str, gap: Option<Gap>, other: String) -> impl IntoView {
-    let (figure, verdict) = match gap {
-        None => ("…".to_owned(), "too few items to tell".to_owned()),
-        Some(Gap { size, margin }) => {
-            let verdict = match () {
-                () if size.abs() <= margin => "still within noise",
-                () if size > 0.0 => "clearly ahead",
-                () => "clearly behind",
-            };
-            (format!("{:+.1}", 100.0 * size), format!("{verdict} (±{:.1})", 100.0 * margin))
-        }
-    };
-    view! { <li id=id><strong>{figure}</strong> <span>" points against " {other} ": " <em>{verdict}</em></span></li> }
 }
 
 /// What the random checks show, which needs no labels.

@@ -1,11 +1,13 @@
 //! Taking a run away: as a link, a command line, or files.
 
-use driftwise_app::message::{Failure, Slot};
+use driftwise_protocol::line::{Failure, Request, Response, Slot};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
+use web_sys::{File, HtmlInputElement};
 
-use super::{Play, saved};
+use super::{Begin, Play, saved};
+use crate::setup::Setup;
 use crate::{browser, engine};
 
 /// Of the lines in the answers file.
@@ -38,9 +40,21 @@ pub fn Share(play: Play) -> impl IntoView {
     };
     let forget = move |_| {
         play.own_data.set_value(None);
-        play.replace(crate::setup::Setup::usual(play.manifest, play.stream()), super::Begin::Afresh);
+        play.replace(Setup::usual(play.manifest, play.stream()), Begin::Afresh);
         spawn_local(saved::forget_all());
         said.set("Your runs and files are gone from this browser.");
+    };
+    let chosen = move |event| {
+        let input: HtmlInputElement = event_target(&event);
+        let Some(file) = input.files().and_then(|files| files.get(0)) else { return };
+        input.set_value("");
+        spawn_local(async move {
+            let outcome = open_snapshot(play, &file).await;
+            let failed = |why| format!("{} could not be opened: {why}.", file.name());
+            play.notice.set(Some(
+                outcome.map_or_else(failed, |()| format!("Going on with what {} has learned.", file.name())),
+            ));
+        });
     };
     view! {
         <fieldset>
@@ -53,10 +67,27 @@ pub fn Share(play: Play) -> impl IntoView {
                 <button disabled=move || !play.has_session() on:click=snapshot>"Download snapshot"</button>
                 <button class="quiet" on:click=forget>"Forget my runs and files"</button>
             </div>
+            <div class="field wide">
+                <label for="snapshot">"Go on from a snapshot"</label>
+                <input id="snapshot" type="file" aria-describedby="snapshot-help" on:change=chosen />
+                <small id="snapshot-help">"From this page or from " <code>"driftwise run --save"</code> ", with one of this site's models"</small>
+            </div>
             <p class="muted wide" role="status">{said}</p>
             <code id="command" class="wide">{command}</code>
         </fieldset>
     }
+}
+
+async fn open_snapshot(play: Play, file: &File) -> Result<(), String> {
+    let bytes = browser::read(file).await?;
+    let inspected = engine::call(Request::Inspect, std::slice::from_ref(&bytes)).await;
+    let (Response::Inspected(config), _) = inspected.map_err(|failure| failure.message)? else {
+        return Err(engine::unexpected().message);
+    };
+    let setup = Setup::like(play.manifest, &config)?;
+    play.brought_snapshot.set_value(Some(bytes));
+    play.replace(setup, Begin::Carry);
+    Ok(())
 }
 
 /// As JSON Lines, which no spreadsheet will take for formulas.

@@ -1,16 +1,15 @@
 //! The first screen: one item with its question, one chart, and the transport.
 
-use driftwise_app::message::{Failure, FailureKind};
+use driftwise_protocol::line::{Failure, FailureKind};
 use driftwise_protocol::{Detail, DeviceChoice, Input, ItemReport, Modality, Passage, User};
 use leptos::prelude::*;
 
 use super::drawer::Drawer;
-use super::question::QuestionCard;
-use super::record::is_sensitive;
 use super::scores::Scores;
 use super::{Begin, Consent, Play, Status, share};
 use crate::engine;
 use crate::item::{Comment, Picture};
+use crate::question::{Asking, QuestionCard};
 use crate::setup::Setup;
 
 /// The most items of the latest batch that are shown.
@@ -31,7 +30,7 @@ pub fn PlayView(play: Play) -> impl IntoView {
         <div class="stage">
             <section class="card ask" aria-label="Question">
                 {move || match stage.get() {
-                    None => view! { <QuestionCard play /> }.into_any(),
+                    None => view! { <QuestionCard asking=asking(play) /> }.into_any(),
                     Some(Status::Warning) => view! { <Warning play /> }.into_any(),
                     Some(Status::Stopped(failure)) => view! { <Fault play failure /> }.into_any(),
                     Some(_) => view! { <Loading /> }.into_any(),
@@ -44,6 +43,28 @@ pub fn PlayView(play: Play) -> impl IntoView {
         </div>
         <Strip play />
         <Drawer play />
+    }
+}
+
+fn asking(play: Play) -> Asking {
+    Asking {
+        current: Memo::new(move |_| play.record.with(|record| record.open.first().cloned())),
+        stream: Signal::derive(move || play.stream()),
+        idle: Signal::derive(move || idle_reason(play)),
+        shows_offensive: Signal::derive(move || play.consent.get() == Some(Consent::Shown)),
+        reply: Callback::new(move |reply| play.reply(reply)),
+        undo: Some((Signal::derive(move || play.to_undo().is_some()), Callback::new(move |()| play.undo()))),
+    }
+}
+
+fn idle_reason(play: Play) -> &'static str {
+    let setup = play.setup.get();
+    match () {
+        () if play.status.get() == Status::Finished => "That was the last item.",
+        () if !setup.asks(play.manifest) => "This method asks no questions. It works from the inputs alone.",
+        () if setup.user != User::Person => "A simulated user is answering, from the true labels.",
+        () if play.paused.get() => "Paused. Play or step for the next question.",
+        () => "No question right now. The stream runs on.",
     }
 }
 
@@ -66,11 +87,12 @@ pub fn Loading() -> impl IntoView {
 
 #[component]
 fn Warning(play: Play) -> impl IntoView {
+    let files = move || play.stream().files.as_ref().filter(|_| !play.manifest.hosting.engine);
     view! {
         <div class="waiting">
             <h2>"Comments can be offensive"</h2>
             <p>"This model looks for toxic comments, so some are insulting, and real ones can be hateful or obscene. Those that are likely toxic stay blurred unless you choose to see them."</p>
-            <p class="muted">{move || format!("The model is a download of about {} MB.", play.stream().files.megabytes())}</p>
+            <p class="muted">{move || files().map(|files| format!("The model is a download of about {} MB.", files.megabytes()))}</p>
             <div class="row">
                 <button class="primary" on:click=move |_| play.consent(Consent::Veiled)>"Continue, blurred"</button>
                 <button on:click=move |_| play.consent(Consent::Shown)>"Show everything"</button>
@@ -82,6 +104,9 @@ fn Warning(play: Play) -> impl IntoView {
 #[component]
 fn Fault(play: Play, failure: Failure) -> impl IntoView {
     let (title, action) = match failure.kind {
+        FailureKind::Download | FailureKind::Crash if play.manifest.hosting.engine => {
+            ("The server's engine is out of reach", "Try again")
+        }
         FailureKind::Download => ("A download failed", "Try again"),
         FailureKind::Crash => ("The engine stopped", "Continue on the CPU"),
         FailureKind::Input | FailureKind::Snapshot => ("This set-up can't run", "Use the usual set-up"),
@@ -161,7 +186,7 @@ fn Strip(play: Play) -> impl IntoView {
             right if right.contains(&false) => ("wrong", "✗ "),
             _ => ("right", "✓ "),
         };
-        let sensitive = is_sensitive(&item);
+        let sensitive = item.may_offend() && untrack(|| play.stream()).is_comments();
         let veiled = Signal::derive(move || sensitive && play.consent.get() != Some(Consent::Shown));
         let input = item.input.map(|input| match input {
             Input::Image(image) => view! { <Picture image label="An image of the stream" /> }.into_any(),

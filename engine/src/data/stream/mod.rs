@@ -8,10 +8,13 @@ use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
 
 use super::domain::Domain;
-use super::{Dataset, Label};
+use super::{Dataset, Label, Sample};
 use crate::shift::{RoundTrips, Shift};
 use crate::{Error, Result};
 use plan::Plan;
+
+/// What a warm-up that is given as a share is a share of, where the stream has no end.
+const LIVE_DOMAIN_SIZE: usize = 1000;
 
 /// Where a stream stands.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -98,7 +101,8 @@ impl Stream {
     }
 
     pub fn remaining(&self) -> usize {
-        self.plan.samples_from(self.cursor.leg).saturating_sub(self.cursor.offset)
+        let planned = self.plan.samples_from(self.cursor.leg).saturating_sub(self.cursor.offset);
+        if self.data().is_live { 0 } else { planned }
     }
 
     pub fn at_start_of_domain(&self) -> bool {
@@ -182,6 +186,26 @@ impl Stream {
         Ok(Some(drawn))
     }
 
+    /// A batch of a live stream, under its one shift.
+    pub fn admit(&mut self, samples: Vec<Sample>) -> Result<Drawn> {
+        let (position, domain) = (self.cursor.position, self.plan.round(0)[0]);
+        let item = |(Sample { input, label }, row): (Sample, usize)| {
+            let (input, clean) = shifted(domain, input, self.plan.seed, row)?;
+            Ok(Item { row, input, clean, label })
+        };
+        let items = samples.into_iter().zip(position..).map(item).collect::<Result<Vec<_>>>()?;
+        let (domain, begins_domain) = (domain.name.clone(), position == 0);
+        self.cursor.position += items.len();
+        Ok(Drawn {
+            domain,
+            begins_domain,
+            ends_domain: false,
+            domain_size: LIVE_DOMAIN_SIZE,
+            position,
+            items,
+        })
+    }
+
     fn end_leg(&mut self) {
         self.cursor.drawn += std::mem::take(&mut self.cursor.offset);
         self.cursor.leg += 1;
@@ -190,15 +214,19 @@ impl Stream {
 
     fn item(&self, round: &[&Domain], place: usize, position: usize) -> Result<Item> {
         let (domain, row) = self.rows[place];
-        let Domain { rows, part, shift, .. } = round[domain];
-        let stored = rows.input(row)?;
+        let Domain { rows, part, .. } = round[domain];
         let key = if self.plan.is_mixed() { place } else { position };
-        let (input, clean) = match shift {
-            Some(shift) => (shift.apply(&stored, self.plan.seed, key)?, Some(stored)),
-            None => (stored, None),
-        };
-        Ok(Item { row: row - part.rows.start, input, clean, label: rows.label(row) })
+        let (input, clean) = shifted(round[domain], rows.input(row)?, self.plan.seed, key)?;
+        Ok(Item { row: rows.index(row) - part.rows.start, input, clean, label: rows.label(row) })
     }
+}
+
+/// The input as a domain shows it, and as it was if that differs.
+fn shifted(domain: &Domain, stored: Input, seed: u64, key: usize) -> Result<(Input, Option<Input>)> {
+    Ok(match &domain.shift {
+        Some(shift) => (shift.apply(&stored, seed, key)?, Some(stored)),
+        None => (stored, None),
+    })
 }
 
 #[cfg(test)]

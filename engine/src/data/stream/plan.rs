@@ -89,7 +89,7 @@ impl Plan {
     }
 
     fn size_of(&self, domain: &Domain) -> usize {
-        self.limit.min(domain.pool.len())
+        self.limit.min(domain.pool_size())
     }
 
     /// The sizes of the legs of this leg's round.
@@ -141,12 +141,13 @@ impl Plan {
 
         let (mut deals, mut taken) = (HashMap::new(), HashMap::new());
         let mut next_row = |place: usize| {
-            let Domain { part, pool, .. } = round[place];
-            let deal = deals.entry(place).or_insert_with(|| self.deal(part, pool));
+            let (domain, part) = (round[place], &round[place].part);
+            let deal = deals.entry(place).or_insert_with(|| self.deal(domain));
             let hand = if self.data.is_corrupted() { place } else { part.rows.start };
             let taken = taken.entry(hand).or_insert_with(|| self.taken_before(leg, drawn, part));
             *taken += 1;
-            deal[(*taken - 1) % deal.len()]
+            let turn = (*taken - 1) % domain.pool_size();
+            domain.pool_row(deal.as_ref().map_or(turn, |deal| deal[turn] as usize))
         };
         let mut rows: Vec<(usize, usize)> =
             domains.into_iter().map(|place| (place, next_row(place))).collect();
@@ -154,18 +155,19 @@ impl Plan {
             rows.shuffle(&mut generator(self.seed, Purpose::Order, drawn));
         }
         if self.order == Order::ByClass {
-            rows.sort_by_key(|(_, row)| self.data.rows.label(*row).and_then(|label| label.class()));
+            rows.sort_by_cached_key(|(_, row)| self.data.rows.label(*row).and_then(|label| label.class()));
         }
         rows
     }
 
-    /// Each part has its own, since parallel languages would otherwise show the same questions.
-    fn deal(&self, part: &Part, pool: &[usize]) -> Vec<usize> {
-        let mut deal = pool.to_vec();
-        if self.order != Order::File {
-            deal.shuffle(&mut generator(self.seed, Purpose::Draw, part.key()));
-        }
-        deal
+    /// The order of a domain's pool, unless that is the file's. Each part has its own, since parallel
+    /// languages would otherwise show the same questions.
+    fn deal(&self, domain: &Domain) -> Option<Vec<u32>> {
+        (self.order != Order::File).then(|| {
+            let mut deal: Vec<u32> = (0..domain.pool_size() as u32).collect();
+            deal.shuffle(&mut generator(self.seed, Purpose::Draw, domain.part.key()));
+            deal
+        })
     }
 
     /// How many of a part's rows the legs before this one took.

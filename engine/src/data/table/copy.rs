@@ -3,7 +3,8 @@
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::{Form, Row, Table, column_key};
+use super::columns::TextColumn;
+use super::{Columns, Form, IN_MEMORY, Row, Spool, Table, column_key};
 use crate::data::decode_text;
 use crate::{Error, Result};
 
@@ -14,14 +15,17 @@ impl Table {
         if content.trim().is_empty() {
             return Err(Error::Data("the file is empty".into()));
         }
-        let rows =
-            content.split_inclusive('\n').zip(1..).map(|(text, line)| Row { line, cells: vec![text.into()] });
+        let mut rows = Spool::new(IN_MEMORY);
+        for (text, line) in content.split_inclusive('\n').zip(1..) {
+            rows.push(&Row::plain(line, vec![text.into()]))?;
+        }
         Ok(Self {
-            columns: vec!["text".into()],
-            rows: rows.collect(),
-            text: 0,
-            label: None,
+            columns: Columns::new(&["text".into()], TextColumn::default(), None)?,
+            rows,
+            splits: Default::default(),
             form: Form::Lines,
+            is_marked: false,
+            on_bad: Default::default(),
         })
     }
 
@@ -30,47 +34,42 @@ impl Table {
         match self.form {
             Form::Csv(b'\t') => "tsv",
             Form::Csv(_) => "csv",
-            Form::JsonLines(_) => "jsonl",
+            Form::JsonLines => "jsonl",
             Form::Lines => "txt",
         }
     }
 
-    pub fn truncate(&mut self, rows: usize) {
-        self.rows.truncate(rows);
-    }
-
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.rows.iter().map(|row| row.cell(self.text))
+    pub fn texts(&self) -> Result<Vec<String>> {
+        self.rows.iter().map(|row| Ok(row?.cell(self.columns.text).to_owned())).collect()
     }
 
     /// In UTF-8, with one of `texts` for each row.
     pub fn copy_with(&self, texts: &[String]) -> Result<Vec<u8>> {
-        match &self.form {
+        let (rows, key) =
+            (self.rows.iter().collect::<Result<Vec<_>>>()?, &self.columns.names[self.columns.text]);
+        match self.form {
             Form::Lines => Ok(texts.concat().into_bytes()),
             Form::Csv(delimiter) => self
-                .csv_with(*delimiter, texts)
+                .csv_with(rows, delimiter, texts)
                 .map_err(|error| Error::Data(format!("the copy can't be made: {error}"))),
-            Form::JsonLines(content) => {
-                let lines: Vec<&str> = content.lines().collect();
+            Form::JsonLines => {
                 let line = |(row, text): (&Row, &String)| {
-                    let replaced = with_value(lines[row.line as usize - 1], &self.columns[self.text], text);
-                    replaced.ok_or_else(|| {
-                        Error::Data(format!("line {}: no `{}`", row.line, self.columns[self.text]))
-                    })
+                    let replaced =
+                        row.json.as_ref().and_then(|json| with_value(json, &column_key(key), text));
+                    replaced.ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))
                 };
-                Ok(self.rows.iter().zip(texts).map(line).collect::<Result<String>>()?.into_bytes())
+                Ok(rows.iter().zip(texts).map(line).collect::<Result<String>>()?.into_bytes())
             }
         }
     }
 
-    fn csv_with(&self, delimiter: u8, texts: &[String]) -> csv::Result<Vec<u8>> {
+    fn csv_with(&self, rows: Vec<Row>, delimiter: u8, texts: &[String]) -> csv::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let mut writer =
             csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(&mut bytes);
-        writer.write_record(&self.columns)?;
-        for (row, text) in self.rows.iter().zip(texts) {
-            let mut cells = row.cells.clone();
-            cells[self.text] = without_new_formula(row.cell(self.text), text);
+        writer.write_record(&self.columns.names)?;
+        for (Row { mut cells, .. }, text) in rows.into_iter().zip(texts) {
+            cells[self.columns.text] = without_new_formula(&cells[self.columns.text], text);
             writer.write_record(cells)?;
         }
         writer.flush()?;

@@ -38,12 +38,61 @@ fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
 }
 
+fn open(file: &str, reading: Reading) -> Dataset {
+    let reader = TableReader::open(Cursor::new(file.to_owned()), reading).unwrap();
+    Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()]).unwrap()
+}
+
+fn texts(data: &Dataset) -> Vec<String> {
+    (0..data.count()).map(|row| data.sample(row).unwrap().input.text().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn columns_of_unusual_names_are_told_by_their_cells_and_named_in_a_note() {
+    let file = "Survey;;\nId;Feedback;Verdict\n1;it broke at once;Bad\n2;works like a charm;GOOD\n";
+    let data = open(file, Reading::default());
+    assert_eq!(texts(&data), ["it broke at once", "works like a charm"]);
+    assert_eq!(data.labels().collect::<Vec<_>>(), [Some(Label::of(0)), Some(Label::of(1))]);
+    assert!(data.notes()[0].contains("`Feedback`") && data.notes()[1].contains("`Verdict`"));
+
+    let flags = "text,paid,liked\na,0,1\nb,1,1\n";
+    let unsure = open(flags, Reading::default());
+    assert!(!unsure.has_labels() && unsure.notes()[0].contains("`paid`, `liked`"));
+    let chosen = open(flags, Reading { label_column: Some("Liked"), ..Reading::default() });
+    assert!(chosen.labels().all(|label| label == Some(Label::of(1))));
+}
+
+#[test]
+fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
+    let lines = |file| texts(&open(file, Reading { may_be_lines: true, ..Reading::default() }));
+    assert_eq!(lines("Well, no\n\n\"Oh, review\ntext\n"), ["Well, no", "\"Oh, review", "text"]);
+    assert_eq!(lines("Export\nid\ttext\n1\ta, b\n2\tc\n"), ["a, b", "c"]);
+    assert_eq!(
+        lines("text\tid\n\"Jaws\" bored me\t1\n\"Ugh\t2\n\"a\"\t3"),
+        ["\"Jaws\" bored me", "\"Ugh", "a"]
+    );
+}
+
+#[test]
+fn skipped_rows_are_listed_and_the_others_keep_their_index() {
+    let data = open(
+        "text,label\na,good\nb,c,bad\nd,meh\ne,0\n",
+        Reading { on_bad: OnBad::Skip, ..Reading::default() },
+    );
+    assert_eq!((texts(&data), data.rows.index(1)), (vec!["a".to_owned(), "e".to_owned()], 3));
+    let Skipped { count: 2, rows, .. } = data.skipped() else { panic!("two rows are bad") };
+    assert!(rows[0].starts_with("line 3: 3 cells") && rows[1].starts_with("line 4, column `label`"));
+}
+
 #[test]
 fn a_bad_file_is_refused_with_its_place() {
     for (file, expected) in [
         ("", "empty"),
         ("text,label\n", "no rows"),
-        ("body,label\nhi,0\n", "The header has: body, label"),
+        ("id,label\n7,0\n", "The header has `id`, `label`"),
+        ("title,body\nwhat a day,it rained all day\n", "`title`, `body`; choose one with --text-column"),
+        ("text,class,target\nhi,0,1\n", "`class`, `target`; choose one with --label-column"),
+        ("nice one,toxic\nyou fool,toxic\nhi,0\n", "no header"),
         ("comment,review\na,b\n", "`comment`, `review`"),
         ("label,text\n0,fine\n1,\"cut of", "line 3: a quote opens"),
         ("text,label\nfine,0\n\ncut", "line 4: 1 cells"),

@@ -73,6 +73,10 @@ impl Method for Staf {
         .needs_fixed_classes()
     }
 
+    fn beyond_weights(&self) -> Option<String> {
+        Some("its memory of earlier items".into())
+    }
+
     async fn predict(
         &self,
         memory: &mut Memory,

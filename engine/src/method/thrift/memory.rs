@@ -17,6 +17,7 @@ const TINY: f32 = 1e-12;
 /// How many pairs of answers in a row are looked at for runs, and the share of repeats past chance that shows them.
 const RUN_PAIRS: RangeInclusive<usize> = 4..=12;
 const RUN_SHARE: f32 = 0.25;
+const FEWEST_REFUSALS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Target {
@@ -76,6 +77,13 @@ impl Memory {
         RUN_PAIRS
             .contains(&pairs)
             .then(|| repeats as f32 / pairs as f32 >= chance + RUN_SHARE * (1.0 - chance))
+    }
+
+    /// Whether most of the latest answers refused every class on offer.
+    pub fn is_mostly_refusals(&self) -> bool {
+        let latest = self.0.iter().rev().take(*RUN_PAIRS.end());
+        let refusals = latest.clone().filter(|lesson| matches!(lesson.target, Target::IsNoneOf(_))).count();
+        refusals >= FEWEST_REFUSALS && 2 * refusals > latest.len()
     }
 
     /// Without replacement. A lesson is half as likely as one that is `half_life` newer.

@@ -11,11 +11,12 @@ use driftwise_protocol::{Input, MethodInfo, Modality, Range, Reason, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, Describe, GREY, IMAGENET, PERSON, SHARE, choice, count, setting, up_to};
+use super::describe::{self, Describe, GREY, IMAGENET, PERSON, SHARE, VIT, choice, count, setting, up_to};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::{Ask, Feedback, top_classes};
 use crate::learner::{Batch, Feed, Learner};
+use crate::model::Weights;
 use crate::random::Purpose;
 use memory::{Lesson, Memory, Target};
 use prior::{Balance, Prior};
@@ -89,6 +90,12 @@ impl Method for Thrift {
                 json!([3, 5]),
                 "Optimiser steps for 200 images, or for 10 answers",
             ),
+            setting(
+                "kernel_rms",
+                up_to(10.0),
+                json!([0.09, null]),
+                "With params=all, lr shrinks for a model whose kernels have a root mean square under this",
+            ),
             setting("replay", count(0, 1024), json!(128), "Answers to keep and learn from again"),
             setting("doubt", SHARE, json!(0.1), "The chance that it gives any answer of being wrong"),
             setting(
@@ -141,7 +148,12 @@ impl Method for Thrift {
                 json!({ "params": ["all", "norm"], "lr": [3e-4, 3e-4], "stored_stats": null, "guard": 0.2 }),
             )
             .preset(GREY, None, json!({ "mirror": false }))
-            .preset(IMAGENET, Some(64), json!({ "lr": 2e-5 }))
+            .preset(IMAGENET, Some(64), json!({ "lr": 2e-5, "kernel_rms": 0.0 }))
+            .preset(
+                VIT,
+                Some(16),
+                json!({ "params": "norm", "lr": 3e-4, "trust": 0.0, "views": 1, "wary": false }),
+            )
             .preset(PERSON, Some(8), json!({}))
     }
 
@@ -221,6 +233,29 @@ impl Method for Thrift {
 
     fn prepare(&self, state: &State, learner: &Learner, input: Input) -> Result<Input> {
         self.mend(&mut state.respeller.clone(), learner, &input)
+    }
+
+    fn weights(&self, state: &State, learner: &mut Learner) -> Result<Weights> {
+        match learner.model().modality() {
+            Modality::Image => state.sight.weights(learner, 0),
+            Modality::Text => Ok(learner.weights().clone()),
+        }
+    }
+
+    fn beyond_weights(&self) -> Option<String> {
+        let parts = [
+            (self.views > 1, "the mean over several views (views=1)"),
+            (self.wary, "the frozen model's say (wary=false)"),
+            (self.respell, "respelling (respell=false)"),
+            (self.balances(), "balancing (balance=never)"),
+        ];
+        let used: Vec<&str> =
+            parts.into_iter().filter_map(|(is_used, part)| is_used.then_some(part)).collect();
+        (!used.is_empty()).then(|| used.join(" and "))
+    }
+
+    fn balances(&self) -> bool {
+        !matches!(self.balance, Balance::Never)
     }
 
     fn note(&self, _: usize) -> Option<String> {

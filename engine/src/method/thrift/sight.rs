@@ -11,6 +11,7 @@ use super::{IMAGES_A_ROUND, State, Thrift, views};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::learner::{Batch, Learner, Outputs, Tracked};
+use crate::model::Weights;
 use crate::picture::Picture;
 
 /// The frozen model's say while the images are lopsided, until the answers show better.
@@ -33,6 +34,13 @@ impl Sight {
     /// By the images alone, among which a bad shift can pass for one class.
     pub fn seems_lopsided(&self) -> bool {
         self.lopsidedness >= LOPSIDED
+    }
+
+    /// Those that predict this view.
+    pub fn weights(&self, learner: &mut Learner, view: usize) -> Result<Weights> {
+        let mut weights = learner.tuned()?.teacher();
+        self.statistics.get(view).into_iter().for_each(|own| own.put(learner.model(), &mut weights));
+        Ok(weights)
     }
 
     /// A pass to learn from, on images that are all of one view.
@@ -62,13 +70,12 @@ impl Thrift {
         sight.statistics.resize_with(self.views, Running::default);
         let blend = Blend::new(&model, pictures.len(), IMAGES_A_ROUND, !sight.is_varied);
         let mut all = Vec::new();
-        for (view, running) in sight.statistics.iter_mut().enumerate() {
+        for view in 0..self.views {
             let seen: Vec<_> =
                 pictures.iter().map(|picture| views::view(picture, view, self.mirror)).collect();
-            let mut weights = learner.tuned()?.teacher();
-            running.put(&model, &mut weights);
+            let weights = sight.weights(learner, view)?;
             let outputs = learner.run(&weights, blend.feed(&seen))?;
-            running.follow(&model, outputs.measured, blend).await?;
+            sight.statistics[view].follow(&model, outputs.measured, blend).await?;
             all.push(outputs.logits);
         }
         let adapted = read_rows(Tensor::stack::<3>(all, 0).mean_dim(0).squeeze_dim(0)).await?;
@@ -101,7 +108,9 @@ impl State {
         let sample: Vec<_> = spread.chain(earlier.take(ENOUGH.saturating_sub(latest.len()))).collect();
         let found = statistics::lopsidedness(learner, &sample).await?;
         sight.lopsidedness = found.max(LINGERING * sight.lopsidedness + (1.0 - LINGERING) * found);
-        let is_refuted = self.answers.comes_in_runs(learner.model().classes().len()) == Some(false);
+        // With many classes, few answers name one. But a batch of few classes would have them on offer.
+        let runs = self.answers.comes_in_runs(learner.model().classes().len());
+        let is_refuted = runs.map_or_else(|| self.answers.is_mostly_refusals(), |runs| !runs);
         (sight.is_varied, sight.unjudged) = (!sight.seems_lopsided() || is_refuted, 0);
         for running in sight.statistics.iter_mut().filter(|_| !sight.is_varied) {
             running.forget_deep(learner.model()).await?;

@@ -97,6 +97,9 @@ impl Running {
 
     /// Takes the statistics that a pass used, unless they are not finite.
     pub async fn follow(&mut self, model: &Model, measured: Vec<Measured>, blend: Blend) -> Result<()> {
+        if measured.is_empty() {
+            return Ok(());
+        }
         let (ids, mut used) = (ids(model), model.source.clone());
         if self.0.is_empty() {
             self.0 = read(used.joined(&ids)).await?;

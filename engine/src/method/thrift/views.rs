@@ -29,7 +29,8 @@ fn median(picture: &Picture) -> Picture {
 }
 
 pub(super) fn view(picture: &Picture, view: usize, may_mirror: bool) -> Picture {
-    moved(&VIEWS[view](picture), [0, 0], may_mirror && view % 2 == 1)
+    let seen = VIEWS[view](picture);
+    if may_mirror && view % 2 == 1 { moved(&seen, [0, 0], true) } else { seen }
 }
 
 /// A view, moved by whole pixels so that its statistics stay the same, and perhaps mirrored.

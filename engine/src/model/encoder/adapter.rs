@@ -8,13 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::EncoderFiles;
 use super::head::layer_names;
 use crate::kernel::linear;
+use crate::model::low_rank::LORA_SCALE;
 use crate::model::weights::{Linear, Loader, Slot};
 use crate::model::{Checkpoint, Role, Weights};
 use crate::random::{Purpose, generator};
 use crate::{Error, Result};
-
-/// α / rank, as in LoRA with α = 2 × rank.
-const LORA_SCALE: f32 = 2.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AdapterCard {

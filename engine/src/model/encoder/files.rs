@@ -47,11 +47,23 @@ impl EncoderFiles {
         }
     }
 
+    /// How wide its head for this task is.
+    pub fn outputs(&self, task: Task) -> Result<usize> {
+        self.weights
+            .shape(&format!("{}.weight", layer_names(self.config.family, task).1))
+            .map(|[outputs, _]| outputs)
+    }
+
+    /// What its head is for.
+    pub fn card(&mut self) -> Result<AdapterCard> {
+        Self::trim(&mut self.weights);
+        self.adapter.as_ref().map_or_else(|| own_card(&self.config, &self.weights), AdapterCard::of)
+    }
+
     /// The configuration, the tokenizer, the tensors of the body and of one head, and what that head is for.
-    pub(super) fn merged(self) -> Result<(EncoderConfig, Vec<u8>, Checkpoint, AdapterCard)> {
+    pub(super) fn merged(mut self) -> Result<(EncoderConfig, Vec<u8>, Checkpoint, AdapterCard)> {
+        let card = self.card()?;
         let Self { config, tokenizer, mut weights, adapter } = self;
-        Self::trim(&mut weights);
-        let card = adapter.as_ref().map_or_else(|| own_card(&config, &weights), AdapterCard::of)?;
         weights.tensors.extend(adapter.into_iter().flat_map(|adapter| adapter.tensors));
         let (hidden, output) = layer_names(config.family, card.task);
         weights.tensors.retain(|name, _| {
@@ -75,7 +87,9 @@ impl EncoderFiles {
         let mut json = config.json.clone();
         let endings = ARCHITECTURES.iter().filter(|(task, _)| *task == card.task);
         json["architectures"] = endings.map(|(_, ending)| format!("{class}{ending}")).collect();
-        json["driftwise_max_tokens"] = json!(card.max_tokens);
+        if card.max_tokens < usize::MAX {
+            json["driftwise_max_tokens"] = json!(card.max_tokens);
+        }
         let labels = if card.task == Task::Answering { numbered_classes(2) } else { card.classes.clone() };
         json["id2label"] =
             labels.iter().enumerate().map(|(id, name)| (id.to_string(), name.as_str())).collect();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::naming::{Family, tidy};
 use crate::Result;
-use crate::data::{IMAGENET_CLASSES, imagenet_classes};
+use crate::data::{IMAGENET_CLASSES, Resizing, imagenet_classes};
 use crate::model::{Checkpoint, numbered_classes};
 
 /// Where RobustBench's wrappers keep a mean and a deviation.
@@ -19,17 +19,35 @@ pub struct ImageCard {
     /// For each channel, on pixels from 0 to 1.
     pub mean: Vec<f32>,
     pub deviation: Vec<f32>,
+    /// Where its publisher states one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resizing: Option<Resizing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attention: Option<Attention>,
+}
+
+/// What a ViT needs besides.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Attention {
+    pub heads: usize,
+    /// LayerNorm's.
+    pub epsilon: f32,
 }
 
 impl ImageCard {
+    pub fn new(classes: Vec<String>, side: usize, mean: Vec<f32>, deviation: Vec<f32>) -> Self {
+        Self { classes, side, mean, deviation, resizing: None, attention: None }
+    }
+
     /// The settings of whoever publishes weights named like these, and a note if that is a guess.
     pub fn by_convention(checkpoint: &mut Checkpoint) -> Result<(Self, Option<String>)> {
         tidy(checkpoint);
         let family = Family::of(checkpoint)?;
         let head = family.head(checkpoint);
         let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
-        let [.., stem_side] = checkpoint.shape::<4>(&format!("{}.weight", family.naming().stem[0]))?;
+        let [.., stem_side] = family.stem(checkpoint)?;
         let (publisher, usual) = match (family, head, classes) {
+            _ if family.vit_naming().is_some() => ("ViT", [[0.5; 3]; 2]),
             _ if stem_side > 3 => ("ImageNet", IMAGENET),
             (Family::Wide, ..) => ("RobustBench's Wide ResNet", [[0.0; 3], [1.0; 3]]),
             (Family::ResNeXt, ..) => ("RobustBench's ResNeXt", [[0.5; 3]; 2]),
@@ -49,13 +67,14 @@ impl ImageCard {
         let [mean, deviation] = stated.unwrap_or_else(|| usual.map(Vec::from));
         let classes =
             if classes == IMAGENET_CLASSES { imagenet_classes() } else { numbered_classes(classes) };
-        Ok((Self { classes, side: if stem_side > 3 { 224 } else { 32 }, mean, deviation }, note))
+        Ok((Self::new(classes, if stem_side > 3 { 224 } else { 32 }, mean, deviation), note))
     }
 
     pub(super) fn fits(&self, channels: usize, classes: usize) -> bool {
         [self.mean.len(), self.deviation.len(), self.classes.len()] == [channels, channels, classes]
             && [1, 3].contains(&channels)
             && (1..=4096).contains(&self.side)
+            && self.resizing.is_none_or(|resizing| (self.side..=4 * self.side).contains(&resizing.short_side))
             && self.mean.iter().all(|mean| mean.is_finite())
             && self.deviation.iter().all(|deviation| *deviation > 0.0)
     }

@@ -1,15 +1,16 @@
-//! Image classifiers: input normalisation, a convolutional body, a mean pool and a linear head.
+//! Image classifiers: input normalisation, a ResNet or a ViT, a mean pool and a linear head.
 
 mod card;
 mod layers;
 mod naming;
 mod resnet;
+mod vit;
 mod wide;
 
 use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Image, Input, Modality};
 
-pub use card::ImageCard;
+pub use card::{Attention, ImageCard};
 
 use super::weights::{Linear, Loader};
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
@@ -21,6 +22,11 @@ use naming::Family;
 
 trait Body {
     fn width(&self) -> usize;
+
+    /// How many transformer layers it has.
+    fn layers(&self) -> usize {
+        0
+    }
 
     /// `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4>;
@@ -76,7 +82,16 @@ impl Network for Classifier {
     }
 
     fn framing(&self) -> Option<Framing> {
-        Some(Framing::new(self.card.side, self.card.mean.len()))
+        Some(
+            self.card
+                .resizing
+                .into_iter()
+                .fold(Framing::new(self.card.side, self.card.mean.len()), Framing::with),
+        )
+    }
+
+    fn layers(&self) -> usize {
+        self.body.layers()
     }
 
     fn check(&self, input: &Input) -> Result<()> {
@@ -114,7 +129,7 @@ impl Network for Classifier {
 
 impl Model {
     #[doc(hidden)]
-    pub fn resnet(mut checkpoint: Checkpoint, compute: &Compute) -> Result<Self> {
+    pub fn image(mut checkpoint: Checkpoint, compute: &Compute) -> Result<Self> {
         let usual = ImageCard::by_convention(&mut checkpoint)?;
         let (card, note) = checkpoint.card()?.map_or(usual, |card| (card, None));
         checkpoint.tensors.retain(|name, _| !card::BUFFERS.as_flattened().contains(&name.as_str()));
@@ -122,9 +137,9 @@ impl Model {
         let family = Family::of(&checkpoint)?;
         let head = family.head(&checkpoint);
         let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
-        let [_, channels, ..] = checkpoint.shape::<4>(&format!("{}.weight", family.naming().stem[0]))?;
+        let [_, channels, ..] = family.stem(&checkpoint)?;
         if !card.fits(channels, classes) {
-            let ImageCard { classes: named, side, mean, deviation } = card;
+            let ImageCard { classes: named, side, mean, deviation, .. } = card;
             return Err(Error::Model(format!(
                 "the tensors have {channels} input channels and {classes} classes, which do not go with {} class names, \
                  a side of {side}, the mean {mean:?} and the deviation {deviation:?}; correct the model's metadata",
@@ -132,8 +147,11 @@ impl Model {
             )));
         }
         let mut loader = Loader::new(checkpoint, compute);
-        let body: Box<dyn Body> = match family {
-            Family::Wide => Box::new(wide::WideResNet::load(&mut loader, channels)?),
+        let body: Box<dyn Body> = match (family, family.vit_naming()) {
+            (_, Some(naming)) => {
+                Box::new(vit::VisionTransformer::load(&mut loader, naming, card.side, card.attention)?)
+            }
+            (Family::Wide, _) => Box::new(wide::WideResNet::load(&mut loader, channels)?),
             _ => Box::new(resnet::ResNet::load(&mut loader, family.naming(), channels)?),
         };
         let head = loader.linear(head, body.width(), classes, Role::Head)?;

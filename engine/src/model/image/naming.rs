@@ -45,8 +45,53 @@ const RESNEXT: Naming = Naming {
     heads: &["classifier"],
 };
 
+pub(super) struct VitNaming {
+    pub patch: &'static str,
+    pub class_token: &'static str,
+    pub positions: &'static str,
+    /// What comes before a block's number. The next five are a block's parts.
+    pub blocks: &'static str,
+    pub norms: [&'static str; 2],
+    pub projections: &'static [&'static str],
+    pub output: &'static str,
+    pub expand: &'static str,
+    pub contract: &'static str,
+    pub last_norm: &'static str,
+    head: &'static str,
+}
+
+const TRANSFORMERS_VIT: VitNaming = VitNaming {
+    patch: "vit.embeddings.patch_embeddings.projection",
+    class_token: "vit.embeddings.cls_token",
+    positions: "vit.embeddings.position_embeddings",
+    blocks: "vit.encoder.layer",
+    norms: ["layernorm_before", "layernorm_after"],
+    projections: &["attention.attention.query", "attention.attention.key", "attention.attention.value"],
+    output: "attention.output.dense",
+    expand: "intermediate.dense",
+    contract: "output.dense",
+    last_norm: "vit.layernorm",
+    head: "classifier",
+};
+
+const TIMM_VIT: VitNaming = VitNaming {
+    patch: "patch_embed.proj",
+    class_token: "cls_token",
+    positions: "pos_embed",
+    blocks: "blocks",
+    norms: ["norm1", "norm2"],
+    projections: &["attn.qkv"],
+    output: "attn.proj",
+    expand: "mlp.fc1",
+    contract: "mlp.fc2",
+    last_norm: "norm",
+    head: "head",
+};
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Family {
+    TransformersVit,
+    TimmVit,
     Torchvision,
     Transformers,
     /// RobustBench's ResNeXt-29.
@@ -62,12 +107,14 @@ impl Family {
             ("stage_1", Self::ResNeXt),
             ("block1", Self::Wide),
             ("layer1", Self::Torchvision),
+            ("vit", Self::TransformersVit),
+            ("patch_embed", Self::TimmVit),
         ];
         marks.into_iter().find(|(part, _)| checkpoint.has_part(part)).map(|(_, family)| family).ok_or_else(|| {
             let first = checkpoint.tensors.keys().next().map_or("no tensors".to_owned(), |name| format!("`{name}`"));
             Error::Model(format!(
-                "the weights have {first}, and no `layer1`, `resnet`, `stage_1` or `block1`, so they are no ResNet, \
-                 ResNeXt or Wide ResNet; for a text model, give its folder"
+                "the weights have {first}, and no `layer1`, `resnet`, `stage_1`, `block1`, `vit` or `patch_embed`, \
+                 so they are no ResNet, ResNeXt, Wide ResNet or ViT; for a text model, give its folder"
             ))
         })
     }
@@ -75,14 +122,28 @@ impl Family {
     /// A Wide ResNet shares only its first convolution and its head with this.
     pub fn naming(self) -> &'static Naming {
         match self {
-            Self::Torchvision | Self::Wide => &TORCHVISION,
             Self::Transformers => &TRANSFORMERS,
             Self::ResNeXt => &RESNEXT,
+            _ => &TORCHVISION,
         }
     }
 
+    pub fn vit_naming(self) -> Option<&'static VitNaming> {
+        match self {
+            Self::TransformersVit => Some(&TRANSFORMERS_VIT),
+            Self::TimmVit => Some(&TIMM_VIT),
+            _ => None,
+        }
+    }
+
+    /// The shape of the kernel that reads the pixels.
+    pub fn stem(self, checkpoint: &Checkpoint) -> Result<[usize; 4]> {
+        checkpoint
+            .shape(&format!("{}.weight", self.vit_naming().map_or(self.naming().stem[0], |vit| vit.patch)))
+    }
+
     pub fn head(self, checkpoint: &Checkpoint) -> &'static str {
-        let heads = self.naming().heads;
+        let heads = self.vit_naming().map_or(self.naming().heads, |vit| std::slice::from_ref(&vit.head));
         heads.iter().find(|head| checkpoint.has_part(head)).unwrap_or(&heads[0])
     }
 }
@@ -90,8 +151,9 @@ impl Family {
 /// Takes off the prefixes of `DataParallel` and of wrappers, and drops what no forward pass reads.
 pub(super) fn tidy(checkpoint: &mut Checkpoint) {
     checkpoint.rename(|mut name| {
-        while let Some(rest) =
-            ["module.", "model.", "_orig_mod."].iter().find_map(|prefix| name.strip_prefix(prefix))
+        while let Some(rest) = ["module.", "model.", "_orig_mod.", "timm_model."]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))
         {
             name = rest;
         }

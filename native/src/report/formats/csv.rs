@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use crate::report::table::{Entry, Number, Table};
+use crate::spreadsheet::inert;
 
 /// What a number spreads into, as the ends of the columns' headings. A part that no row has is left out.
 type Part = (&'static str, fn(&Number) -> Option<String>);
@@ -15,11 +16,6 @@ const PARTS: [Part; 6] = [
 
 fn decimal(value: f64) -> String {
     ((value * 1e4).round() / 1e4 + 0.0).to_string()
-}
-
-/// A spreadsheet runs a cell that starts as a formula does.
-fn inert(text: &str) -> String {
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.to_owned() }
 }
 
 /// Every row carries the notes, so that they outlive sorting and merging.

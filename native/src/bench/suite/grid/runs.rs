@@ -19,7 +19,7 @@ impl Grid<'_> {
         let mut config = Config::deserialize(Value::Object(fields.into_iter().collect()))?;
         (config.method, config.source) = (Some(method.name.clone()), false);
         if let Some(name) = preset.as_ref().and_then(Value::as_str) {
-            let preset = crate::run::preset(Some(&method.name), name)?;
+            let preset = crate::flags::preset(Some(&method.name), name)?;
             (config.settings, config.batch) = (preset.settings, config.batch.or(preset.batch));
         }
         config

@@ -1,14 +1,26 @@
 //! One question at a time, with its keys.
 
-use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Question, Reason, Reply, Round, User};
+use driftwise_protocol::class::Open;
+use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Question, Reason, Reply, Round, StreamInfo};
 use leptos::ev;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent};
 
-use super::record::Open;
-use super::{Consent, Play, Status};
 use crate::item::{Comment, Excerpt, Picture, percent};
+
+/// What the card shows, and where its replies go.
+#[derive(Clone, Copy)]
+pub struct Asking {
+    pub current: Memo<Option<Open>>,
+    pub stream: Signal<&'static StreamInfo>,
+    /// Why there is no question.
+    pub idle: Signal<&'static str>,
+    pub shows_offensive: Signal<bool>,
+    pub reply: Callback<Reply>,
+    /// Whether there is anything to undo, and how to.
+    pub undo: Option<(Signal<bool>, Callback<()>)>,
+}
 
 /// A button, the key that presses it, and the replies that it gives.
 #[derive(Clone)]
@@ -49,18 +61,18 @@ fn choices(question: &Question, classes: &[String]) -> Vec<Choice> {
 }
 
 #[component]
-pub fn QuestionCard(play: Play) -> impl IntoView {
-    let current = Memo::new(move |_| play.record.with(|record| record.open.first().cloned()));
+pub fn QuestionCard(asking: Asking) -> impl IntoView {
+    let Asking { current, stream, idle, shows_offensive, reply, undo } = asking;
     let shows_clean = RwSignal::new(false);
-    let give = move |choice: &Choice| choice.replies.iter().for_each(|reply| play.reply(*reply));
+    let give = move |choice: &Choice| choice.replies.iter().for_each(|given| reply.run(*given));
 
     let key_down = window_event_listener(ev::keydown, move |event| {
         let Some(key) = shortcut(&event) else { return };
-        let offered = untrack(|| current.get().map(|open| choices(&open.question, &play.stream().classes)));
+        let offered = untrack(|| current.get().map(|open| choices(&open.question, &stream.get().classes)));
         match key {
             'C' => shows_clean.set(true),
-            'U' => play.undo(),
-            'S' => play.reply(Reply::Skip),
+            'U' => undo.into_iter().for_each(|(_, undo)| undo.run(())),
+            'S' => reply.run(Reply::Skip),
             _ => offered.iter().flatten().filter(|choice| choice.key == Some(key)).for_each(give),
         }
     });
@@ -72,15 +84,15 @@ pub fn QuestionCard(play: Play) -> impl IntoView {
     on_cleanup(move || [key_down, key_up].into_iter().for_each(|listener| listener.remove()));
 
     let title = move || match current.get().map(|open| open.question) {
-        Some(question) => wording(&question, &play.stream().classes),
-        None => idle_reason(play).into_any(),
+        Some(question) => wording(&question, &stream.get().classes),
+        None => idle.get().into_any(),
     };
     // Buttons are kept by place, so that the focus stays on one from question to question.
     let offered = Memo::new(move |_| current.get().map(|open| open.question));
     let nth = move |place: usize| {
-        offered.get().and_then(|question| choices(&question, &play.stream().classes).into_iter().nth(place))
+        offered.get().and_then(|question| choices(&question, &stream.get().classes).into_iter().nth(place))
     };
-    let count = move || offered.get().map_or(0, |question| choices(&question, &play.stream().classes).len());
+    let count = move || offered.get().map_or(0, |question| choices(&question, &stream.get().classes).len());
     let button = move |place: usize| {
         let key = move || nth(place).and_then(|choice| choice.key).map(String::from);
         view! {
@@ -93,19 +105,21 @@ pub fn QuestionCard(play: Play) -> impl IntoView {
     let has_clean =
         move || current.with(|open| open.as_ref().is_some_and(|open| open.question.clean.is_some()));
     view! {
-        <div class="subject">{move || current.get().map(|open| view! { <Subject play open shows_clean /> })}</div>
+        <div class="subject">{move || current.get().map(|open| view! { <Subject shows_offensive open shows_clean /> })}</div>
         <h2 id="question" aria-live="polite" data-item=move || current.get().map(|open| open.question.id)>{title}</h2>
         <div class="choices" class:many=move || { count() > 2 } role="group" aria-labelledby="question">
             <For each=move || 0..count() key=|place| *place children=button />
         </div>
         {move || current.get().map(|open| view! { <Why question=open.question /> })}
         <div class="row minor">
-            <button class="quiet" aria-keyshortcuts="S" disabled=move || count() == 0 on:click=move |_| play.reply(Reply::Skip)>
+            <button class="quiet" aria-keyshortcuts="S" disabled=move || count() == 0 on:click=move |_| reply.run(Reply::Skip)>
                 <kbd aria-hidden="true">"S"</kbd> "Skip"
             </button>
-            <button class="quiet" aria-keyshortcuts="U" disabled=move || play.to_undo().is_none() on:click=move |_| play.undo()>
-                <kbd aria-hidden="true">"U"</kbd> "Undo"
-            </button>
+            {undo.map(|(is_possible, undo)| view! {
+                <button class="quiet" aria-keyshortcuts="U" disabled=move || !is_possible.get() on:click=move |_| undo.run(())>
+                    <kbd aria-hidden="true">"U"</kbd> "Undo"
+                </button>
+            })}
             <button
                 class="quiet"
                 aria-keyshortcuts="C"
@@ -152,23 +166,11 @@ fn shortcut(event: &KeyboardEvent) -> Option<char> {
     event.key().to_uppercase().parse().ok().filter(|_| is_ours)
 }
 
-fn idle_reason(play: Play) -> &'static str {
-    let setup = play.setup.get();
-    match () {
-        () if play.status.get() == Status::Finished => "That was the last item.",
-        () if !setup.asks(play.manifest) => "This method asks no questions. It works from the inputs alone.",
-        () if setup.user != User::Person => "A simulated user is answering, from the true labels.",
-        () if play.paused.get() => "Paused. Play or step for the next question.",
-        () => "No question right now. The stream runs on.",
-    }
-}
-
 #[component]
-fn Subject(play: Play, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
+fn Subject(shows_offensive: Signal<bool>, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
     let Open { question, sensitive } = open;
     let revealed = RwSignal::new(false);
-    let veiled =
-        Signal::derive(move || sensitive && !revealed.get() && play.consent.get() != Some(Consent::Shown));
+    let veiled = Signal::derive(move || sensitive && !revealed.get() && !shows_offensive.get());
     let shown = move || {
         let original = question.clean.as_ref().filter(|_| shows_clean.get());
         match original.unwrap_or(&question.input) {
@@ -209,6 +211,7 @@ fn Why(question: Question) -> impl IntoView {
         Reason::Shaky => format!("It is {sure} sure, and this is among the shakiest guesses of its batch."),
         Reason::Novel => format!("It is {sure} sure, and has no answer yet for any input like this one."),
         Reason::Close => format!("It is {sure} sure, and this is among its closest calls of late."),
+        Reason::Chosen => format!("It is {sure} sure."),
         Reason::Check => format!("It is {sure} sure. This one was drawn at random, to measure its accuracy."),
     };
     view! {

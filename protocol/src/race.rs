@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use driftwise_protocol::{BatchReport, Detail};
 use serde::{Deserialize, Serialize};
 
-use crate::item::domain_title;
+use crate::{BatchReport, Detail};
 
 /// How many of the latest labelled items a score covers.
 const WINDOW: usize = 400;
@@ -52,6 +51,11 @@ pub struct Gap {
     pub size: f64,
     /// Half the width of its 95% interval.
     pub margin: f64,
+}
+
+/// `gaussian_noise:5 (round 2)` as `gaussian noise 5`.
+pub fn domain_title(name: &str) -> String {
+    name.split(" (").next().unwrap_or(name).replace(['_', ':'], " ")
 }
 
 impl Race {

@@ -1,0 +1,133 @@
+//! A text file's lines, decoded as they arrive.
+
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Bytes, Cursor, Read};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+use crate::{Error, Result};
+
+/// The most bytes in a line, or in a row of several.
+pub(super) const LONGEST_ROW: usize = 16 << 20;
+
+pub(super) struct Line {
+    pub number: u64,
+    /// Without its line break.
+    pub text: String,
+    /// Why it could not be decoded whole.
+    pub fault: Option<String>,
+}
+
+impl Line {
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+}
+
+pub(super) struct Lines {
+    bytes: Bytes<BufReader<Box<dyn Read>>>,
+    /// A byte order mark decides, and else the first line that is not ASCII.
+    encoding: Option<&'static Encoding>,
+    pub is_marked: bool,
+    count: u64,
+    follows_return: bool,
+    ahead: VecDeque<Line>,
+}
+
+pub(super) fn unreadable(error: io::Error) -> Error {
+    Error::Data(format!("the file can't be read to its end ({error}); get it again"))
+}
+
+impl Lines {
+    pub fn new(mut file: Box<dyn Read>) -> Result<Self> {
+        let mut start = Vec::new();
+        file.by_ref().take(3).read_to_end(&mut start).map_err(unreadable)?;
+        let mark = Encoding::for_bom(&start);
+        start.drain(..mark.map_or(0, |(_, length)| length));
+        let file: Box<dyn Read> = Box::new(Cursor::new(start).chain(file));
+        Ok(Self {
+            bytes: BufReader::new(file).bytes(),
+            encoding: mark.map(|(encoding, _)| encoding),
+            is_marked: mark.is_some(),
+            count: 0,
+            follows_return: false,
+            ahead: VecDeque::new(),
+        })
+    }
+
+    /// The next lines, up to the one that makes `count` that are not blank. Blank ones before the first are dropped.
+    pub fn peek(&mut self, count: usize) -> Result<&[Line]> {
+        let mut found = self.ahead.iter().filter(|line| !line.is_blank()).count();
+        while found < count
+            && let Some(line) = self.read()?
+        {
+            found += usize::from(!line.is_blank());
+            if found > 0 {
+                self.ahead.push_back(line);
+            }
+        }
+        Ok(self.ahead.make_contiguous())
+    }
+
+    pub fn next(&mut self) -> Result<Option<Line>> {
+        self.ahead.pop_front().map_or_else(|| self.read(), |line| Ok(Some(line)))
+    }
+
+    pub fn next_with_text(&mut self) -> Result<Option<Line>> {
+        loop {
+            match self.next()? {
+                Some(line) if line.is_blank() => {}
+                other => return Ok(other),
+            }
+        }
+    }
+
+    fn read(&mut self) -> Result<Option<Line>> {
+        let is_big_endian = self.encoding == Some(UTF_16BE);
+        let width = if is_big_endian || self.encoding == Some(UTF_16LE) { 2 } else { 1 };
+        let (mut raw, mut is_ended) = (Vec::new(), false);
+        while !is_ended && let Some(byte) = self.bytes.next() {
+            raw.push(byte.map_err(unreadable)?);
+            if !raw.len().is_multiple_of(width) {
+                continue;
+            }
+            let unit = match raw[raw.len() - width..] {
+                [high, low] if is_big_endian => u16::from_be_bytes([high, low]),
+                [low, high] => u16::from_le_bytes([low, high]),
+                ref single => single[0].into(),
+            };
+            let follows_return = std::mem::replace(&mut self.follows_return, unit == 0x0d);
+            if matches!(unit, 0x0a | 0x0d) {
+                raw.truncate(raw.len() - width);
+                is_ended = unit == 0x0d || !follows_return;
+            } else if unit == 0 || raw.len() > LONGEST_ROW {
+                let why =
+                    if unit == 0 { "this is not a text file" } else { "the line is longer than 16 MiB" };
+                return Err(Error::Data(format!(
+                    "line {}: {why}; save it as plain text or CSV in UTF-8",
+                    self.count + 1
+                )));
+            }
+        }
+        Ok((is_ended || !raw.is_empty()).then(|| self.decode(&raw, is_ended)))
+    }
+
+    fn decode(&mut self, raw: &[u8], is_ended: bool) -> Line {
+        if self.encoding.is_none() && !raw.is_ascii() {
+            // What is not UTF-8 is Windows-1252, as Excel saves it, unless the file is cut in a character.
+            let is_utf8 = std::str::from_utf8(raw).err().is_none_or(|fault| {
+                fault.error_len().is_none() && !is_ended && raw.len() - fault.valid_up_to() > 1
+                    || !raw[..fault.valid_up_to()].is_ascii()
+            });
+            self.encoding = Some(if is_utf8 { UTF_8 } else { WINDOWS_1252 });
+        }
+        let encoding = self.encoding.unwrap_or(UTF_8);
+        let (text, is_faulty) = encoding.decode_without_bom_handling(raw);
+        self.count += 1;
+        let fault = is_faulty.then(|| {
+            format!("the file is cut short or is not all {}; save it again as UTF-8", encoding.name())
+        });
+        // Files that were joined together repeat their mark.
+        Line { number: self.count, text: text.trim_start_matches('\u{feff}').to_owned(), fault }
+    }
+}

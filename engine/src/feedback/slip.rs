@@ -1,0 +1,38 @@
+//! A question that has left the desk, for a host that keeps questions itself.
+
+use driftwise_protocol::{Answerer, Input, QuestionId, Reply};
+use serde::{Deserialize, Serialize};
+
+use super::desk::{Stage, Ticket};
+
+/// What both rounds came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// Any class, whether or not it was offered.
+    Is(usize),
+    NoneOffered,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Slip {
+    pub(super) input: Input,
+    pub(super) ticket: Ticket,
+}
+
+impl Slip {
+    pub fn id(&self) -> QuestionId {
+        self.ticket.id
+    }
+
+    /// Its ticket, finished, as that of this row of another batch.
+    pub(super) fn answered(self, verdict: Verdict, row: usize) -> (Input, Ticket) {
+        let mut ticket = Ticket { row, ..self.ticket };
+        let reply = match verdict {
+            Verdict::Is(class) if class == ticket.guess.class => Reply::Yes,
+            Verdict::Is(class) => Reply::Pick(class),
+            Verdict::NoneOffered => Reply::NoneOfThese,
+        };
+        ticket.stage = Stage::Done { by: Answerer::Person, reply };
+        (self.input, ticket)
+    }
+}

@@ -1,0 +1,176 @@
+//! Vision Transformers (Dosovitskiy et al. 2021), under `transformers`' or timm's tensor names.
+
+use burn::tensor::Tensor;
+
+use super::Body;
+use super::card::Attention;
+use super::naming::VitNaming;
+use crate::compute::indices;
+use crate::kernel::{Packing, add_layer_norm, attention, gelu, linear};
+use crate::model::weights::{Linear, Loader, Slot};
+use crate::model::{Pass, Role, Weights};
+use crate::{Error, Result};
+
+/// The residual stream, `[tokens, hidden]`, as two terms. The norm's kernel adds them as it reads them.
+type Sum = (Tensor<2>, Tensor<2>);
+
+struct LayerNorm(Slot<1>, Slot<1>, f32);
+
+impl LayerNorm {
+    fn load(loader: &mut Loader, name: &str, hidden: usize, epsilon: f32) -> Result<Self> {
+        let mut vector = |part| loader.take(&format!("{name}.{part}"), [hidden], Role::Norm);
+        Ok(Self(vector("weight")?, vector("bias")?, epsilon))
+    }
+
+    fn forward(&self, weights: &Weights, (x, change): Sum) -> Tensor<2> {
+        add_layer_norm(x, change, self.0.of(weights), self.1.of(weights), self.2)
+    }
+}
+
+/// Normalises before attention and before the MLP.
+struct Block {
+    first_norm: LayerNorm,
+    /// For the queries, the keys and the values: one layer for all, or one each.
+    projections: Vec<Linear>,
+    output: Linear,
+    second_norm: LayerNorm,
+    expand: Linear,
+    contract: Linear,
+}
+
+impl Block {
+    fn load(
+        loader: &mut Loader,
+        naming: &VitNaming,
+        index: usize,
+        hidden: usize,
+        epsilon: f32,
+    ) -> Result<Self> {
+        let name = |part: &str| format!("{}.{index}.{part}", naming.blocks);
+        let [inner, _] = loader.shape(&format!("{}.weight", name(naming.expand)))?;
+        let width = 3 * hidden / naming.projections.len();
+        loader.depth = index + 1;
+        Ok(Self {
+            first_norm: LayerNorm::load(loader, &name(naming.norms[0]), hidden, epsilon)?,
+            projections: (naming.projections.iter())
+                .map(|part| loader.linear(&name(part), hidden, width, Role::Body))
+                .collect::<Result<_>>()?,
+            output: loader.linear(&name(naming.output), hidden, hidden, Role::Body)?,
+            second_norm: LayerNorm::load(loader, &name(naming.norms[1]), hidden, epsilon)?,
+            expand: loader.linear(&name(naming.expand), hidden, inner, Role::Body)?,
+            contract: loader.linear(&name(naming.contract), inner, hidden, Role::Body)?,
+        })
+    }
+
+    /// `[tokens, hidden]` to the same, or to the `wanted` rows only.
+    fn forward(
+        &self,
+        pass: &mut Pass,
+        sum: Sum,
+        packing: Packing,
+        wanted: &dyn Fn(Tensor<2>) -> Tensor<2>,
+    ) -> Sum {
+        let weights = pass.weights;
+        let normal = self.first_norm.forward(weights, sum.clone());
+        let mut parts: Vec<_> =
+            self.projections.iter().map(|layer| layer.forward(weights, normal.clone())).collect();
+        if let [joined] = &parts[..] {
+            parts = joined.clone().chunk(3, 1);
+        }
+        let attended = attention([wanted(parts[0].clone()), parts[1].clone(), parts[2].clone()], packing);
+        let sum = (wanted(sum.0 + sum.1), self.output.forward(weights, attended));
+        let inner = gelu(self.expand.forward(weights, self.second_norm.forward(weights, sum.clone())));
+        (sum.0 + sum.1, pass.drop_out(self.contract.forward(weights, inner)))
+    }
+}
+
+pub(super) struct VisionTransformer {
+    heads: usize,
+    /// `[hidden, channels, side, side]`
+    patch: Slot<4>,
+    patch_bias: Slot<1>,
+    class_token: Slot<3>,
+    positions: Slot<3>,
+    blocks: Vec<Block>,
+    last_norm: LayerNorm,
+}
+
+impl VisionTransformer {
+    pub fn load(
+        loader: &mut Loader,
+        naming: &VitNaming,
+        side: usize,
+        given: Option<Attention>,
+    ) -> Result<Self> {
+        let shape @ [hidden, channels, patch, _] = loader.shape(&format!("{}.weight", naming.patch))?;
+        let Attention { heads, epsilon } = given.ok_or_else(|| {
+            Error::Model(
+                "a ViT's tensors do not say how many heads it has; give its folder, with config.json".into(),
+            )
+        })?;
+        if !hidden.is_multiple_of(heads) || !side.is_multiple_of(patch) {
+            return Err(Error::Model(format!(
+                "{heads} heads and images of side {side} do not fit patches of shape {shape:?}; correct the configuration"
+            )));
+        }
+        let patch_bias = loader.take(&format!("{}.bias", naming.patch), [hidden], Role::Body)?;
+        let class_token = loader.take(naming.class_token, [1, 1, hidden], Role::Body)?;
+        let positions = loader.take(naming.positions, [1, (side / patch).pow(2) + 1, hidden], Role::Body)?;
+        let patch =
+            loader.take(&format!("{}.weight", naming.patch), [hidden, channels, patch, patch], Role::Body)?;
+        let mut blocks = Vec::new();
+        while blocks.is_empty() || loader.has_part(&format!("{}.{}", naming.blocks, blocks.len())) {
+            blocks.push(Block::load(loader, naming, blocks.len(), hidden, epsilon)?);
+        }
+        loader.depth = blocks.len() + 1;
+        let last_norm = LayerNorm::load(loader, naming.last_norm, hidden, epsilon)?;
+        Ok(Self { heads, patch, patch_bias, class_token, positions, blocks, last_norm })
+    }
+
+    /// `[batch, side, side, channels]` to the tokens and their positions, each `[batch × tokens, hidden]`.
+    fn embed(&self, weights: &Weights, pixels: Tensor<4>) -> Sum {
+        let ([batch, side, _, channels], [hidden, _, patch, _]) = (pixels.dims(), self.patch.shape);
+        let (across, values) = (side / patch, patch * patch * channels);
+        let patches = pixels.reshape([batch * across, patch, across, patch * channels]).swap_dims(1, 2);
+        let kernel = self.patch.of(weights).permute([0, 2, 3, 1]).reshape([hidden, values]);
+        let patches = linear(
+            patches.reshape([batch * across * across, values]),
+            kernel,
+            Some(self.patch_bias.of(weights)),
+        );
+        let first = self.class_token.of(weights).expand([batch, 1, hidden]);
+        let tokens = Tensor::cat(vec![first, patches.reshape([batch, across * across, hidden])], 1);
+        let [_, count, _] = tokens.dims();
+        let positions = self.positions.of(weights).expand([batch, count, hidden]);
+        (tokens.reshape([batch * count, hidden]), positions.reshape([batch * count, hidden]))
+    }
+}
+
+impl Body for VisionTransformer {
+    fn width(&self) -> usize {
+        self.patch.shape[0]
+    }
+
+    fn layers(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// The class token stands for the whole image, and so is all that the last block computes.
+    fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
+        let ([batch, ..], tokens, device) =
+            (pixels.dims(), self.positions.shape[1], pixels.device().without_autodiff());
+        let (lengths, ones) = (vec![tokens; batch], vec![1; batch]);
+        let class_tokens =
+            |x: Tensor<2>| x.select(0, indices((0..batch).map(|image| image * tokens), &device));
+        let mut sum = self.embed(pass.weights, pixels);
+        for (block, number) in self.blocks.iter().zip(1..) {
+            let packing = Packing { query_lengths: &lengths, lengths: &lengths, heads: self.heads };
+            sum = if number < self.blocks.len() {
+                block.forward(pass, sum, packing, &|x| x)
+            } else {
+                block.forward(pass, sum, Packing { query_lengths: &ones, ..packing }, &class_tokens)
+            };
+        }
+        self.last_norm.forward(pass.weights, sum).reshape([batch, 1, 1, self.width()])
+    }
+}

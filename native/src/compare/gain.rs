@@ -1,0 +1,117 @@
+//! How far a method is ahead of the frozen model on the same items, with an interval.
+
+use std::collections::BTreeMap;
+
+use driftwise_protocol::ItemReport;
+use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+/// One sample's decisions, over all the times that it came. They are not independent, so they count as one draw.
+#[derive(Clone, Copy, Default)]
+struct Draw {
+    decisions: f64,
+    /// How many the method and the frozen model had right.
+    right: [f64; 2],
+}
+
+/// By class, and by a sample's index.
+#[derive(Default)]
+pub(super) struct Pairs(BTreeMap<Option<usize>, BTreeMap<usize, Draw>>);
+
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Gain {
+    pub score: f64,
+    pub frozen: f64,
+    pub gain: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Pairs {
+    pub fn record(&mut self, item: &ItemReport) {
+        if let [own, frozen, ..] = &item.right[..] {
+            own.iter()
+                .zip(frozen)
+                .for_each(|(own, frozen)| self.add(item.label, item.index, [*own, *frozen]));
+        }
+    }
+
+    fn add(&mut self, class: Option<usize>, index: usize, right: [bool; 2]) {
+        let draw = self.0.entry(class).or_default().entry(index).or_default();
+        draw.decisions += 1.0;
+        draw.right = [0, 1].map(|model| draw.right[model] + f64::from(right[model]));
+    }
+
+    /// How many different labelled samples there were.
+    pub fn samples(&self) -> usize {
+        self.0.values().map(BTreeMap::len).sum()
+    }
+
+    /// Whether one of several classes is so common that accuracy would reward always naming it.
+    pub fn is_lopsided(&self) -> bool {
+        self.0.len() > 1 && self.0.values().any(|draws| 4 * draws.len() >= 3 * self.samples())
+    }
+
+    /// The intervals of so many `methods` hold together 95% of the time, by Bonferroni's rule.
+    pub fn gain(&self, is_balanced: bool, methods: usize) -> Gain {
+        let by_class = || self.0.values().map(|draws| draws.values().copied().collect::<Vec<_>>());
+        let strata: Vec<Vec<Draw>> =
+            if is_balanced { by_class().collect() } else { vec![by_class().flatten().collect()] };
+        let (mut scores, mut variance, weight) = ([0.0; 2], 0.0, 1.0 / strata.len() as f64);
+        for draws in &strata {
+            let total: f64 = draws.iter().map(|draw| draw.decisions).sum();
+            let own = [0, 1].map(|model| draws.iter().map(|draw| draw.right[model]).sum::<f64>() / total);
+            let residual = |draw: &Draw| draw.right[0] - draw.right[1] - (own[0] - own[1]) * draw.decisions;
+            // One draw's worth of doubt is added, so that a few that agree do not look certain.
+            let doubt = (total / draws.len() as f64).powi(2);
+            let squares: f64 = draws.iter().map(|draw| residual(draw).powi(2)).sum();
+            variance += (squares + doubt) * (weight / total).powi(2);
+            scores = [0, 1].map(|model| scores[model] + weight * own[model]);
+        }
+        let margin = Normal::standard().inverse_cdf(1.0 - 0.025 / methods as f64) * variance.sqrt();
+        let gain = scores[0] - scores[1];
+        Gain {
+            score: scores[0],
+            frozen: scores[1],
+            gain,
+            low: (gain - margin).max(-1.0),
+            high: (gain + margin).min(1.0),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn repeats_of_a_sample_do_not_narrow_the_interval_worked_by_hand() {
+        for repeats in [1, 5] {
+            let mut pairs = Pairs::default();
+            for index in (0..100).cycle().take(100 * repeats) {
+                pairs.add(Some(0), index, [index >= 10, index < 80]);
+            }
+            // 20 wins and 10 losses: Σ(d − 0.1)² = 29, and 1 of doubt.
+            let Gain { gain, high, .. } = pairs.gain(false, 1);
+            assert!(
+                (gain - 0.1).abs() < 1e-9 && (high - 0.1 - 1.959_964 * 30f64.sqrt() / 100.0).abs() < 1e-6
+            );
+        }
+    }
+
+    #[test]
+    fn five_useless_methods_seldom_yield_one_that_helps() {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+        let mut helps = || {
+            let mut pairs = Pairs::default();
+            (0..200).for_each(|index| {
+                pairs.add(Some(usize::from(index < 40)), index, [0, 1].map(|_| random.random_bool(0.8)))
+            });
+            pairs.gain(true, 5).low > 0.0
+        };
+        let false_alarms = (0..1000).filter(|_| (0..5).any(|_| helps())).count();
+        assert!((5..50).contains(&false_alarms), "{false_alarms}");
+    }
+}

@@ -1,0 +1,130 @@
+//! `driftwise compare`: which methods help on this data, if any do.
+
+mod gain;
+mod verdict;
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use driftwise_engine::{Config, Model, Session};
+use driftwise_protocol::{Command, Event, Modality, Task};
+
+use crate::device::open_device;
+use crate::failure::bad_input;
+use crate::flags::{DataFlags, ModelFlags};
+use crate::inputs::{Inputs, LIVE};
+use crate::progress::Progress;
+use crate::store::Store;
+use gain::Pairs;
+use verdict::{Comparison, Trial};
+
+/// Enough to show a gain of a few points, and done in minutes on a CPU.
+const USUAL_LIMIT: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Metric {
+    Accuracy,
+    Balanced,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Methods to try, each with any settings, as in tent,thrift:budget=0.1 [default: those that suit the model]
+    #[arg(long, value_name = "NAME[:KEY=VALUE]...,...", value_delimiter = ',')]
+    methods: Vec<String>,
+    /// What decides [default: balanced accuracy if one class has three quarters of the labels, else accuracy]
+    #[arg(long)]
+    metric: Option<Metric>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+/// The first need no person.
+fn usual_methods(model: &Model) -> &'static [&'static str] {
+    match (model.task(), model.modality()) {
+        (Task::Classification, Modality::Text) => &["tent", "staf", "thrift:budget=0", "thrift"],
+        (Task::Classification, _) if model.has_batch_norm() => {
+            &["norm", "tent", "roid", "thrift:budget=0", "thrift"]
+        }
+        (Task::Classification, _) => &["tent", "roid", "thrift"],
+        _ => &["tent", "uitta"],
+    }
+}
+
+pub async fn compare(arguments: &Arguments) -> Result<()> {
+    let (store, mut config, compute);
+    (store, config) = (Store::from_environment()?, Config::default());
+    config.limit = Some(USUAL_LIMIT);
+    arguments.model.apply(&mut config);
+    arguments.data.apply(&mut config);
+    if config.data.as_deref() == Some(LIVE) {
+        return Err(bad_input("`compare` plays the data once for each method; save it as a file"));
+    }
+    (compute, config.device) = open_device(config.device).await?;
+    let inputs = Inputs::open(&store, &config, &compute, |_| {})?;
+    let no_labels = || {
+        bad_input(format!(
+            "without labels there is no telling whether a method helps. Label a few hundred samples, in a column \
+             (--label-column) or by class folders; the others may stay unlabelled. {}",
+            inputs.data.notes().join(" ")
+        ))
+    };
+    if !inputs.data.has_labels() {
+        return Err(no_labels());
+    }
+
+    let given: Vec<&str> = arguments.methods.iter().map(|spec| spec.trim()).collect();
+    let specs = if given.is_empty() { usual_methods(&inputs.model) } else { &given };
+    let start =
+        |spec: &str| inputs.start(&store, with_method(&config, spec)?, None).with_context(|| spec.to_owned());
+    // A mistake in the last one should not wait for the others to run.
+    let sizes = specs.iter().map(|spec| Ok(start(spec)?.session.remaining())).collect::<Result<Vec<_>>>()?;
+    let (mut progress, mut trials) = (Progress::of_items(sizes.iter().sum()), Vec::new());
+    for spec in specs {
+        let session = start(spec)?.translated(&store, &compute).await?;
+        let trial = try_out(spec, session, &mut progress).await?;
+        if trial.pairs.samples() == 0 {
+            return Err(no_labels().context("no labelled sample was drawn; raise --limit"));
+        }
+        trials.push(trial);
+    }
+    drop(progress);
+
+    let is_balanced =
+        arguments.metric.map_or(trials[0].pairs.is_lopsided(), |metric| metric == Metric::Balanced);
+    let comparison = Comparison::of(trials, is_balanced, inputs.model.task());
+    let report = if arguments.json { serde_json::to_string(&comparison)? } else { comparison.render() };
+    Ok(writeln!(io::stdout(), "{report}")?)
+}
+
+fn with_method(config: &Config, spec: &str) -> Result<Config> {
+    let (mut config, mut parts) = (config.clone(), spec.split(':'));
+    config.method = parts.next().map(str::to_owned);
+    for part in parts {
+        let (key, value) =
+            part.split_once('=').ok_or_else(|| bad_input("write a setting as in tent:lr=0.001"))?;
+        config.settings.insert(key.into(), value.into());
+    }
+    Ok(config)
+}
+
+async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> Result<Trial> {
+    let (started, mut pairs) = (Instant::now(), Pairs::default());
+    while session.remaining() > 0 {
+        for event in session.handle(Command::Predict { capacity: None }).await? {
+            if let Event::Predicted(report) = event {
+                report.items.iter().for_each(|item| pairs.record(item));
+                progress.advance(report.items.len(), name);
+            }
+        }
+    }
+    let mut summary = session.summary();
+    summary.seconds = started.elapsed().as_secs_f64();
+    Ok(Trial { name: name.to_owned(), pairs, summary })
+}

@@ -1,0 +1,59 @@
+//! Ctrl-C and SIGTERM as a request to stop in good order.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+
+use crate::failure::tell;
+
+/// What a shell reports for Ctrl-C.
+pub const STATUS: u8 = 130;
+
+static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
+
+/// The error of a command that stopped early, as it was asked to.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+/// Needs a Tokio runtime. It listens from the call on, not from the first poll.
+#[cfg(unix)]
+pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}
+
+/// From now on the first signal only sets [`is_requested`]. A second ends the process.
+pub fn watch() -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let first = runtime.block_on(async { signal() })?;
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            first.await;
+            let second = signal();
+            IS_REQUESTED.store(true, Ordering::Relaxed);
+            tell("Stopping after this batch. Ctrl-C again stops at once.");
+            if let Ok(second) = second {
+                second.await;
+                std::process::exit(STATUS.into());
+            }
+        })
+    });
+    Ok(())
+}
+
+pub fn is_requested() -> bool {
+    IS_REQUESTED.load(Ordering::Relaxed)
+}

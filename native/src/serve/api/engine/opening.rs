@@ -1,0 +1,96 @@
+//! Starting the engine from the flags, and from what its folder has kept.
+
+use std::path::Path;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use driftwise_engine::{Compute, Config, DeviceChoice, User};
+use tokio::sync::{Semaphore, watch};
+
+use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
+use super::{Engine, Job, Saver};
+use crate::failure::bad_input;
+use crate::flags::without_stream;
+use crate::inputs::{Inputs, LIVE};
+use crate::snapshot::Snapshot;
+use crate::store::Store;
+
+const USUAL_FOLDER: &str = "driftwise-service";
+const USUAL_BATCH: usize = 32;
+/// A batch may be one request of one image, which has no statistics worth the name.
+const STORED_STATS: f64 = 0.9;
+
+impl Engine {
+    pub(in super::super) async fn open(
+        arguments: &Arguments,
+        compute: &Compute,
+        device: DeviceChoice,
+        jobs: Sender<Job>,
+    ) -> Result<(Self, Arc<Shared>)> {
+        let (store, path) =
+            (Store::from_environment()?, arguments.state.as_deref().unwrap_or(Path::new(USUAL_FOLDER)));
+        let current = Some(Folder::current(path)).filter(|current| current.exists());
+        let snapshot =
+            current.as_ref().or(arguments.resume.as_ref()).map(|path| Snapshot::read(path)).transpose()?;
+        let mut config = match &snapshot {
+            Some(snapshot) if current.is_some() => snapshot.config.clone(),
+            Some(snapshot) => without_stream(&snapshot.config),
+            None => Config::default(),
+        };
+        arguments.method.apply(&mut config)?;
+        arguments.model.apply(&mut config);
+        (config.data, config.user, config.source, config.device) =
+            (Some(LIVE.into()), User::Person, false, device);
+        let batch = *config.batch.get_or_insert(USUAL_BATCH);
+
+        let name = config
+            .model
+            .clone()
+            .ok_or_else(|| bad_input(format!("{} has no model yet; give --model", path.display())))?;
+        let inputs = Inputs::live(Inputs::load_model(&store, &name, compute)?, &name, false)?;
+        let catalog = driftwise_engine::catalog();
+        let mut settings = config
+            .method
+            .as_deref()
+            .and_then(|name| catalog.method(name))
+            .into_iter()
+            .flat_map(|info| &info.settings);
+        if inputs.model.has_batch_norm() && settings.any(|setting| setting.name == "stored_stats") {
+            config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
+        }
+        let mut run = match &snapshot {
+            Some(snapshot) => snapshot.go_on(&store, &inputs, config, |_| true).await.with_context(|| {
+                format!(
+                    "the service can't go on from {}; for a new one, give --state another folder",
+                    snapshot.path.display()
+                )
+            })?,
+            None => inputs.start(&store, config, None)?,
+        };
+
+        let folder = Folder::open(path)?;
+        let ledger = Ledger::open(&folder.ledger())?;
+        let learned = run.session.bookmark();
+        *learned = if current.is_some() { ledger.answered.min(*learned) } else { 0 };
+        let shared = Arc::new(Shared {
+            classes: inputs.model.classes().to_vec(),
+            framing: inputs.model.framing(),
+            batch,
+            folder,
+            ledger: Mutex::new(ledger),
+            jobs,
+            queue: Arc::new(Semaphore::new(arguments.queue as usize)),
+            queue_size: arguments.queue as usize,
+            decoders: Semaphore::new(DECODERS),
+            progress: watch::Sender::default(),
+            metrics: Metrics::new(),
+        });
+        let (model, saver) = (inputs.model, Saver::new());
+        let mut engine =
+            Self { shared: Arc::clone(&shared), model, run, waiting: Default::default(), batches: 0, saver };
+        engine.save().await?;
+        engine.report();
+        Ok((engine, shared))
+    }
+}

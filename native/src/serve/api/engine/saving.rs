@@ -1,0 +1,97 @@
+//! Keeping the adapted model on the disk, and going back to an earlier one.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use driftwise_engine::Session;
+
+use super::super::{Folder, Refusal, Shared};
+use super::Engine;
+use crate::failure::tell;
+
+/// A kill loses at most this much of what was learned without answers.
+const INTERVAL: Duration = Duration::from_secs(10);
+/// A large model is saved more seldom, so that saving takes at most one part in so many of the time.
+const WORK_TO_SAVING: u32 = 50;
+
+pub(super) struct Saver {
+    is_stale: bool,
+    due: Instant,
+    /// Writes in the background. It gives the last turn whose slip is dropped.
+    writer: Option<JoinHandle<u64>>,
+}
+
+impl Saver {
+    pub fn new() -> Self {
+        Self { is_stale: false, due: Instant::now() + INTERVAL, writer: None }
+    }
+
+    fn finish(&mut self) -> u64 {
+        self.writer.take().and_then(|writer| writer.join().ok()).unwrap_or(0)
+    }
+}
+
+fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusive<u64>) -> Result<()> {
+    shared.folder.write(&Folder::current(&shared.folder.path), snapshot)?;
+    shared.ledger().drop_slips(turns)
+}
+
+impl Engine {
+    pub(super) async fn save(&mut self) -> Result<()> {
+        let turns = self.saver.finish()..=*self.session().bookmark();
+        self.saver.is_stale = false;
+        write_current(&self.shared, &self.run.session.snapshot().await?, turns)
+    }
+
+    /// A save that fails is tried again later, and the ledger has the answers meanwhile.
+    pub(super) async fn save_if_due(&mut self, has_changed: bool) -> Result<()> {
+        self.saver.is_stale |= has_changed;
+        let (started, is_free) =
+            (Instant::now(), self.saver.writer.as_ref().is_none_or(JoinHandle::is_finished));
+        if self.saver.is_stale && started >= self.saver.due && is_free {
+            let (dropped, learned) = (self.saver.finish(), *self.session().bookmark());
+            let (shared, snapshot) = (Arc::clone(&self.shared), self.session().snapshot().await?);
+            let write = move || match write_current(&shared, &snapshot, dropped..=learned) {
+                Ok(()) => learned,
+                Err(error) => {
+                    tell(&format!("warning: the model was not saved: {error:#}"));
+                    dropped
+                }
+            };
+            let due = Instant::now() + INTERVAL.max(started.elapsed() * WORK_TO_SAVING);
+            self.saver = Saver { is_stale: false, due, writer: Some(std::thread::spawn(write)) };
+        }
+        Ok(())
+    }
+
+    pub(super) async fn keep(&mut self) -> Result<u64> {
+        let folder = &self.shared.folder;
+        let id = folder.kept_ids()?.last().map_or(1, |last| last + 1);
+        folder.write(&folder.kept(id), &self.run.session.snapshot().await?).map(|()| id)
+    }
+
+    /// The service's own settings stay, if they have changed since the snapshot.
+    pub(super) async fn roll_back(&mut self, snapshot: Option<Vec<u8>>) -> Result<u64, Refusal> {
+        let (model, data, config) =
+            (self.model.clone(), self.run.data.clone(), self.run.session.config().clone());
+        let earlier = match &snapshot {
+            Some(bytes) if Session::config_in(bytes).is_ok_and(|own| own == config) => {
+                Session::resume(model, data, bytes)
+            }
+            Some(bytes) => Session::carry_on(model, data, config, bytes).await,
+            None => Session::new(model, data, config),
+        };
+        let mut earlier = earlier.map_err(|error| Refusal::bad(error.to_string()))?;
+        *earlier.bookmark() = *self.session().bookmark();
+        let replaced = self.keep().await?;
+        std::mem::swap(self.session(), &mut earlier);
+        if let Err(error) = self.save().await {
+            *self.session() = earlier;
+            return Err(error.into());
+        }
+        self.report();
+        Ok(replaced)
+    }
+}

@@ -1,0 +1,134 @@
+//! Taking answers, and listing the questions that lack one. Neither waits for the engine.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, Request, State};
+use driftwise_engine::Verdict;
+use driftwise_engine::data::ClassNames;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::engine::Job;
+use super::question::{Question, Stage, Word};
+use super::{Refusal, Shared, blocking, body_of, parse};
+
+const MOST_LISTED: usize = 100;
+
+/// Has either `answer` or `label`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Feedback {
+    id: u64,
+    answer: Option<Word>,
+    /// The right class, in either round, whether or not it was offered.
+    label: Option<Class>,
+}
+
+/// A name in any letter case, or an index.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "a label is a class's name or index")]
+enum Class {
+    Name(String),
+    Index(usize),
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Receipt {
+    id: u64,
+    /// Whether this answer had come before. It counts once.
+    repeated: bool,
+    /// Round 2, after a "no".
+    question: Option<Question>,
+}
+
+/// Answers a question, at any later time. The answer is on the disk when the response comes.
+#[utoipa::path(post, path = "/v1/feedback", request_body = Feedback, responses(
+    (status = 200, description = "The answer is stored", body = Receipt),
+    (status = 400, description = "The answer can't be read", body = Refusal),
+    (status = 404, description = "No question has this id", body = Refusal),
+    (status = 409, description = "The question has another answer already", body = Refusal),
+))]
+pub(super) async fn feedback(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+) -> Result<Json<Receipt>, Refusal> {
+    let feedback = parse(&body_of(request).await?, r#"{"id": 7, "answer": "yes"}"#)?;
+    blocking(&shared, |shared| store(shared, feedback)).await.map(Json)
+}
+
+fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Receipt, Refusal> {
+    let (mut ledger, classes) = (shared.ledger(), &shared.classes);
+    let (asked, mut stage) = ledger.question(id)?.ok_or_else(|| {
+        Refusal::not_found(format!(
+            "no question has the id {id}; only a prediction that came with one takes an answer"
+        ))
+    })?;
+    let class = match (answer, label) {
+        (Some(word), None) => Err(word),
+        (None, Some(Class::Index(class))) if class < classes.len() => Ok(class),
+        (None, Some(Class::Index(class))) => {
+            return Err(Refusal::bad(format!("the model has no class {class}")));
+        }
+        (None, Some(Class::Name(name))) => {
+            Ok(ClassNames::new(classes).class_of(&name).map_err(Refusal::bad)?)
+        }
+        _ => return Err(Refusal::bad("give either `answer` (yes, no, none or skip) or `label`")),
+    };
+    let next = class.map_or_else(
+        |word| asked.meaning_of(word, classes.len()),
+        |class| Ok(Stage::Done(Some(Verdict::Is(class)))),
+    )?;
+    let is_new = asked.is_moved_on(stage, next)?;
+    if is_new {
+        ledger.advance(id, next)?;
+        stage = next;
+        let _ = shared.jobs.send(Job::Wake);
+    }
+    Ok(Receipt {
+        id,
+        repeated: !is_new,
+        question: (stage == Stage::Choose).then(|| asked.question(stage, classes)),
+    })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Page {
+    /// Up to 100; 20 if left out.
+    limit: Option<usize>,
+    /// Only those with a lower id.
+    before: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct OpenQuestions {
+    /// How many there are in all.
+    open: usize,
+    questions: Vec<Question>,
+}
+
+/// Lists the open questions, newest first, each with its input.
+#[utoipa::path(get, path = "/v1/questions", params(Page), responses(
+    (status = 200, description = "One page of them", body = OpenQuestions),
+    (status = 400, description = "The query can't be read", body = Refusal),
+))]
+pub(super) async fn questions(
+    State(shared): State<Arc<Shared>>,
+    page: Result<Query<Page>, QueryRejection>,
+) -> Result<Json<OpenQuestions>, Refusal> {
+    let Query(Page { limit, before }) = page.map_err(|error| Refusal::bad(error.body_text()))?;
+    let limit = Some(limit.unwrap_or(20)).filter(|limit| *limit <= MOST_LISTED);
+    let limit = limit.ok_or_else(|| {
+        Refusal::bad(format!("`limit` may be up to {MOST_LISTED}; `before` gives the next page"))
+    })?;
+    let list = move |shared: &Shared| {
+        let ledger = shared.ledger();
+        let found = ledger.open_questions(before.unwrap_or(i64::MAX), limit)?.into_iter();
+        let questions = found.map(|(asked, stage)| asked.with_input(stage, &shared.classes)).collect();
+        Ok(OpenQuestions { open: ledger.open, questions })
+    };
+    blocking(&shared, list).await.map(Json)
+}

@@ -1,0 +1,194 @@
+//! The HTTP API. Handlers check and queue requests, one thread runs the model, and a ledger keeps the questions.
+
+mod engine;
+mod feedback;
+mod folder;
+mod ledger;
+mod metrics;
+mod predict;
+mod question;
+mod state;
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::body::Bytes;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use driftwise_engine::data::Framing;
+use driftwise_engine::{Compute, DeviceChoice};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, oneshot, watch};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+
+pub use state::health;
+
+use super::{Refusal, access, joined, spawn_engine};
+use crate::flags::{MethodFlags, ModelFlags};
+use engine::{Engine, Job};
+use folder::Folder;
+use ledger::Ledger;
+use metrics::Metrics;
+
+const MOST_BODY_BYTES: usize = 16 << 20;
+const BODY_TIME: Duration = Duration::from_secs(30);
+/// How many requests' images are decoded at once. One image may take 300 MB.
+const DECODERS: usize = 2;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    method: MethodFlags,
+    /// The folder that keeps the answers and the adapted model [default: driftwise-service]
+    #[arg(long, value_name = "DIR", help_heading = "API")]
+    state: Option<PathBuf>,
+    /// Start from a run's snapshot, unless that folder has a model already
+    #[arg(long, value_name = "FILE", help_heading = "API")]
+    resume: Option<PathBuf>,
+    /// Inputs that may wait for a prediction; past it, a request gets 429
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=65536), help_heading = "API")]
+    queue: u32,
+}
+
+impl Arguments {
+    pub fn is_wanted(&self) -> bool {
+        self.model.model.is_some() || self.state.is_some() || self.resume.is_some()
+    }
+}
+
+/// What the handlers and the engine share.
+struct Shared {
+    classes: Vec<String>,
+    /// `None` for a text model.
+    framing: Option<Framing>,
+    batch: usize,
+    folder: Folder,
+    ledger: Mutex<Ledger>,
+    jobs: Sender<Job>,
+    /// A permit for each input that may wait.
+    queue: Arc<Semaphore>,
+    queue_size: usize,
+    decoders: Semaphore,
+    progress: watch::Sender<state::Progress>,
+    metrics: Metrics,
+}
+
+impl Shared {
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the engine a job, and its answer later.
+    fn order<T, F: FnOnce(oneshot::Sender<Result<T, Refusal>>) -> Job>(
+        &self,
+        job: F,
+    ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.jobs.send(job(reply));
+        async { answer.await.map_err(|_| Refusal::stopping())? }
+    }
+}
+
+/// For work that waits on the disk or takes a while, which must not stall the other connections.
+async fn blocking<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    work: impl FnOnce(&Shared) -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let shared = Arc::clone(shared);
+    tokio::task::spawn_blocking(move || work(&shared)).await.map_err(anyhow::Error::new)?
+}
+
+async fn body_of(request: Request) -> Result<Bytes, Refusal> {
+    let too_large = || Refusal::too_large("a request's body may have 16 MiB; send less at a time");
+    if hyper::body::Body::size_hint(request.body()).lower() > MOST_BODY_BYTES as u64 {
+        return Err(too_large());
+    }
+    match tokio::time::timeout(BODY_TIME, axum::body::to_bytes(request.into_body(), MOST_BODY_BYTES)).await {
+        Ok(body) => body.map_err(|_| too_large()),
+        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body took over 30 seconds to arrive")),
+    }
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Refusal> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let parsed = serde_json::from_slice(body).map_err(|error| format!("{error:.300}"));
+    // serde would also take an array for a struct.
+    let parsed = parsed.and_then(|value| {
+        body.trim_ascii_start().starts_with(b"{").then_some(value).ok_or("not an object".into())
+    });
+    parsed.map_err(|why| Refusal::bad(format!("the body can't be read ({why}); send JSON such as {example}")))
+}
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "driftwise", description = "A classifier that adapts while it predicts."),
+    paths(
+        predict::predict, feedback::feedback, feedback::questions, state::status, state::snapshots,
+        state::take_snapshot, state::download, state::roll_back, state::health, metrics::metrics,
+    ),
+    security((), ("token" = [])),
+)]
+struct Document;
+
+async fn document() -> Json<utoipa::openapi::OpenApi> {
+    let mut document = Document::openapi();
+    let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", token);
+    Json(document)
+}
+
+pub struct Service {
+    shared: Arc<Shared>,
+    thread: JoinHandle<Result<()>>,
+    /// Closes when the engine's thread ends, however it does.
+    alive: watch::Receiver<()>,
+}
+
+pub fn start(arguments: Arguments, compute: Compute, device: DeviceChoice) -> Result<Service> {
+    let ((jobs, inbox), (is_alive, alive)) = (mpsc::channel(), watch::channel(()));
+    let open = move || pollster::block_on(Engine::open(&arguments, &compute, device, jobs));
+    let (shared, thread) = spawn_engine(open, move |engine: Engine| {
+        let _is_alive = is_alive;
+        pollster::block_on(engine.work(&inbox))
+    })?;
+    Ok(Service { shared, thread, alive })
+}
+
+impl Service {
+    pub fn routes(&self) -> Router {
+        Router::new()
+            .route("/v1/predict", post(predict::predict))
+            .route("/v1/feedback", post(feedback::feedback))
+            .route("/v1/questions", get(feedback::questions))
+            .route("/v1/status", get(state::status))
+            .route("/v1/snapshots", get(state::snapshots).post(state::take_snapshot))
+            .route("/v1/snapshots/{id}", get(state::download))
+            .route("/v1/rollback", post(state::roll_back))
+            .route("/metrics", get(metrics::metrics))
+            .route("/openapi.json", get(document))
+            .route_layer(middleware::from_fn_with_state(Arc::clone(&self.shared), metrics::observe))
+            .route_layer(middleware::from_fn(access::owner_only))
+            .with_state(Arc::clone(&self.shared))
+    }
+
+    pub async fn stopped(&self) {
+        let _ = self.alive.clone().changed().await;
+    }
+
+    /// Lets the engine predict what waits, and save.
+    pub async fn stop(self) -> Result<()> {
+        let _ = self.shared.jobs.send(Job::Stop);
+        self.stopped().await;
+        joined(self.thread)
+    }
+}

@@ -1,0 +1,166 @@
+//! Checking a request's inputs against the limits, and queueing them for the engine.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use driftwise_engine::data::{Framing, photo_size};
+use driftwise_protocol::Input;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::engine::{Job, Waiting};
+use super::question::Question;
+use super::{Refusal, Shared, blocking, body_of, parse};
+
+const MOST_CHARACTERS: usize = 20_000;
+const MOST_PIXELS: u64 = 50_000_000;
+
+/// Has exactly one of these.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Inputs {
+    text: Option<String>,
+    texts: Option<Vec<String>>,
+    /// A file in Base64.
+    image: Option<String>,
+    images: Option<Vec<String>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Prediction {
+    /// Never used twice, also after a restart.
+    pub id: u64,
+    pub label: String,
+    /// The label's index.
+    pub class: usize,
+    pub confidence: f32,
+    /// By index.
+    pub probabilities: Vec<f32>,
+    /// Null unless the model wants an answer about this input.
+    pub question: Option<Question>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Predictions {
+    /// In the order of the inputs.
+    predictions: Vec<Prediction>,
+}
+
+enum Raw {
+    Texts(Vec<String>),
+    Base64(Vec<String>),
+    File(axum::body::Bytes),
+}
+
+/// Predicts at once, and learns afterwards. An image may also be sent as the body itself.
+#[utoipa::path(post, path = "/v1/predict", request_body(content((Inputs = "application/json"), ("image/*"))), responses(
+    (status = 200, description = "A prediction for each input", body = Predictions),
+    (status = 400, description = "An input can't be read, or is not of the model's kind", body = Refusal),
+    (status = 413, description = "The request is past a limit", body = Refusal),
+    (status = 429, description = "The queue is full", body = Refusal),
+))]
+pub(super) async fn predict(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+) -> Result<Json<Predictions>, Refusal> {
+    let places = |count: usize| {
+        let full =
+            |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
+        Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)
+    };
+    let raw = read(request).await?;
+    let count = if let Raw::Texts(all) | Raw::Base64(all) = &raw { all.len() } else { 1 };
+    if count > shared.queue_size {
+        return Err(Refusal::too_large(format!(
+            "a request may have {} inputs, not {count}",
+            shared.queue_size
+        )));
+    }
+    let mut places = places(count)?;
+    let inputs = match (raw, shared.framing) {
+        (Raw::Texts(texts), None) => texts.into_iter().zip(1..).map(text).collect::<Result<Vec<_>, _>>()?,
+        (Raw::Texts(_), Some(_)) => {
+            return Err(Refusal::bad("this model reads images; send `image` or `images`"));
+        }
+        (_, None) => return Err(Refusal::bad("this model reads text; send `text` or `texts`")),
+        (raw, Some(framing)) => {
+            let _turn = shared.decoders.acquire().await;
+            blocking(&shared, move |_| images(raw, framing)).await?
+        }
+    };
+
+    let mut order = |inputs: &[Input]| {
+        let (inputs, _places) = (inputs.to_vec(), places.split(inputs.len()));
+        shared.order(move |reply| Job::Predict(Waiting { inputs, reply, _places }))
+    };
+    let (parts, mut predictions): (Vec<_>, _) =
+        (inputs.chunks(shared.batch).map(&mut order).collect(), Vec::new());
+    for part in parts {
+        predictions.extend(part.await?);
+    }
+    Ok(Json(Predictions { predictions }))
+}
+
+async fn read(request: Request) -> Result<Raw, Refusal> {
+    let is_file = request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"image/"));
+    let body = body_of(request).await?;
+    if is_file {
+        return Ok(Raw::File(body));
+    }
+    let Inputs { text, texts, image, images } = parse(&body, r#"{"texts": ["a fine film"]}"#)?;
+    match (text, texts, image, images) {
+        (Some(text), None, None, None) => Ok(Raw::Texts(vec![text])),
+        (None, Some(texts), None, None) => Ok(Raw::Texts(texts)),
+        (None, None, Some(image), None) => Ok(Raw::Base64(vec![image])),
+        (None, None, None, Some(images)) => Ok(Raw::Base64(images)),
+        _ => Err(Refusal::bad("give exactly one of `text`, `texts`, `image` and `images`")),
+    }
+}
+
+fn text((text, number): (String, usize)) -> Result<Input, Refusal> {
+    if text.chars().count() > MOST_CHARACTERS {
+        return Err(Refusal::too_large(format!(
+            "text {number} has over {MOST_CHARACTERS} characters; cut it"
+        )));
+    }
+    Ok(Input::Text(text))
+}
+
+fn images(raw: Raw, framing: Framing) -> Result<Vec<Input>, Refusal> {
+    let image = |bytes: &[u8], number: usize| {
+        if let Some((width, height)) =
+            photo_size(bytes).filter(|(x, y)| u64::from(*x) * u64::from(*y) > MOST_PIXELS)
+        {
+            return Err(Refusal::too_large(format!(
+                "image {number} is {width}×{height}, over 50 million pixels; shrink it"
+            )));
+        }
+        framing.fit(bytes).map(Input::Image).map_err(|error| Refusal::bad(format!("image {number}: {error}")))
+    };
+    let encoded = |(text, number): (&String, usize)| {
+        // A `data:` address and line breaks are taken too.
+        let digits: Vec<u8> = text
+            .rsplit(',')
+            .next()
+            .unwrap_or_default()
+            .bytes()
+            .filter(|byte| !byte.is_ascii_whitespace())
+            .collect();
+        let bytes = BASE64_STANDARD.decode(digits);
+        image(
+            &bytes
+                .map_err(|error| Refusal::bad(format!("image {number} is not a file in Base64: {error}")))?,
+            number,
+        )
+    };
+    match raw {
+        Raw::File(bytes) => Ok(vec![image(&bytes, 1)?]),
+        Raw::Base64(all) | Raw::Texts(all) => all.iter().zip(1..).map(encoded).collect(),
+    }
+}

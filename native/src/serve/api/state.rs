@@ -1,0 +1,163 @@
+//! How the service stands, and keeping and going back to snapshots.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Request, State};
+use axum::http::header;
+use axum::response::IntoResponse;
+use driftwise_engine::{Config, GuardReport};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::engine::Job;
+use super::{Refusal, Shared, blocking, body_of, parse};
+
+/// What the engine reports after each step.
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub(super) struct Progress {
+    pub device: String,
+    /// The model, the method and its settings, as in `driftwise run --json`.
+    #[schema(value_type = Object)]
+    pub config: Config,
+    /// Inputs that the current model has predicted. A roll-back takes this back too.
+    pub predictions: usize,
+    /// Batches since the service started.
+    pub batches: u64,
+    /// How many of the stored answers the engine has been through.
+    pub answers_learned: u64,
+    /// Accuracy by the random checks, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
+    #[schema(value_type = Option<Object>)]
+    pub guard: Option<GuardReport>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Status {
+    classes: Vec<String>,
+    /// Inputs that wait for a prediction.
+    pub queued: usize,
+    pub open_questions: usize,
+    /// Finished answers on the disk, skips included.
+    pub answers: u64,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+pub(super) async fn status_of(shared: &Arc<Shared>) -> Result<Status, Refusal> {
+    let read = |shared: &Shared| {
+        let (progress, queued) =
+            (shared.progress.borrow().clone(), shared.queue_size - shared.queue.available_permits());
+        let ledger = shared.ledger();
+        Ok(Status {
+            classes: shared.classes.clone(),
+            queued,
+            open_questions: ledger.open,
+            answers: ledger.answered,
+            progress,
+        })
+    };
+    blocking(shared, read).await
+}
+
+/// Gives the set-up, the counts and the guard's estimates.
+#[utoipa::path(get, path = "/v1/status", responses((status = 200, description = "How the service stands", body = Status)))]
+pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Status>, Refusal> {
+    status_of(&shared).await.map(Json)
+}
+
+/// Needs no token. A service whose engine fails exits.
+#[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "The server is up")))]
+pub async fn health() -> Json<serde_json::Value> {
+    Json(serde_json::json!({ "status": "ok" }))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Snapshot {
+    /// 0 is the model before any adaptation.
+    snapshot: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Snapshots {
+    /// Oldest first.
+    snapshots: Vec<u64>,
+}
+
+/// Lists the snapshots that were taken.
+#[utoipa::path(get, path = "/v1/snapshots", responses((status = 200, description = "Their ids", body = Snapshots)))]
+pub(super) async fn snapshots(State(shared): State<Arc<Shared>>) -> Result<Json<Snapshots>, Refusal> {
+    blocking(&shared, |shared| Ok(Json(Snapshots { snapshots: shared.folder.kept_ids()? }))).await
+}
+
+/// Keeps the model as it is now, with every answer so far learned from.
+#[utoipa::path(post, path = "/v1/snapshots", responses((status = 200, description = "It is on the disk", body = Snapshot)))]
+pub(super) async fn take_snapshot(State(shared): State<Arc<Shared>>) -> Result<Json<Snapshot>, Refusal> {
+    caught_up(&shared).await?;
+    shared.order(Job::Keep).await.map(|snapshot| Json(Snapshot { snapshot }))
+}
+
+/// Waits until the engine has been through the answers that are stored by now.
+async fn caught_up(shared: &Arc<Shared>) -> Result<(), Refusal> {
+    let (answers, mut progress) = (status_of(shared).await?.answers, shared.progress.subscribe());
+    progress
+        .wait_for(|progress| progress.answers_learned >= answers)
+        .await
+        .map(drop)
+        .map_err(|_| Refusal::stopping())
+}
+
+pub(super) fn read_kept(shared: &Shared, id: u64) -> Result<Vec<u8>, Refusal> {
+    std::fs::read(shared.folder.kept(id)).map_err(|error| {
+        Refusal::not_found(format!(
+            "snapshot {id} can't be read ({}); /v1/snapshots lists them",
+            error.kind()
+        ))
+    })
+}
+
+/// Gives a snapshot's file, for `driftwise export` or `--resume`.
+#[utoipa::path(get, path = "/v1/snapshots/{id}", params(("id" = u64, Path)), responses(
+    (status = 200, description = "The file", content_type = "application/octet-stream"),
+    (status = 404, description = "There is no such snapshot", body = Refusal),
+))]
+pub(super) async fn download(
+    State(shared): State<Arc<Shared>>,
+    Path(id): Path<String>,
+) -> Result<impl IntoResponse, Refusal> {
+    let id = id
+        .parse()
+        .map_err(|_| Refusal::not_found("a snapshot's id is a number; /v1/snapshots lists them"))?;
+    Ok((
+        [(header::CONTENT_TYPE, "application/octet-stream")],
+        blocking(&shared, move |shared| read_kept(shared, id)).await?,
+    ))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct RolledBack {
+    snapshot: u64,
+    /// A new snapshot of the model that was replaced. Rolling back to it undoes this.
+    replaced: u64,
+}
+
+/// Goes back to a snapshot. The answers since then stay in the ledger, but are not learned from again.
+#[utoipa::path(post, path = "/v1/rollback", request_body = Snapshot, responses(
+    (status = 200, description = "That model now predicts", body = RolledBack),
+    (status = 400, description = "The request or the snapshot can't be read", body = Refusal),
+    (status = 404, description = "There is no such snapshot", body = Refusal),
+))]
+pub(super) async fn roll_back(
+    State(shared): State<Arc<Shared>>,
+    request: Request,
+) -> Result<Json<RolledBack>, Refusal> {
+    let Snapshot { snapshot } =
+        parse(&body_of(request).await?, r#"{"snapshot": 1}, where 0 is the original model"#)?;
+    let bytes =
+        blocking(&shared, move |shared| (snapshot > 0).then(|| read_kept(shared, snapshot)).transpose())
+            .await?;
+    caught_up(&shared).await?;
+    let replaced = shared.order(|reply| Job::RollBack(bytes, reply)).await?;
+    Ok(Json(RolledBack { snapshot, replaced }))
+}

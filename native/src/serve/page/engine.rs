@@ -1,0 +1,92 @@
+//! The thread that runs every visitor's sessions and the class's, so that they share their models.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+
+use axum::body::Bytes;
+use driftwise_engine::stage::{Outcome, Stage};
+use driftwise_protocol::class::{Act, Invitation, View};
+use driftwise_protocol::line::{Failure, FailureKind, Request, Response, frame, unframe};
+use tokio::sync::{oneshot, watch};
+
+use super::library::Library;
+use super::room::Room;
+
+/// Each names its connection.
+pub(super) enum Call {
+    /// A visitor's framed request.
+    Request(u64, Bytes, oneshot::Sender<Vec<u8>>),
+    Join {
+        id: u64,
+        is_teacher: bool,
+        view: watch::Sender<View>,
+    },
+    /// The sender is dropped once the act is done.
+    Act(u64, Act, oneshot::Sender<()>),
+    Leave(u64),
+}
+
+pub(super) struct Engine {
+    library: Library,
+    visitors: HashMap<u64, Stage>,
+    room: Room,
+}
+
+/// One visitor's crash must not end the others' runs.
+pub(super) fn survive<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(|| pollster::block_on(work))).unwrap_or_else(|_| {
+        Err(FailureKind::Crash.with("the server's engine crashed; its terminal says why"))
+    })
+}
+
+impl Engine {
+    pub fn new(library: Library, invitation: Option<Invitation>) -> Self {
+        Self { library, visitors: HashMap::new(), room: Room::new(invitation) }
+    }
+
+    pub fn work(mut self, inbox: &Receiver<Call>) -> anyhow::Result<()> {
+        loop {
+            let first = match inbox.recv_timeout(self.room.until_next_batch()) {
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                first => first.ok(),
+            };
+            for call in first.into_iter().chain(inbox.try_iter()).collect::<Vec<_>>() {
+                self.take(call);
+            }
+            self.room.tick();
+        }
+    }
+
+    fn take(&mut self, call: Call) {
+        match call {
+            Call::Request(id, bytes, reply) => {
+                let (response, file) = survive(self.respond(id, &bytes))
+                    .unwrap_or_else(|failure| (Response::Failed(failure), None));
+                let _ = reply.send(frame(&response, file.as_slice()));
+            }
+            Call::Join { id, is_teacher, view } => self.room.join(id, is_teacher, view),
+            Call::Act(id, act, _done) => self.room.act(id, act, &mut self.library),
+            Call::Leave(id) => {
+                self.visitors.remove(&id);
+                self.room.leave(id);
+            }
+        }
+    }
+
+    async fn respond(&mut self, id: u64, bytes: &[u8]) -> Outcome {
+        let (mut request, files) = unframe(bytes)?;
+        match &mut request {
+            Request::Start { stream, .. } | Request::Read { stream, .. } => {
+                **stream = self.library.stream(&stream.data)?
+            }
+            Request::Kernels { .. } => return Err(FailureKind::Input.with("a server keeps its kernels")),
+            _ => {}
+        }
+        self.visitors
+            .entry(id)
+            .or_default()
+            .handle(&mut self.library, request, files.into_iter().map(<[u8]>::to_vec))
+            .await
+    }
+}

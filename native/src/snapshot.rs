@@ -1,0 +1,51 @@
+//! A snapshot's file, and going on from it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use driftwise_engine::{Config, Session};
+
+use crate::failure::tell;
+use crate::files;
+use crate::inputs::{Inputs, Started};
+use crate::store::Store;
+
+pub struct Snapshot {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub config: Config,
+}
+
+impl Snapshot {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read(path)?;
+        let config = Session::config_in(&bytes).with_context(|| path.display().to_string())?;
+        Ok(Self { path: path.to_owned(), bytes, config })
+    }
+
+    /// The saved run itself, if `config` comes to the same set-up on the same data and the run `can_go_on`.
+    /// Otherwise a new run, with what the saved one has learned.
+    pub async fn go_on(
+        &self,
+        store: &Store,
+        inputs: &Inputs,
+        config: Config,
+        can_go_on: fn(&Session) -> bool,
+    ) -> Result<Started> {
+        let mut started = inputs.start(store, config, None)?;
+        let (config, mut saved) = (started.session.config().clone(), self.config.clone());
+        (saved.device, saved.model) = (config.device, config.model.clone());
+        if saved == config
+            && let Ok(resumed) = inputs.start(store, config.clone(), Some(&self.bytes))
+            && can_go_on(&resumed.session)
+        {
+            tell(&format!("Going on after {} samples.", resumed.session.position()));
+            return Ok(resumed);
+        }
+        let carried =
+            Session::carry_on(inputs.model.clone(), started.data.clone(), config, &self.bytes).await;
+        started.session = carried.with_context(|| self.path.display().to_string())?;
+        tell(&format!("Starting a new stream with what {} has learned.", self.path.display()));
+        Ok(started)
+    }
+}

@@ -1,0 +1,116 @@
+//! LoRA adapters as PEFT saves them, laid over their base models.
+
+use anyhow::{Context, Result};
+use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderFiles};
+use driftwise_protocol::Task;
+use serde_json::Value;
+
+use super::image_model::{check_transformers, named_classes, open_transformers};
+use super::models::{ModelFolder, ModelParts, is_encoder};
+use super::text_model::{open_encoder, tokenizer};
+use crate::failure::bad_input;
+
+pub(super) const CONFIG: &str = "adapter_config.json";
+/// Variants whose weights are more than W + scale·B·A.
+const VARIANTS: [&str; 5] =
+    ["use_dora", "lora_bias", "layer_replication", "alora_invocation_tokens", "fan_in_fan_out"];
+
+/// The folder or hub id of the model that an adapter goes on.
+pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
+    let base = folder.json(CONFIG)?["base_model_name_or_path"].as_str().map(str::to_owned);
+    let base = base.filter(|base| !base.is_empty()).ok_or_else(|| {
+        bad_input(format!("{}: {CONFIG} names no base model; give it base_model_name_or_path", folder.word))
+    })?;
+    // Older ids have no owner, and the hub has moved them.
+    let owners = [
+        ("distilbert-", "distilbert"),
+        ("bert-", "google-bert"),
+        ("roberta-", "FacebookAI"),
+        ("xlm-", "FacebookAI"),
+    ];
+    let is_bare = !base.contains('/') && !std::path::Path::new(&base).exists();
+    let owner = owners.into_iter().find(|(start, _)| is_bare && base.starts_with(start));
+    Ok(owner.map_or(base.clone(), |(_, owner)| format!("{owner}/{base}")))
+}
+
+pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
+    let (word, config) = (folder.word, folder.json(CONFIG)?);
+    let variant = VARIANTS.into_iter().find(|key| !matches!(config[key], Value::Null | Value::Bool(false)));
+    if let Some(key) = variant.or((config["peft_type"] != "LORA").then_some("peft_type")) {
+        return Err(bad_input(format!(
+            "{word}: {CONFIG} has {key} {}; only plain LoRA is supported, so merge it first with PEFT's merge_and_unload()",
+            config[key]
+        )));
+    }
+    let base = base_of(folder)?;
+    let context = || format!("`{word}` is an adapter for `{base}`");
+    let mut adapter = folder.weights_named(&["adapter_model.safetensors", "adapter_model.bin"])?;
+    adapter.rename(|name| Some(name.trim_start_matches("base_model.model.").replace(".base_layer.", ".")));
+    for (layer, rank) in adapter.low_rank_layers() {
+        adapter.rescale_low_rank(&layer, scale(&config, &layer, rank).with_context(context)?)?;
+    }
+
+    let base_folder = ModelFolder::new(&base);
+    let base_config = base_folder.config().with_context(context)?;
+    // PEFT saves no class names. They are known only if the model's config was saved beside it.
+    let own_config = Some(folder.json("config.json")?).filter(Value::is_object);
+    let described = own_config.as_ref().unwrap_or(&base_config);
+    if !is_encoder(&base_config) {
+        check_transformers(&base, described).with_context(context)?;
+        let mut weights = base_folder.weights().with_context(context)?;
+        lay_over(&mut weights, adapter, |_| true).with_context(context)?;
+        return open_transformers(&base_folder, described, weights).map(ModelParts::Image);
+    }
+
+    let mut parts = open_encoder(&base).with_context(context)?;
+    if let Some(own) = tokenizer(folder)? {
+        parts.files.tokenizer = own;
+    }
+    if let Some(own) = &own_config {
+        driftwise_engine::model::EncoderConfig::from_json(own.to_string().as_bytes())
+            .with_context(|| word.to_owned())?;
+    }
+    [&mut adapter, &mut parts.files.weights].into_iter().for_each(EncoderFiles::trim);
+    // The pairs inside the layers stay apart, so that `params=adapter` can adapt them.
+    lay_over(&mut parts.files.weights, adapter, |layer| !layer.contains(".layer.")).with_context(context)?;
+    let task = match config["task_type"].as_str() {
+        Some("SEQ_CLS") => Task::Classification,
+        Some("TOKEN_CLS") => Task::Tagging,
+        Some("QUESTION_ANS") => Task::Answering,
+        _ => parts.files.card().with_context(context)?.task,
+    };
+    let outputs = parts.files.outputs(task).with_context(context)?;
+    let classes = named_classes(described, outputs);
+    let mut marker = Checkpoint::default();
+    marker.set_card(&AdapterCard {
+        base: base.clone(),
+        task,
+        classes,
+        max_tokens: EncoderFiles::usual_max_tokens(task),
+    });
+    parts.files.adapter = Some(marker);
+    Ok(ModelParts::Encoder(Box::new(parts)))
+}
+
+fn lay_over(weights: &mut Checkpoint, adapter: Checkpoint, merges: fn(&str) -> bool) -> Result<()> {
+    weights.tensors.extend(adapter.tensors);
+    Ok(weights.merge_low_rank(merges)?)
+}
+
+/// α / rank, or α / √rank for rank-stabilised LoRA.
+fn scale(config: &Value, layer: &str, rank: usize) -> Result<f32> {
+    let patterns = config["alpha_pattern"].as_object().into_iter().flatten();
+    if let Some((pattern, _)) =
+        patterns.clone().find(|(pattern, _)| pattern.contains(['*', '(', '[', '^', '\\', '|']))
+    {
+        return Err(bad_input(format!(
+            "alpha_pattern has the regular expression `{pattern}`; name the layers in full"
+        )));
+    }
+    let own = patterns.into_iter().find(|(name, _)| format!(".{layer}").ends_with(&format!(".{name}")));
+    let alpha = own.map_or(&config["lora_alpha"], |(_, alpha)| alpha).as_f64();
+    let alpha = alpha
+        .ok_or_else(|| bad_input(format!("{CONFIG} has no number as its lora_alpha; correct it")))?
+        as f32;
+    Ok(alpha / if config["use_rslora"] == true { (rank as f32).sqrt() } else { rank as f32 })
+}

@@ -1,0 +1,67 @@
+//! A classroom: one model on a server, which a teacher sets up and every student teaches.
+
+use serde::{Deserialize, Serialize};
+
+use crate::race::Race;
+use crate::{Config, MethodChoice, Question, QuestionId, Reply};
+
+/// A question that awaits a person.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    pub question: Question,
+    /// Whether its text may be offensive.
+    pub sensitive: bool,
+}
+
+/// What a member asks of the room. All but `Answer` is for the teacher.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "act", rename_all = "snake_case")]
+pub enum Act {
+    Answer {
+        question: QuestionId,
+        reply: Reply,
+    },
+    /// From the original weights, on the stream that `config.data` names.
+    Start {
+        config: Box<Config>,
+        rival: MethodChoice,
+    },
+    Shift {
+        shifts: Vec<String>,
+    },
+    Pause {
+        paused: bool,
+    },
+}
+
+/// All that a member sees. It comes whole after every change.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub is_teacher: bool,
+    pub students: usize,
+    /// `None` until the teacher starts it.
+    pub run: Option<Run>,
+    /// This member's alone.
+    pub open: Option<Open>,
+    pub own_answers: usize,
+    /// Why this member's last act was refused, or why the run stopped.
+    pub notice: Option<String>,
+    /// For the teacher to show.
+    pub invitation: Option<Invitation>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub config: Config,
+    pub rival: String,
+    pub race: Race,
+    pub answers: usize,
+    pub paused: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Invitation {
+    pub link: String,
+    /// The link as a QR code, in a `data:` address.
+    pub code: String,
+}

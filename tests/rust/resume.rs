@@ -1,0 +1,59 @@
+//! `--save` and `--resume`.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+#[test]
+#[cfg(unix)]
+fn a_run_that_is_interrupted_and_resumed_ends_as_one_that_was_not() {
+    let work = tempfile::tempdir().unwrap();
+    let run = |flags: &str| {
+        let mut command = driftwise(&format!("run --json --device cpu {flags}"));
+        command.current_dir(&work);
+        command
+    };
+    let flags = "--data starter-images --shift fog --limit 1500 --batch 20 --method uitta --set steps=2";
+    let child =
+        run(flags).args(["--save", "run", "--predictions", "parts.jsonl"]).stdout(Stdio::null()).spawn();
+    while fs::read(work.path().join("parts.jsonl")).unwrap_or_default().is_empty() {
+        std::thread::yield_now();
+    }
+    let mut child = child.unwrap();
+    stdout_of(Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())));
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(json_lines(&work.path().join("parts.jsonl")).len() < 1500);
+
+    let resumed =
+        json_of(run(flags).args(["--resume", "run", "--save", "run", "--predictions", "parts.jsonl"]));
+    let whole = json_of(run(flags).args(["--predictions", "whole.jsonl"]));
+    assert_eq!(resumed["domains"], whole["domains"]);
+    assert_eq!(json_lines(&work.path().join("parts.jsonl")), json_lines(&work.path().join("whole.jsonl")));
+}
+
+#[test]
+fn what_was_learned_goes_on_to_other_data_as_if_the_two_were_one_file() {
+    let work = tempfile::tempdir().unwrap();
+    let lines: Vec<String> =
+        (0..32).map(|number| format!("you are {} fool {number}\n", "a ".repeat(number % 5))).collect();
+    for (name, rows) in [("first.txt", 0..16), ("second.txt", 16..32), ("both.txt", 0..32)] {
+        fs::write(work.path().join(name), lines[rows].concat()).unwrap();
+    }
+    let method = format!("--model {TINY_TEXT} --method tent --set lr=0.05");
+    let mut parts = probabilities_of(&format!("{method} --data first.txt --save run"), &work);
+    parts.extend(probabilities_of("--resume run --data second.txt", &work));
+    assert_eq!(parts, probabilities_of(&format!("{method} --data both.txt"), &work));
+    assert_ne!(parts[32..], probabilities_of(&format!("{method} --data second.txt"), &work));
+
+    fs::write(work.path().join("cut"), &fs::read(work.path().join("run")).unwrap()[..100]).unwrap();
+    for (flags, expected) in [
+        ("--resume run --method staf", "no use to another method"),
+        ("--resume run --model {fixtures}/encoders/roberta-classification", "not made with this model"),
+        ("--resume cut", "cut: the snapshot is cut short"),
+        ("--resume run --save first.txt", "an input of this run"),
+    ] {
+        let message = refusal_of(driftwise(&format!("run --device cpu {flags}")).current_dir(&work));
+        assert!(message.contains(expected), "{message}");
+    }
+}
