@@ -1,27 +1,9 @@
-// Accessibility and layout. With DRIFTWISE_SCREENSHOTS set to a folder, it also saves what it saw.
+// Accessibility and layout.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import axe from "axe-core";
+import { check } from "./looks.mjs";
 import { answerTruthfully, button, figureReaches, openSettings, question, visit } from "./support.mjs";
-
-const LOOKS = [375, 1440].flatMap((width) => ["light", "dark"].map((colorScheme) => ({ width, colorScheme })));
-
-async function check(page, name) {
-  await page.evaluate(axe.source);
-  for (const { width, colorScheme } of LOOKS) {
-    await page.setViewportSize({ width, height: width > 400 ? 900 : 720 });
-    await page.emulateMedia({ colorScheme });
-    const place = `${name}-${width}-${colorScheme}`;
-    if (process.env.DRIFTWISE_SCREENSHOTS) {
-      await page.screenshot({ path: `${process.env.DRIFTWISE_SCREENSHOTS}/${place}.png`, fullPage: true });
-    }
-    const { violations } = await page.evaluate(() => window.axe.run());
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-    assert.deepEqual(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), [], place);
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${place} scrolls sideways`);
-  }
-}
 
 test("every view passes axe and fits, narrow and wide, light and dark", async (t) => {
   const { page, host } = await visit(t);
