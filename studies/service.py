@@ -1,4 +1,4 @@
-"""Holds the HTTP API under concurrent clients, and gives its latency and memory. It fails on any error but 429."""
+"""Loads the HTTP API with clients, and gives its latency and memory. Any error but 429 fails it."""
 
 import argparse
 import csv
@@ -75,7 +75,17 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=300)
     arguments, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as state:
-        words = [arguments.binary, "serve", "--port", "0", "--state", state, "--model", arguments.model, *flags]
+        words = [
+            arguments.binary,
+            "serve",
+            "--port",
+            "0",
+            "--state",
+            state,
+            "--model",
+            arguments.model,
+            *flags,
+        ]
         with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
@@ -91,7 +101,9 @@ def main() -> None:
         if len(times) > 1:
             cuts = statistics.quantiles(times, n=100, method="inclusive")
             shown = ", ".join(f"p{cut} {cuts[cut - 1]:.0f}" for cut in [50, 90, 99])
-            print(f"{route}: {len(times) / arguments.seconds:.1f} a second; ms: {shown}, most {max(times):.0f}")
+            print(
+                f"{route}: {len(times) / arguments.seconds:.1f} a second; ms: {shown}, most {max(times):.0f}"
+            )
     print(f"Peak MiB in each fifth of the time: {peaks}")
     sys.exit(bool(statuses.keys() - {200, 429} or server.returncode))
 

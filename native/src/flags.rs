@@ -147,6 +147,16 @@ pub fn without_stream(saved: &Config) -> Config {
     let mut config = Config::default();
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());
     (config.settings, config.seed) = (saved.settings.clone(), saved.seed);
+    // A budget that nobody chose depends on whether anyone can answer, which may have changed.
+    let catalog = driftwise_engine::catalog();
+    let mut settings = saved
+        .method
+        .as_deref()
+        .and_then(|name| catalog.method(name))
+        .into_iter()
+        .flat_map(|info| &info.settings);
+    let usual = settings.find(|setting| setting.name == "budget").map(|budget| &budget.image_default);
+    config.settings.retain(|name, value| name != "budget" || *value != 0.0 && Some(&*value) != usual);
     config
 }
 

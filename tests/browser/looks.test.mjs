@@ -1,6 +1,5 @@
 // Accessibility and layout.
 
-import assert from "node:assert/strict";
 import { test } from "node:test";
 import { check } from "./looks.mjs";
 import { answerTruthfully, button, figureReaches, openSettings, question, visit } from "./support.mjs";

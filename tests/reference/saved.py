@@ -86,7 +86,9 @@ def write(out: Path) -> None:
     write_vits(out)
     noise = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
     Image.fromarray(noise).resize((64, 48), Image.Resampling.BICUBIC).save(photo)
-    expected = {name: probabilities(load(out / name), out / name, [str(photo)]) for name in ["vit", "timm-vit"]}
+    expected = {
+        name: probabilities(load(out / name), out / name, [str(photo)]) for name in ["vit", "timm-vit"]
+    }
 
     load(base).bfloat16().save_pretrained(out / "shards", max_shard_size="5KB")
     shutil.copy(base / "tokenizer.json", out / "shards")
@@ -94,7 +96,12 @@ def write(out: Path) -> None:
 
     targets = ["query", "intermediate.dense", "pooler.dense"]
     config = peft.LoraConfig(
-        task_type="SEQ_CLS", r=4, lora_alpha=3, alpha_pattern={"query": 1}, use_rslora=True, target_modules=targets
+        task_type="SEQ_CLS",
+        r=4,
+        lora_alpha=3,
+        alpha_pattern={"query": 1},
+        use_rslora=True,
+        target_modules=targets,
     )
     adapted = shaken(peft.get_peft_model(load(base), config))
     adapted.peft_config["default"].base_model_name_or_path = BASE

@@ -63,7 +63,7 @@ fn a_folder_gets_every_level_and_no_noise_makes_a_formula_or_overwrites() {
         ("--shift ocr --out a.csv", "is not written over"),
         ("--out b.csv", "one file holds one noise"),
         ("--shift fog --out b.csv", "a shift for images"),
-        ("--shift ocr --text-column body --out b.csv", "The header has: text"),
+        ("--shift ocr --text-column body --out b.csv", "`body`. The file begins: text"),
     ] {
         assert!(
             refusal_of(&mut corrupt(folder.path(), &format!("--data a.csv {words}"))).contains(expected),

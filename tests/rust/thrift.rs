@@ -97,3 +97,29 @@ fn the_tuning_and_reporting_splits_share_no_sample() {
     };
     assert_eq!(["report", "tune"].map(labels), [json!([0, 1, 2, 3, 4, 5, 6, 7]), json!([8, 9])]);
 }
+
+#[test]
+fn kernels_of_a_quarter_the_size_get_a_quarter_of_the_rate() {
+    let tensors = checkpoint(fixture("tiny-resnet.safetensors")).tensors.into_values();
+    let kernels: Vec<f32> =
+        tensors.filter(|array| array.shape.len() == 4).flat_map(|array| array.values).collect();
+    let own = length(kernels.iter().copied()) / (kernels.len() as f32).sqrt();
+    let [scaled, slow, fast] = [(4.0 * own, 4e-3), (0.0, 1e-3), (0.9 * own, 4e-3)].map(|(kernel_rms, lr)| {
+        let settings = json!({ "kernel_rms": kernel_rms, "lr": lr, "steps": 1, "wary": false });
+        let mut session =
+            session("tiny-resnet", &Compute::cpu(), json!({ "settings": settings, "limit": 200 }));
+        play_to_end(&mut session);
+        weights(&session)
+    });
+    assert!(largest_difference(&scaled, &slow) < 1e-6);
+    assert!((largest_difference(&fast, &slow) - 3e-3).abs() < 1e-4);
+}
+
+#[test]
+#[ignore = "runs ResNet-56"]
+fn heavy_noise_on_a_hundred_classes_is_not_taken_for_a_lopsided_stream_for_long() {
+    if shared_data().is_some() {
+        let [own, frozen] = errors("--data cifar100 --split tune --shift speckle_noise:5 --limit 800");
+        assert!(own < frozen - 0.1, "{own}, {frozen}");
+    }
+}

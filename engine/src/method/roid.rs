@@ -58,8 +58,9 @@ impl Method for Roid {
     }
 
     fn beyond_weights(&self) -> Option<String> {
-        self.prior_correction
-            .then(|| "its correction for each batch's mix of classes (prior_correction=false)".into())
+        self.prior_correction.then(|| {
+            "its correction for each batch's mix of classes (which prior_correction=false turns off)".into()
+        })
     }
 
     async fn predict(

@@ -130,7 +130,7 @@ impl Session {
         if lane.asks && user != User::Person && !self.stream.data().has_labels() {
             return Err(Error::Usage(format!(
                 "`{}` asks questions at these settings, and a simulated user needs labels that this data lacks; \
-                 answer them yourself (--user terminal), or choose a method that asks nothing, such as tent",
+                 answer them yourself (--user terminal), set budget=0, or choose a method that asks nothing, such as tent",
                 lane.choice.name
             )));
         }

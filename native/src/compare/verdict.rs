@@ -9,6 +9,8 @@ use crate::failure::printable;
 use crate::table::{finish, table};
 
 const FORMAT: u32 = 1;
+/// A gain that would matter, if more labels bore it out.
+const WORTH_A_LOOK: f64 = 0.03;
 
 pub(super) struct Trial {
     pub name: String,
@@ -131,9 +133,14 @@ impl Comparison {
         };
         let Some(best) = self.best_among(|_| true) else {
             let most = self.methods.iter().map(|entry| entry.gain.high).fold(0.0, f64::max);
+            let advice = if most > WORTH_A_LOOK {
+                "But a gain of up to {} points can't be ruled out; label more samples, or raise --limit."
+            } else {
+                "Keep the frozen model: none gains more than {} points."
+            };
             return format!(
-                "No method clearly helps, so keep the frozen model. These samples rule out a gain of more than {:.1} points.",
-                100.0 * most
+                "No method clearly helps. {}",
+                advice.replace("{}", &format!("{:.1}", 100.0 * most))
             );
         };
         let alone = match self.best_among(|entry| entry.result.scores.asked == 0.0) {

@@ -27,7 +27,8 @@ const TIMM_ARCHITECTURES: [&str; 13] = [
 ];
 
 /// Those that the tensors' shapes show, or that only training reads.
-const TIMM_ARGUMENTS: [&str; 10] = [
+const TIMM_ARGUMENTS: [&str; 11] = [
+    "global_pool",
     "num_classes",
     "in_chans",
     "layers",
@@ -78,6 +79,7 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
     }
     let pooling = if heads.is_some() { "token" } else { "avg" };
     expect(word, config, [("global_pool", pooling.into()), (PROBLEM, SINGLE_LABEL.into())])?;
+    expect(word, arguments, [("global_pool", pooling.into())])?;
     expect(word, input, [("crop_mode", "center".into())])?;
     let mut changed = arguments.as_object().into_iter().flat_map(|arguments| arguments.keys());
     if let Some(key) = changed.find(|key| !TIMM_ARGUMENTS.contains(&key.as_str())) {
@@ -92,7 +94,7 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
         }
         take(&mut card.classes, &config["label_names"])?;
         take(&mut card.side, &input["input_size"][1])?;
-        take(&mut card.side, &arguments["img_size"])?;
+        take(&mut card.side, arguments["img_size"].get(0).unwrap_or(&arguments["img_size"]))?;
         take(&mut card.mean, &input["mean"])?;
         take(&mut card.deviation, &input["std"])?;
         card.resizing = input["crop_pct"].as_f64().map(|share| Resizing {

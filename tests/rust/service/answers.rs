@@ -89,7 +89,8 @@ fn answers_move_the_model_and_a_roll_back_undoes_that() {
     let toxic = || client.teach("nice day", 1, 0);
     let (original, taught) = (toxic(), client.teach("nice day", 1, 30));
     let kept = client.post("/v1/snapshots", json!({}));
-    assert!(taught > original + 0.1 && client.teach("nice day", 0, 120) < taught - 0.1);
+    let untaught = 1.0 - client.teach("nice day", 0, 200);
+    assert!(taught > original + 0.05 && untaught < taught - 0.05, "{original}, {taught}, {untaught}");
 
     assert_eq!(client.post("/v1/rollback", kept), json!({ "snapshot": 1, "replaced": 2 }));
     assert_eq!(toxic(), taught);

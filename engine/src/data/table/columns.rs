@@ -171,7 +171,9 @@ impl Columns {
         let cells =
             |place: usize| rows.iter().map(move |row| row.cell(place).trim()).filter(|cell| !cell.is_empty());
         let holds = |place: usize, test: &dyn Fn(&str) -> bool| {
-            place != self.text && cells(place).next().is_some() && cells(place).all(test)
+            // A few stray cells are bad rows, and should be named as such.
+            place != self.text
+                && 5 * cells(place).filter(|cell| test(cell)).count() > 4 * cells(place).count()
         };
         let possible: Vec<usize> = (0..self.names.len())
             .filter(|place| holds(*place, &|cell| classes.class_of(cell).is_ok()))

@@ -46,8 +46,12 @@ impl Splitter {
     }
 }
 
+fn filled(cells: &[String]) -> usize {
+    cells.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
 fn holds_anything(cells: &[String]) -> bool {
-    cells.iter().any(|cell| !cell.trim().is_empty())
+    filled(cells) > 0
 }
 
 /// A row that may be the header.
@@ -56,6 +60,8 @@ pub(super) struct Header {
     end: usize,
     pub delimiter: u8,
     pub names: Vec<String>,
+    /// Whether it fills more cells than any row above it, as a header under a title does.
+    is_widest: bool,
     /// The first few rows below it, where they were read.
     pub below: Vec<Vec<String>>,
 }
@@ -89,6 +95,7 @@ impl Header {
                 end: *end,
                 delimiter,
                 names: names.clone(),
+                is_widest: rows[..place].iter().all(|(_, above)| filled(above) < filled(names)),
                 below: rows[place + 1..].iter().map(|(_, cells)| cells.clone()).collect(),
             }));
         }
@@ -100,7 +107,14 @@ impl Header {
     fn has_names(&self) -> bool {
         let named = || self.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
         let is_repeated = |column: usize, name| self.below.iter().any(|row| row.get(column) == Some(name));
-        named().count() > 1
+        // pandas leaves its index unnamed.
+        let covers = self
+            .below
+            .iter()
+            .all(|row| filled(row) <= filled(&self.names) + 1 || row.len() != self.names.len());
+        self.is_widest
+            && covers
+            && named().count() > 1
             && named().all(|(column, name)| looks_like_name(name) && !is_repeated(column, name))
     }
 

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 
 /// The most bytes in a line, or in a row of several.
 pub(super) const LONGEST_ROW: usize = 16 << 20;
+const NOT_TEXT: &str = "this is not a text file; save it as plain text or CSV in UTF-8";
 
 pub(super) struct Line {
     pub number: u64,
@@ -100,11 +101,11 @@ impl Lines {
             if matches!(unit, 0x0a | 0x0d) {
                 raw.truncate(raw.len() - width);
                 is_ended = unit == 0x0d || !follows_return;
-            } else if unit == 0 || raw.len() > LONGEST_ROW {
-                let why =
-                    if unit == 0 { "this is not a text file" } else { "the line is longer than 16 MiB" };
+            } else if unit == 0 && self.count == 0 {
+                return Err(Error::Data(NOT_TEXT.into()));
+            } else if raw.len() > LONGEST_ROW {
                 return Err(Error::Data(format!(
-                    "line {}: {why}; save it as plain text or CSV in UTF-8",
+                    "line {}: it is longer than 16 MiB; shorten it",
                     self.count + 1
                 )));
             }
@@ -127,6 +128,7 @@ impl Lines {
         let fault = is_faulty.then(|| {
             format!("the file is cut short or is not all {}; save it again as UTF-8", encoding.name())
         });
+        let fault = text.contains('\0').then(|| format!("it holds a zero byte, or {NOT_TEXT}")).or(fault);
         // Files that were joined together repeat their mark.
         Line { number: self.count, text: text.trim_start_matches('\u{feff}').to_owned(), fault }
     }

@@ -134,8 +134,8 @@ impl TableReader {
             (Box::new(PlainLines(lines, ["text".into()])), Form::Lines, TextColumn::default())
         } else {
             return Err(Error::Data(format!(
-                "no header names the column `{}`. The file begins: {}. Add a header, or give --text-column; \
-                 a file with a text on each line takes the ending .txt",
+                "no header names the column `{}`. The file begins: {}. Add a header, or give --text-column one of \
+                 its names; a file with a text on each line takes the ending .txt",
                 names.0.as_deref().unwrap_or("text"),
                 first.chars().take(200).collect::<String>()
             )));

@@ -1,6 +1,7 @@
 use encoding_rs::WINDOWS_1252;
 
 use super::*;
+use crate::data::Sample;
 
 fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
     let data = Table::parse(bytes)?.into_dataset(&["not toxic".into(), "toxic".into()])?;

@@ -244,10 +244,10 @@ impl Method for Thrift {
 
     fn beyond_weights(&self) -> Option<String> {
         let parts = [
-            (self.views > 1, "the mean over several views (views=1)"),
-            (self.wary, "the frozen model's say (wary=false)"),
-            (self.respell, "respelling (respell=false)"),
-            (self.balances(), "balancing (balance=never)"),
+            (self.views > 1, "the mean over several views (which views=1 turns off)"),
+            (self.wary, "the frozen model's say (which wary=false turns off)"),
+            (self.respell, "respelling (which respell=false turns off)"),
+            (self.balances(), "balancing (which balance=never turns off)"),
         ];
         let used: Vec<&str> =
             parts.into_iter().filter_map(|(is_used, part)| is_used.then_some(part)).collect();
