@@ -27,6 +27,7 @@ pub(crate) enum Purpose {
     Crop = 16,
     Check = 17,
     Rehearse = 18,
+    Ranking = 19,
 }
 
 /// The generator for one purpose at one position of the stream.

@@ -74,6 +74,12 @@ impl<'a> Staged<'a> {
     }
 }
 
+/// Whether two paths lead to one file, however they are spelled.
+pub fn is_same(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
+    let (a, b) = (a.as_ref(), b.as_ref());
+    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
 /// What is already there needs no free space.
 pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { Staged::new(path)?.commit(bytes) }

@@ -126,6 +126,10 @@ pub struct MethodFlags {
 }
 
 impl MethodFlags {
+    pub fn is_given(&self) -> bool {
+        self.method.is_some() || self.preset.is_some() || !self.settings.is_empty()
+    }
+
     pub fn apply(&self, config: &mut Config) -> Result<()> {
         // One method's settings mean nothing to another.
         if self.method.is_some() && config.method.is_some() && self.method != config.method {

@@ -7,7 +7,7 @@ use driftwise_engine::{Config, Session};
 
 use crate::failure::tell;
 use crate::files;
-use crate::inputs::{Inputs, Started};
+use crate::inputs::{Inputs, LIVE, Started};
 use crate::store::Store;
 
 pub struct Snapshot {
@@ -23,21 +23,16 @@ impl Snapshot {
         Ok(Self { path: path.to_owned(), bytes, config })
     }
 
-    /// The saved run itself, if `config` comes to the same set-up on the same data and the run `can_go_on`.
+    /// The saved run itself, if `config` comes to the same set-up on the same data and the run has not ended.
     /// Otherwise a new run, with what the saved one has learned.
-    pub async fn go_on(
-        &self,
-        store: &Store,
-        inputs: &Inputs,
-        config: Config,
-        can_go_on: fn(&Session) -> bool,
-    ) -> Result<Started> {
+    pub async fn go_on(&self, store: &Store, inputs: &Inputs, config: Config) -> Result<Started> {
         let mut started = inputs.start(store, config, None)?;
         let (config, mut saved) = (started.session.config().clone(), self.config.clone());
-        (saved.device, saved.model) = (config.device, config.model.clone());
+        // The fingerprints tell whether these are the same, under any name.
+        (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
         if saved == config
             && let Ok(resumed) = inputs.start(store, config.clone(), Some(&self.bytes))
-            && can_go_on(&resumed.session)
+            && (resumed.session.remaining() > 0 || config.data.as_deref() == Some(LIVE))
         {
             tell(&format!("Going on after {} samples.", resumed.session.position()));
             return Ok(resumed);

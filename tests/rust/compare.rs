@@ -25,6 +25,23 @@ fn it_names_the_method_that_helps_and_the_one_that_harms() {
 }
 
 #[test]
+fn every_one_of_a_few_labels_is_used() {
+    let work = tempfile::tempdir().unwrap();
+    let row =
+        |place: usize| format!("fool {place},{}\n", if place.is_multiple_of(100) { "toxic" } else { "" });
+    std::fs::write(
+        work.path().join("few.csv"),
+        format!("text,label\n{}", (0..5000).map(row).collect::<String>()),
+    )
+    .unwrap();
+    let words = format!(
+        "compare --json --device cpu --model {TINY_TEXT} --data few.csv --methods source --limit 120"
+    );
+    let result = json_of(driftwise(&words).current_dir(&work));
+    assert_eq!((&result["labelled"], &result["methods"][0]["result"]["samples"]), (&50.into(), &120.into()));
+}
+
+#[test]
 fn lopsided_labels_are_judged_by_balanced_accuracy_and_none_are_refused() {
     let compare = |flags| driftwise(&format!("compare --json --device cpu --model {TINY_TEXT} {flags}"));
     let result = json_of(&mut compare("--data starter-comments"));

@@ -84,7 +84,16 @@ fn an_image_in_any_depth_or_format_reads_alike_and_a_bad_one_can_be_skipped() {
         write(work.path().join(stray), b"\xff\xd8\xff");
     }
     let flags = "--method source --model {fixtures}/saved/vit --data .";
-    assert!(refusal_of(driftwise(&format!("run {flags}")).current_dir(&work)).contains("cut.jpg"));
+    let stopped = format!("run {flags} --order file --batch 1 --save run");
+    assert!(refusal_of(driftwise(&stopped).current_dir(&work)).contains("cut.jpg"));
+    assert!(work.path().join("run").exists());
     let found = probabilities_of(&format!("{flags} --skip-bad"), &work);
     assert!(largest_difference(&found, &found[..3].repeat(6)) < 1e-6);
+
+    fs::create_dir(work.path().join("May")).unwrap();
+    fs::rename(work.path().join("a.png"), work.path().join("May/a.png")).unwrap();
+    assert!(
+        refusal_of(driftwise(&format!("run {flags}")).current_dir(&work)).contains("--label-column none")
+    );
+    assert_eq!(probabilities_of(&format!("{flags} --skip-bad --label-column none"), &work), found);
 }

@@ -209,26 +209,27 @@ fn a_spreadsheet_goes_through_run_and_export_and_back_into_transformers() {
 #[test]
 #[ignore = "needs PyTorch and the hub"]
 fn photographs_go_through_run_and_export_and_back_into_timm_and_transformers() {
-    let (Some(shared), work) = (shared_data(), tempfile::tempdir().unwrap()) else { return };
-    let all = walkdir::WalkDir::new(shared.join("imagenet-nips2017/val"))
-        .sort_by_file_name()
-        .into_iter()
-        .map(Result::unwrap);
-    let mut paths = Vec::new();
-    for photo in all.filter(|entry| entry.file_type().is_file()).step_by(40).take(16) {
-        let path = work
-            .path()
-            .join("photos")
-            .join(photo.path().parent().unwrap().file_name().unwrap())
-            .join(photo.file_name());
-        write(path.clone(), &fs::read(photo.path()).unwrap());
-        paths.push(path.display().to_string());
-    }
-    // Pillow's decoder and resizing differ from ours by a level of grey here and there.
-    for (model, method) in [
-        ("timm/resnet18.a1_in1k", "--method tent"),
-        ("google/vit-base-patch16-224", "--method tent --batch 4 --set lr=0.1"),
+    let Some(shared) = shared_data() else { return };
+    // Pillow decodes and resizes otherwise than we do, by a level of grey here and there. A PNG of
+    // the size that is cropped from needs neither, and so tests the weights alone.
+    for (model, method, side, most) in [
+        ("timm/resnet18.a1_in1k", "--method tent", Some(235), 1e-4),
+        ("timm/resnet18.a1_in1k", "--method tent", None, 0.1),
+        ("google/vit-base-patch16-224", "--method tent --batch 4 --set lr=0.1", Some(224), 1e-4),
     ] {
-        check_reload(work.path(), model, ("--data photos", paths.clone()), method, 0.04);
+        let (work, mut paths) = (tempfile::tempdir().unwrap(), Vec::new());
+        let all = walkdir::WalkDir::new(shared.join("imagenet-nips2017/val")).sort_by_file_name();
+        let files = all.into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+        for (photo, number) in files.step_by(40).zip(10..26) {
+            let mut path = work.path().join(format!("photos/{number}.jpg"));
+            write(path.clone(), &fs::read(&photo).unwrap());
+            if let Some(side) = side {
+                fs::remove_file(&path).unwrap();
+                path.set_extension("png");
+                image::open(&photo).unwrap().thumbnail_exact(side, side).save(&path).unwrap();
+            }
+            paths.push(path.display().to_string());
+        }
+        check_reload(work.path(), model, ("--data photos", paths), method, most);
     }
 }

@@ -57,3 +57,20 @@ fn what_was_learned_goes_on_to_other_data_as_if_the_two_were_one_file() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn a_run_that_waits_for_input_stops_when_told_to_and_saves() {
+    let work = tempfile::tempdir().unwrap();
+    let mut run = driftwise(&format!(
+        "run --device cpu --model {TINY_TEXT} --data - --save run --predictions out.jsonl"
+    ));
+    let mut child = run.current_dir(&work).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    std::io::Write::write_all(&mut pipe, format!("text\n{}", "a fool\n".repeat(8)).as_bytes()).unwrap();
+    while fs::read(work.path().join("out.jsonl")).unwrap_or_default().is_empty() {
+        std::thread::yield_now();
+    }
+    stdout_of(Command::new("sh").arg("-c").arg(format!("kill {}", child.id())));
+    assert!(child.wait().unwrap().code() == Some(130) && work.path().join("run").exists());
+}

@@ -21,6 +21,8 @@ pub struct PhotoFolder {
     /// For ImageNet-C's layout, each corruption's severities. Otherwise empty.
     pub corruptions: BTreeMap<String, Vec<usize>>,
     pub read: fn(&Path) -> std::io::Result<Vec<u8>>,
+    /// Whether its folders are no classes after all.
+    pub is_unlabelled: bool,
 }
 
 impl PhotoFolder {
@@ -31,9 +33,13 @@ impl PhotoFolder {
 
     /// `classes` and `framing` are the model's. To skip the bad files, it first reads them all.
     pub fn into_dataset(self, classes: &[String], framing: Framing, on_bad: OnBad) -> Result<Dataset> {
-        let folders = self.class_folders();
-        let (indices, note) = match_classes(&folders, classes)
-            .map_err(|why| Error::Data(format!("{}: the folder {why}", self.root.display())))?;
+        let folders = if self.is_unlabelled { Vec::new() } else { self.class_folders() };
+        let (indices, note) = match_classes(&folders, classes).map_err(|why| {
+            Error::Data(format!(
+                "{}: the folder {why}. If the folders are no classes, give --label-column none",
+                self.root.display()
+            ))
+        })?;
         let label =
             |file: &PathBuf| Some(Label::of(indices[folders.binary_search(&class_folder(file)?).ok()?]));
         let labels: Rc<[_]> = self.files.iter().map(label).collect();

@@ -16,6 +16,7 @@ mod sample;
 mod sentences;
 mod stored;
 mod stream;
+mod subset;
 mod table;
 
 use std::collections::BTreeSet;
@@ -35,7 +36,7 @@ pub use questions::{are_questions, parse_questions};
 pub use sample::{Answers, Label, Sample};
 pub use sentences::Sentences;
 pub(crate) use stream::{Cursor, Drawn, Stream};
-pub use table::{Arrival, IN_MEMORY, Reading, Scratch, Table, TableFeed, TableReader};
+pub use table::{Arrival, IN_MEMORY, NO_LABELS, Reading, Scratch, Table, TableFeed, TableReader};
 
 use crate::shift::{Severity, Supplies};
 use crate::{Error, Result};
@@ -322,7 +323,8 @@ impl Dataset {
             }
         }
         let spread = (0..self.count()).step_by(self.count().div_ceil(64));
-        let inputs = spread.map(|row| self.rows.input(row)).collect::<Result<Vec<_>>>()?;
+        // A damaged image stops a run only when its turn comes, and must not stop it from being saved.
+        let inputs: Vec<_> = spread.map(|row| self.rows.input(row).ok()).collect();
         let mut hasher = Sha256::new();
         crate::envelope::encode_into(&(Labels(self), inputs), &mut hasher)?;
         Ok(format!("{:x}", hasher.finalize()))

@@ -5,6 +5,7 @@ mod collapse;
 mod entities;
 mod entropy;
 mod overlap;
+mod ranking;
 mod tally;
 
 use driftwise_protocol::{DomainScores, Metrics, Modality, Scores, Task};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::Calibration;
 use super::collapse::Collapse;
 use super::entities::Entities;
+use super::ranking::Ranking;
 use super::{Overlap, mean};
 use crate::data::Label;
 use crate::feedback::guess;
@@ -44,8 +45,7 @@ pub(super) struct Tally {
     by_group: BTreeMap<(u32, usize), Hits>,
     /// With two classes: how often class 1 was predicted.
     predicted_positive: Option<usize>,
-    /// With two classes: p(class 1) and whether that is the label. An exact AUC needs them all.
-    ranking: Vec<(f32, bool)>,
+    ranking: Ranking,
     calibration: Calibration,
     pub collapse: Collapse,
     pub entities: Option<Entities>,
@@ -64,7 +64,8 @@ impl Tally {
         self.collapse.record(predicted.class, is_right);
         if let [_, positive] = probabilities {
             *self.predicted_positive.get_or_insert(0) += predicted.class;
-            self.ranking.extend(class.map(|class| (*positive, class == 1)));
+            let earlier = self.by_class.values().map(|hits| hits.total).sum();
+            class.into_iter().for_each(|class| self.ranking.record((*positive, class == 1), earlier));
         }
         let Some(&Label::Class { class, groups }) = label else { return };
         self.calibration.record(predicted.confidence, is_right);
@@ -95,27 +96,12 @@ impl Tally {
             ("majority_accuracy", all.zip(largest).map(|(all, largest)| largest as f64 / all.total as f64)),
             ("worst_group_accuracy", self.by_group.values().map(Hits::share).reduce(f64::min)),
             ("predicted_positive", self.predicted_positive.map(|count| count as f64 / self.samples as f64)),
-            ("auc", self.auc()),
+            ("auc", self.ranking.auc()),
         ];
         let known =
             of_any_task.into_iter().chain(of_classes.into_iter().filter(|_| task == Task::Classification));
         let known = known.filter_map(|(name, value)| Some((name, value?)));
         let of_entities = self.entities.into_iter().flat_map(Entities::metrics);
         known.chain(of_entities).map(|(name, value)| (name.to_owned(), value)).collect()
-    }
-
-    /// The chance that a positive outranks a negative, with ties counting half.
-    fn auc(&self) -> Option<f64> {
-        let mut ranking = self.ranking.clone();
-        ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut wins, mut positives, mut negatives) = (0.0, 0.0, 0.0);
-        for tied in ranking.chunk_by(|a, b| a.0 == b.0) {
-            let tied_positives = tied.iter().filter(|(_, positive)| *positive).count() as f64;
-            let tied_negatives = tied.len() as f64 - tied_positives;
-            wins += tied_positives * (negatives + tied_negatives / 2.0);
-            positives += tied_positives;
-            negatives += tied_negatives;
-        }
-        (positives * negatives > 0.0).then(|| wins / (positives * negatives))
     }
 }

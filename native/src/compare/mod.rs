@@ -67,7 +67,8 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
         return Err(bad_input("`compare` plays the data once for each method; save it as a file"));
     }
     (compute, config.device) = open_device(config.device).await?;
-    let inputs = Inputs::open(&store, &config, &compute, |_| {})?;
+    let mut inputs = Inputs::open(&store, &config, &compute, |_| {})?;
+    inputs.data = inputs.data.around_labels(config.limit.unwrap_or(USUAL_LIMIT));
     let no_labels = || {
         bad_input(format!(
             "without labels there is no telling whether a method helps. Label a few hundred samples, in a column \

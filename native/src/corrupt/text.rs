@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Reading, Sentences, Table, are_questions};
+use driftwise_engine::data::{NO_LABELS, Reading, Sentences, Table, are_questions};
 use driftwise_engine::shift::{RoundTrips, Shift};
 use driftwise_protocol::{Input, Modality};
 
@@ -29,7 +29,7 @@ pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
             return Err(not_whole_texts());
         }
         () if file.is_table() || text_column.is_some() => {
-            file.into_table(Reading { text_column, label_column: Some("none"), ..Reading::default() })?
+            file.into_table(Reading { text_column, label_column: Some(NO_LABELS), ..Reading::default() })?
         }
         () => Table::of_lines(&files::read_expanded(path)?).with_context(place)?,
     };

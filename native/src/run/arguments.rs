@@ -51,8 +51,11 @@ pub struct Arguments {
 impl Arguments {
     /// `saved` is that of the snapshot to resume.
     pub fn config(&self, saved: Option<&Config>) -> Result<Config> {
+        let is_its_data = |saved: &Config| {
+            self.data.data.iter().all(|data| saved.data.iter().any(|own| files::is_same(own, data)))
+        };
         let mut config = match (saved, &self.config) {
-            (Some(saved), _) if self.data.data.is_none() || self.data.data == saved.data => saved.clone(),
+            (Some(saved), _) if is_its_data(saved) => saved.clone(),
             (Some(saved), _) => without_stream(saved),
             (None, Some(path)) => read_config(path)?,
             (None, None) => Config::default(),

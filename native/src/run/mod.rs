@@ -21,7 +21,7 @@ pub use predictions::lines as prediction_lines;
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::files::Staged;
+use crate::files::{Staged, is_same};
 use crate::inputs::{Inputs, LIVE};
 use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
@@ -37,13 +37,21 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let (mut config, compute);
     config = arguments.config(snapshot.as_ref().map(|snapshot| &snapshot.config))?;
     (compute, config.device) = open_device(config.device).await?;
-    let (inputs, mut pipe) = if config.data.as_deref() == Some(LIVE) {
-        Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))?
+    let opened = if config.data.as_deref() == Some(LIVE) {
+        Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))
     } else {
-        (Inputs::open(&store, &config, &compute, |_| {})?, None)
+        Inputs::open(&store, &config, &compute, |_| {}).map(|inputs| (inputs, None))
+    };
+    let (inputs, mut pipe) = match opened {
+        Err(error) if snapshot.is_some() => {
+            return Err(error.context(
+                "the snapshot's own model and data are used unless --model or --data says otherwise",
+            ));
+        }
+        opened => opened?,
     };
     let started = match &snapshot {
-        Some(snapshot) => snapshot.go_on(&store, &inputs, config, |session| session.remaining() > 0).await?,
+        Some(snapshot) => snapshot.go_on(&store, &inputs, config).await?,
         None => inputs.start(&store, config, None)?,
     };
     let mut session = started.translated(&store, &compute).await?;
@@ -62,7 +70,10 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut()).await;
     let mut summary = session.summary();
     summary.seconds = started.elapsed().as_secs_f64();
-    summary.skipped = pipe.map_or(summary.skipped, |pipe| pipe.skipped);
+    if let Some(pipe) = pipe {
+        summary.notes.splice(..0, pipe.feed.notes().iter().cloned());
+        summary.skipped = pipe.skipped;
+    }
 
     // What was done before a fault is kept.
     let written = predictions.map_or(Ok(()), Predictions::finish);
@@ -81,27 +92,32 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 
 /// Refuses to write over any of the run's inputs. A snapshot may replace the one that it went on from.
 fn check_outputs(arguments: &Arguments, config: &Config) -> Result<()> {
-    let named =
-        [&config.data, &config.clean_data, &config.model].map(|name| name.as_ref().map(PathBuf::from));
-    let inputs = || named.iter().chain([&arguments.config]);
-    let is_same =
-        |a: &Path, b: &Path| a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b));
-    for (flag, output, others) in [
-        ("--save", &arguments.save, inputs().collect::<Vec<_>>()),
-        (
-            "--predictions",
-            &arguments.predictions,
-            inputs().chain([&arguments.resume, &arguments.save]).collect(),
-        ),
-    ] {
-        if let Some(path) =
-            output.as_ref().filter(|path| others.iter().copied().flatten().any(|other| is_same(path, other)))
-        {
+    let data = config.data.as_deref().map(|data| if data == LIVE { "/dev/stdin" } else { data });
+    let mut taken: Vec<PathBuf> = [data, config.clean_data.as_deref(), config.model.as_deref()]
+        .into_iter()
+        .flatten()
+        .map(Into::into)
+        .collect();
+    let in_model =
+        config.model.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    taken.extend(in_model.filter(|file| {
+        file.extension()
+            .is_some_and(|ending| ["safetensors", "bin", "json", "txt"].iter().any(|own| ending == *own))
+    }));
+    taken.extend(arguments.config.clone());
+    for (flag, output) in [("--save", &arguments.save), ("--predictions", &arguments.predictions)] {
+        let Some(path) = output else { continue };
+        if path == Path::new(LIVE) {
+            return Err(bad_input(format!("give {flag} a file's name")));
+        }
+        let resumed = arguments.resume.iter().filter(|_| flag != "--save");
+        if taken.iter().chain(resumed).any(|other| is_same(path, other)) {
             return Err(bad_input(format!(
                 "{} is an input of this run, or its other output; give {flag} another name",
                 path.display()
             )));
         }
+        taken.push(path.clone());
     }
     Ok(())
 }

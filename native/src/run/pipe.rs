@@ -1,6 +1,8 @@
 //! `--data -`: texts from standard input, predicted as they arrive.
 
-use std::io;
+use std::io::{self, BufRead, Cursor, Read};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use driftwise_engine::data::{Arrival, Reading, Sample, TableFeed, TableReader};
@@ -9,9 +11,45 @@ use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
 use crate::inputs::{Inputs, wanted};
+use crate::interrupt;
 use crate::store::Store;
 
 const PLACE: &str = "standard input";
+
+/// Standard input, which ends at Ctrl-C even while nothing arrives.
+struct Stdin {
+    lines: Receiver<io::Result<Vec<u8>>>,
+    line: Cursor<Vec<u8>>,
+}
+
+impl Stdin {
+    fn open() -> Self {
+        let (sender, lines) = mpsc::sync_channel(16);
+        std::thread::spawn(move || {
+            loop {
+                let mut line = Vec::new();
+                let read = io::stdin().lock().take(1 << 20).read_until(b'\n', &mut line);
+                if matches!(read, Ok(0)) || sender.send(read.map(|_| line)).is_err() {
+                    return;
+                }
+            }
+        });
+        Self { lines, line: Cursor::default() }
+    }
+}
+
+impl Read for Stdin {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.line.fill_buf()?.is_empty() {
+            match self.lines.recv_timeout(Duration::from_millis(100)) {
+                Ok(line) => self.line = Cursor::new(line?),
+                Err(RecvTimeoutError::Timeout) if !interrupt::is_requested() => {}
+                Err(_) => break,
+            }
+        }
+        self.line.read(buffer)
+    }
+}
 
 pub(super) struct Pipe {
     pub feed: TableFeed,
@@ -38,10 +76,10 @@ impl Pipe {
                 "standard input holds text, and this model reads images; give --data a folder",
             ));
         }
-        let reader = TableReader::open(io::stdin(), Reading { may_be_lines: true, ..wanted(config).reading });
+        let reader =
+            TableReader::open(Stdin::open(), Reading { may_be_lines: true, ..wanted(config).reading });
         let feed = reader.and_then(|reader| reader.into_feed(model.classes())).context(PLACE)?;
-        let mut inputs = Inputs::live(model, name, feed.has_labels())?;
-        inputs.data = feed.notes().iter().fold(inputs.data, |data, note| data.with_note(note));
+        let inputs = Inputs::live(model, name, feed.has_labels())?;
         let left = config.limit.unwrap_or(usize::MAX);
         Ok((inputs, Self { feed, skipped: Skipped::default(), left, batch_fault: None }))
     }

@@ -102,8 +102,14 @@ impl Predictions {
                 "tags and answers do not fit a table; give --predictions a name in .jsonl",
             ));
         }
+        if ["xlsx", "xls", "ods", "parquet"].iter().any(|other| ending == *other) {
+            return Err(bad_input(
+                "predictions are written as .jsonl, .csv or .tsv; give --predictions such a name",
+            ));
+        }
         let adds = session.position() > 0;
-        let file = OpenOptions::new().create(true).write(true).append(adds).truncate(!adds).open(path);
+        let file =
+            OpenOptions::new().create(true).read(adds).write(true).append(adds).truncate(!adds).open(path);
         let file = file.map_err(|error| {
             bad_input(format!("can't write {}: {error}; check its folder", path.display()))
         })?;

@@ -5,9 +5,10 @@ use std::io::Write;
 
 use anyhow::Result;
 use driftwise_engine::data::Sheet;
-use driftwise_engine::{Config, Dataset};
+use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
 
+use crate::failure::bad_input;
 use crate::spreadsheet::inert;
 
 /// What is kept of a prediction until its domain ends.
@@ -30,6 +31,8 @@ pub(super) struct SheetWriter {
     has_probabilities: bool,
     /// Whoever separates cells with semicolons writes decimal commas.
     has_decimal_comma: bool,
+    /// Whether the rows come in the data's order, and so need not wait.
+    is_in_order: bool,
     domain: String,
     pending: Vec<Pending>,
 }
@@ -73,9 +76,16 @@ impl SheetWriter {
             }
             header.push(name);
         }
+        let header: Vec<String> = header.iter().map(|name| inert(name)).collect();
+        if !is_new && *csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&file).headers()? != header
+        {
+            return Err(bad_input(
+                "it has other columns than this run would add to it; give --predictions another name",
+            ));
+        }
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(file);
         if is_new {
-            writer.write_record(header.iter().map(|name| inert(name)))?;
+            writer.write_record(header)?;
         }
         Ok(Self {
             writer,
@@ -85,6 +95,7 @@ impl SheetWriter {
             has_frozen: config.source,
             has_probabilities,
             has_decimal_comma,
+            is_in_order: config.order == Order::File,
             domain: String::new(),
             pending: Vec::new(),
         })
@@ -99,6 +110,7 @@ impl SheetWriter {
             let pending = self.pending_of(item);
             match piped {
                 Some(rows) => self.write(&pending, rows[place].clone())?,
+                None if self.is_in_order => self.write(&pending, self.data.cells(pending.index)?)?,
                 None => self.pending.push(pending),
             }
         }

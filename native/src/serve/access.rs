@@ -195,6 +195,12 @@ pub async fn admit(
     })?;
     request.extensions_mut().insert(role);
     let mut response = next.run(request).await;
+    // axum and the site's folder refuse with no body.
+    let is_lost = matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED);
+    if is_lost && !response.headers().contains_key(header::CONTENT_TYPE) {
+        let why = "there is no such route, or not for this method; /openapi.json lists the API's";
+        response = Refusal::new(response.status(), why).into_response();
+    }
     for (name, value) in [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::X_FRAME_OPTIONS, "DENY")] {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }

@@ -74,9 +74,6 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
         lines.push(format!("Open {} (Ctrl-C stops it)", access.owners_link(page.classroom)));
         lines.extend(access.students_link().map(|link| format!("Students join at {link}")));
         router = router.merge(page::routes(site, page, &compute, &access)?);
-    } else {
-        router =
-            router.fallback(async || Refusal::not_found("there is no such route; /openapi.json lists them"));
     }
     let mut service = None;
     if api.is_wanted() {

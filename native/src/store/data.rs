@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Framing, OnBad, PhotoFolder, Reading, Table};
+use driftwise_engine::data::{Framing, NO_LABELS, OnBad, PhotoFolder, Reading, Table};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::{Modality, Task};
 
@@ -251,17 +251,17 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
         let mut data = open_named_or_path(store, word, wanted)?;
-        let Reading { text_column, label_column, on_bad, .. } = wanted.reading;
-        let is_named = DATA.iter().any(|data| data.name == word);
-        if text_column.or(label_column).is_some()
-            && (is_named || !matches!(data.content, Content::Texts { .. }))
-        {
+        let Reading { text_column, mut label_column, on_bad, .. } = wanted.reading;
+        if let Content::Photos(folder, own) = &mut data.content {
+            (folder.is_unlabelled, *own) =
+                (label_column.take_if(|name| *name == NO_LABELS).is_some(), on_bad);
+        }
+        let is_own_table =
+            matches!(data.content, Content::Texts { .. }) && DATA.iter().all(|data| data.name != word);
+        if text_column.or(label_column).is_some() && !is_own_table {
             return Err(bad_input(format!(
                 "`{word}` has no columns to choose from; leave out --text-column and --label-column"
             )));
-        }
-        if let Content::Photos(_, own) = &mut data.content {
-            *own = on_bad;
         }
         if wanted.split.is_some() && data.split.is_none() {
             return Err(bad_input(format!("`{word}` has no splits; leave out --split")));

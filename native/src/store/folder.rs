@@ -44,7 +44,13 @@ pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) 
     } else if first.is_some() {
         split = None;
     }
-    let folder = PhotoFolder { root, files: files.into(), corruptions, read: |path| std::fs::read(path) };
+    let folder = PhotoFolder {
+        root,
+        files: files.into(),
+        corruptions,
+        is_unlabelled: false,
+        read: |path| std::fs::read(path),
+    };
     let usual_model =
         if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
     Ok(OpenData {
@@ -61,6 +67,7 @@ pub(super) fn open_photo(path: &Path) -> OpenData {
         root,
         files: [file].into(),
         corruptions: BTreeMap::new(),
+        is_unlabelled: false,
         read: |path| std::fs::read(path),
     };
     OpenData {

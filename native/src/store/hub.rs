@@ -65,13 +65,19 @@ impl Repository {
         if let Some(path) = self.cached(name) {
             return Ok(Some(path));
         }
-        if env::var("HF_HUB_OFFLINE")
-            .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
+        // As Python's client does, it remembers what a revision lacks, and so needs no network the next time.
+        let absence = known.as_ref().map(|commit| self.folder.join(".no_exist").join(commit).join(name));
+        if absence.as_ref().is_some_and(|mark| mark.exists())
+            || env::var("HF_HUB_OFFLINE")
+                .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
         {
             return Ok(None);
         }
 
         let Some(Located { commit, etag }) = self.locate(known.as_deref().unwrap_or("main"), name)? else {
+            if let Some((mark, folder)) = absence.as_ref().and_then(|mark| Some((mark, mark.parent()?))) {
+                let _ = fs::create_dir_all(folder).and_then(|()| fs::write(mark, ""));
+            }
             return Ok(None);
         };
         let (url, path) = (self.url(&commit, name), self.in_snapshot(&commit, name));

@@ -172,6 +172,10 @@ pub(super) fn open_transformers(
             card.mean.fill(0.0);
             card.deviation.fill(1.0);
         }
+        // The card is for pixels from 0 to 1.
+        let factor = if input["do_rescale"] == false { Some(1.0) } else { input["rescale_factor"].as_f64() };
+        let white = factor.map_or(1.0, |factor| (255.0 * factor) as f32);
+        card.mean.iter_mut().chain(&mut card.deviation).for_each(|value| *value /= white);
         card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
         if input["do_center_crop"] == true {
             let crop = &input["crop_size"];

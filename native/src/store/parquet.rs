@@ -30,6 +30,10 @@ fn cell((_, field): (String, Field)) -> String {
     match field {
         Field::Null => String::new(),
         Field::Str(text) => text,
+        // Some writers store text with no mark that it is text.
+        Field::Bytes(bytes) if bytes.as_utf8().is_ok() => String::from_utf8_lossy(bytes.data()).into_owned(),
+        Field::Float(number) if number.is_nan() => String::new(),
+        Field::Double(number) if number.is_nan() => String::new(),
         Field::Float(number) => number.to_string(),
         Field::Double(number) => number.to_string(),
         other => other.to_string(),

@@ -21,6 +21,11 @@ pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
     let base = base.filter(|base| !base.is_empty()).ok_or_else(|| {
         bad_input(format!("{}: {CONFIG} names no base model; give it base_model_name_or_path", folder.word))
     })?;
+    // A relative path is from where the adapter was trained, which was most likely beside it.
+    let beside = std::path::Path::new(folder.word).join("..").join(&base);
+    if !std::path::Path::new(&base).exists() && beside.is_dir() {
+        return Ok(beside.display().to_string());
+    }
     // Older ids have no owner, and the hub has moved them.
     let owners = [
         ("distilbert-", "distilbert"),

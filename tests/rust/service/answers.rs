@@ -98,6 +98,9 @@ fn answers_move_the_model_and_a_roll_back_undoes_that() {
     assert_eq!(toxic(), original);
     assert_eq!(client.try_post("/v1/rollback", json!({ "snapshot": 9 })).unwrap().0, 404);
 
+    std::fs::remove_file(work.path().join("driftwise-service/snapshots/3.snapshot")).unwrap();
+    assert_eq!(client.post("/v1/snapshots", json!({}))["snapshot"], 4);
+
     write(work.path().join("taught"), &client.send("/v1/snapshots/1", &[], None).unwrap().1);
     write(work.path().join("one.txt"), b"nice day");
     stdout_of(driftwise("export taught --out out").current_dir(&work));

@@ -11,7 +11,7 @@ const TEXT_COLUMNS: [&str; 7] =
     ["text", "comment_text", "comment", "sentence", "content", "review", "message"];
 const LABEL_COLUMNS: [&str; 7] = ["label", "labels", "class", "target", "toxicity", "toxic", "sentiment"];
 /// What `--label-column` takes to leave the labels out.
-pub(super) const NO_LABELS: &str = "none";
+pub const NO_LABELS: &str = "none";
 /// A share of raters, where at least a half means class 1.
 const SCORE_COLUMN: &str = "toxicity";
 const IDENTITIES: [&str; 8] =
@@ -23,6 +23,10 @@ pub(super) fn column_key(name: &str) -> String {
 
 pub(super) fn place_of(names: &[String], key: &str) -> Option<usize> {
     names.iter().position(|name| column_key(name) == key)
+}
+
+pub(super) fn is_label_name(name: &str) -> bool {
+    LABEL_COLUMNS.contains(&column_key(name).as_str())
 }
 
 pub(super) fn looks_like_name(cell: &str) -> bool {
@@ -95,7 +99,7 @@ impl TextNames {
             let passes = |place: usize| {
                 rows.iter().filter(|row| row.get(place).is_some_and(|cell| test(cell))).count()
             };
-            let is_label = |place: usize| LABEL_COLUMNS.contains(&column_key(&names[place]).as_str());
+            let is_label = |place: usize| is_label_name(&names[place]);
             (0..names.len()).filter(|place| !is_label(*place) && 2 * passes(*place) > rows.len()).collect()
         };
         let sentences = mostly(|cell| cell.split_whitespace().filter(|word| has_letters(word)).count() > 2);

@@ -2,24 +2,20 @@
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
-use super::columns::{TextNames, looks_like_name};
+use super::header::Header;
 use super::lines::{LONGEST_ROW, Line, Lines};
 use super::reader::{Records, Row};
 use crate::{Error, Result};
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
-/// The header must be among this many lines.
-const HEADER_LINES: usize = 20;
-
 /// Takes lines, and gives the cells of a row once its quotes are closed.
-struct Splitter {
+pub(super) struct Splitter {
     reader: Reader,
     cells: Vec<String>,
     cell: Vec<u8>,
 }
 
 impl Splitter {
-    fn new(delimiter: u8) -> Self {
+    pub fn new(delimiter: u8) -> Self {
         Self {
             reader: ReaderBuilder::new().delimiter(delimiter).build(),
             cells: Vec::new(),
@@ -27,7 +23,7 @@ impl Splitter {
         }
     }
 
-    fn feed(&mut self, line: &str) -> Option<Vec<String>> {
+    pub fn feed(&mut self, line: &str) -> Option<Vec<String>> {
         let mut output = [0; 1024];
         for mut input in [line.as_bytes(), b"\n"] {
             while !input.is_empty() {
@@ -46,86 +42,17 @@ impl Splitter {
     }
 }
 
-fn filled(cells: &[String]) -> usize {
+pub(super) fn filled(cells: &[String]) -> usize {
     cells.iter().filter(|cell| !cell.trim().is_empty()).count()
 }
 
-fn holds_anything(cells: &[String]) -> bool {
+pub(super) fn holds_anything(cells: &[String]) -> bool {
     filled(cells) > 0
 }
 
-/// A row that may be the header.
-pub(super) struct Header {
-    /// How many lines there are up to its end.
-    end: usize,
-    pub delimiter: u8,
-    pub names: Vec<String>,
-    /// Whether it fills more cells than any row above it, as a header under a title does.
-    is_widest: bool,
-    /// The first few rows below it, where they were read.
-    pub below: Vec<Vec<String>>,
-}
-
-impl Header {
-    /// One that names its text as usual or as asked, or else one that looks like a header. Where the
-    /// file need not be a table, the rows below must bear it out.
-    pub fn find(lines: &mut Lines, text: &TextNames, must_be_table: bool) -> Result<Option<Self>> {
-        let names_text = |header: &Self| header.names.iter().any(|name| text.has(name));
-        // Rows that arrive slowly are not waited for, if the first one settles it.
-        let first = Self::all(lines.peek(1)?).into_iter().find(names_text);
-        if first.is_some() {
-            return Ok(first);
-        }
-        let mut all = Self::all(lines.peek(HEADER_LINES)?);
-        all.retain(|header| must_be_table || header.is_borne_out());
-        let is_shaped = |header: &Self| header.has_names() && header.fits_most();
-        let named = all.iter().position(names_text);
-        Ok(named.or_else(|| all.iter().position(is_shaped)).map(|place| all.swap_remove(place)))
-    }
-
-    /// Every row under every delimiter, the earliest first.
-    fn all(lines: &[Line]) -> Vec<Self> {
-        let mut all = Vec::new();
-        for delimiter in DELIMITERS {
-            let mut splitter = Splitter::new(delimiter);
-            let rows =
-                lines.iter().zip(1..).filter_map(|(line, end)| Some((end, splitter.feed(&line.text)?)));
-            let rows: Vec<_> = rows.filter(|(_, cells)| holds_anything(cells)).collect();
-            all.extend(rows.iter().enumerate().map(|(place, (end, names))| Self {
-                end: *end,
-                delimiter,
-                names: names.clone(),
-                is_widest: rows[..place].iter().all(|(_, above)| filled(above) < filled(names)),
-                below: rows[place + 1..].iter().map(|(_, cells)| cells.clone()).collect(),
-            }));
-        }
-        all.sort_by_key(|header| header.end);
-        all
-    }
-
-    /// A title fills one cell, and a row of data shares values with those below it.
-    fn has_names(&self) -> bool {
-        let named = || self.names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        let is_repeated = |column: usize, name| self.below.iter().any(|row| row.get(column) == Some(name));
-        // pandas leaves its index unnamed.
-        let covers = self
-            .below
-            .iter()
-            .all(|row| filled(row) <= filled(&self.names) + 1 || row.len() != self.names.len());
-        self.is_widest
-            && covers
-            && named().count() > 1
-            && named().all(|(column, name)| looks_like_name(name) && !is_repeated(column, name))
-    }
-
-    fn fits_most(&self) -> bool {
-        2 * self.below.iter().filter(|row| row.len() == self.names.len()).count() > self.below.len()
-    }
-
-    /// Prose has a space after its commas.
-    fn is_borne_out(&self) -> bool {
-        self.has_names() && self.fits_most() && !self.names.iter().any(|name| name.starts_with(' '))
-    }
+/// What follows the end of a quoted cell, in text that starts inside one.
+fn after_closing_quote(inside: &str) -> Option<String> {
+    inside.replace("\"\"", "").split_once('"').map(|(_, rest)| rest.to_owned())
 }
 
 pub(super) struct Csv {
@@ -142,17 +69,18 @@ impl Csv {
         Ok(Self { lines, splitter: Splitter::new(header.delimiter), header })
     }
 
-    /// Many TSV files quote nothing, and so have cells such as `"Jaws" bored me`.
+    /// Some files quote nothing, and so have cells such as `"Jaws" bored me`.
     fn unquoted(&self, line: &str) -> Option<Vec<String>> {
-        let cells: Vec<&str> = line.split('\t').collect();
+        let cells: Vec<&str> = line.split(char::from(self.header.delimiter)).collect();
         let has_stray_quote = cells.iter().zip(1..).any(|(cell, number)| {
-            let Some(inside) = cell.strip_prefix('"').map(|rest| rest.replace("\"\"", "")) else {
-                return false;
-            };
-            inside.find('"').map_or(number < cells.len(), |place| place + 1 < inside.len())
+            // A quoted cell often holds a comma, but seldom a tab.
+            let must_close = self.header.delimiter == b'\t' && number < cells.len();
+            let after =
+                |inside| after_closing_quote(inside).map_or(must_close, |rest| !rest.trim().is_empty());
+            cell.strip_prefix('"').is_some_and(after)
         });
-        let is_unquoted = self.header.delimiter == b'\t' && cells.len() == self.header.names.len();
-        (is_unquoted && has_stray_quote).then(|| cells.into_iter().map(str::to_owned).collect())
+        (cells.len() == self.header.names.len() && has_stray_quote)
+            .then(|| cells.into_iter().map(str::to_owned).collect())
     }
 
     fn next_row(&mut self) -> Result<Option<Row>> {
@@ -165,7 +93,12 @@ impl Csv {
                 return Ok(Some(Row { line: number, cells, json: None, fault }));
             }
             size += text.len() + 1;
-            let line = self.lines.next()?.filter(|_| size < LONGEST_ROW).ok_or_else(|| {
+            // A quote in the middle of a later cell does not close this one.
+            let ends_cell = |rest: String| {
+                rest.trim_start_matches(' ').bytes().next().is_none_or(|next| next == self.header.delimiter)
+            };
+            let is_sound = |line: &Line| after_closing_quote(&line.text).is_none_or(ends_cell);
+            let line = self.lines.next()?.filter(|line| size < LONGEST_ROW && is_sound(line)).ok_or_else(|| {
                 Error::Data(format!(
                     "line {number}: a quote opens and never closes; the file is cut short, or the quote needs doubling"
                 ))

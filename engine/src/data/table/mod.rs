@@ -3,6 +3,7 @@
 mod columns;
 mod copy;
 mod csv;
+mod header;
 mod jsonl;
 mod lines;
 mod reader;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Skipped};
 
+pub use columns::NO_LABELS;
 pub use reader::{Arrival, Reading, TableFeed, TableReader};
 pub use spool::{IN_MEMORY, Scratch};
 
@@ -78,10 +80,19 @@ impl Table {
     pub fn keep_split(&mut self, split: &str) -> Result<()> {
         let column = place_of(&self.columns.names, SPLIT_COLUMN)
             .ok_or_else(|| Error::Usage("the file has no `split` column, so leave the split out".into()))?;
+        let (split, all) = (&column_key(split), self.count());
         if !self.splits.contains(split) {
             return Err(unknown_name("split", split, &self.splits));
         }
-        self.rows.retain(|_, row| row.fault.is_some() || column_key(row.cell(column)) == split)
+        self.rows.retain(|_, row| row.fault.is_some() || column_key(row.cell(column)) == *split)?;
+        if self.count() < all {
+            let note = format!(
+                "The split `{split}` has {} of the file's {all} rows; --split names another.",
+                self.count()
+            );
+            self.columns.notes.push(note);
+        }
+        Ok(())
     }
 
     pub fn keep_first(&mut self, count: usize) -> Result<()> {

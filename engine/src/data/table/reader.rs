@@ -5,7 +5,8 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, NO_LABELS, TextColumn, TextNames};
-use super::csv::{Csv, Header};
+use super::csv::Csv;
+use super::header::Header;
 use super::jsonl::JsonLines;
 use super::lines::Lines;
 use crate::data::labels::ClassNames;
@@ -123,7 +124,7 @@ impl TableReader {
                 .filter(|key| *key != NO_LABELS)
                 .for_each(|key| objects.expect(key));
             (Box::new(objects), Form::JsonLines, text)
-        } else if opens('[', &['{', '"', ']']) {
+        } else if opens('[', if may_be_lines { &['{'] } else { &['{', '"', ']'] }) {
             return Err(Error::Data(
                 "this is a JSON array; save it as JSON Lines, with one object on each line".into(),
             ));
@@ -173,7 +174,7 @@ impl TableReader {
         let first = self.records.next()?;
         let (mut columns, classes) = (self.columns()?, ClassNames::new(classes));
         columns.seek_labels(first.as_slice(), &classes);
-        Ok(TableFeed { reader: self, columns, classes, first })
+        Ok(TableFeed { reader: self, columns, classes, first, count: 0 })
     }
 }
 
@@ -183,6 +184,7 @@ pub struct TableFeed {
     columns: Columns,
     classes: ClassNames,
     first: Option<Row>,
+    count: usize,
 }
 
 pub enum Arrival {
@@ -209,6 +211,13 @@ impl TableFeed {
     pub fn read(&mut self) -> Result<Option<Arrival>> {
         let row = self.first.take().map_or_else(|| self.reader.records.next(), |row| Ok(Some(row)))?;
         let Some(row) = row else { return Ok(None) };
+        // The first rows may have had no label.
+        self.count += 1;
+        let has_new_key = self.reader.records.names().len() > self.columns.names.len();
+        if self.columns.label.is_none() && (has_new_key || self.count <= super::LOOKED_AT) {
+            self.columns = self.reader.columns()?;
+            self.columns.seek_labels(std::slice::from_ref(&row), &self.classes);
+        }
         match self.columns.sample(&row, &self.classes) {
             Ok(sample) => Ok(Some(Arrival::Sample(sample, row.cells))),
             Err(why) if self.reader.on_bad == OnBad::Skip => Ok(Some(Arrival::Skipped(why))),

@@ -64,6 +64,33 @@ fn columns_of_unusual_names_are_told_by_their_cells_and_named_in_a_note() {
 }
 
 #[test]
+fn neither_a_title_nor_a_row_that_holds_a_columns_name_is_the_header() {
+    for file in [
+        "id,body,type\n1,what a film,comment\n2,\"Jaws\" bored me,post\n",
+        "id,body,type\nx,what a film,post\ny,\"Jaws\" bored me,comment\n",
+        "Review,,\nid,text,label\n1,what a film,1\n2,\"Jaws\" bored me,0\n",
+        "Review\nid,body\n1,what a film\n2,\"Jaws\" bored me\n",
+        "Export, May\ntext,label\nwhat a film,1\n\"Jaws\" bored me,0\n",
+        "Review\nwhat a film\n\"Jaws\" bored me\n",
+    ] {
+        assert_eq!(texts(&open(file, Reading::default())), ["what a film", "\"Jaws\" bored me"], "{file}");
+    }
+}
+
+#[test]
+fn a_feed_takes_up_labels_that_its_first_row_lacked() {
+    for file in ["{\"text\": \"a\"}\n{\"text\": \"b\", \"label\": 1}", "text,gold\na,\nb,good\n"] {
+        let reader = TableReader::open(Cursor::new(file), Reading::default()).unwrap();
+        let mut feed = reader.into_feed(&["bad".into(), "good".into()]).unwrap();
+        let labels = std::iter::from_fn(|| match feed.read().unwrap()? {
+            Arrival::Sample(sample, _) => Some(sample.label),
+            Arrival::Skipped(why) => panic!("{why}"),
+        });
+        assert_eq!(labels.collect::<Vec<_>>(), [None, Some(Label::of(1))]);
+    }
+}
+
+#[test]
 fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
     let lines = |file| texts(&open(file, Reading { may_be_lines: true, ..Reading::default() }));
     assert_eq!(lines("Well, no\n\n\"Oh, review\ntext\n"), ["Well, no", "\"Oh, review", "text"]);
@@ -96,6 +123,8 @@ fn a_bad_file_is_refused_with_its_place() {
         ("nice one,toxic\nyou fool,toxic\nhi,0\n", "no header"),
         ("comment,review\na,b\n", "`comment`, `review`"),
         ("label,text\n0,fine\n1,\"cut of", "line 3: a quote opens"),
+        ("text,label\n\"great,0\nbad,1\nhe said \"hi\" to me,1\nlast,0\n", "line 2: a quote opens"),
+        ("id\ttext\n1\t\"so it begins\n2\tmy 5\" phone\n", "line 2: a quote opens"),
         ("text,label\nfine,0\n\ncut", "line 4: 1 cells"),
         ("text,label\nwell, no,0\n", "line 2: 3 cells"),
         ("text,label\n\"two\nlines\",0\nhi,spam\n", "line 4, column `label`: `spam`"),

@@ -15,8 +15,8 @@ const ID_BLOCK: u64 = 10_000;
 
 const SCHEMA: &str = "
     BEGIN;
-    CREATE TABLE ids (reserved INTEGER NOT NULL);
-    INSERT INTO ids VALUES (1);
+    CREATE TABLE ids (reserved INTEGER NOT NULL, snapshot INTEGER NOT NULL);
+    INSERT INTO ids VALUES (1, 0);
     CREATE TABLE questions (
         id INTEGER PRIMARY KEY,
         stage TEXT NOT NULL DEFAULT 'confirm', -- then choose, and at last class, none or skip
@@ -91,6 +91,12 @@ impl Ledger {
         }
         self.ids.start += count;
         Ok(self.ids.start - count)
+    }
+
+    /// One that was never used, also if its snapshot has been deleted since, and is above `highest`.
+    pub fn take_snapshot_id(&self, highest: u64) -> Result<u64> {
+        let update = "UPDATE ids SET snapshot = max(snapshot, ?) + 1 RETURNING snapshot";
+        Ok(self.connection.query_row(update, [highest], |row| row.get(0))?)
     }
 
     pub fn add(&mut self, questions: &[(Asked, Vec<u8>)]) -> Result<()> {

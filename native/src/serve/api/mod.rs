@@ -62,7 +62,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn is_wanted(&self) -> bool {
-        self.model.model.is_some() || self.state.is_some() || self.resume.is_some()
+        self.model.model.is_some() || self.state.is_some() || self.resume.is_some() || self.method.is_given()
     }
 }
 

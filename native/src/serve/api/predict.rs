@@ -71,7 +71,7 @@ pub(super) async fn predict(
             |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
         Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)
     };
-    let raw = read(request).await?;
+    let raw = read(request, shared.framing.is_some()).await?;
     let count = if let Raw::Texts(all) | Raw::Base64(all) = &raw { all.len() } else { 1 };
     if count > shared.queue_size {
         return Err(Refusal::too_large(format!(
@@ -104,7 +104,7 @@ pub(super) async fn predict(
     Ok(Json(Predictions { predictions }))
 }
 
-async fn read(request: Request) -> Result<Raw, Refusal> {
+async fn read(request: Request, wants_images: bool) -> Result<Raw, Refusal> {
     let is_file = request
         .headers()
         .get(header::CONTENT_TYPE)
@@ -113,7 +113,12 @@ async fn read(request: Request) -> Result<Raw, Refusal> {
     if is_file {
         return Ok(Raw::File(body));
     }
-    let Inputs { text, texts, image, images } = parse(&body, r#"{"texts": ["a fine film"]}"#)?;
+    let example = if wants_images {
+        r#"{"image": "BASE64"}, or the file itself with its Content-Type"#
+    } else {
+        r#"{"texts": ["a fine film"]}"#
+    };
+    let Inputs { text, texts, image, images } = parse(&body, example)?;
     match (text, texts, image, images) {
         (Some(text), None, None, None) => Ok(Raw::Texts(vec![text])),
         (None, Some(texts), None, None) => Ok(Raw::Texts(texts)),

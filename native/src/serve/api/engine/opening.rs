@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, watch};
 
 use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
 use super::{Engine, Job, Saver};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, tell};
 use crate::flags::without_stream;
 use crate::inputs::{Inputs, LIVE};
 use crate::snapshot::Snapshot;
@@ -60,7 +60,7 @@ impl Engine {
             config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
         }
         let mut run = match &snapshot {
-            Some(snapshot) => snapshot.go_on(&store, &inputs, config, |_| true).await.with_context(|| {
+            Some(snapshot) => snapshot.go_on(&store, &inputs, config).await.with_context(|| {
                 format!(
                     "the service can't go on from {}; for a new one, give --state another folder",
                     snapshot.path.display()
@@ -71,6 +71,15 @@ impl Engine {
 
         let folder = Folder::open(path)?;
         let ledger = Ledger::open(&folder.ledger())?;
+        if current.is_none() && (ledger.answered > 0 || ledger.open > 0) {
+            return Err(bad_input(format!(
+                "{} is missing, though the folder has questions; copy one from snapshots/ there, or give --state another folder",
+                Folder::current(path).display()
+            )));
+        }
+        if current.is_some() && arguments.resume.is_some() {
+            tell(&format!("{} has a model already, so --resume is not used.", path.display()));
+        }
         let learned = run.session.bookmark();
         *learned = if current.is_some() { ledger.answered.min(*learned) } else { 0 };
         let shared = Arc::new(Shared {

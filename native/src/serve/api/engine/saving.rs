@@ -68,7 +68,7 @@ impl Engine {
 
     pub(super) async fn keep(&mut self) -> Result<u64> {
         let folder = &self.shared.folder;
-        let id = folder.kept_ids()?.last().map_or(1, |last| last + 1);
+        let id = self.shared.ledger().take_snapshot_id(folder.kept_ids()?.pop().unwrap_or(0))?;
         folder.write(&folder.kept(id), &self.run.session.snapshot().await?).map(|()| id)
     }
 
