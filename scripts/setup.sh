@@ -43,7 +43,8 @@ need_rust() {
   mkdir -p "$WORK"
   PATH=$PATH:$HOME/.cargo/bin
   has cargo || fail "Rust 1.95 or later is needed; get it from https://rustup.rs and run this again"
-  has cc || system_packages build-essential
+  # Windows has a linker of another name.
+  has cc || [[ $OSTYPE == msys* || $OSTYPE == cygwin* ]] || system_packages build-essential
 }
 
 # Sets WEB_PATH, on which are a Rust that builds wasm, Trunk and wasm-bindgen.

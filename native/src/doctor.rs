@@ -1,4 +1,4 @@
-//! `driftwise doctor`: a device against plain burn on the CPU, with small seeded networks.
+//! `driftwise doctor`: what this machine has, and a device against plain burn on the CPU, with small seeded networks.
 
 use std::io::{self, Write};
 
@@ -9,6 +9,9 @@ use driftwise_engine::{Compute, DeviceChoice, Session};
 use serde_json::json;
 
 use crate::device::open_device;
+use crate::failure::{bad_input, printable};
+use crate::page_files;
+use crate::store::Store;
 use crate::workload::{Comments, Workload, largest_difference, step};
 
 const BATCHES: usize = 2;
@@ -24,7 +27,27 @@ pub struct Arguments {
 }
 
 pub async fn doctor(arguments: &Arguments) -> Result<()> {
-    let (compute, _) = open_device(arguments.device).await?;
+    let (mut inventory, (compute, _)) =
+        (Store::from_environment()?.inventory(), open_device(arguments.device).await?);
+    let gpu = match compute.passed_over() {
+        _ if compute.name() != "cpu" => compute.name(),
+        Some(why) => why,
+        None if arguments.device == DeviceChoice::Auto => {
+            "none was found; it needs a Vulkan, Metal or DirectX 12 driver"
+        }
+        None => "not looked for",
+    };
+    inventory.lines.extend([
+        format!("Page: {}", if page_files::is_at_hand() { "at hand" } else { page_files::HOW_TO_GET_IT }),
+        format!("CPU: {} threads", std::thread::available_parallelism().map_or(1, usize::from)),
+        format!("GPU: {gpu}"),
+    ]);
+    writeln!(io::stdout(), "{}\n", printable(&inventory.lines.join("\n")))?;
+    check(&compute).await?;
+    if inventory.faults.is_empty() { Ok(()) } else { Err(bad_input(inventory.faults.join("\n"))) }
+}
+
+async fn check(compute: &Compute) -> Result<()> {
     writeln!(
         io::stdout(),
         "Checking {} against plain burn on the CPU, over {BATCHES} batches each.",
@@ -50,7 +73,7 @@ pub async fn doctor(arguments: &Arguments) -> Result<()> {
         use_plain_kernels(true);
         let expected = play(&workload, weights.clone(), &Compute::cpu()).await?;
         use_plain_kernels(false);
-        let found = play(&workload, weights, &compute).await?;
+        let found = play(&workload, weights, compute).await?;
 
         let in_probabilities = largest_difference(&expected.probabilities, &found.probabilities);
         let in_weights = largest_difference(&expected.after, &found.after)

@@ -15,6 +15,7 @@ mod interrupt;
 mod list;
 mod memory;
 mod numbers;
+mod page_files;
 mod progress;
 mod report;
 mod results;
@@ -29,9 +30,10 @@ mod table;
 mod train;
 mod workload;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Adapts a model to drifting input while it predicts.
 #[derive(Parser)]
@@ -66,10 +68,12 @@ enum Command {
     Train(train::Arguments),
     /// Time adaptation beside PyTorch, on seeded weights
     Speed(speed::Arguments),
-    /// Check that a device computes what it should
+    /// Show the devices, caches and data here, and check that a device computes what it should
     Doctor(doctor::Arguments),
     /// Write the page, its models and its data as a static site
     Site(site::Arguments),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// One run of a suite, which `bench` starts in a process of its own
     #[command(hide = true, name = bench::WORKER_COMMAND)]
     Worker,
@@ -91,7 +95,15 @@ fn main() -> ExitCode {
         Command::Speed(arguments) => pollster::block_on(speed::speed(&arguments)),
         Command::Doctor(arguments) => pollster::block_on(doctor::doctor(&arguments)),
         Command::Site(arguments) => pollster::block_on(site::site(&arguments)),
+        Command::Completions { shell } => completions(shell),
         Command::Serve(arguments) => serve::serve(arguments),
     };
     outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// By way of a buffer, since the crate panics on a closed pipe.
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "driftwise", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use driftwise_engine::model::{EncoderFiles, Precision};
 use driftwise_engine::shift::RoundTrips;
 use driftwise_engine::{Compute, Dataset};
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::failure::{bad_input, tell};
 use crate::files::{self, Staged};
+use crate::page_files::page_files;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
 const ASSETS: &str = "assets";
@@ -25,6 +26,8 @@ const SLICE: usize = 2000;
 const LONGEST_PASSAGE: usize = 650;
 /// Only texts up to so many bytes are translated for the page.
 const LONGEST_TRANSLATED: usize = 120;
+
+const ROUND_TRIPS: usize = 100;
 
 struct Offer {
     data: &'static str,
@@ -86,20 +89,26 @@ pub struct Arguments {
     /// The folder to write: a new or empty one, or an earlier site
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The page as Trunk built it [default: $DRIFTWISE_PAGE, which `./dev site` sets]
+    /// The page as Trunk built it [default: the built-in one, or else $DRIFTWISE_PAGE]
     #[arg(long, value_name = "DIR")]
     page: Option<PathBuf>,
     /// Short texts of each stream to translate for back_translation. Any others that are cached are packed too
-    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(long, value_name = "N", default_value_t = ROUND_TRIPS)]
     round_trips: usize,
+}
+
+/// The site in the cache, which is written if this release has none there yet.
+pub async fn cached() -> Result<PathBuf> {
+    let out = Store::from_environment()?.site();
+    if !out.join(MANIFEST).exists() {
+        site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?;
+    }
+    Ok(out)
 }
 
 pub async fn site(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
-    let page = arguments.page.clone().or_else(|| std::env::var_os("DRIFTWISE_PAGE").map(PathBuf::from));
-    let page = page.filter(|page| page.join("index.html").exists()).ok_or_else(|| {
-        bad_input("the page is not built; run `./dev site --out DIR` in a checkout, or give Trunk's output with --page")
-    })?;
+    let page = page_files(arguments.page.as_deref())?;
     let is_occupied = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some());
     if is_occupied && !out.join(ASSETS).join(MARKER).exists() {
         return Err(bad_input(format!(
@@ -128,12 +137,7 @@ pub async fn site(arguments: &Arguments) -> Result<()> {
             }
         }
     }
-    for entry in fs::read_dir(&page).with_context(|| format!("can't read {}", page.display()))? {
-        let entry = entry?;
-        if entry.file_type()?.is_file() {
-            Staged::new(&out.join(entry.file_name()))?.commit(&files::read(&entry.path())?)?;
-        }
-    }
+    page.iter().try_for_each(|(name, bytes)| Staged::new(&out.join(name))?.commit(bytes))?;
     Staged::new(&out.join(MANIFEST))?.commit(&serde_json::to_vec(&manifest)?)?;
     let titles: Vec<&str> = manifest.streams.iter().map(|stream| stream.title.as_str()).collect();
     tell(&format!("Wrote {} with: {}.", out.display(), titles.join(", ")));

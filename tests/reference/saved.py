@@ -22,8 +22,8 @@ CLASSES = ["cat", "dog", "fox"]
 BASE = "encoders/bert-classification"
 
 
-def probabilities(model: torch.nn.Module, folder: Path, inputs: list[str]) -> list[list[float]]:
-    """`inputs` are texts or images' paths. `folder` has the tokenizer or the preprocessing."""
+def probabilities(model: torch.nn.Module, folder: Path | str, inputs: list[str]) -> list[list[float]]:
+    """`inputs` are texts or images' paths. `folder`, or a hub id, has the tokenizer or the preprocessing."""
 
     def photos() -> list[Image.Image]:
         return [ImageOps.exif_transpose(Image.open(path)).convert("RGB") for path in inputs]
@@ -33,7 +33,7 @@ def probabilities(model: torch.nn.Module, folder: Path, inputs: list[str]) -> li
         if hasattr(model, "pretrained_cfg"):
             transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
             logits = model(torch.stack([transform(photo) for photo in photos()]))
-        elif (folder / "preprocessor_config.json").exists():
+        elif model.main_input_name == "pixel_values":
             processor = transformers.AutoImageProcessor.from_pretrained(folder)
             logits = model(**processor(photos(), return_tensors="pt")).logits
         else:

@@ -102,7 +102,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("corrupt --data starter-images --out a --layout cifar-c --shift fog:2", "all five severities"),
         ("speed --work resnet", "tent-resnet20"),
         ("speed --python none", "none can't import torch"),
-        ("site --out . --page none", "the page is not built"),
+        ("site --out . --page none", "none has no index.html"),
         ("serve --site .", "has no index.html"),
     ];
     for (words, expected) in cases {

@@ -309,3 +309,14 @@ pub fn numbers(json: &Value) -> Vec<f32> {
 pub fn python() -> Command {
     Command::new(env::var_os("DRIFTWISE_PYTHON").expect("./dev test --full sets DRIFTWISE_PYTHON"))
 }
+
+/// Compares with a kept copy, which `DRIFTWISE_NEW_FIXTURES=1` rewrites. Review such a change: it may break a program.
+pub fn assert_unchanged(name: &str, found: &str) {
+    let path = PathBuf::from(fixture(&format!("surface/{name}")));
+    if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() {
+        write(path.clone(), found.as_bytes());
+    }
+    let kept = fs::read_to_string(path).unwrap();
+    let change = kept.lines().zip(found.lines()).find(|(old, new)| old != new);
+    assert!(kept == found, "{name} has changed, first at {change:?}; DRIFTWISE_NEW_FIXTURES=1 accepts that");
+}

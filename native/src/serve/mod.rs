@@ -18,7 +18,7 @@ use driftwise_engine::DeviceChoice;
 
 use crate::device::open_device;
 use crate::failure::bad_input;
-use crate::interrupt;
+use crate::{interrupt, page_files, site};
 use access::Access;
 use refusal::Refusal;
 
@@ -37,7 +37,7 @@ pub struct Arguments {
     /// A name under which clients reach this server, such as a proxy's; may be repeated
     #[arg(long = "allow-host", value_name = "NAME")]
     names: Vec<String>,
-    /// Serve the page from a folder that `driftwise site` wrote
+    /// Serve the page from a folder that `driftwise site` wrote [default: with no --model, one in the cache]
     #[arg(long, value_name = "DIR", help_heading = "Page")]
     site: Option<PathBuf>,
     #[command(flatten)]
@@ -46,11 +46,12 @@ pub struct Arguments {
     api: api::Arguments,
 }
 
-pub fn serve(arguments: Arguments) -> Result<()> {
-    if arguments.site.is_none() && !arguments.api.is_wanted() {
-        return Err(bad_input(
-            "there is nothing to serve; give --model for the API, --site for the page, or both",
-        ));
+pub fn serve(mut arguments: Arguments) -> Result<()> {
+    if arguments.site.is_none() && (arguments.page.needs_engine() || !arguments.api.is_wanted()) {
+        if !page_files::is_at_hand() {
+            return Err(bad_input(format!("{}. For the API alone, give --model", page_files::HOW_TO_GET_IT)));
+        }
+        arguments.site = Some(pollster::block_on(site::cached())?);
     }
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(host(arguments))
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::download::{Checksum, Download, agent, verify};
+use super::download::{Checksum, Download, agent, patiently, verify};
 use super::path_variable;
 use crate::failure::bad_input;
 use crate::files::{Staged, create_folder};
@@ -46,14 +46,10 @@ impl Repository {
                     .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
         };
         id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
-        let cache_home = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-        let home =
-            path_variable("HF_HOME").unwrap_or_else(|| cache_home.unwrap_or_default().join("huggingface"));
-        let cache = path_variable("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
-        let token = env::var("HF_TOKEN").or_else(|_| fs::read_to_string(home.join("token"))).ok();
+        let token = env::var("HF_TOKEN").or_else(|_| fs::read_to_string(home().join("token"))).ok();
         Some(Self {
             id: id.to_owned(),
-            folder: cache.join(format!("models--{}", id.replace('/', "--"))),
+            folder: cache().join(format!("models--{}", id.replace('/', "--"))),
             token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
         })
     }
@@ -115,11 +111,9 @@ impl Repository {
         let agent = agent().max_redirects(0).max_redirects_will_error(false).build().new_agent();
         let mut url = self.url(revision, name);
         for _ in 0..=MAX_RENAMES {
-            let mut request = agent.head(&url);
-            if let Some(token) = &self.token {
-                request = request.header("Authorization", format!("Bearer {token}"));
-            }
-            let response = request.call().with_context(|| {
+            let authorised = |token| agent.head(&url).header("Authorization", format!("Bearer {token}"));
+            let call = || self.token.as_ref().map_or_else(|| agent.head(&url), authorised).call();
+            let response = patiently(call).with_context(|| {
                 format!("can't reach {url}; check the connection, or give a folder as the model")
             })?;
             let header = |name| {
@@ -147,6 +141,15 @@ impl Repository {
         }
         anyhow::bail!("{url} keeps redirecting")
     }
+}
+
+fn home() -> PathBuf {
+    let cache_home = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    path_variable("HF_HOME").unwrap_or_else(|| cache_home.unwrap_or_default().join("huggingface"))
+}
+
+pub(super) fn cache() -> PathBuf {
+    path_variable("HF_HUB_CACHE").unwrap_or_else(|| home().join("hub"))
 }
 
 fn endpoint() -> String {

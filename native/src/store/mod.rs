@@ -8,6 +8,7 @@ mod fetch;
 mod folder;
 mod hub;
 mod image_model;
+mod inventory;
 mod missing;
 mod models;
 mod names;
@@ -49,6 +50,11 @@ impl Store {
             bad_input("there is no home folder to cache in; set DRIFTWISE_CACHE to a folder")
         })?;
         Ok(Self { shared: path_variable("DRIFTWISE_DATA"), cache })
+    }
+
+    /// Where `serve` keeps the site that it writes for itself.
+    pub fn site(&self) -> PathBuf {
+        self.cache.join(concat!("site-", env!("CARGO_PKG_VERSION")))
     }
 
     fn roots(&self) -> impl Iterator<Item = &PathBuf> {

@@ -114,7 +114,7 @@ fn every_route_of_the_openapi_document_is_served() {
     let Server { client, .. } = &Server::asking(work.path());
     client.post("/v1/snapshots", json!({}));
     let document = client.get("/openapi.json");
-    assert_eq!(document["paths"].as_object().unwrap().len(), 9);
+    assert_unchanged("openapi.json", &format!("{document:#}\n"));
     for (route, operations) in document["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
             let (status, _) =

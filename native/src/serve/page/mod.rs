@@ -31,13 +31,13 @@ use sockets::Sockets;
 #[command(next_help_heading = "Page")]
 pub struct Arguments {
     /// Run the page's models here, in place of the visitor's browser
-    #[arg(long, requires = "site")]
+    #[arg(long)]
     native: bool,
     /// Add a stream with a model of any size, such as panx,xlmr-ner,de; implies --native, and may be repeated
-    #[arg(long = "offer", value_name = "DATA,MODEL[,DOMAIN]", requires = "site")]
+    #[arg(long = "offer", value_name = "DATA,MODEL[,DOMAIN]")]
     offers: Vec<Offer>,
     /// Host one model that a teacher sets up and every student teaches
-    #[arg(long, requires = "site")]
+    #[arg(long)]
     pub classroom: bool,
 }
 

@@ -1,17 +1,21 @@
 //! Downloads that resume, are checked, and take their name only once they are whole.
 
+mod archive;
+mod http;
+
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::Digest;
-use ureq::tls::{RootCerts, TlsConfig};
+
+pub use http::{agent, patiently};
 
 use crate::failure::{bad_input, tell};
 use crate::files::create_folder;
 use crate::progress::Progress;
+use archive::unpack;
 
 /// A digest in hex, or the start of one, as PyTorch's file names give it.
 #[derive(Clone, Copy)]
@@ -58,44 +62,6 @@ impl Published {
     }
 }
 
-/// Both crates refuse entries that lead outside the folder.
-fn unpack(archive: &Path, folder: &Path) -> Result<()> {
-    let mut file = File::open(archive)?;
-    let mut magic = [0; 2];
-    file.read_exact(&mut magic)?;
-    file.rewind()?;
-    let staging = tempfile::tempdir_in(folder)?;
-    if magic == *b"PK" {
-        zip::ZipArchive::new(file)?.extract(staging.path())?;
-    } else {
-        let reader: Box<dyn Read> =
-            if magic == [0x1f, 0x8b] { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
-        let mut archive = tar::Archive::new(reader);
-        archive.unpack(staging.path())?;
-        // gzip checks its CRC only at the very end.
-        io::copy(&mut archive.into_inner(), &mut io::sink())?;
-    }
-    for entry in fs::read_dir(staging.path())? {
-        let entry = entry?;
-        let place = folder.join(entry.file_name());
-        // An earlier try may have got this far.
-        if !place.exists() {
-            fs::rename(entry.path(), place)?;
-        }
-    }
-    Ok(())
-}
-
-/// Trusts the system's certificates, so that it works behind a company's proxy.
-pub fn agent() -> ureq::config::ConfigBuilder<ureq::typestate::AgentScope> {
-    ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-        .user_agent(concat!("driftwise/", env!("CARGO_PKG_VERSION")))
-        .http_status_as_error(false)
-        .timeout_connect(Some(Duration::from_secs(20)))
-        .timeout_per_read(Some(Duration::from_secs(300)))
-}
-
 pub struct Download<'a> {
     pub url: &'a str,
     pub token: Option<&'a str>,
@@ -119,9 +85,12 @@ impl Download<'_> {
         // Another process may be fetching the same file.
         file.lock()?;
         if path.exists() {
+            let _ = fs::remove_file(&partial);
             return Ok(());
         }
-        self.receive(&mut file).map_err(|error| bad_input(format!("{}: {error:#}", self.url)))?;
+        let version = path.with_added_extension("partial-version");
+        self.receive(&mut file, &version).map_err(|error| bad_input(format!("{}: {error:#}", self.url)))?;
+        let _ = fs::remove_file(&version);
         file.rewind()?;
         if let Err(error) = check(&mut file) {
             file.set_len(0)?;
@@ -130,23 +99,45 @@ impl Download<'_> {
         Ok(fs::rename(&partial, path)?)
     }
 
-    fn receive(&self, file: &mut File) -> Result<()> {
-        let have = file.seek(io::SeekFrom::End(0))?;
-        let mut request = agent().build().new_agent().get(self.url);
-        if have > 0 {
-            request = request.header("Range", format!("bytes={have}-"));
-        }
-        if let Some(token) = self.token {
-            request = request.header("Authorization", format!("Bearer {token}"));
-        }
-        let response = request.call()?;
+    /// `version` keeps the ETag or the date of the part that has arrived, so that a changed file starts again.
+    fn receive(&self, file: &mut File, version: &Path) -> Result<()> {
+        let (have, known) = (file.seek(io::SeekFrom::End(0))?, fs::read_to_string(version).ok());
+        let headers = [
+            ("Range", (have > 0).then(|| format!("bytes={have}-"))),
+            ("If-Range", known.filter(|known| have > 0 && !known.is_empty())),
+            ("Authorization", self.token.map(|token| format!("Bearer {token}"))),
+        ];
+        let response = patiently(|| {
+            let given = headers.iter().filter_map(|(name, value)| Some((*name, value.as_ref()?)));
+            given
+                .fold(agent().build().new_agent().get(self.url), |request, (name, value)| {
+                    request.header(name, value)
+                })
+                .call()
+        })?;
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let fits = |start: String| header("content-range").is_none_or(|range| range.starts_with(&start));
         let resumes = match response.status().as_u16() {
             200 => false,
-            206 => true,
+            206 if fits(format!("bytes {have}-")) => true,
             // There is nothing past what we have.
-            416 if have > 0 => return Ok(()),
+            416 if have > 0
+                && header("content-range").is_none_or(|range| range == format!("bytes */{have}")) =>
+            {
+                return Ok(());
+            }
+            206 | 416 if have > 0 => {
+                file.set_len(0)?;
+                return self.receive(file, version);
+            }
             status => bail!("the server answered {status}"),
         };
+        // A weak ETag may not stand in `If-Range`.
+        let current = header("etag")
+            .filter(|tag| !tag.starts_with("W/"))
+            .or(header("last-modified"))
+            .unwrap_or_default()
+            .to_owned();
         let is_labelled_html = response.body().mime_type() == Some("text/html");
         let length = response.body().content_length().unwrap_or(0);
         let mut body = BufReader::new(response.into_body().into_reader());
@@ -160,6 +151,7 @@ impl Download<'_> {
         if !resumes {
             file.set_len(0)?;
             file.rewind()?;
+            fs::write(version, current)?;
         }
 
         tell(&format!("{} {}", if resumes { "Resuming" } else { "Downloading" }, self.url));

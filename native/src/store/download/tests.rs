@@ -82,3 +82,70 @@ fn an_error_page_leaves_the_part_that_had_arrived() {
     download.to(&path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"hello");
 }
+
+/// Downloads `hello` through these responses, trying again while it fails. Gives the requests.
+fn fetch_through(responses: Vec<Vec<u8>>, token: Option<&str>) -> Vec<String> {
+    let (tries, (url, requests), folder) = (responses.len(), server(responses), tempfile::tempdir().unwrap());
+    let (download, path) = (Download { url, token, checksum: Checksum::Unknown }, folder.path().join("file"));
+    assert!((0..tries).any(|_| download.to(&path).is_ok()));
+    assert_eq!((fs::read(&path).unwrap(), fs::read_dir(&folder).unwrap().count()), (b"hello".to_vec(), 1));
+    requests.join().unwrap().iter().map(|request| request.to_lowercase()).collect()
+}
+
+#[test]
+fn a_file_that_changed_or_a_range_that_does_not_fit_starts_again() {
+    let (broken, whole) =
+        (response("200 OK\r\nETag: \"old\"", 9, b"jelly b"), response("200 OK", 5, b"hello"));
+    assert!(fetch_through(vec![broken.clone(), whole.clone()], None)[1].contains("if-range: \"old\""));
+    for misfit in [
+        response("206 Partial Content\r\nContent-Range: bytes 0-1/5", 2, b"he"),
+        response("416 Range Not Satisfiable\r\nContent-Range: bytes */5", 0, b""),
+    ] {
+        assert!(!fetch_through(vec![broken.clone(), misfit, whole.clone()], None)[2].contains("range"));
+    }
+}
+
+#[test]
+fn a_busy_server_is_asked_four_more_times_and_no_more() {
+    let busy = |status: &str| response(&format!("{status}\r\nRetry-After: 0"), 0, b"");
+    let folder = tempfile::tempdir().unwrap();
+    let fetch = |responses| {
+        Download { url: server(responses).0, token: None, checksum: HELLO_MD5 }
+            .to(&folder.path().join("file"))
+    };
+    assert!(fetch(vec![busy("503 Busy"); 5]).unwrap_err().to_string().contains("answered 503"));
+    assert!(
+        fetch(vec![response("429 Slow\r\nRetry-After: 9999", 0, b"")])
+            .unwrap_err()
+            .to_string()
+            .contains("answered 429")
+    );
+    fetch(vec![
+        busy("429 Slow"),
+        busy("500 Oops"),
+        busy("502 Oops"),
+        busy("504 Late"),
+        response("200 OK", 5, b"hello"),
+    ])
+    .unwrap();
+}
+
+#[test]
+fn a_token_is_not_sent_on_to_another_host() {
+    let (other, seen) = server(vec![response("200 OK", 5, b"hello")]);
+    let away =
+        response(&format!("302 Found\r\nLocation: {}", other.replace("127.0.0.1", "localhost")), 0, b"");
+    assert!(fetch_through(vec![away], Some("secret"))[0].contains("bearer secret"));
+    assert!(!seen.join().unwrap()[0].contains("secret"));
+}
+
+#[test]
+fn two_at_once_fetch_a_file_once() {
+    let (url, folder) = (server(vec![response("200 OK", 5, b"hello")]).0, tempfile::tempdir().unwrap());
+    let fetch =
+        || Download { url, token: None, checksum: HELLO_MD5 }.to(&folder.path().join("file")).unwrap();
+    thread::scope(|scope| {
+        [scope.spawn(fetch), scope.spawn(fetch)].into_iter().for_each(|one| one.join().unwrap())
+    });
+    assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"hello");
+}

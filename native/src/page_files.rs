@@ -1,0 +1,41 @@
+//! Where the page's own files come from: a folder that Trunk built, or the binary itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::failure::bad_input;
+use crate::files;
+
+/// Empty unless `DRIFTWISE_EMBED_PAGE` was set at build time, as for a release.
+const BUILT_IN: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/page.rs"));
+
+pub const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so does `./dev demo` in a checkout";
+
+fn folder(given: Option<&Path>) -> Option<PathBuf> {
+    given
+        .map(Into::into)
+        .or_else(|| std::env::var_os("DRIFTWISE_PAGE").filter(|_| BUILT_IN.is_empty()).map(Into::into))
+}
+
+pub fn is_at_hand() -> bool {
+    !BUILT_IN.is_empty() || folder(None).is_some_and(|page| page.join("index.html").exists())
+}
+
+/// Each file's name and content.
+pub fn page_files(given: Option<&Path>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    match folder(given) {
+        Some(page) if page.join("index.html").exists() => {
+            let entries = fs::read_dir(&page).with_context(|| format!("can't read {}", page.display()))?;
+            let found = entries.flatten().filter(|entry| entry.path().is_file());
+            found.map(|entry| Ok((entry.file_name().into(), files::read(&entry.path())?))).collect()
+        }
+        Some(page) if given.is_some() => Err(bad_input(format!(
+            "{} has no index.html; give --page the folder that Trunk wrote",
+            page.display()
+        ))),
+        _ if BUILT_IN.is_empty() => Err(bad_input(HOW_TO_GET_IT)),
+        _ => Ok(BUILT_IN.iter().map(|(name, bytes)| (name.into(), bytes.to_vec())).collect()),
+    }
+}
