@@ -68,7 +68,7 @@ fn what_is_past_a_limit_or_can_not_be_read_is_refused_with_its_reason() {
         ),
         "HTTP/1.1 413"
     );
-    let held: Vec<_> = (0..512).map(|_| TcpStream::connect(&client.address).unwrap()).collect();
+    let held: Vec<_> = (0..530).map(|_| TcpStream::connect(&client.address).unwrap()).collect();
     assert_eq!(first_line(client, "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"), "HTTP/1.1 503");
     drop(held);
 
