@@ -20,7 +20,9 @@ def predictions(folder: Path) -> dict[str, torch.Tensor]:
         LARGE: transformers.ResNetForImageClassification.from_pretrained(LARGE),
     }.items():
         batches = ([str(file) for file in files[start : start + 20]] for start in range(0, len(files), 20))
-        classes = torch.tensor([row for batch in batches for row in probabilities(model, name, batch)]).argmax(1)
+        classes = torch.tensor(
+            [row for batch in batches for row in probabilities(model, name, batch)]
+        ).argmax(1)
         outputs[name] = classes.float()
         print(f"{name}: {(classes == outputs['labels']).float().mean():.1%} of {len(files)}")
     return outputs
