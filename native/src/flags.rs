@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, Order, Scenario, unknown_name};
-use driftwise_protocol::Preset;
+use driftwise_protocol::{Preset, SettingInfo};
 
 use crate::failure::bad_input;
 
@@ -152,16 +152,17 @@ pub fn without_stream(saved: &Config) -> Config {
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());
     (config.settings, config.seed) = (saved.settings.clone(), saved.seed);
     // A budget that nobody chose depends on whether anyone can answer, which may have changed.
-    let catalog = driftwise_engine::catalog();
-    let mut settings = saved
-        .method
-        .as_deref()
-        .and_then(|name| catalog.method(name))
-        .into_iter()
-        .flat_map(|info| &info.settings);
-    let usual = settings.find(|setting| setting.name == "budget").map(|budget| &budget.image_default);
-    config.settings.retain(|name, value| name != "budget" || *value != 0.0 && Some(&*value) != usual);
+    let usual = method_setting(saved, "budget").map(|budget| budget.image_default);
     config
+        .settings
+        .retain(|name, value| name != "budget" || *value != 0.0 && Some(&*value) != usual.as_ref());
+    config
+}
+
+/// The catalog's entry for a setting, if the config's method has one of that name.
+pub fn method_setting(config: &Config, name: &str) -> Option<SettingInfo> {
+    let catalog = driftwise_engine::catalog();
+    catalog.method(config.method.as_deref()?)?.settings.iter().find(|setting| setting.name == name).cloned()
 }
 
 pub fn preset(method: Option<&String>, name: &str) -> Result<Preset> {

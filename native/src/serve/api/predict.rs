@@ -66,11 +66,6 @@ pub(super) async fn predict(
     State(shared): State<Arc<Shared>>,
     request: Request,
 ) -> Result<Json<Predictions>, Refusal> {
-    let places = |count: usize| {
-        let full =
-            |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
-        Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)
-    };
     let raw = read(request, shared.framing.is_some()).await?;
     let count = if let Raw::Texts(all) | Raw::Base64(all) = &raw { all.len() } else { 1 };
     if count > shared.queue_size {
@@ -79,7 +74,8 @@ pub(super) async fn predict(
             shared.queue_size
         )));
     }
-    let mut places = places(count)?;
+    let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
+    let mut places = Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)?;
     let inputs = match (raw, shared.framing) {
         (Raw::Texts(texts), None) => texts.into_iter().zip(1..).map(text).collect::<Result<Vec<_>, _>>()?,
         (Raw::Texts(_), Some(_)) => {

@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, watch};
 use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
 use super::{Engine, Job, Saver};
 use crate::failure::{bad_input, tell};
-use crate::flags::without_stream;
+use crate::flags::{method_setting, without_stream};
 use crate::inputs::{Inputs, LIVE};
 use crate::snapshot::Snapshot;
 use crate::store::Store;
@@ -49,14 +49,7 @@ impl Engine {
             .clone()
             .ok_or_else(|| bad_input(format!("{} has no model yet; give --model", path.display())))?;
         let inputs = Inputs::live(Inputs::load_model(&store, &name, compute)?, &name, false)?;
-        let catalog = driftwise_engine::catalog();
-        let mut settings = config
-            .method
-            .as_deref()
-            .and_then(|name| catalog.method(name))
-            .into_iter()
-            .flat_map(|info| &info.settings);
-        if inputs.model.has_batch_norm() && settings.any(|setting| setting.name == "stored_stats") {
+        if inputs.model.has_batch_norm() && method_setting(&config, "stored_stats").is_some() {
             config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
         }
         let mut run = match &snapshot {
