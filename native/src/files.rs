@@ -1,15 +1,17 @@
 //! Reading and writing whole files, with errors that name them.
 
+mod limits;
+
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
+pub use limits::{Expansion, Limit};
+
 use crate::failure::{bad_input, is_disk_full};
 
-/// The most that a `.gz` file may expand to.
-const MAX_EXPANDED: u64 = 4 << 30;
 pub const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -19,21 +21,19 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Reads a file, and expands it if it is gzipped.
 pub fn read_expanded(path: &Path) -> Result<Vec<u8>> {
-    expand(read(path)?).with_context(|| path.display().to_string())
+    expand(Limit::DATA.read(path)?).with_context(|| path.display().to_string())
 }
 
 pub fn expand(bytes: Vec<u8>) -> Result<Vec<u8>> {
     if !bytes.starts_with(GZIP) {
         return Ok(bytes);
     }
-    let mut expanded = Vec::new();
-    match flate2::read::MultiGzDecoder::new(bytes.as_slice()).take(MAX_EXPANDED).read_to_end(&mut expanded) {
-        Ok(length) if (length as u64) < MAX_EXPANDED => Ok(expanded),
-        Ok(_) => Err(bad_input("the file expands to 4 GiB or more; split it")),
-        Err(error) => {
-            Err(bad_input(format!("the gzip file is cut short or damaged ({error}); get it again")))
-        }
-    }
+    let expanding =
+        Expansion::of(bytes.len() as u64).bound(flate2::read::MultiGzDecoder::new(bytes.as_slice()));
+    Limit::DATA.read_from(expanding, 0).map_err(|error| match error.kind() {
+        io::ErrorKind::FileTooLarge => bad_input(error.to_string()),
+        _ => bad_input(format!("the gzip file is cut short or damaged ({error}); get it again")),
+    })
 }
 
 /// A file that takes its name only once it is whole, so that a failure leaves what was there.

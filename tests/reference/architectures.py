@@ -222,4 +222,6 @@ def write(folder: Path, full: bool) -> None:
     for name, model, side, scaling in _models(full):
         expected[name] = {"side": side, "logits": _logits(model, side, *scaling)}
         _save(name, model, side, scaling, folder / name)
+    # A tiny file that claims a vast tensor.
+    torch.save({"conv1.weight": torch.zeros(1).expand(50_000, 50_000)}, folder / "expanded.pt")
     (folder / "expected.json").write_text(json.dumps(expected))

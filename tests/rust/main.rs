@@ -16,6 +16,7 @@ mod guide;
 mod hub;
 mod language;
 mod library;
+mod limits;
 mod networks;
 mod noises;
 mod own_data;

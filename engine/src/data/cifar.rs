@@ -2,7 +2,7 @@
 
 use driftwise_protocol::{Image, Input};
 
-use super::{Dataset, Label, Sample, names};
+use super::{Dataset, Label, Sample, names, numbered_classes};
 use crate::{Error, Result};
 
 const SIDE: usize = 32;
@@ -36,7 +36,7 @@ impl CifarKind {
                 "ship",
                 "truck",
             ]),
-            Self::Hundred => crate::model::numbered_classes(100),
+            Self::Hundred => numbered_classes(100),
         }
     }
 

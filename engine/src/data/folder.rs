@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Skipped};
 
+use super::encoding::unreadable;
 use super::labels::ClassNames;
 use super::stored::Stored;
-use super::{Dataset, Framing, IMAGENET_CLASSES, Label, OnBad, Rows, Sheet, imagenet_ids};
-use crate::model::numbered_classes;
+use super::{Dataset, Framing, IMAGENET_CLASSES, Label, OnBad, Rows, Sheet, imagenet_ids, numbered_classes};
 use crate::{Error, Result};
 
 /// A host's listing of a folder, with its way to read the files.
@@ -20,19 +20,27 @@ pub struct PhotoFolder {
     pub files: Rc<[PathBuf]>,
     /// For ImageNet-C's layout, each corruption's severities. Otherwise empty.
     pub corruptions: BTreeMap<String, Vec<usize>>,
-    pub read: fn(&Path) -> std::io::Result<Vec<u8>>,
+    pub read: ReadFile,
     /// Whether its folders are no classes after all.
     pub is_unlabelled: bool,
+    pub on_bad: OnBad,
 }
 
+type ReadFile = fn(&Path) -> std::io::Result<Vec<u8>>;
+
 impl PhotoFolder {
+    pub fn new(root: PathBuf, files: Vec<PathBuf>, read: ReadFile) -> Self {
+        let (files, corruptions) = (files.into(), BTreeMap::new());
+        Self { root, files, corruptions, read, is_unlabelled: false, on_bad: OnBad::Stop }
+    }
+
     /// The class folders, in sorted order.
     pub fn class_folders(&self) -> Vec<String> {
         self.files.iter().filter_map(|file| class_folder(file)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     /// `classes` and `framing` are the model's. To skip the bad files, it first reads them all.
-    pub fn into_dataset(self, classes: &[String], framing: Framing, on_bad: OnBad) -> Result<Dataset> {
+    pub fn into_dataset(self, classes: &[String], framing: Framing) -> Result<Dataset> {
         let folders = if self.is_unlabelled { Vec::new() } else { self.class_folders() };
         let (indices, note) = match_classes(&folders, classes).map_err(|why| {
             Error::Data(format!(
@@ -48,10 +56,9 @@ impl PhotoFolder {
             .then(|| format!("{unlabelled} images are in no class folder, so they are not scored."));
 
         let framing = if self.corruptions.is_empty() { framing } else { framing.for_cropped() };
-        let mut clean =
-            Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, framing, on_bad };
+        let mut clean = Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, framing };
         let mut skipped = Skipped::default();
-        if on_bad == OnBad::Skip && self.corruptions.is_empty() {
+        if self.on_bad == OnBad::Skip && self.corruptions.is_empty() {
             let is_good = |row: &usize| clean.photo(*row).map_err(|why| skipped.add(why)).is_ok();
             clean.kept = (0..self.files.len()).filter(is_good).collect();
         }
@@ -96,7 +103,6 @@ struct Photos {
     folder: PhotoFolder,
     labels: Rc<[Option<Label>]>,
     framing: Framing,
-    on_bad: OnBad,
     /// The places of the files that are not known to be bad.
     kept: Rc<[usize]>,
 }
@@ -105,8 +111,7 @@ impl Photos {
     fn photo(&self, file: usize) -> std::result::Result<Input, String> {
         let path = self.folder.root.join(&self.folder.files[file]);
         let at = |why: String| format!("{}: {why}", path.display());
-        let bytes = (self.folder.read)(&path)
-            .map_err(|error| at(format!("can't be read ({error}); get it again")))?;
+        let bytes = (self.folder.read)(&path).map_err(|error| at(unreadable(error)))?;
         self.framing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
     }
 
@@ -129,7 +134,7 @@ impl Rows for Photos {
     }
 
     fn input(&self, row: usize) -> Result<Input> {
-        let on_bad = if self.folder.corruptions.is_empty() { self.on_bad } else { OnBad::Stop };
+        let on_bad = if self.folder.corruptions.is_empty() { self.folder.on_bad } else { OnBad::Stop };
         self.photo(self.kept[row]).map_err(|why| on_bad.refusal(&why))
     }
 

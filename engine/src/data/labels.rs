@@ -2,6 +2,11 @@
 
 const MOST_NAMES_SHOWN: usize = 20;
 
+/// The names of classes that have none.
+pub(crate) fn numbered_classes(count: usize) -> Vec<String> {
+    (0..count).map(|class| class.to_string()).collect()
+}
+
 /// A model's class names, ready to be matched against cells.
 pub struct ClassNames {
     names: Vec<String>,
@@ -36,7 +41,7 @@ impl ClassNames {
             format!(
                 "`{}` is not a class of the model; write an index from 0 to {} or one of {}{}",
                 shorten(cell),
-                count - 1,
+                count.saturating_sub(1),
                 self.names[..count.min(MOST_NAMES_SHOWN)].join(", "),
                 if count > MOST_NAMES_SHOWN { ", …" } else { "" }
             )

@@ -4,14 +4,16 @@ mod cifar;
 mod domain;
 mod encoding;
 mod folder;
+mod identity;
 mod idx;
 mod imagenet;
 mod labels;
-mod live;
+mod limits;
 mod npy;
 mod packed;
 mod photo;
 mod questions;
+mod rows;
 mod sample;
 mod sentences;
 mod stored;
@@ -19,7 +21,6 @@ mod stream;
 mod subset;
 mod table;
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Skipped, Task};
@@ -30,78 +31,20 @@ use encoding::decode_text;
 pub use folder::PhotoFolder;
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
 pub use labels::ClassNames;
+pub(crate) use labels::numbered_classes;
 pub use npy::{CorruptedFolder, Seekable};
 pub use photo::{Framing, Resizing, decode_image, decode_photo, photo_size};
 pub use questions::{are_questions, parse_questions};
+pub(crate) use rows::Rows;
+pub use rows::{OnBad, Sheet};
 pub use sample::{Answers, Label, Sample};
 pub use sentences::Sentences;
 pub(crate) use stream::{Cursor, Drawn, Stream};
 pub use table::{Arrival, IN_MEMORY, NO_LABELS, Reading, Scratch, Table, TableFeed, TableReader};
 
-use crate::shift::{Severity, Supplies};
+use crate::shift::Supplies;
 use crate::{Error, Result};
 use stored::Stored;
-
-/// Samples by row. They may stay on disk until they are asked for.
-pub(crate) trait Rows {
-    fn count(&self) -> usize;
-    fn input(&self, row: usize) -> Result<Input>;
-    fn label(&self, row: usize) -> Option<Label>;
-
-    /// Its place in its file, where bad rows count too.
-    fn index(&self, row: usize) -> usize {
-        row
-    }
-
-    fn sheet(&self) -> Option<Sheet> {
-        None
-    }
-
-    /// One for each of the sheet's columns, or fewer.
-    fn cells(&self, _index: usize) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-}
-
-/// The columns that a user's own data came with, and how its file was written.
-#[derive(Clone)]
-pub struct Sheet {
-    pub columns: Vec<String>,
-    pub delimiter: u8,
-    /// Whether it began with a byte order mark.
-    pub is_marked: bool,
-}
-
-/// What becomes of a row or an image that can't be read.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum OnBad {
-    #[default]
-    Stop,
-    /// The same, for a command that has the flag to skip it.
-    StopAndAdvise,
-    Skip,
-}
-
-impl OnBad {
-    fn refusal(self, why: &str) -> Error {
-        let advice = if self == Self::StopAndAdvise { ". --skip-bad leaves it out" } else { "" };
-        Error::Data(format!("{why}{advice}"))
-    }
-}
-
-impl Rows for Vec<Sample> {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn input(&self, row: usize) -> Result<Input> {
-        Ok(self[row].input.clone())
-    }
-
-    fn label(&self, row: usize) -> Option<Label> {
-        self[row].label.clone()
-    }
-}
 
 /// A language or a set that data comes in, or all of data that comes in one.
 #[derive(Clone, PartialEq)]
@@ -162,6 +105,15 @@ impl Dataset {
             all.extend(samples);
         }
         Ok(Self { parts, ..Self::new(all, classes)? })
+    }
+
+    /// Stands for samples that a host will bring. `blank` says what kind they are.
+    pub(crate) fn of_arrivals(blank: Sample, classes: Vec<String>) -> Result<Self> {
+        Ok(Self { is_live: true, ..Self::new(vec![blank], classes)? })
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        self.is_live
     }
 
     fn of_rows(rows: Rc<dyn Rows>, modality: Modality, classes: Vec<String>) -> Self {
@@ -293,41 +245,6 @@ impl Dataset {
 
     pub(crate) fn labels(&self) -> impl Iterator<Item = Option<Label>> {
         (0..self.count()).map(|row| self.rows.label(row))
-    }
-
-    /// The SHA-256 of every sample. Of data that comes corrupted, those under these shifts count.
-    #[doc(hidden)]
-    pub fn checksum(&self, shifts: &[String]) -> Result<String> {
-        let mut files = vec![Rc::clone(&self.rows)];
-        if let Some(stored) = &self.stored {
-            let shifts: BTreeSet<String> = domain::written_out(self, shifts)?.into_iter().collect();
-            let open =
-                |shift| Severity::split(shift).and_then(|(name, level)| (stored.open)(name, level.level()));
-            files = shifts.iter().map(String::as_str).map(open).collect::<Result<_>>()?;
-        }
-        let mut hasher = Sha256::new();
-        for rows in files {
-            for row in 0..rows.count() {
-                hasher.update(crate::envelope::encode(&(rows.input(row)?, rows.label(row)))?);
-            }
-        }
-        Ok(format!("{:x}", hasher.finalize()))
-    }
-
-    /// A hash of every label and of some inputs spread through the data.
-    pub(crate) fn fingerprint(&self) -> Result<String> {
-        struct Labels<'a>(&'a Dataset);
-        impl serde::Serialize for Labels<'_> {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-                to.collect_seq(self.0.labels())
-            }
-        }
-        let spread = (0..self.count()).step_by(self.count().div_ceil(64));
-        // A damaged image stops a run only when its turn comes, and must not stop it from being saved.
-        let inputs: Vec<_> = spread.map(|row| self.rows.input(row).ok()).collect();
-        let mut hasher = Sha256::new();
-        crate::envelope::encode_into(&(Labels(self), inputs), &mut hasher)?;
-        Ok(format!("{:x}", hasher.finalize()))
     }
 }
 

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use driftwise_protocol::{Image, Input};
 use npyz::{NpyFile, NpyHeader, Order};
 
+use super::limits::{LONGEST_NPY_HEADER, MOST_ROWS};
 use super::stored::Stored;
 use super::{CifarKind, Dataset, Label, Rows};
 use crate::{Error, Result};
@@ -30,9 +31,7 @@ impl CorruptedFolder {
     /// `names` are the files there, without `.npy`. `open` takes such a name.
     pub fn new(mut names: Vec<String>, open: Opener) -> Result<Self> {
         let refuse = |error| Error::Data(format!("labels.npy can't be read: {error}"));
-        let mut bytes = Vec::new();
-        open("labels").and_then(|mut file| file.read_to_end(&mut bytes)).map_err(refuse)?;
-        let labels = integers(&bytes).map_err(refuse)?;
+        let labels = open("labels").and_then(|mut file| integers(&mut *file)).map_err(refuse)?;
         if labels.is_empty()
             || !labels.len().is_multiple_of(SEVERITIES)
             || labels.iter().any(|label| *label >= 100)
@@ -49,7 +48,7 @@ impl CorruptedFolder {
         let refuse = |why: String| Error::Data(format!("{name}.npy {why}"));
         let unreadable = |error| refuse(format!("can't be read: {error}"));
         let mut file = (self.open)(name).map_err(unreadable)?;
-        let header = NpyHeader::from_reader(&mut file).map_err(unreadable)?;
+        let header = read_header(&mut *file).map_err(unreadable)?;
         let is_bytes =
             header.dtype().descr().trim_matches('\'').ends_with("u1") && header.order() == Order::C;
         let (height, width) = match *header.shape() {
@@ -85,13 +84,35 @@ impl CorruptedFolder {
     }
 }
 
+/// The crate takes a header of any length, and its parser takes twice as long for each level of nesting.
+fn read_header(file: &mut dyn Seekable) -> io::Result<NpyHeader> {
+    let mut start = Vec::new();
+    file.take(LONGEST_NPY_HEADER as u64 + 12).read_to_end(&mut start)?;
+    let (length, text) = match start.get(6..) {
+        Some([1, _, low, high, text @ ..]) => (u16::from_le_bytes([*low, *high]).into(), text),
+        Some([_, _, a, b, c, d, text @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]) as usize, text),
+        _ => (0, &[][..]),
+    };
+    let brackets = text.iter().take(length).filter(|byte| b"([{".contains(byte)).count();
+    if length > LONGEST_NPY_HEADER || brackets > 2 {
+        return Err(io::Error::other("its header is not that of a plain array; save it with numpy.save"));
+    }
+    file.rewind()?;
+    NpyHeader::from_reader(file)
+}
+
 /// The published sets differ in their labels' integer type.
-fn integers(bytes: &[u8]) -> io::Result<Vec<usize>> {
-    fn as_type<T: npyz::Deserialize + TryInto<usize>>(bytes: &[u8]) -> Option<io::Result<Vec<usize>>> {
-        let values = NpyFile::new(bytes).ok()?.data::<T>().ok()?;
+fn integers(file: &mut dyn Seekable) -> io::Result<Vec<usize>> {
+    type Labels = Option<io::Result<Vec<usize>>>;
+    fn as_type<T: npyz::Deserialize + TryInto<usize>>(header: &NpyHeader, file: &mut dyn Seekable) -> Labels {
+        let values = NpyFile::with_header(header.clone(), file).data::<T>().ok()?;
         Some(values.map(|value| Ok(value?.try_into().unwrap_or(usize::MAX))).collect())
     }
-    let dtype = NpyHeader::from_reader(bytes)?.dtype().descr();
+    let header = read_header(file)?;
+    if header.len() > MOST_ROWS as u64 {
+        return Err(io::Error::other(format!("it has over {MOST_ROWS} labels; split the data")));
+    }
+    let dtype = header.dtype().descr();
     let readers = [
         as_type::<u8>,
         as_type::<i8>,
@@ -104,7 +125,7 @@ fn integers(bytes: &[u8]) -> io::Result<Vec<usize>> {
     ];
     readers
         .iter()
-        .find_map(|read| read(bytes))
+        .find_map(|read| read(&header, file))
         .unwrap_or_else(|| Err(io::Error::other(format!("it holds {dtype}, not integers"))))
 }
 

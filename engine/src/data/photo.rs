@@ -4,9 +4,10 @@ use std::io::Cursor;
 
 use driftwise_protocol::Image;
 use image::imageops::FilterType;
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgba, RgbaImage};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Rgba, RgbaImage};
 use serde::{Deserialize, Serialize};
 
+use super::limits::{LONGEST_SIDE, MOST_PIXELS};
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result};
 
@@ -61,8 +62,7 @@ impl Framing {
             let mut size = (resize, resize);
             if !self.resizing.squashes {
                 let short = photo.width().min(photo.height());
-                let longest = short.saturating_mul(WIDEST_ASPECT);
-                photo = centre(&photo, photo.width().min(longest), photo.height().min(longest));
+                photo = middle_of_strip(photo);
                 let scaled = |length: u32| (u64::from(length) * u64::from(resize) / u64::from(short)) as u32;
                 size = (scaled(photo.width()), scaled(photo.height()));
             }
@@ -80,6 +80,12 @@ impl Framing {
 /// The width and the height that a file's header states, if it can be read.
 pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
     ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok()?.into_dimensions().ok()
+}
+
+fn middle_of_strip(photo: DynamicImage) -> DynamicImage {
+    let (width, height) = (photo.width(), photo.height());
+    let longest = WIDEST_ASPECT * width.min(height);
+    if width.max(height) > longest { centre(&photo, width.min(longest), height.min(longest)) } else { photo }
 }
 
 fn centre(photo: &DynamicImage, width: u32, height: u32) -> DynamicImage {
@@ -102,7 +108,7 @@ pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
     let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
     image::imageops::overlay(
         &mut canvas,
-        &upright(bytes)?.resize_to_fill(width, height, FilterType::Triangle),
+        &middle_of_strip(upright(bytes)?).resize_to_fill(width, height, FilterType::Triangle),
         0,
         0,
     );
@@ -121,21 +127,37 @@ fn into_image(photo: DynamicImage, channels: usize) -> Image {
 }
 
 fn upright(bytes: &[u8]) -> Result<DynamicImage> {
-    let decode = || -> ImageResult<DynamicImage> {
-        let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
-        image::Limits::default().reserve(decoder.total_bytes())?;
-        let orientation = decoder.orientation()?;
-        let mut photo = DynamicImage::from_decoder(decoder)?;
-        photo.apply_orientation(orientation);
-        Ok(photo)
-    };
-    let why = match decode() {
-        Ok(_) if is_cut_jpeg(bytes) => "it is cut short".to_owned(),
-        Ok(photo) if photo.width() > 0 && photo.height() > 0 => return Ok(photo),
-        Ok(_) => "it has no pixels".to_owned(),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::Data(format!("not a readable image ({}); replace or remove it", why.trim())))
+    let unreadable =
+        |why: &str| Error::Data(format!("not a readable image ({}); replace or remove it", why.trim()));
+    let failed = |error: ImageError| unreadable(&error.to_string());
+    let mut reader = ImageReader::new(Cursor::new(bytes));
+    reader.limits(decoder_limits());
+    let reader = reader.with_guessed_format().map_err(ImageError::from);
+    let mut decoder = reader.and_then(ImageReader::into_decoder).map_err(failed)?;
+    let (width, height) = decoder.dimensions();
+    if u64::from(width) * u64::from(height) > MOST_PIXELS || width.max(height) > LONGEST_SIDE {
+        return Err(Error::Data(format!(
+            "the image is {width}×{height}, and the limits are {} million pixels and {LONGEST_SIDE} a side; shrink it",
+            MOST_PIXELS / 1_000_000
+        )));
+    }
+    if width == 0 || height == 0 {
+        return Err(unreadable("it has no pixels"));
+    }
+    if is_cut_jpeg(bytes) {
+        return Err(unreadable("it is cut short"));
+    }
+    let orientation = decoder.orientation().map_err(failed)?;
+    let mut photo = DynamicImage::from_decoder(decoder).map_err(failed)?;
+    photo.apply_orientation(orientation);
+    Ok(photo)
+}
+
+/// Room for the largest image, in four channels of 16 bits.
+fn decoder_limits() -> image::Limits {
+    let mut limits = image::Limits::default();
+    limits.max_alloc = Some(8 * MOST_PIXELS);
+    limits
 }
 
 /// The decoder fills in the rest of a cut JPEG without a word. A whole one has an end mark after

@@ -4,6 +4,7 @@ use driftwise_protocol::{Input, Passage, Span};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::limits::{LONGEST_PASSAGE, MOST_PASSAGE_BYTES};
 use super::{Answers, Label, Sample, decode_text};
 use crate::{Error, Result};
 
@@ -70,6 +71,7 @@ pub fn parse_questions(bytes: &[u8], mlqa_language: Option<&str>) -> Result<Vec<
         json::<Squad>(&content, 0)?.data.into_iter().flat_map(|article| article.paragraphs).collect()
     };
 
+    check_sizes(&paragraphs)?;
     let mut samples = Vec::new();
     for Paragraph { context, qas } in paragraphs {
         let characters: Vec<char> = context.chars().collect();
@@ -85,6 +87,29 @@ pub fn parse_questions(bytes: &[u8], mlqa_language: Option<&str>) -> Result<Vec<
         }
     }
     if samples.is_empty() { Err(Error::Data("the file has no questions".into())) } else { Ok(samples) }
+}
+
+/// Each question holds a copy of its context, and each answer is sought in all of it or is cut out of it.
+fn check_sizes(paragraphs: &[Paragraph]) -> Result<()> {
+    let mut total = 0usize;
+    for (Paragraph { context, qas }, number) in paragraphs.iter().zip(1..) {
+        if context.chars().count() > LONGEST_PASSAGE {
+            return Err(Error::Data(format!(
+                "context {number} has over {LONGEST_PASSAGE} characters; split it"
+            )));
+        }
+        let spans =
+            |question: &Question| question.detected_answers.iter().map(|found| found.char_spans.len()).sum();
+        let uses = |question: &Question| question.answers.len().max(spans(question)).max(1);
+        total = total.saturating_add(context.len().saturating_mul(qas.iter().map(uses).sum()));
+    }
+    if total > MOST_PASSAGE_BYTES {
+        return Err(Error::Data(format!(
+            "counted once for each answer, the contexts come to over {} GiB; split the file",
+            MOST_PASSAGE_BYTES >> 30
+        )));
+    }
+    Ok(())
 }
 
 fn json<T: DeserializeOwned>(text: &str, lines_before: usize) -> Result<T> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use driftwise_protocol::Input;
 
 use super::labels::ClassNames;
+use super::limits::MOST_WORDS;
 use super::{Label, Sample, decode_text};
 use crate::{Error, Result};
 
@@ -49,21 +50,23 @@ impl Sentences {
         let content = decode_text(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
         let is_data = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
         let in_conllu = content.lines().find(is_data).is_some_and(is_conllu);
-        let mut sentences = vec![Vec::new()];
+        let (mut sentences, mut words) = (Vec::new(), Vec::new());
         for (text, line) in content.lines().zip(1..) {
             let at = |why| Error::Data(format!("line {line}: {why}"));
             if text.trim().is_empty() {
-                sentences.push(Vec::new());
+                sentences.extend((!words.is_empty()).then(|| std::mem::take(&mut words)));
             } else if let Some([text, tag]) =
                 if in_conllu { conllu(text) } else { columns(text) }.map_err(at)?
             {
-                sentences
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.push(Word { text: text.into(), tag: tag.into(), line }));
+                if words.len() == MOST_WORDS {
+                    return Err(at(format!(
+                        "a sentence has over {MOST_WORDS} words; put a blank line after each sentence"
+                    )));
+                }
+                words.push(Word { text: text.into(), tag: tag.into(), line });
             }
         }
-        sentences.retain(|sentence| !sentence.is_empty());
+        sentences.extend((!words.is_empty()).then_some(words));
         if sentences.is_empty() {
             return Err(Error::Data("the file has no sentences".into()));
         }
@@ -83,11 +86,11 @@ impl Sentences {
         }
     }
 
-    /// The classes of a model trained on it. Universal tags come whole, since a treebank may lack one.
     pub fn count(&self) -> usize {
         self.0.len()
     }
 
+    /// The classes of a model trained on it. Universal tags come whole, since a treebank may lack one.
     pub fn tags(&self) -> BTreeSet<String> {
         let tags = self.0.iter().flatten().map(|word| word.tag.as_str()).filter(|tag| *tag != BLANK);
         let are_universal = tags.clone().all(|tag| UNIVERSAL_TAGS.contains(&tag));
@@ -120,12 +123,10 @@ fn is_conllu(line: &str) -> bool {
 type Parsed<'a> = std::result::Result<Option<[&'a str; 2]>, String>;
 
 fn conllu(line: &str) -> Parsed<'_> {
-    match line.split('\t').collect::<Vec<_>>()[..] {
+    match line.split('\t').take(10).collect::<Vec<_>>()[..] {
         _ if line.starts_with('#') => Ok(None),
         // Ranges such as 3-4 are fused words, whose parts follow. Those such as 5.1 are unspoken.
-        [id, word, _, tag, _, _, _, _, _, _, ..] => {
-            Ok((!id.contains(['-', '.'])).then_some([word, tag.trim()]))
-        }
+        [id, word, _, tag, _, _, _, _, _, _] => Ok((!id.contains(['-', '.'])).then_some([word, tag.trim()])),
         ref fields => Err(format!(
             "{} columns, where CoNLL-U has 10 with tabs between; the file may be cut short",
             fields.len()

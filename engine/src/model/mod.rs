@@ -4,6 +4,9 @@
 mod checkpoint;
 mod encoder;
 mod image;
+mod layers;
+mod live;
+mod loader;
 mod low_rank;
 mod pass;
 mod seeded;
@@ -31,8 +34,8 @@ use crate::compute::read;
 use crate::data::Framing;
 use crate::picture::Picture;
 use crate::{Compute, Error, Result};
+use loader::Loader;
 use tokenizer::Tokenizer;
-use weights::Loader;
 
 /// An encoder and a head. Each row of their output is one decision.
 pub(crate) trait Network {
@@ -152,7 +155,7 @@ impl Model {
 
     #[doc(hidden)]
     pub fn has_batch_norm(&self) -> bool {
-        !self.layout.select(|role| role == Role::Statistic).is_empty()
+        self.layout.has(Role::Statistic)
     }
 
     /// Every tensor of these weights, on the host.
@@ -220,8 +223,4 @@ fn check_kind(network: &dyn Network, modality: Modality, task: Task) -> Result<(
 
 fn wrong_modality(model: Modality, data: Modality) -> Error {
     Error::Model(format!("the model reads {}, but the data is {}", model.noun(), data.noun()))
-}
-
-pub(crate) fn numbered_classes(count: usize) -> Vec<String> {
-    (0..count).map(|class| class.to_string()).collect()
 }

@@ -4,13 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use burn::tensor::Tensor;
-use sha2::{Digest, Sha256};
 
-use super::Checkpoint;
-use super::checkpoint::missing;
-use crate::compute::{floats, indices};
-use crate::kernel::linear;
-use crate::{Compute, Error, Result};
+use crate::compute::indices;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -30,7 +25,7 @@ pub(crate) enum Role {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ParamId(usize);
+pub(crate) struct ParamId(pub(super) usize);
 
 pub(crate) struct Param {
     pub name: String,
@@ -39,7 +34,7 @@ pub(crate) struct Param {
     /// In a transformer: 0 in the embeddings, N in layer N, and one more in the head. Otherwise 0.
     pub depth: usize,
     /// Σ x² of its source values, if it is a convolution's kernel.
-    kernel_squares: Option<f64>,
+    pub(super) kernel_squares: Option<f64>,
 }
 
 impl Param {
@@ -48,7 +43,7 @@ impl Param {
     }
 }
 
-pub(crate) struct Layout(Vec<Param>);
+pub(crate) struct Layout(pub(super) Vec<Param>);
 
 impl Layout {
     /// The root mean square of the source's convolution kernels, if it has any.
@@ -61,6 +56,10 @@ impl Layout {
         &self.0[id.0]
     }
 
+    pub fn has(&self, role: Role) -> bool {
+        self.0.iter().any(|param| param.role == role)
+    }
+
     pub fn select(&self, wanted: impl Fn(Role) -> bool) -> Vec<ParamId> {
         (0..self.0.len()).map(ParamId).filter(|id| wanted(self.get(*id).role)).collect()
     }
@@ -69,7 +68,7 @@ impl Layout {
 /// One value for each tensor of a [`Layout`], kept flat. Cloning copies no numbers.
 #[derive(Clone)]
 pub(crate) struct Weights {
-    tensors: Vec<Tensor<1>>,
+    pub(super) tensors: Vec<Tensor<1>>,
     pub own_rows: Option<OwnRows>,
 }
 
@@ -139,107 +138,5 @@ pub(super) struct Slot<const D: usize> {
 impl<const D: usize> Slot<D> {
     pub fn of(&self, weights: &Weights) -> Tensor<D> {
         weights.flat(self.id).reshape(self.shape)
-    }
-}
-
-/// A linear layer, with its weight `[out, in]` as PyTorch stores it.
-pub(super) struct Linear {
-    weight: Slot<2>,
-    bias: Slot<1>,
-}
-
-impl Linear {
-    /// `[rows, in]` to `[rows, out]`
-    pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
-        linear(x, self.weight.of(weights), Some(self.bias.of(weights)))
-    }
-}
-
-/// Moves a checkpoint's tensors to a device as a network claims them by name.
-pub(super) struct Loader {
-    checkpoint: Checkpoint,
-    compute: Compute,
-    params: Vec<Param>,
-    tensors: Vec<Tensor<1>>,
-    digest: Sha256,
-    /// That of the tensors taken from now on.
-    pub depth: usize,
-}
-
-impl Loader {
-    pub fn new(checkpoint: Checkpoint, compute: &Compute) -> Self {
-        Self {
-            checkpoint,
-            compute: compute.clone(),
-            params: Vec::new(),
-            tensors: Vec::new(),
-            digest: Sha256::new(),
-            depth: 0,
-        }
-    }
-
-    pub fn compute(&self) -> &Compute {
-        &self.compute
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.checkpoint.tensors.contains_key(name)
-    }
-
-    pub fn has_part(&self, part: &str) -> bool {
-        self.checkpoint.has_part(part)
-    }
-
-    pub fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D]> {
-        self.checkpoint.shape(name)
-    }
-
-    pub fn take<const D: usize>(&mut self, name: &str, shape: [usize; D], role: Role) -> Result<Slot<D>> {
-        let array = self.checkpoint.tensors.remove(name).ok_or_else(|| missing(name))?;
-        if array.shape != shape {
-            return Err(Error::Model(format!(
-                "tensor `{name}` has shape {:?}, but the network needs {shape:?}",
-                array.shape
-            )));
-        }
-        if !array.values.iter().all(|value| value.is_finite()) {
-            return Err(Error::Model(format!(
-                "tensor `{name}` holds NaN or infinity; the weights are damaged"
-            )));
-        }
-        self.digest.update(format!("{name}{shape:?}"));
-        // The body is left out, since 8-bit packing changes it.
-        if !matches!(role, Role::Body | Role::Vocabulary) {
-            array.values.iter().for_each(|value| self.digest.update(value.to_le_bytes()));
-        }
-        let kernel_squares =
-            (D == 4).then(|| array.values.iter().map(|value| f64::from(value * value)).sum());
-        let len = array.values.len();
-        self.tensors.push(floats(array.values, [len], &self.compute.device));
-        self.params.push(Param {
-            name: name.to_owned(),
-            shape: array.shape,
-            role,
-            depth: self.depth,
-            kernel_squares,
-        });
-        Ok(Slot { id: ParamId(self.params.len() - 1), shape })
-    }
-
-    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize, role: Role) -> Result<Linear> {
-        Ok(Linear {
-            weight: self.take(&format!("{name}.weight"), [outputs, inputs], role)?,
-            bias: self.take(&format!("{name}.bias"), [outputs], role)?,
-        })
-    }
-
-    /// A tensor that nothing claimed means that the file is of another architecture.
-    pub fn finish(self) -> Result<(Layout, Weights, Sha256)> {
-        match self.checkpoint.tensors.keys().next() {
-            Some(name) => Err(Error::Model(format!(
-                "unexpected tensor `{name}`; the weights are of an architecture that is not supported"
-            ))),
-            None => Ok((Layout(self.params), Weights { tensors: self.tensors, own_rows: None }, self.digest)),
-        }
     }
 }

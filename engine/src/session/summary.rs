@@ -3,7 +3,7 @@
 use driftwise_protocol::{Modality, Summary, Task};
 
 use super::Session;
-use crate::model::numbered_classes;
+use crate::data::numbered_classes;
 
 const FORMAT: u32 = 1;
 const SMALL_BATCH: usize = 8;

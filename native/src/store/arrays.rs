@@ -8,9 +8,8 @@ use anyhow::{Context, Result};
 use driftwise_engine::data::{CifarKind, CorruptedFolder, Seekable};
 use driftwise_engine::{Dataset, unknown_name};
 
-use super::OpenData;
-use super::data::TUNING_SPLIT;
-use crate::files;
+use super::opened::{OpenData, TUNING_SPLIT};
+use crate::files::{self, Limit};
 
 /// CIFAR's test images less their last fifth, which is for tuning.
 const REPORTING_SPLIT: &str = "report";
@@ -19,7 +18,7 @@ pub(super) const FASHION_CLASSES: [&str; 10] =
     ["T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"];
 
 pub(super) fn open_file(path: &Path) -> Result<OpenData> {
-    let bytes = files::read(path)?;
+    let bytes = Limit::DATA.read(path)?;
     let kind = CifarKind::of_length(bytes.len());
     let data = kind.parse(&bytes).and_then(|samples| Dataset::new(samples, kind.classes()));
     Ok(OpenData::images(data.with_context(|| path.display().to_string())?, cifar_model(kind), None))
@@ -76,7 +75,7 @@ fn listed_classes(file: &Path) -> Option<Vec<String>> {
 fn open_cifar(folder: &Path, kind: CifarKind, names: Vec<&str>, split: &str) -> Result<OpenData> {
     let mut samples = Vec::new();
     for path in names.iter().map(|name| folder.join(name)) {
-        samples.extend(kind.parse(&files::read(&path)?).with_context(|| path.display().to_string())?);
+        samples.extend(kind.parse(&Limit::DATA.read(&path)?).with_context(|| path.display().to_string())?);
     }
     let tuning_from = samples.len() - samples.len() / 5;
     match split {

@@ -8,7 +8,7 @@ use driftwise_engine::data::{Sample, Sentences, are_questions, parse_questions};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 
-use super::data::{Content, OpenData, Wanted};
+use super::opened::{Content, OpenData, Wanted};
 use crate::failure::bad_input;
 use crate::files;
 

@@ -1,203 +1,20 @@
-//! From a data set's name or path to its samples. A path's format is told from what is there.
+//! From the word that a user gives as data, a name or a path, to its samples.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
-use driftwise_engine::data::{Framing, NO_LABELS, OnBad, PhotoFolder, Reading, Table};
+use anyhow::Result;
+use driftwise_engine::data::{NO_LABELS, Reading, Table};
 use driftwise_engine::{Dataset, unknown_name};
-use driftwise_protocol::{Modality, Task};
 
-use super::arrays::{self, FASHION_CLASSES};
-use super::corpus::{Corpus, Named};
+use super::arrays::FASHION_CLASSES;
+use super::corpus::Corpus;
 use super::download::Published;
-use super::folder::{READABLE, open_photo, open_photos};
-use super::names::{DATA, DataOrigin, IMAGENET_C};
-use super::{Store, TextFile, looks_like_path};
+use super::names::{DATA, DataOrigin};
+use super::opened::{Content, OpenData, Wanted};
+use super::paths::{open_path, open_table};
+use super::{Store, looks_like_path};
 use crate::failure::bad_input;
 use crate::files;
-
-const DEFAULT_SPLIT: &str = "test";
-pub(super) const TUNING_SPLIT: &str = "tune";
-/// The last rows of a table's `train` split, which training holds out.
-const TUNING_ROWS: usize = 2000;
-
-/// Photos and texts can't be read until a model gives the classes, and the size of the images.
-pub(super) enum Content {
-    Images(Dataset),
-    Photos(PhotoFolder, OnBad),
-    Texts { table: Box<Table>, place: String },
-    Corpus(Corpus),
-}
-
-/// Which of a data set's samples to open.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
-    pub split: Option<&'a str>,
-    /// Of data that comes in languages or sets. None stands for all.
-    pub domains: &'a [String],
-    /// Makes no domains stand for English, where the data has it.
-    pub prefers_english: bool,
-    pub reading: Reading<'a>,
-}
-
-pub struct OpenData {
-    pub(super) content: Content,
-    pub usual_model: &'static str,
-    /// The split that was used, if the data has splits.
-    pub split: Option<String>,
-    pub notes: Vec<String>,
-}
-
-impl OpenData {
-    pub fn modality(&self) -> Modality {
-        if matches!(self.content, Content::Images(_) | Content::Photos(..)) {
-            Modality::Image
-        } else {
-            Modality::Text
-        }
-    }
-
-    pub fn task(&self) -> Task {
-        if let Content::Corpus(corpus) = &self.content { corpus.task() } else { Task::Classification }
-    }
-
-    /// Those that its sentences use, if it has any.
-    pub fn tags(&self) -> Vec<String> {
-        if let Content::Corpus(corpus) = &self.content { corpus.tags() } else { Vec::new() }
-    }
-
-    /// Whether it comes with its shifts, as CIFAR-10-C does.
-    pub fn is_corrupted(&self) -> bool {
-        match &self.content {
-            Content::Images(data) => data.is_corrupted(),
-            Content::Photos(folder, _) => !folder.corruptions.is_empty(),
-            _ => false,
-        }
-    }
-
-    /// How many samples it has, where that can be told without a model.
-    pub fn count(&self) -> Option<usize> {
-        match &self.content {
-            Content::Images(data) => Some(data.count()),
-            Content::Photos(..) => None,
-            Content::Texts { table, .. } => Some(table.count()),
-            Content::Corpus(corpus) => Some(corpus.count()),
-        }
-    }
-
-    pub fn into_table(self) -> Option<Table> {
-        if let Content::Texts { table, .. } = self.content { Some(*table) } else { None }
-    }
-
-    pub fn photos(&self) -> Option<&PhotoFolder> {
-        if let Content::Photos(folder, _) = &self.content { Some(folder) } else { None }
-    }
-
-    /// `classes` and `framing` are the model's.
-    pub fn into_dataset(self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
-        let data = match self.content {
-            Content::Images(data) => data,
-            Content::Photos(folder, on_bad) => {
-                let framing =
-                    framing.ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
-                folder.into_dataset(classes, framing, on_bad)?
-            }
-            Content::Texts { table, place } => table.into_dataset(classes).context(place)?,
-            Content::Corpus(corpus) => corpus.into_dataset(classes)?,
-        };
-        Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))
-    }
-
-    pub(super) fn images(data: Dataset, usual_model: &'static str, split: Option<&str>) -> Self {
-        Self {
-            content: Content::Images(data),
-            usual_model,
-            split: split.map(str::to_owned),
-            notes: Vec::new(),
-        }
-    }
-}
-
-impl Store {
-    pub(super) fn find_archive(&self, name: &str, archive: &Published) -> Result<PathBuf> {
-        // CIFAR-C is often unpacked straight into a data folder.
-        self.look("", archive.entries()).map_or_else(|| self.find(name, archive), Ok)
-    }
-
-    /// Downloads whatever of it is not here yet, and gives its folder.
-    pub(super) fn fetch_corpus(&self, folder: &str, published: &[Published]) -> Result<PathBuf> {
-        published.iter().try_for_each(|part| self.find(folder, part).map(drop))?;
-        self.look("", &[folder]).ok_or_else(|| self.no_corpus(folder))
-    }
-
-    pub(super) fn no_corpus(&self, folder: &str) -> anyhow::Error {
-        bad_input(format!(
-            "`{folder}` is in neither {}, and has no address to download it from; put its files in one of them, \
-             named as in {folder}/test-de.tsv",
-            self.places()
-        ))
-    }
-
-    pub(super) fn corpus_files(&self, folder: &str) -> Vec<Named> {
-        Named::all_in(self.roots().map(|root| root.join(folder)))
-    }
-
-    /// What is here is used as it is. Only data of which nothing is here is downloaded.
-    fn open_corpus(
-        &self,
-        name: &str,
-        folder: &str,
-        published: &[Published],
-        wanted: Wanted,
-    ) -> Result<OpenData> {
-        let files = || Some(self.corpus_files(folder)).filter(|files| !files.is_empty());
-        if files().is_none() {
-            self.fetch_corpus(folder, published)?;
-        }
-        let is_whole = published.iter().all(|part| self.look(folder, part.entries()).is_some());
-        let partial =
-            format!("Only some of the published files are here; `driftwise fetch {name}` gets the rest");
-        match Corpus::open(files().ok_or_else(|| self.no_corpus(folder))?, wanted) {
-            opened if is_whole => opened,
-            Ok(data) if wanted.domains.is_empty() => {
-                Ok(OpenData { notes: vec![format!("{partial}.")], ..data })
-            }
-            Err(error) if matches!(error.downcast_ref(), Some(driftwise_engine::Error::Usage(_))) => {
-                Err(bad_input(format!("{error}. {partial}")))
-            }
-            opened => opened,
-        }
-    }
-
-    pub(super) fn find_supplied(&self, place: &str) -> Result<PathBuf> {
-        self.look("", &[place]).ok_or_else(|| {
-            bad_input(format!(
-                "`{place}` is in neither {}, and has no address to download it from; put it in one of them, \
-                 with a folder of photographs for each WordNet id",
-                self.places()
-            ))
-        })
-    }
-
-    pub(super) fn find_imagenet_c(&self) -> Result<PathBuf> {
-        self.imagenet_c().ok_or_else(|| {
-            bad_input(format!(
-                "imagenet-c is in neither {}; `driftwise fetch imagenet-c` downloads it (about 50 GB)",
-                self.places()
-            ))
-        })
-    }
-
-    /// The folder that holds any of its corruptions.
-    pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
-        let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
-        let found = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"]
-            .iter()
-            .find_map(|folder| self.look(folder, &corruptions));
-        found?.parent().map(Into::into)
-    }
-}
 
 pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenData> {
     OpenData::open(store, word, Wanted { split, ..Wanted::default() })
@@ -252,9 +69,9 @@ impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
         let mut data = open_named_or_path(store, word, wanted)?;
         let Reading { text_column, mut label_column, on_bad, .. } = wanted.reading;
-        if let Content::Photos(folder, own) = &mut data.content {
-            (folder.is_unlabelled, *own) =
-                (label_column.take_if(|name| *name == NO_LABELS).is_some(), on_bad);
+        if let Content::Photos(folder) = &mut data.content {
+            folder.is_unlabelled = label_column.take_if(|name| *name == NO_LABELS).is_some();
+            folder.on_bad = on_bad;
         }
         let is_own_table =
             matches!(data.content, Content::Texts { .. }) && DATA.iter().all(|data| data.name != word);
@@ -281,58 +98,31 @@ impl OpenData {
     }
 }
 
-fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
-    let place = path.display().to_string();
-    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        _ if path.is_dir() => open_folder(path, wanted),
-        "bin" => arrays::open_file(path),
-        "npy" => Err(bad_input(format!(
-            "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
-        ))),
-        "xlsx" | "xls" | "ods" | "numbers" => {
-            Err(bad_input(format!("{place} is a workbook; save its sheet as CSV, and give that")))
+impl Store {
+    /// What is here is used as it is. Only data of which nothing is here is downloaded.
+    fn open_corpus(
+        &self,
+        name: &str,
+        folder: &str,
+        published: &[Published],
+        wanted: Wanted,
+    ) -> Result<OpenData> {
+        let files = || Some(self.corpus_files(folder)).filter(|files| !files.is_empty());
+        if files().is_none() {
+            self.fetch_corpus(folder, published)?;
         }
-        ending if READABLE.contains(&ending) && path.exists() => Ok(open_photo(path)),
-        _ => {
-            let file = TextFile::open(path)?;
-            match Corpus::task_of(path, &file.start).filter(|_| wanted.reading.text_column.is_none()) {
-                Some(task) => Corpus::open_file(path, task),
-                None => open_table(file.into_table(wanted.reading)?, &place, wanted.split),
+        let is_whole = published.iter().all(|part| self.look(folder, part.entries()).is_some());
+        let partial =
+            format!("Only some of the published files are here; `driftwise fetch {name}` gets the rest");
+        match Corpus::open(files().ok_or_else(|| self.no_corpus(folder))?, wanted) {
+            opened if is_whole => opened,
+            Ok(data) if wanted.domains.is_empty() => {
+                Ok(OpenData { notes: vec![format!("{partial}.")], ..data })
             }
+            Err(error) if matches!(error.downcast_ref(), Some(driftwise_engine::Error::Usage(_))) => {
+                Err(bad_input(format!("{error}. {partial}")))
+            }
+            opened => opened,
         }
     }
-}
-
-fn open_table(mut table: Table, place: &str, split: Option<&str>) -> Result<OpenData> {
-    let split = split.or_else(|| table.splits().contains(DEFAULT_SPLIT).then_some(DEFAULT_SPLIT));
-    let is_held_out = split == Some(TUNING_SPLIT) && !table.splits().contains(TUNING_SPLIT);
-    let stored = if is_held_out { Some("train") } else { split };
-    stored.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
-    if is_held_out {
-        table.keep_last(TUNING_ROWS)?;
-    }
-    let content = Content::Texts { table: Box::new(table), place: place.to_owned() };
-    Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
-}
-
-fn open_folder(folder: &Path, wanted: Wanted) -> Result<OpenData> {
-    let split = wanted.split;
-    let entries = fs::read_dir(folder)
-        .map_err(|error| bad_input(format!("can't read {}: {error}", folder.display())))?;
-    let mut names: Vec<String> =
-        entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.retain(|name| !name.starts_with('.'));
-    names.sort();
-    let unpacked = DATA.iter().find_map(|data| match &data.origin {
-        DataOrigin::Archive(archive) => Some(folder.join(archive.entries()[0])).filter(|path| path.exists()),
-        _ => None,
-    });
-    arrays::open_folder(folder, &names, split.unwrap_or(DEFAULT_SPLIT))
-        .or_else(|| Some(open_path(&unpacked?, wanted)))
-        .unwrap_or_else(|| {
-            open_photos(folder, &names, split).or_else(|error| match Named::all_in([folder.to_owned()]) {
-                files if files.is_empty() => Err(error),
-                files => Corpus::open(files, wanted),
-            })
-        })
 }

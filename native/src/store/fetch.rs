@@ -7,7 +7,7 @@ use driftwise_engine::unknown_name;
 
 use super::Store;
 use super::hub::Repository;
-use super::models::ModelFolder;
+use super::model_folder::ModelFolder;
 use super::names::{DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin, SPELLING};
 
 /// Gives where it now is, or `None` for what is built in.

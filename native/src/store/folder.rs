@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use driftwise_engine::data::{CifarKind, OnBad, PhotoFolder, imagenet_ids};
+use driftwise_engine::data::{CifarKind, PhotoFolder, imagenet_ids};
 use driftwise_engine::unknown_name;
 use walkdir::WalkDir;
 
 use super::arrays::FASHION_CLASSES;
-use super::data::{Content, OpenData};
 use super::names::RESNET18;
+use super::opened::{Content, OpenData};
 use crate::failure::bad_input;
+use crate::files::Limit;
 
 pub(super) const READABLE: [&str; 9] = ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp"];
 const OTHER_IMAGES: [&str; 5] = ["avif", "heic", "heif", "pgm", "ppm"];
@@ -44,38 +45,24 @@ pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) 
     } else if first.is_some() {
         split = None;
     }
-    let folder = PhotoFolder {
-        root,
-        files: files.into(),
-        corruptions,
-        is_unlabelled: false,
-        read: |path| std::fs::read(path),
-    };
+    let folder = PhotoFolder { corruptions, ..PhotoFolder::new(root, files, read_photo) };
     let usual_model =
         if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
-    Ok(OpenData {
-        content: Content::Photos(folder, OnBad::Stop),
-        usual_model,
-        split: split.map(str::to_owned),
-        notes,
-    })
+    Ok(OpenData { content: Content::Photos(folder), usual_model, split: split.map(str::to_owned), notes })
 }
 
 pub(super) fn open_photo(path: &Path) -> OpenData {
     let (root, file) = (path.with_file_name(""), path.file_name().unwrap_or_default().into());
-    let folder = PhotoFolder {
-        root,
-        files: [file].into(),
-        corruptions: BTreeMap::new(),
-        is_unlabelled: false,
-        read: |path| std::fs::read(path),
-    };
     OpenData {
-        content: Content::Photos(folder, OnBad::Stop),
+        content: Content::Photos(PhotoFolder::new(root, vec![file], read_photo)),
         usual_model: RESNET18,
         split: None,
         notes: Vec::new(),
     }
+}
+
+fn read_photo(path: &Path) -> std::io::Result<Vec<u8>> {
+    Limit::IMAGE.read_plainly(path)
 }
 
 fn is_in_an_imagenet_class(file: &Path) -> bool {

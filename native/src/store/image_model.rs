@@ -6,7 +6,7 @@ use driftwise_engine::model::{Attention, Checkpoint, ImageCard};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::models::ModelFolder;
+use super::model_folder::ModelFolder;
 use crate::failure::bad_input;
 
 /// Other timm models have the same tensors as these but compute something else, such as `resnetaa50`.

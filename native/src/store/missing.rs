@@ -8,7 +8,8 @@ use driftwise_protocol::Modality;
 
 use super::download::Published;
 use super::hub::Repository;
-use super::models::{WEIGHTS, names_a_file};
+use super::model_folder::WEIGHTS;
+use super::models::names_a_file;
 use super::names::{DATA, DataOrigin, MODELS, ModelOrigin};
 use super::round_trips::{TO_ENGLISH, TO_GERMAN};
 use super::{Store, Wanted, supplies};

@@ -10,10 +10,14 @@ mod hub;
 mod image_model;
 mod inventory;
 mod missing;
+mod model_folder;
 mod models;
 mod names;
+mod opened;
 mod parquet;
+mod paths;
 mod peft;
+mod places;
 mod pytorch;
 mod round_trips;
 mod supplies;
@@ -25,11 +29,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use data::{OpenData, Wanted, open_data};
+pub use data::open_data;
 pub use fetch::fetch;
 pub use missing::Download;
 pub use models::{ModelParts, companions, open_model};
 pub use names::{DATA, MODELS};
+pub use opened::{OpenData, Wanted};
 pub use text_file::TextFile;
 pub use text_model::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
@@ -93,6 +98,11 @@ impl Store {
             .map_or("DRIFTWISE_DATA (not set)".to_owned(), |path| path.display().to_string());
         format!("{shared} nor {}", self.cache.display())
     }
+}
+
+/// An empty variable counts as one that is not set.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {

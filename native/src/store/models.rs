@@ -1,7 +1,6 @@
 //! From a model's name, path or hub id to its files.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,17 +11,14 @@ use sha2::{Digest, Sha256};
 
 use super::download::Published;
 use super::hub::Repository;
+use super::model_folder::{ADAPTER_CONFIG, ModelFolder, WEIGHTS, read_checkpoint};
 use super::names::{MODELS, ModelOrigin};
 use super::text_model::{TextParts, open_encoder};
-use super::{Store, image_model, looks_like_path, peft, pytorch};
+use super::{Store, image_model, looks_like_path, peft};
 use crate::failure::bad_input;
-use crate::files;
 
-pub(super) const WEIGHTS: &str = "model.safetensors";
 const COMPANIONS: [&str; 4] =
     ["config.json", "preprocessor_config.json", "tokenizer_config.json", "special_tokens_map.json"];
-/// Ends the name of a file that lists a checkpoint's shards.
-const INDEX: &str = ".index.json";
 const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
 
 /// A model in memory, not yet on a device.
@@ -74,7 +70,7 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
         Some(ModelOrigin::Published(published)) => {
             image_model::with_named_card(read_checkpoint(&store.find_model(word, published)?)?, word)?
         }
-        None if ["config.json", peft::CONFIG].iter().any(|name| path.join(name).exists()) => {
+        None if ["config.json", ADAPTER_CONFIG].iter().any(|name| path.join(name).exists()) => {
             return open_configured(word);
         }
         None if path.is_dir() => ModelFolder::new(word).weights()?,
@@ -118,116 +114,14 @@ pub(super) fn is_encoder(config: &Value) -> bool {
 /// The files beside a model's weights that its library reads, by name. An adapter's replace its `base`'s.
 pub fn companions(word: &str, base: &str) -> Result<BTreeMap<&'static str, Vec<u8>>> {
     let (own, mut found) = (ModelFolder::new(word), BTreeMap::new());
-    let has_folder = Path::new(word).is_dir() || own.repository.is_some() && !names_a_file(Path::new(word));
+    let has_folder = Path::new(word).is_dir() || own.is_on_hub() && !names_a_file(Path::new(word));
     let base = if has_folder && own.is_adapter()? { peft::base_of(&own)? } else { base.to_owned() };
     let folders =
         (!base.is_empty()).then(|| ModelFolder::new(&base)).into_iter().chain(has_folder.then_some(own));
     for folder in folders {
         for name in COMPANIONS {
-            found.extend(
-                folder.find(name)?.map(|path| files::read(&path)).transpose()?.map(|bytes| (name, bytes)),
-            );
+            found.extend(folder.read_if_there(name)?.map(|bytes| (name, bytes)));
         }
     }
     Ok(found)
-}
-
-/// A model's files, in a folder or on the hub.
-pub(super) struct ModelFolder<'a> {
-    pub word: &'a str,
-    repository: Option<Repository>,
-}
-
-impl<'a> ModelFolder<'a> {
-    pub fn new(word: &'a str) -> Self {
-        Self { word, repository: Repository::new(word).filter(|_| !Path::new(word).exists()) }
-    }
-
-    pub fn find(&self, name: &str) -> Result<Option<PathBuf>> {
-        match &self.repository {
-            Some(repository) => repository.file(name),
-            None => Ok(Some(Path::new(self.word).join(name)).filter(|path| path.exists())),
-        }
-    }
-
-    pub fn require(&self, name: &str) -> Result<PathBuf> {
-        let places =
-            if self.repository.is_some() { "as a folder, in the hub's cache or on the hub" } else { "there" };
-        self.find(name)?
-            .ok_or_else(|| bad_input(format!("{}: no {name} was found {places}; check the name", self.word)))
-    }
-
-    /// Null if there is no such file.
-    pub fn json(&self, name: &str) -> Result<Value> {
-        self.find(name)?.map_or(Ok(Value::Null), |path| read_json(&path))
-    }
-
-    pub fn weights(&self) -> Result<Checkpoint> {
-        self.weights_named(&[
-            WEIGHTS,
-            "model.safetensors.index.json",
-            "pytorch_model.bin",
-            "pytorch_model.bin.index.json",
-        ])
-    }
-
-    /// From the first of these files that is there.
-    pub fn weights_named(&self, names: &[&str]) -> Result<Checkpoint> {
-        for name in names {
-            match self.find(name)? {
-                Some(path) if name.ends_with(INDEX) => return self.shards(&path),
-                Some(path) => return read_checkpoint(&path),
-                None => {}
-            }
-        }
-        read_checkpoint(&self.require(names[0])?)
-    }
-
-    fn shards(&self, index: &Path) -> Result<Checkpoint> {
-        let listed =
-            serde_json::from_value::<BTreeMap<String, String>>(read_json(index)?["weight_map"].take());
-        let is_beside = |name: &String| Path::new(name).file_name().is_some_and(|own| *own == **name);
-        let listed = listed.ok().filter(|listed| listed.values().all(is_beside)).ok_or_else(|| {
-            bad_input(format!(
-                "{} must map each tensor to a file beside it; save the model again",
-                index.display()
-            ))
-        })?;
-        let mut whole = Checkpoint::default();
-        for shard in listed.values().collect::<BTreeSet<_>>() {
-            whole.tensors.append(&mut read_checkpoint(&self.require(shard)?)?.tensors);
-        }
-        Ok(whole)
-    }
-
-    pub fn config(&self) -> Result<Value> {
-        read_json(&self.require("config.json")?)
-    }
-
-    /// A hub model is not asked again once its own configuration is cached.
-    fn is_adapter(&self) -> Result<bool> {
-        let is_cached =
-            |name| self.repository.as_ref().is_some_and(|repository| repository.cached(name).is_some());
-        let is_whole = is_cached("config.json") && !is_cached(peft::CONFIG);
-        Ok(!is_whole && self.find(peft::CONFIG)?.is_some())
-    }
-}
-
-fn read_json(path: &Path) -> Result<Value> {
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&files::read(path)?).0).map_err(|error| {
-        bad_input(format!("{} is not whole JSON ({error}); download or save it again", path.display()))
-    })
-}
-
-fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
-    // A safetensors file has JSON after its first eight bytes, whatever its name.
-    let mut start = [0; 9];
-    let is_readable = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-    let checkpoint =
-        if is_readable && start[8] != b'{' && path.extension().is_none_or(|found| found != "safetensors") {
-            pytorch::read_checkpoint(path)
-        } else {
-            Checkpoint::from_safetensors(&files::read(path)?).map_err(Into::into)
-        };
-    checkpoint.with_context(|| path.display().to_string())
 }

@@ -40,7 +40,7 @@ pub(super) enum DataOrigin {
 const fn archive(
     url: &'static str,
     file: &'static str,
-    checksum: Checksum,
+    checksum: Checksum<'static>,
     unpacks_to: &'static [&'static str],
 ) -> Published {
     Published { url, file, checksum, unpacks_to }

@@ -1,10 +1,12 @@
 //! Parquet files, read as tables of text.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
-use driftwise_engine::data::{Reading, TableReader};
+use driftwise_engine::data::{Reading, Table, TableReader};
 use driftwise_engine::{Error, Result};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -13,11 +15,16 @@ use parquet::record::Field;
 pub const MAGIC: &[u8] = b"PAR1";
 
 pub fn open(path: &Path, reading: Reading) -> Result<TableReader> {
-    let (names, mut rows) = guarded(|| {
+    let (names, count, mut rows) = guarded(|| {
         let reader = SerializedFileReader::new(File::open(path)?)?;
-        let fields = reader.metadata().file_metadata().schema().get_fields();
-        Ok((fields.iter().map(|field| field.name().to_owned()).collect(), reader.into_iter()))
+        let metadata = reader.metadata();
+        let fields = metadata.file_metadata().schema().get_fields();
+        let count =
+            metadata.row_groups().iter().fold(0i64, |count, group| count.saturating_add(group.num_rows()));
+        Ok((fields.iter().map(|field| field.name().to_owned()).collect(), count, reader.into_iter()))
     })?;
+    // Runs of equal values take no space, so a small file may have any number of rows.
+    Table::check_length(count.try_into().unwrap_or(usize::MAX))?;
     let rows = std::iter::from_fn(move || guarded(|| rows.next().transpose()).transpose());
     TableReader::of_rows(
         names,
@@ -40,12 +47,21 @@ fn cell((_, field): (String, Field)) -> String {
     }
 }
 
-/// The crate panics on some damaged pages.
+/// The crate panics on some damaged pages. Those become errors, with no report of a panic.
 fn guarded<T>(read: impl FnOnce() -> std::result::Result<T, ParquetError>) -> Result<T> {
-    let hook = panic::take_hook();
-    panic::set_hook(Box::new(|_| {}));
+    static SILENCER: Once = Once::new();
+    thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
+    SILENCER.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_READING.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_READING.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    panic::set_hook(hook);
+    IS_READING.set(false);
     let why = match outcome {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => error.to_string().replace(" error:", ":"),

@@ -6,11 +6,11 @@ use driftwise_protocol::Task;
 use serde_json::Value;
 
 use super::image_model::{check_transformers, named_classes, open_transformers};
-use super::models::{ModelFolder, ModelParts, is_encoder};
+use super::model_folder::{ADAPTER_CONFIG as CONFIG, ModelFolder};
+use super::models::{ModelParts, is_encoder};
 use super::text_model::{open_encoder, tokenizer};
 use crate::failure::bad_input;
 
-pub(super) const CONFIG: &str = "adapter_config.json";
 /// Variants whose weights are more than W + scale·B·A.
 const VARIANTS: [&str; 5] =
     ["use_dora", "lora_bias", "layer_replication", "alora_invocation_tokens", "fan_in_fan_out"];

@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 use driftwise_engine::model::{Array, Checkpoint, decode_floats};
 use pytorch_reader::{DType, PytorchReader};
-
 use safetensors::Dtype;
 
 use crate::failure::bad_input;
 
 /// Keys under which training scripts save the weights, beside an optimiser and other things.
 const WRAPPERS: [&str; 4] = ["state_dict", "model_state_dict", "model", "net"];
+/// XLM-R large has 560 million.
+const MOST_VALUES: u64 = 2_000_000_000;
 
 pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
     let damaged = |error: String| {
@@ -23,8 +24,20 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
         PytorchReader::with_top_level_key(path, key).ok().filter(|reader| !reader.is_empty())
     });
     let reader = wrapped.map_or_else(|| PytorchReader::new(path), Ok);
+    let tensors = reader.map_err(|error| damaged(error.to_string()))?.into_tensors();
+    // A view may repeat a few stored numbers any number of times, so the file's size bounds nothing.
+    let mut room = MOST_VALUES;
+    for (name, tensor) in tensors.iter() {
+        let count = tensor.shape().iter().fold(1u64, |count, size| count.saturating_mul(*size as u64));
+        room = room.checked_sub(count).ok_or_else(|| {
+            bad_input(format!(
+                "with tensor `{name}` of shape {:?}, it has over {MOST_VALUES} weights; use a smaller model",
+                tensor.shape()
+            ))
+        })?;
+    }
     let mut checkpoint = Checkpoint::default();
-    for (name, tensor) in reader.map_err(|error| damaged(error.to_string()))?.into_tensors() {
+    for (name, tensor) in tensors {
         let dtype = match tensor.dtype() {
             DType::F64 => Dtype::F64,
             DType::F32 => Dtype::F32,

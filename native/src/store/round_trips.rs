@@ -10,7 +10,7 @@ use driftwise_engine::model::Translator;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use super::models::ModelFolder;
+use super::model_folder::ModelFolder;
 use crate::failure::tell;
 use crate::files;
 use crate::progress::Progress;
@@ -96,11 +96,10 @@ impl Store {
 pub(super) fn open_translators(compute: &Compute) -> Result<[Translator; 2]> {
     let [there, back] = [TO_GERMAN, TO_ENGLISH].map(|id| {
         let folder = ModelFolder::new(id);
-        let read = |name| files::read(&folder.require(name)?);
         let open = || {
             anyhow::Ok(Translator::new(
-                &read("config.json")?,
-                &read("tokenizer.json")?,
+                &folder.read("config.json")?,
+                &folder.read("tokenizer.json")?,
                 folder.weights()?,
                 compute,
             )?)

@@ -9,7 +9,7 @@ use driftwise_engine::data::{Reading, Scratch, Table, TableReader};
 
 use super::parquet;
 use crate::failure::bad_input;
-use crate::files::GZIP;
+use crate::files::{Expansion, GZIP};
 
 /// What is looked at to tell the format.
 const START: u64 = 1 << 20;
@@ -28,14 +28,17 @@ pub struct TextFile<'a> {
 impl<'a> TextFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let unreadable = |error| bad_input(format!("can't read {}: {error}; check the path", path.display()));
-        let mut file =
-            Self { path, start: Vec::new(), rest: Box::new(File::open(path).map_err(unreadable)?) };
+        let opened = File::open(path).map_err(unreadable)?;
+        // A pipe has no size to go by.
+        let size =
+            opened.metadata().ok().filter(|facts| facts.is_file()).map_or(u64::MAX, |facts| facts.len());
+        let mut file = Self { path, start: Vec::new(), rest: Box::new(opened) };
         file.rest.by_ref().take(START).read_to_end(&mut file.start).map_err(unreadable)?;
         if file.start.starts_with(GZIP) {
             file = Self {
                 path,
                 start: Vec::new(),
-                rest: Box::new(flate2::read::MultiGzDecoder::new(file.whole())),
+                rest: Box::new(Expansion::of(size).bound(flate2::read::MultiGzDecoder::new(file.whole()))),
             };
             file.rest.by_ref().take(START).read_to_end(&mut file.start).map_err(|error| {
                 bad_input(format!(

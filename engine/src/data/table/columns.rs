@@ -4,6 +4,7 @@ use driftwise_protocol::Input;
 
 use super::reader::Row;
 use crate::data::labels::{ClassNames, is_at_least_half, number};
+use crate::data::limits::MOST_COLUMNS;
 use crate::data::{Label, Sample};
 use crate::{Error, Result};
 
@@ -85,6 +86,11 @@ impl TextNames {
 
     /// `rows` are the first few.
     pub fn find_in(&self, names: &[String], rows: &[Vec<String>]) -> Result<TextColumn> {
+        if names.len() > MOST_COLUMNS {
+            return Err(Error::Data(format!(
+                "the table has over {MOST_COLUMNS} columns; keep only those that matter"
+            )));
+        }
         let named = match &self.0 {
             Some(given) => Some(
                 only_column(names, &[&column_key(given)], "text")?

@@ -3,11 +3,12 @@
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::header::Header;
-use super::lines::{LONGEST_ROW, Line, Lines};
+use super::lines::{Line, Lines};
 use super::reader::{Records, Row};
+use crate::data::limits::{LONGEST_ROW, MOST_COLUMNS};
 use crate::{Error, Result};
 
-/// Takes lines, and gives the cells of a row once its quotes are closed.
+/// Takes lines, and gives the cells of a row once its quotes are closed. Those past the limit run together as one.
 pub(super) struct Splitter {
     reader: Reader,
     cells: Vec<String>,
@@ -30,7 +31,9 @@ impl Splitter {
                 let (outcome, read, written) = self.reader.read_field(input, &mut output);
                 input = &input[read..];
                 self.cell.extend(&output[..written]);
-                if let ReadFieldResult::Field { record_end } = outcome {
+                if let ReadFieldResult::Field { record_end } = outcome
+                    && (record_end || self.cells.len() < MOST_COLUMNS)
+                {
                     self.cells.push(String::from_utf8_lossy(&std::mem::take(&mut self.cell)).into_owned());
                     if record_end {
                         return Some(std::mem::take(&mut self.cells));
@@ -71,7 +74,8 @@ impl Csv {
 
     /// Some files quote nothing, and so have cells such as `"Jaws" bored me`.
     fn unquoted(&self, line: &str) -> Option<Vec<String>> {
-        let cells: Vec<&str> = line.split(char::from(self.header.delimiter)).collect();
+        let cells: Vec<&str> =
+            line.split(char::from(self.header.delimiter)).take(self.header.names().len() + 1).collect();
         let has_stray_quote = cells.iter().zip(1..).any(|(cell, number)| {
             // A quoted cell often holds a comma, but seldom a tab.
             let must_close = self.header.delimiter == b'\t' && number < cells.len();
@@ -79,7 +83,7 @@ impl Csv {
                 |inside| after_closing_quote(inside).map_or(must_close, |rest| !rest.trim().is_empty());
             cell.strip_prefix('"').is_some_and(after)
         });
-        (cells.len() == self.header.names.len() && has_stray_quote)
+        (cells.len() == self.header.names().len() && has_stray_quote)
             .then(|| cells.into_iter().map(str::to_owned).collect())
     }
 
@@ -108,7 +112,7 @@ impl Csv {
     }
 
     fn misfit(&self, cells: &[String]) -> Option<String> {
-        let names = &self.header.names;
+        let names = self.header.names();
         let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
         let fix = if cells.len() < named {
             "the file is cut short, or a line break needs quotes around its cell"
@@ -117,19 +121,21 @@ impl Csv {
         } else {
             return None;
         };
-        Some(format!("{} cells where the header has {named}; {fix}", cells.len()))
+        let count =
+            if cells.len() > MOST_COLUMNS { format!("over {MOST_COLUMNS}") } else { cells.len().to_string() };
+        Some(format!("{count} cells where the header has {named}; {fix}"))
     }
 }
 
 impl Records for Csv {
     fn names(&self) -> &[String] {
-        &self.header.names
+        self.header.names()
     }
 
     fn next(&mut self) -> Result<Option<Row>> {
         while let Some(row) = self.next_row()? {
             // Files that were joined together repeat their header.
-            if holds_anything(&row.cells) && row.cells != self.header.names {
+            if holds_anything(&row.cells) && row.cells != self.header.names() {
                 return Ok(Some(Row { fault: row.fault.or_else(|| self.misfit(&row.cells)), ..row }));
             }
         }

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Bytes, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use crate::data::encoding::{NOT_TEXT, misencoded, unmarked_encoding, unreadable};
+use crate::data::limits::LONGEST_ROW;
 use crate::{Error, Result};
 
-/// The most bytes in a line, or in a row of several.
-pub(super) const LONGEST_ROW: usize = 16 << 20;
-const NOT_TEXT: &str = "this is not a text file; save it as plain text or CSV in UTF-8";
+/// Looking ahead stops here, however many of the lines are blank.
+const MOST_AHEAD: usize = 10_000;
 
 pub(super) struct Line {
     pub number: u64,
@@ -35,14 +36,14 @@ pub(super) struct Lines {
     ahead: VecDeque<Line>,
 }
 
-pub(super) fn unreadable(error: io::Error) -> Error {
-    Error::Data(format!("the file can't be read to its end ({error}); get it again"))
+fn failed(error: io::Error) -> Error {
+    Error::Data(unreadable(error))
 }
 
 impl Lines {
     pub fn new(mut file: Box<dyn Read>) -> Result<Self> {
         let mut start = Vec::new();
-        file.by_ref().take(3).read_to_end(&mut start).map_err(unreadable)?;
+        file.by_ref().take(3).read_to_end(&mut start).map_err(failed)?;
         let mark = Encoding::for_bom(&start);
         start.drain(..mark.map_or(0, |(_, length)| length));
         let file: Box<dyn Read> = Box::new(Cursor::new(start).chain(file));
@@ -60,6 +61,7 @@ impl Lines {
     pub fn peek(&mut self, count: usize) -> Result<&[Line]> {
         let mut found = self.ahead.iter().filter(|line| !line.is_blank()).count();
         while found < count
+            && self.ahead.len() < MOST_AHEAD
             && let Some(line) = self.read()?
         {
             found += usize::from(!line.is_blank());
@@ -88,7 +90,7 @@ impl Lines {
         let width = if is_big_endian || self.encoding == Some(UTF_16LE) { 2 } else { 1 };
         let (mut raw, mut is_ended) = (Vec::new(), false);
         while !is_ended && let Some(byte) = self.bytes.next() {
-            raw.push(byte.map_err(unreadable)?);
+            raw.push(byte.map_err(failed)?);
             if !raw.len().is_multiple_of(width) {
                 continue;
             }
@@ -105,8 +107,9 @@ impl Lines {
                 return Err(Error::Data(NOT_TEXT.into()));
             } else if raw.len() > LONGEST_ROW {
                 return Err(Error::Data(format!(
-                    "line {}: it is longer than 16 MiB; shorten it",
-                    self.count + 1
+                    "line {}: it is longer than {} MiB; shorten it",
+                    self.count + 1,
+                    LONGEST_ROW >> 20
                 )));
             }
         }
@@ -115,19 +118,12 @@ impl Lines {
 
     fn decode(&mut self, raw: &[u8], is_ended: bool) -> Line {
         if self.encoding.is_none() && !raw.is_ascii() {
-            // What is not UTF-8 is Windows-1252, as Excel saves it, unless the file is cut in a character.
-            let is_utf8 = std::str::from_utf8(raw).err().is_none_or(|fault| {
-                fault.error_len().is_none() && !is_ended && raw.len() - fault.valid_up_to() > 1
-                    || !raw[..fault.valid_up_to()].is_ascii()
-            });
-            self.encoding = Some(if is_utf8 { UTF_8 } else { WINDOWS_1252 });
+            self.encoding = Some(unmarked_encoding(raw, !is_ended));
         }
         let encoding = self.encoding.unwrap_or(UTF_8);
         let (text, is_faulty) = encoding.decode_without_bom_handling(raw);
         self.count += 1;
-        let fault = is_faulty.then(|| {
-            format!("the file is cut short or is not all {}; save it again as UTF-8", encoding.name())
-        });
+        let fault = is_faulty.then(|| misencoded(encoding));
         let fault = text.contains('\0').then(|| format!("it holds a zero byte, or {NOT_TEXT}")).or(fault);
         // Files that were joined together repeat their mark.
         Line { number: self.count, text: text.trim_start_matches('\u{feff}').to_owned(), fault }

@@ -20,6 +20,7 @@ pub use reader::{Arrival, Reading, TableFeed, TableReader};
 pub use spool::{IN_MEMORY, Scratch};
 
 use super::labels::ClassNames;
+use super::limits::MOST_ROWS;
 use super::{Dataset, Label, OnBad, Rows, Sheet};
 use crate::{Error, Result, unknown_name};
 use columns::{Columns, column_key, place_of};
@@ -60,12 +61,23 @@ impl Table {
                 _ => {}
             }
             rows.push(&row)?;
+            Self::check_length(rows.len())?;
         }
         if rows.len() == 0 {
             return Err(Error::Data("the file has a header but no rows".into()));
         }
         let TableReader { form, is_marked, on_bad, .. } = reader;
         Ok(Self { columns: reader.columns()?, rows, splits, form, is_marked, on_bad })
+    }
+
+    /// For a format that states its rows ahead, too.
+    pub fn check_length(rows: usize) -> Result<()> {
+        if rows > MOST_ROWS {
+            return Err(Error::Data(format!(
+                "the table has over {MOST_ROWS} rows; split it, or pipe it to --data -"
+            )));
+        }
+        Ok(())
     }
 
     pub fn count(&self) -> usize {

@@ -118,18 +118,16 @@ impl TableReader {
         let (records, form, text): (Box<dyn Records>, _, _) = if opens('{', &['"', '\'', '}']) {
             let mut objects = JsonLines::new(lines, &names)?;
             let text = objects.text;
-            reading
-                .label_column
-                .into_iter()
-                .filter(|key| *key != NO_LABELS)
-                .for_each(|key| objects.expect(key));
+            if let Some(key) = reading.label_column.filter(|key| *key != NO_LABELS) {
+                objects.expect(key)?;
+            }
             (Box::new(objects), Form::JsonLines, text)
         } else if opens('[', if may_be_lines { &['{'] } else { &['{', '"', ']'] }) {
             return Err(Error::Data(
                 "this is a JSON array; save it as JSON Lines, with one object on each line".into(),
             ));
         } else if let Some(header) = Header::find(&mut lines, &names, !may_be_lines)? {
-            let (form, text) = (Form::Csv(header.delimiter), names.find_in(&header.names, &header.below)?);
+            let (form, text) = (Form::Csv(header.delimiter), names.find_in(header.names(), header.below())?);
             (Box::new(Csv::new(lines, header)?), form, text)
         } else if may_be_lines {
             (Box::new(PlainLines(lines, ["text".into()])), Form::Lines, TextColumn::default())

@@ -110,7 +110,10 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
     pub fn retain(&mut self, keep: impl Fn(usize, &T) -> bool) -> Result<()> {
         let mut kept = Self::new(self.scratch);
         for (place, item) in self.iter().enumerate() {
-            Some(item?).iter().filter(|item| keep(place, item)).try_for_each(|item| kept.push(item))?;
+            let item = item?;
+            if keep(place, &item) {
+                kept.push(&item)?;
+            }
         }
         *self = kept;
         Ok(())

@@ -6,8 +6,9 @@ use serde_json::json;
 use super::adapter::AdapterCard;
 use super::config::{ARCHITECTURES, EncoderConfig};
 use super::family::Family;
-use super::head::{SPAN_LAYER, layer_names};
-use crate::model::{Checkpoint, numbered_classes};
+use super::head::layer_names;
+use crate::data::numbered_classes;
+use crate::model::Checkpoint;
 use crate::{Error, Result};
 
 /// Heads for masked words and the like, which base models come with.
@@ -49,9 +50,7 @@ impl EncoderFiles {
 
     /// How wide its head for this task is.
     pub fn outputs(&self, task: Task) -> Result<usize> {
-        self.weights
-            .shape(&format!("{}.weight", layer_names(self.config.family, task).1))
-            .map(|[outputs, _]| outputs)
+        head_width(&self.config, &self.weights, task)
     }
 
     /// What its head is for.
@@ -98,6 +97,10 @@ impl EncoderFiles {
     }
 }
 
+fn head_width(config: &EncoderConfig, weights: &Checkpoint, task: Task) -> Result<usize> {
+    weights.shape(&format!("{}.weight", layer_names(config.family, task).1)).map(|[outputs, _]| outputs)
+}
+
 /// What a model with no adapter is for, as its configuration or else its tensors tell.
 fn own_card(config: &EncoderConfig, weights: &Checkpoint) -> Result<AdapterCard> {
     let has_head = |task: &Task| {
@@ -114,9 +117,8 @@ fn own_card(config: &EncoderConfig, weights: &Checkpoint) -> Result<AdapterCard>
                 .into(),
         )
     })?;
-    let output = layer_names(config.family, task).1;
-    let [outputs, _] = weights.shape(&format!("{output}.weight"))?;
-    let named = !config.id2label.is_empty() && output != SPAN_LAYER;
+    let outputs = head_width(config, weights, task)?;
+    let named = !config.id2label.is_empty() && task != Task::Answering;
     Ok(AdapterCard {
         base: String::new(),
         task,

@@ -7,12 +7,12 @@ use driftwise_protocol::Task;
 use super::family::Family;
 use crate::Result;
 use crate::compute::{floats, indices};
-use crate::model::weights::{Linear, Loader};
+use crate::model::layers::Linear;
+use crate::model::loader::Loader;
 use crate::model::{Role, Weights};
 
 /// The logit of a place that a window does not have. It is finite, so that 0 × ln p is still 0.
 const ABSENT: f32 = -1e4;
-pub(super) const SPAN_LAYER: &str = "qa_outputs";
 
 pub(super) struct Head {
     hidden: Option<(Linear, Activate)>,
@@ -26,7 +26,7 @@ pub(super) fn layer_names(family: Family, task: Task) -> (Option<&'static str>, 
     match (task, family.sequence_head()) {
         (Task::Classification, [hidden, output]) => (Some(hidden), output),
         (Task::Tagging, _) => (None, "classifier"),
-        (Task::Answering, _) => (None, SPAN_LAYER),
+        (Task::Answering, _) => (None, "qa_outputs"),
     }
 }
 

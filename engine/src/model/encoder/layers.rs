@@ -7,31 +7,12 @@ use super::adapter::LoraLinear;
 use super::config::{Activation, EncoderConfig};
 use crate::Result;
 use crate::compute::indices;
-use crate::kernel::{Packing, add_layer_norm, attention, bucket, gelu, is_cpu};
+use crate::kernel::{Packing, attention, bucket, gelu, is_cpu};
+use crate::model::layers::LayerNorm;
+use crate::model::loader::Loader;
 use crate::model::tokenizer::Sequence;
-use crate::model::weights::{Loader, Slot};
-use crate::model::{Pass, Role, Weights};
-
-struct LayerNorm {
-    scale: Slot<1>,
-    shift: Slot<1>,
-    epsilon: f32,
-}
-
-impl LayerNorm {
-    fn load(loader: &mut Loader, name: &str, config: &EncoderConfig) -> Result<Self> {
-        Ok(Self {
-            scale: loader.take(&format!("{name}.weight"), [config.hidden_size], Role::Norm)?,
-            shift: loader.take(&format!("{name}.bias"), [config.hidden_size], Role::Norm)?,
-            epsilon: config.epsilon(),
-        })
-    }
-
-    /// Normalises the sum of two `[tokens, hidden]`.
-    fn forward(&self, weights: &Weights, x: Tensor<2>, other: Tensor<2>) -> Tensor<2> {
-        add_layer_norm(x, other, self.scale.of(weights), self.shift.of(weights), self.epsilon)
-    }
-}
+use crate::model::weights::Slot;
+use crate::model::{Pass, Role};
 
 pub(super) struct Embeddings {
     pub words: Slot<2>,
@@ -54,7 +35,7 @@ impl Embeddings {
             words: table("word", Role::Vocabulary)?,
             positions: table("position", Role::Body)?,
             segments: has_segments.then(|| table("token_type", Role::Body)).transpose()?,
-            norm: LayerNorm::load(loader, "embeddings.LayerNorm", config)?,
+            norm: loader.layer_norm("embeddings.LayerNorm", config.hidden_size, config.epsilon())?,
             first_position: config.first_position(),
         })
     }
@@ -87,7 +68,7 @@ impl Embeddings {
                     .of(weights)
                     .select(0, indices(tokens.iter().map(is_second).map(usize::from), &device));
         }
-        pass.drop_out_inside(self.norm.forward(weights, weights.look_up(self.words, &ids), places))
+        pass.drop_out_inside(self.norm.forward(weights, (weights.look_up(self.words, &ids), places)))
     }
 }
 
@@ -116,10 +97,10 @@ impl Layer {
             key: LoraLinear::load(loader, &names.key, hidden, hidden)?,
             value: LoraLinear::load(loader, &names.value, hidden, hidden)?,
             output: LoraLinear::load(loader, &names.output, hidden, hidden)?,
-            attention_norm: LayerNorm::load(loader, &names.attention_norm, config)?,
+            attention_norm: loader.layer_norm(&names.attention_norm, config.hidden_size, config.epsilon())?,
             expand: LoraLinear::load(loader, &names.expand, hidden, inner)?,
             contract: LoraLinear::load(loader, &names.contract, inner, hidden)?,
-            output_norm: LayerNorm::load(loader, &names.output_norm, config)?,
+            output_norm: loader.layer_norm(&names.output_norm, config.hidden_size, config.epsilon())?,
         })
     }
 
@@ -138,17 +119,15 @@ impl Layer {
             self.value.forward(weights, context),
         ];
         let attended = attention(inputs, Packing { query_lengths, lengths, heads: self.heads });
-        let x = self.attention_norm.forward(
-            weights,
-            x,
-            pass.drop_out_inside(self.output.forward(weights, attended)),
-        );
+        let x = self
+            .attention_norm
+            .forward(weights, (x, pass.drop_out_inside(self.output.forward(weights, attended))));
         let inner = self.expand.forward(weights, x.clone());
         let inner = match self.activation {
             Activation::Gelu => gelu(inner),
             Activation::GeluNew => gelu_approximate(inner),
             Activation::Relu => relu(inner),
         };
-        self.output_norm.forward(weights, x, pass.drop_out_inside(self.contract.forward(weights, inner)))
+        self.output_norm.forward(weights, (x, pass.drop_out_inside(self.contract.forward(weights, inner))))
     }
 }

@@ -14,10 +14,11 @@ pub use adapter::{AdapterCard, LowRank, adapter_base};
 pub use config::EncoderConfig;
 pub use files::EncoderFiles;
 
+use super::loader::Loader;
 use super::tokenizer::Tokenizer;
-use super::weights::Loader;
-use super::{Model, Network, Pass, Weights, numbered_classes};
+use super::{Model, Network, Pass, Weights};
 use crate::compute::indices;
+use crate::data::numbered_classes;
 use crate::kernel::starts;
 use crate::{Compute, Error, Result};
 use head::Head;

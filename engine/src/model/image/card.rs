@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::naming::{Family, tidy};
 use crate::Result;
-use crate::data::{IMAGENET_CLASSES, Resizing, imagenet_classes};
-use crate::model::{Checkpoint, numbered_classes};
+use crate::data::{IMAGENET_CLASSES, Resizing, imagenet_classes, numbered_classes};
+use crate::model::Checkpoint;
 
 /// Where RobustBench's wrappers keep a mean and a deviation.
 pub(super) const BUFFERS: [[&str; 2]; 2] = [["normalize.mean", "normalize.std"], ["mu", "sigma"]];

@@ -3,7 +3,8 @@
 use burn::tensor::Tensor;
 
 use crate::kernel::{Moments, Norm, Then, batch_norm, convolve};
-use crate::model::weights::{Loader, Slot};
+use crate::model::loader::Loader;
+use crate::model::weights::Slot;
 use crate::model::{Measured, Pass, Role};
 use crate::{Error, Result};
 

@@ -12,7 +12,8 @@ use driftwise_protocol::{Image, Input, Modality};
 
 pub use card::{Attention, ImageCard};
 
-use super::weights::{Linear, Loader};
+use super::layers::Linear;
+use super::loader::Loader;
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
 use crate::compute::floats;
 use crate::data::Framing;

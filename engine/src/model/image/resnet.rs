@@ -8,7 +8,7 @@ use super::naming::{Naming, Pair};
 use super::{Body, stages};
 use crate::compute::floats;
 use crate::kernel::{Then, convolve, max_pool};
-use crate::model::weights::Loader;
+use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
 

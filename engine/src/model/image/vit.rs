@@ -6,26 +6,15 @@ use super::Body;
 use super::card::Attention;
 use super::naming::VitNaming;
 use crate::compute::indices;
-use crate::kernel::{Packing, add_layer_norm, attention, gelu, linear};
-use crate::model::weights::{Linear, Loader, Slot};
+use crate::kernel::{Packing, attention, gelu, linear};
+use crate::model::layers::{LayerNorm, Linear};
+use crate::model::loader::Loader;
+use crate::model::weights::Slot;
 use crate::model::{Pass, Role, Weights};
 use crate::{Error, Result};
 
 /// The residual stream, `[tokens, hidden]`, as two terms. The norm's kernel adds them as it reads them.
 type Sum = (Tensor<2>, Tensor<2>);
-
-struct LayerNorm(Slot<1>, Slot<1>, f32);
-
-impl LayerNorm {
-    fn load(loader: &mut Loader, name: &str, hidden: usize, epsilon: f32) -> Result<Self> {
-        let mut vector = |part| loader.take(&format!("{name}.{part}"), [hidden], Role::Norm);
-        Ok(Self(vector("weight")?, vector("bias")?, epsilon))
-    }
-
-    fn forward(&self, weights: &Weights, (x, change): Sum) -> Tensor<2> {
-        add_layer_norm(x, change, self.0.of(weights), self.1.of(weights), self.2)
-    }
-}
 
 /// Normalises before attention and before the MLP.
 struct Block {
@@ -51,12 +40,12 @@ impl Block {
         let width = 3 * hidden / naming.projections.len();
         loader.depth = index + 1;
         Ok(Self {
-            first_norm: LayerNorm::load(loader, &name(naming.norms[0]), hidden, epsilon)?,
+            first_norm: loader.layer_norm(&name(naming.norms[0]), hidden, epsilon)?,
             projections: (naming.projections.iter())
                 .map(|part| loader.linear(&name(part), hidden, width, Role::Body))
                 .collect::<Result<_>>()?,
             output: loader.linear(&name(naming.output), hidden, hidden, Role::Body)?,
-            second_norm: LayerNorm::load(loader, &name(naming.norms[1]), hidden, epsilon)?,
+            second_norm: loader.layer_norm(&name(naming.norms[1]), hidden, epsilon)?,
             expand: loader.linear(&name(naming.expand), hidden, inner, Role::Body)?,
             contract: loader.linear(&name(naming.contract), inner, hidden, Role::Body)?,
         })
@@ -123,7 +112,7 @@ impl VisionTransformer {
             blocks.push(Block::load(loader, naming, blocks.len(), hidden, epsilon)?);
         }
         loader.depth = blocks.len() + 1;
-        let last_norm = LayerNorm::load(loader, naming.last_norm, hidden, epsilon)?;
+        let last_norm = loader.layer_norm(naming.last_norm, hidden, epsilon)?;
         Ok(Self { heads, patch, patch_bias, class_token, positions, blocks, last_norm })
     }
 

@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::layers::{BatchNorm, Conv};
 use super::{Body, stages};
 use crate::kernel::Then;
-use crate::model::weights::Loader;
+use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
 

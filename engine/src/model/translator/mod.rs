@@ -3,8 +3,8 @@
 mod t5;
 
 use super::Checkpoint;
+use super::loader::Loader;
 use super::tokenizer::failed;
-use super::weights::Loader;
 use crate::compute::read;
 use crate::{Compute, Error, Result};
 use t5::{T5, T5Config};

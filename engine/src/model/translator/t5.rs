@@ -7,7 +7,8 @@ use serde::Deserialize;
 use crate::Result;
 use crate::compute::{floats, indices};
 use crate::kernel::linear;
-use crate::model::weights::{Loader, Slot};
+use crate::model::loader::Loader;
+use crate::model::weights::Slot;
 use crate::model::{Role, Weights};
 
 const EPSILON: f32 = 1e-6;

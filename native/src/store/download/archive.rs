@@ -1,42 +1,51 @@
-//! Unpacking a zip or tar archive, inside its folder and within a limit.
+//! Unpacking a zip or tar archive: plain files only, inside its folder, and within limits.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Component, Path};
 
 use anyhow::{Result, ensure};
 
-/// An archive may expand to so many times its size, or to [`SMALL`] if that is more.
-const MOST_EXPANSION: u64 = 200;
-const SMALL: u64 = 64 << 20;
+use crate::files::{Expansion, GZIP};
 
-/// Both crates refuse entries that lead outside the folder.
+/// ImageNet-C's largest part has a million.
+const MOST_ENTRIES: usize = 5_000_000;
+
 pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     let mut file = File::open(archive)?;
-    let (mut magic, most) = ([0; 2], SMALL.max(MOST_EXPANSION * file.metadata()?.len()));
+    let (mut magic, mut expansion) = ([0; 3], Expansion::of(file.metadata()?.len()));
     file.read_exact(&mut magic)?;
     file.rewind()?;
-    let too_large = || format!("it expands to over {MOST_EXPANSION} times its size, which no data set does");
+    // Nothing takes its place until all is out, so a folder that is there is whole.
     let staging = tempfile::tempdir_in(folder)?;
-    if magic == *b"PK" {
+    let too_many = || format!("it has over {MOST_ENTRIES} entries, which no data set does");
+    if magic.starts_with(b"PK") {
         let mut archive = zip::ZipArchive::new(file)?;
-        // The sizes that it states may be false, so they are measured.
-        let mut left = most;
+        ensure!(archive.len() <= MOST_ENTRIES, too_many());
         for index in 0..archive.len() {
-            left -= io::copy(&mut archive.by_index(index)?.take(left), &mut io::sink())?;
-            ensure!(left > 0, too_large());
+            let entry = archive.by_index(index)?;
+            if entry.is_file() {
+                let name = entry.name()?.into_owned();
+                // The sizes that a zip states may be false, so they are measured.
+                let mut content = expansion.bound(entry);
+                write_inside(staging.path(), name.as_ref(), &mut content)?;
+                expansion = content.rest();
+            }
         }
-        archive.extract(staging.path())?;
     } else {
         let reader: Box<dyn Read> =
-            if magic == [0x1f, 0x8b] { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
-        let mut archive = tar::Archive::new(reader.take(most));
-        let unpacked = archive.unpack(staging.path());
+            if magic == GZIP { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut archive = tar::Archive::new(expansion.bound(reader));
+        for (entry, number) in archive.entries()?.zip(1..) {
+            ensure!(number <= MOST_ENTRIES, too_many());
+            let mut entry = entry?;
+            if entry.header().entry_type().is_file() {
+                let name = entry.path()?.into_owned();
+                write_inside(staging.path(), &name, &mut entry)?;
+            }
+        }
         // gzip checks its CRC only at the very end.
-        let mut rest = archive.into_inner();
-        let drained = unpacked.and_then(|()| io::copy(&mut rest, &mut io::sink()));
-        ensure!(rest.limit() > 0, too_large());
-        drained?;
+        io::copy(&mut archive.into_inner(), &mut io::sink())?;
     }
     for entry in fs::read_dir(staging.path())? {
         let entry = entry?;
@@ -49,23 +58,38 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// No link is ever made, so a name that stays inside the folder is a place inside it.
+fn write_inside(folder: &Path, name: &Path, content: &mut impl Read) -> Result<()> {
+    let stays = name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    ensure!(stays, "its entry {} leads outside its folder", name.display());
+    let place = folder.join(name);
+    fs::create_dir_all(place.parent().unwrap_or(folder))?;
+    io::copy(content, &mut File::create(place)?)?;
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::Write;
 
+    use zip::write::SimpleFileOptions;
+
     use super::*;
 
-    /// As a zip and as a gzipped tar, each with one file of zeros.
+    /// As a zip and as a gzipped tar. Each has `link`, which leads to the folder above, and then one file of zeros.
     fn archives(name: &str, size: u64) -> [Vec<u8>; 2] {
         let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
-        zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.add_symlink("link", "../..", SimpleFileOptions::default()).unwrap();
+        zip.start_file(name, SimpleFileOptions::default()).unwrap();
         io::copy(&mut io::repeat(0).take(size), &mut zip).unwrap();
 
         let mut tar = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
-        let mut header = tar::Header::new_gnu();
+        let [mut link, mut header] = [(); 2].map(|()| tar::Header::new_gnu());
+        link.set_entry_type(tar::EntryType::Symlink);
+        link.set_size(0);
+        tar.append_link(&mut link, "link", "../..").unwrap();
         header.as_old_mut().name.as_mut_slice().write_all(name.as_bytes()).unwrap();
         header.set_size(size);
-        header.set_mode(0o644);
         header.set_cksum();
         tar.append(&header, io::repeat(0).take(size)).unwrap();
         [zip.finish().unwrap().into_inner(), tar.into_inner().unwrap().finish().unwrap()]
@@ -73,18 +97,23 @@ mod tests {
 
     #[test]
     fn only_what_is_inside_the_folder_and_the_limit_is_written() {
-        for (name, size, written) in [("fine", 9, 1), ("../../out", 9, 0), ("huge", SMALL + 1, 0)] {
+        for (name, size, refusal) in [
+            ("fine", 9, None),
+            ("link/through", 9, None),
+            ("../../out", 9, Some("leads outside")),
+            ("huge", 65 << 20, Some("expands")),
+        ] {
             for bytes in archives(name, size) {
                 let root = tempfile::tempdir().unwrap();
                 let (archive, folder) = (root.path().join("archive"), root.path().join("folder"));
                 fs::write(&archive, bytes).and_then(|()| fs::create_dir(&folder)).unwrap();
-                let refusal = unpack(&archive, &folder).err().map(|error| error.to_string());
-                assert_eq!(refusal.is_some_and(|why| why.contains("expands")), size > SMALL, "{name}");
-                assert_eq!(
-                    [root.path(), &folder].map(|place| fs::read_dir(place).unwrap().count()),
-                    [2, written],
-                    "{name}"
-                );
+                match (unpack(&archive, &folder), refusal) {
+                    (Ok(()), None) => assert_eq!(fs::read(folder.join(name)).unwrap(), [0; 9]),
+                    (Err(error), Some(why)) => assert!(error.to_string().contains(why), "{name}: {error}"),
+                    (outcome, _) => panic!("{name}: {outcome:?}"),
+                }
+                let counts = [root.path(), &folder].map(|place| fs::read_dir(place).unwrap().count());
+                assert_eq!(counts, [2, usize::from(refusal.is_none())], "{name}");
             }
         }
     }

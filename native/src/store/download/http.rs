@@ -1,48 +1,82 @@
 //! The HTTP client, and its patience with a busy server.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use ureq::Body;
-use ureq::config::RedirectAuthHeaders;
+use anyhow::Result;
+use ureq::config::{ConfigBuilder, RedirectAuthHeaders};
 use ureq::http::Response;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
+use ureq::{Agent, Body};
 
+use super::proxy::proxy_for;
 use crate::failure::tell;
 
 const RETRIES: u32 = 4;
-/// A server that wants a longer wait than this is given up on.
+/// A server that wants a longer wait than this is given up on. The hub counts requests over five minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
-/// Trusts the system's certificates, so that it works behind a company's proxy. The usual variables name that proxy.
-pub fn agent() -> ureq::config::ConfigBuilder<ureq::typestate::AgentScope> {
-    ureq::Agent::config_builder()
+/// Trusts the system's certificates, so that it works behind a company's proxy.
+pub fn agent(url: &str) -> Result<ConfigBuilder<AgentScope>> {
+    Ok(Agent::config_builder()
+        .proxy(proxy_for(url)?)
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
         .user_agent(concat!("driftwise/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
         // The hub redirects small files to itself, where a private model needs the token again.
         .redirect_auth_headers(RedirectAuthHeaders::SameHost)
         .timeout_connect(Some(Duration::from_secs(20)))
-        .timeout_per_read(Some(Duration::from_secs(300)))
+        .timeout_per_read(Some(Duration::from_secs(300))))
 }
 
-/// Calls again after 429 or a passing 5xx: as late as `Retry-After` says, or else after 1, 2, 4 and 8 seconds.
-pub fn patiently(
-    call: impl Fn() -> Result<Response<Body>, ureq::Error>,
-) -> Result<Response<Body>, ureq::Error> {
+pub fn header<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// Calls again after 429 or a passing 5xx: as late as the server asks, or else after 1, 2, 4 and 8 seconds.
+pub fn patiently(call: impl Fn() -> Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
     for attempt in 0..RETRIES {
         let response = call()?;
-        let asked =
-            response.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-        let wait = Duration::from_secs(asked.unwrap_or(1 << attempt));
-        if !matches!(response.status().as_u16(), 429 | 500 | 502..=504) || wait > LONGEST_WAIT {
+        let status = response.status().as_u16();
+        let wait = asked_wait(&response, SystemTime::now()).unwrap_or(Duration::from_secs(1 << attempt));
+        if !matches!(status, 429 | 500 | 502..=504) || wait > LONGEST_WAIT {
             return Ok(response);
         }
-        tell(&format!(
-            "The server answered {}; trying again in {} s.",
-            response.status().as_u16(),
-            wait.as_secs()
-        ));
+        tell(&format!("The server answered {status}; trying again in {} s.", wait.as_secs()));
         std::thread::sleep(wait);
     }
-    call()
+    Ok(call()?)
+}
+
+/// `Retry-After` has seconds or a date. The hub sends `RateLimit: "resolvers";r=0;t=55` in its place.
+fn asked_wait<B>(response: &Response<B>, now: SystemTime) -> Option<Duration> {
+    let seconds = |number: &str| number.trim().parse().ok().map(Duration::from_secs);
+    if let Some(value) = header(response, "retry-after") {
+        let until = |date: SystemTime| date.duration_since(now).unwrap_or_default();
+        return seconds(value).or_else(|| httpdate::parse_http_date(value).ok().map(until));
+    }
+    let parts: Vec<&str> = header(response, "ratelimit")?.split(';').map(str::trim).collect();
+    // It is on every response, and means a wait only when no requests are left.
+    parts.iter().find_map(|part| seconds(part.strip_prefix("t=")?)).filter(|_| parts.contains(&"r=0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_read_from_seconds_a_date_or_the_hubs_rate_limit() {
+        for (name, value, expected) in [
+            ("Retry-After", "7", Some(7)),
+            ("Retry-After", "Thu, 01 Jan 1970 00:02:00 GMT", Some(20)),
+            ("Retry-After", "Thu, 01 Jan 1970 00:00:01 GMT", Some(0)),
+            ("Retry-After", "soon", None),
+            ("RateLimit", "\"resolvers\";r=0;t=55", Some(55)),
+            ("RateLimit", "\"resolvers\";r=2999;t=55", None),
+        ] {
+            let response = Response::builder().header(name, value).body(()).unwrap();
+            let wait = asked_wait(&response, SystemTime::UNIX_EPOCH + Duration::from_secs(100));
+            assert_eq!(wait.map(|wait| wait.as_secs()), expected, "{value}");
+        }
+    }
 }

@@ -1,3 +1,4 @@
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::thread;
 
@@ -19,21 +20,30 @@ fn server(responses: Vec<Vec<u8>>) -> (&'static str, thread::JoinHandle<Vec<Stri
     (url, thread::spawn(|| responses.into_iter().map(serve).collect()))
 }
 
+fn twice_at_once(work: impl Fn() + Sync) {
+    thread::scope(|scope| {
+        scope.spawn(&work);
+        work();
+    });
+}
+
 fn response(head: &str, length: usize, body: &[u8]) -> Vec<u8> {
     [format!("HTTP/1.1 {head}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n").as_bytes(), body]
         .concat()
 }
 
 #[test]
-fn a_broken_download_is_not_used_and_resumes() {
+fn a_broken_download_resumes_while_it_gets_further_and_else_at_the_next_call() {
+    let part = |left: usize, body: &[u8]| response("206 Partial Content", left, body);
     let (url, requests) =
-        server(vec![response("200 OK", 5, b"hel"), response("206 Partial Content", 2, b"lo")]);
+        server(vec![response("200 OK", 5, b"he"), part(3, b"l"), part(2, b""), part(2, b"lo")]);
     let folder = tempfile::tempdir().unwrap();
     let (download, path) = (Download { url, token: None, checksum: HELLO_MD5 }, folder.path().join("file"));
     assert!(download.to(&path).is_err() && !path.exists());
     download.to(&path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"hello");
-    assert!(requests.join().unwrap()[1].contains("bytes=3-"));
+    let requests = requests.join().unwrap();
+    assert!(requests[1].contains("bytes=2-") && requests[3].contains("bytes=3-"));
 }
 
 #[test]
@@ -54,7 +64,7 @@ fn wrong_content_is_refused_and_not_kept() {
 }
 
 #[test]
-fn an_archive_is_unpacked_and_removed() {
+fn two_at_once_fetch_and_unpack_an_archive_once_and_remove_it() {
     let mut builder = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), Default::default()));
     let mut header = tar::Header::new_gnu();
     header.set_size(5);
@@ -64,9 +74,9 @@ fn an_archive_is_unpacked_and_removed() {
 
     let (url, _) = server(vec![response("200 OK", archive.len(), &archive)]);
     let folder = tempfile::tempdir().unwrap();
-    Published { url, file: "batches.tar.gz", checksum: Checksum::Unknown, unpacks_to: &["batches"] }
-        .fetch_into(folder.path())
-        .unwrap();
+    let published =
+        Published { url, file: "batches.tar.gz", checksum: Checksum::Unknown, unpacks_to: &["batches"] };
+    twice_at_once(|| published.fetch_into(folder.path()).unwrap());
     assert_eq!(fs::read(folder.path().join("batches/test.bin")).unwrap(), b"hello");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
@@ -78,7 +88,7 @@ fn an_error_page_leaves_the_part_that_had_arrived() {
         server(vec![response("200 OK", 5, b"hel"), page, response("206 Partial Content", 2, b"lo")]);
     let folder = tempfile::tempdir().unwrap();
     let (download, path) = (Download { url, token: None, checksum: HELLO_MD5 }, folder.path().join("file"));
-    assert!(download.to(&path).is_err() && download.to(&path).is_err());
+    assert!(download.to(&path).is_err());
     download.to(&path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"hello");
 }
@@ -142,10 +152,8 @@ fn a_token_is_not_sent_on_to_another_host() {
 #[test]
 fn two_at_once_fetch_a_file_once() {
     let (url, folder) = (server(vec![response("200 OK", 5, b"hello")]).0, tempfile::tempdir().unwrap());
-    let fetch =
-        || Download { url, token: None, checksum: HELLO_MD5 }.to(&folder.path().join("file")).unwrap();
-    thread::scope(|scope| {
-        [scope.spawn(fetch), scope.spawn(fetch)].into_iter().for_each(|one| one.join().unwrap())
+    twice_at_once(|| {
+        Download { url, token: None, checksum: HELLO_MD5 }.to(&folder.path().join("file")).unwrap()
     });
     assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"hello");
 }

@@ -3,13 +3,16 @@
 //! The `hf-hub` crate would bring a second HTTP stack, and its blocking client ignores the
 //! system's certificates.
 
+mod environment;
+
+use std::fs;
 use std::path::PathBuf;
-use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use super::download::{Checksum, Download, agent, patiently, verify};
-use super::path_variable;
+pub use environment::{cache, offline_by};
+
+use super::download::{Checksum, Download, agent, header, patiently};
 use crate::failure::bad_input;
 use crate::files::{Staged, create_folder};
 
@@ -21,7 +24,7 @@ const PINNED: [(&str, &str); 4] = [
     (super::round_trips::TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
 ];
 const MAIN: &str = "refs/main";
-const MAX_RENAMES: usize = 3;
+const MOST_RENAMES: usize = 3;
 
 pub struct Repository {
     id: String,
@@ -32,8 +35,8 @@ pub struct Repository {
 /// What the hub says of a file before it is fetched.
 struct Located {
     commit: String,
-    /// For a large file, its SHA-256.
-    etag: String,
+    /// Only a large file has one.
+    sha256: Option<String>,
 }
 
 impl Repository {
@@ -46,11 +49,10 @@ impl Repository {
                     .all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
         };
         id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
-        let token = env::var("HF_TOKEN").or_else(|_| fs::read_to_string(home().join("token"))).ok();
         Some(Self {
             id: id.to_owned(),
             folder: cache().join(format!("models--{}", id.replace('/', "--"))),
-            token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
+            token: environment::token(),
         })
     }
 
@@ -63,24 +65,19 @@ impl Repository {
         }
         // As Python's client does, it remembers what a revision lacks, and so needs no network the next time.
         let absence = known.as_ref().map(|commit| self.folder.join(".no_exist").join(commit).join(name));
-        if absence.as_ref().is_some_and(|mark| mark.exists())
-            || env::var("HF_HUB_OFFLINE")
-                .is_ok_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str()))
-        {
+        if absence.as_ref().is_some_and(|mark| mark.exists()) || offline_by().is_some() {
             return Ok(None);
         }
 
-        let Some(Located { commit, etag }) = self.locate(known.as_deref().unwrap_or("main"), name)? else {
+        let Some(Located { commit, sha256 }) = self.locate(known.as_deref().unwrap_or("main"), name)? else {
             if let Some((mark, folder)) = absence.as_ref().and_then(|mark| Some((mark, mark.parent()?))) {
                 let _ = fs::create_dir_all(folder).and_then(|()| fs::write(mark, ""));
             }
             return Ok(None);
         };
         let (url, path) = (self.url(&commit, name), self.in_snapshot(&commit, name));
-        let download = Download { url: &url, token: self.token.as_deref(), checksum: Checksum::Unknown };
-        download.checked_by(&path, |file| {
-            if etag.len() == 64 { verify::<sha2::Sha256>(file, &etag) } else { Ok(()) }
-        })?;
+        let checksum = sha256.as_deref().map_or(Checksum::Unknown, Checksum::Sha256);
+        Download { url: &url, token: self.token.as_deref(), checksum }.to(&path)?;
         if known.is_none() {
             create_folder(&self.folder.join("refs"))?;
             Staged::new(&self.folder.join(MAIN))?.commit(commit.as_bytes())?;
@@ -103,56 +100,74 @@ impl Repository {
     }
 
     fn url(&self, revision: &str, name: &str) -> String {
-        format!("{}/{}/resolve/{revision}/{name}", endpoint(), self.id)
+        format!("{}/{}/resolve/{revision}/{name}", environment::endpoint(), self.id)
     }
 
     fn locate(&self, revision: &str, name: &str) -> Result<Option<Located>> {
-        // The hub's own headers are on its redirect to the file's server, so that is not followed.
-        let agent = agent().max_redirects(0).max_redirects_will_error(false).build().new_agent();
         let mut url = self.url(revision, name);
-        for _ in 0..=MAX_RENAMES {
+        // The hub's own headers are on its redirect to the file's server, so that is not followed.
+        let agent = agent(&url)?.max_redirects(0).max_redirects_will_error(false).build().new_agent();
+        for _ in 0..=MOST_RENAMES {
             let authorised = |token| agent.head(&url).header("Authorization", format!("Bearer {token}"));
             let call = || self.token.as_ref().map_or_else(|| agent.head(&url), authorised).call();
             let response = patiently(call).with_context(|| {
                 format!("can't reach {url}; check the connection, or give a folder as the model")
             })?;
-            let header = |name| {
-                Some(response.headers().get(name)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"'))
-            };
-            let commit = header("x-repo-commit")
-                .filter(|commit| commit.chars().all(|digit| digit.is_ascii_hexdigit()));
-            match (response.status().as_u16(), commit, header("location")) {
+            let header = |name| header(&response, name);
+            let status = response.status().as_u16();
+            if let Some(why) = self.refusal(status, header("x-error-code"), header("x-error-message")) {
+                return Err(bad_input(why));
+            }
+            match (status, header("x-repo-commit").filter(|commit| is_hex(commit, 40)), header("location")) {
                 (404, ..) => return Ok(None),
-                (401 | 403, ..) => {
-                    return Err(bad_input(format!(
-                        "the hub has no model `{}` that you may read; check the id, or set HF_TOKEN",
-                        self.id
-                    )));
-                }
                 (200..=399, Some(commit), _) => {
                     let etag = header("x-linked-etag").or(header("etag")).unwrap_or_default();
-                    return Ok(Some(Located { commit: commit.to_owned(), etag: etag.to_owned() }));
+                    let sha256 =
+                        Some(etag.trim_start_matches("W/").trim_matches('"')).filter(|tag| is_hex(tag, 64));
+                    return Ok(Some(Located {
+                        commit: commit.to_owned(),
+                        sha256: sha256.map(str::to_owned),
+                    }));
                 }
-                (300..=399, None, Some(renamed)) if renamed.starts_with('/') => url = endpoint() + renamed,
-                (status, ..) => {
-                    anyhow::bail!("{url} answered {status} and named no revision; try again later")
+                (300..=399, None, Some(renamed)) if renamed.starts_with('/') => {
+                    url = format!("{}{renamed}", origin(&url));
                 }
+                _ => bail!("{url} answered {status} and named no revision; try again later"),
             }
         }
-        anyhow::bail!("{url} keeps redirecting")
+        bail!("{url} keeps redirecting")
+    }
+
+    /// Why the whole model can't be had, if that is what the hub says. To a stranger, it is the same if there is none.
+    fn refusal(&self, status: u16, code: Option<&str>, message: Option<&str>) -> Option<String> {
+        let id = &self.id;
+        Some(match (status, code) {
+            (_, Some("GatedRepo")) => {
+                format!(
+                    "`{id}` is gated; accept its terms on its page at the hub, and set HF_TOKEN to your token"
+                )
+            }
+            (_, Some("RevisionNotFound")) => format!(
+                "the hub no longer has the revision of `{id}` that is in use; remove {} to take the newest",
+                self.folder.display()
+            ),
+            (401, _) if message.is_some_and(|message| message.starts_with("Invalid credentials")) => {
+                "the hub does not know your token; correct or unset HF_TOKEN, or run `hf auth login`"
+                    .to_owned()
+            }
+            (401 | 403, _) | (_, Some("RepoNotFound")) => {
+                format!("the hub has no model `{id}` that you may read; check the id, or set HF_TOKEN")
+            }
+            _ => return None,
+        })
     }
 }
 
-fn home() -> PathBuf {
-    let cache_home = path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    path_variable("HF_HOME").unwrap_or_else(|| cache_home.unwrap_or_default().join("huggingface"))
+fn is_hex(word: &str, digits: usize) -> bool {
+    word.len() == digits && word.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-pub(super) fn cache() -> PathBuf {
-    path_variable("HF_HUB_CACHE").unwrap_or_else(|| home().join("hub"))
-}
-
-fn endpoint() -> String {
-    let endpoint = env::var("HF_ENDPOINT").ok().filter(|endpoint| !endpoint.is_empty());
-    endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').to_owned()
+/// An address up to its path. A mirror's endpoint may have a path of its own.
+fn origin(url: &str) -> &str {
+    url.match_indices('/').nth(2).map_or(url, |(place, _)| &url[..place])
 }

@@ -1,9 +1,10 @@
-//! Data that a host brings batch by batch, as a service or a pipe does.
+//! The kind of data that a model reads, for a host that brings it batch by batch, as a service or a pipe does.
 
 use driftwise_protocol::{Image, Input, Task};
 
-use super::{Dataset, Label, Sample};
-use crate::{Error, Model, Result};
+use super::Model;
+use crate::data::{Dataset, Label, Sample};
+use crate::{Error, Result};
 
 impl Dataset {
     /// It holds one blank sample, which says what kind the real ones are.
@@ -25,10 +26,6 @@ impl Dataset {
             })
         });
         let blank = Sample { input, label: has_labels.then(|| Label::of(0)) };
-        Ok(Self { is_live: true, ..Self::new(vec![blank], model.classes().to_vec())? })
-    }
-
-    pub(crate) fn is_live(&self) -> bool {
-        self.is_live
+        Self::of_arrivals(blank, model.classes().to_vec())
     }
 }

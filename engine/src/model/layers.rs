@@ -1,0 +1,48 @@
+//! The layers that image and text networks share.
+
+use burn::tensor::Tensor;
+
+use super::loader::Loader;
+use super::weights::{Role, Slot, Weights};
+use crate::Result;
+use crate::kernel::{add_layer_norm, linear};
+
+/// A linear layer, with its weight `[out, in]` as PyTorch stores it.
+pub(super) struct Linear {
+    weight: Slot<2>,
+    bias: Slot<1>,
+}
+
+impl Linear {
+    /// `[rows, in]` to `[rows, out]`
+    pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
+        linear(x, self.weight.of(weights), Some(self.bias.of(weights)))
+    }
+}
+
+pub(super) struct LayerNorm {
+    scale: Slot<1>,
+    shift: Slot<1>,
+    epsilon: f32,
+}
+
+impl LayerNorm {
+    /// Normalises the sum of two `[tokens, hidden]`.
+    pub fn forward(&self, weights: &Weights, (x, other): (Tensor<2>, Tensor<2>)) -> Tensor<2> {
+        add_layer_norm(x, other, self.scale.of(weights), self.shift.of(weights), self.epsilon)
+    }
+}
+
+impl Loader {
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize, role: Role) -> Result<Linear> {
+        Ok(Linear {
+            weight: self.take(&format!("{name}.weight"), [outputs, inputs], role)?,
+            bias: self.take(&format!("{name}.bias"), [outputs], role)?,
+        })
+    }
+
+    pub fn layer_norm(&mut self, name: &str, width: usize, epsilon: f32) -> Result<LayerNorm> {
+        let mut vector = |part| self.take(&format!("{name}.{part}"), [width], Role::Norm);
+        Ok(LayerNorm { scale: vector("weight")?, shift: vector("bias")?, epsilon })
+    }
+}

@@ -1,0 +1,101 @@
+//! How large a file that is read whole may be, and how far a packed one may expand.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use crate::failure::bad_input;
+
+/// The most bytes in a kind of file.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    bytes: u64,
+    /// What such a file is, and what to do about a larger one.
+    kind: &'static str,
+    fix: &'static str,
+}
+
+impl Limit {
+    pub const DATA: Self = Self { bytes: 2 << 30, kind: "data that is read whole", fix: "split it" };
+    pub const IMAGE: Self = Self { bytes: 1 << 30, kind: "an image", fix: "shrink it" };
+    pub const WEIGHTS: Self = Self { bytes: 8 << 30, kind: "a file of weights", fix: "use a smaller model" };
+    pub const MODEL_TEXT: Self =
+        Self { bytes: 128 << 20, kind: "a model's configuration or tokenizer", fix: "check that it is one" };
+
+    pub fn read(self, path: &Path) -> Result<Vec<u8>> {
+        self.read_plainly(path).map_err(|error| match error.kind() {
+            io::ErrorKind::FileTooLarge => bad_input(format!("{}: {error}", path.display())),
+            _ => bad_input(format!("can't read {}: {error}; check the path", path.display())),
+        })
+    }
+
+    /// For a caller that names the file itself.
+    pub fn read_plainly(self, path: &Path) -> io::Result<Vec<u8>> {
+        let file = File::open(path)?;
+        self.read_from(&file, file.metadata()?.len())
+    }
+
+    /// `expected` is the size that is stated, which for a pipe is none.
+    pub(super) fn read_from(self, source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if expected <= self.bytes {
+            bytes.try_reserve_exact(expected as usize)?;
+            if source.take(self.bytes + 1).read_to_end(&mut bytes)? as u64 <= self.bytes {
+                return Ok(bytes);
+            }
+        }
+        let Self { bytes, kind, fix } = self;
+        Err(too_large(format!("it is over {:.0}, the limit for {kind}; {fix}", HumanBytes(bytes))))
+    }
+}
+
+fn too_large(why: String) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, why)
+}
+
+/// How many more bytes may come out of a packed file.
+#[derive(Clone, Copy)]
+pub struct Expansion(u64);
+
+impl Expansion {
+    /// Text shrinks to a fifth or so, and a file made to fill a disk to a thousandth.
+    const TIMES: u64 = 200;
+    /// What any file may expand to.
+    const SMALL: u64 = 64 << 20;
+
+    pub fn of(packed_size: u64) -> Self {
+        Self(packed_size.saturating_mul(Self::TIMES).max(Self::SMALL))
+    }
+
+    pub fn bound<R: Read>(self, reader: R) -> Bounded<R> {
+        Bounded { reader, left: self }
+    }
+}
+
+/// Fails at the limit, where `Read::take` would pass it off as the end.
+pub struct Bounded<R> {
+    reader: R,
+    left: Expansion,
+}
+
+impl<R> Bounded<R> {
+    pub fn rest(self) -> Expansion {
+        self.left
+    }
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        self.left.0 = self.left.0.checked_sub(count as u64).ok_or_else(|| {
+            too_large(format!(
+                "it expands to over {} times its size; if you trust it, unpack it yourself",
+                Expansion::TIMES
+            ))
+        })?;
+        Ok(count)
+    }
+}

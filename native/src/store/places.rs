@@ -1,0 +1,64 @@
+//! Where each kind of named data lies, and what to say when it is not there.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Store;
+use super::corpus::Named;
+use super::download::Published;
+use super::names::IMAGENET_C;
+use crate::failure::bad_input;
+
+impl Store {
+    pub(super) fn find_archive(&self, name: &str, archive: &Published) -> Result<PathBuf> {
+        // CIFAR-C is often unpacked straight into a data folder.
+        self.look("", archive.entries()).map_or_else(|| self.find(name, archive), Ok)
+    }
+
+    /// Downloads whatever of it is not here yet, and gives its folder.
+    pub(super) fn fetch_corpus(&self, folder: &str, published: &[Published]) -> Result<PathBuf> {
+        published.iter().try_for_each(|part| self.find(folder, part).map(drop))?;
+        self.look("", &[folder]).ok_or_else(|| self.no_corpus(folder))
+    }
+
+    pub(super) fn no_corpus(&self, folder: &str) -> anyhow::Error {
+        bad_input(format!(
+            "`{folder}` is in neither {}, and has no address to download it from; put its files in one of them, \
+             named as in {folder}/test-de.tsv",
+            self.places()
+        ))
+    }
+
+    pub(super) fn corpus_files(&self, folder: &str) -> Vec<Named> {
+        Named::all_in(self.roots().map(|root| root.join(folder)))
+    }
+
+    pub(super) fn find_supplied(&self, place: &str) -> Result<PathBuf> {
+        self.look("", &[place]).ok_or_else(|| {
+            bad_input(format!(
+                "`{place}` is in neither {}, and has no address to download it from; put it in one of them, \
+                 with a folder of photographs for each WordNet id",
+                self.places()
+            ))
+        })
+    }
+
+    pub(super) fn find_imagenet_c(&self) -> Result<PathBuf> {
+        self.imagenet_c().ok_or_else(|| {
+            bad_input(format!(
+                "imagenet-c is in neither {}; `driftwise fetch imagenet-c` downloads it (about 50 GB)",
+                self.places()
+            ))
+        })
+    }
+
+    /// The folder that holds any of its corruptions.
+    pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
+        let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
+        let found = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"]
+            .iter()
+            .find_map(|folder| self.look(folder, &corruptions));
+        found?.parent().map(Into::into)
+    }
+}
