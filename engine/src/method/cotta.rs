@@ -99,6 +99,10 @@ impl Method for Cotta {
         batch: &Batch,
         _: &Feedback,
     ) -> Result<()> {
+        // The guard may have reset the method since its prediction.
+        if target.is_empty() {
+            return Ok(());
+        }
         let shape = [batch.len(), learner.model().classes().len()];
         let target = floats(std::mem::take(target), shape, learner.model().device());
         let measure =
