@@ -22,6 +22,7 @@ impl Modality {
 
 /// An 8-bit image, as `[height, width, channels]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedImage")]
 pub struct Image {
     pub width: usize,
     pub height: usize,
@@ -38,6 +39,27 @@ impl Image {
             [red, green, blue, ..] => [red, green, blue],
             _ => [pixel[0]; 3],
         })
+    }
+}
+
+/// An image as it comes from a socket or a file, where its size may be untrue.
+#[derive(Deserialize)]
+struct UncheckedImage {
+    width: usize,
+    height: usize,
+    channels: usize,
+    #[serde(with = "serde_bytes")]
+    pixels: Vec<u8>,
+}
+
+impl TryFrom<UncheckedImage> for Image {
+    type Error = String;
+
+    fn try_from(UncheckedImage { width, height, channels, pixels }: UncheckedImage) -> Result<Self, String> {
+        if pixels.is_empty() || pixels.len() != width.saturating_mul(height).saturating_mul(channels) {
+            return Err(format!("{} bytes are no image of {width}×{height}×{channels}", pixels.len()));
+        }
+        Ok(Self { width, height, channels, pixels })
     }
 }
 
@@ -122,5 +144,23 @@ impl Input {
             Self::Text(text) | Self::Passage(Passage { question: text, .. }) => Some(text),
             Self::Image(_) | Self::Words(_) => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn an_image_is_read_only_if_its_pixels_fill_it() {
+        let read = |width: usize, bytes: usize| {
+            from_value::<Image>(
+                json!({ "width": width, "height": 2, "channels": 3, "pixels": vec![0; bytes] }),
+            )
+        };
+        assert!(read(2, 12).is_ok());
+        assert!(read(2, 11).is_err() && read(0, 0).is_err() && read(usize::MAX, 12).is_err());
     }
 }

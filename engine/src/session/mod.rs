@@ -127,6 +127,9 @@ impl Session {
     }
 
     fn check_user(&self, user: User, lane: &Lane) -> Result<()> {
+        if matches!(user, User::Noisy(share) if !(0.0..=1.0).contains(&share)) {
+            return Err(Error::Usage(format!("the user `{user}` needs a share from 0 to 1")));
+        }
         if lane.asks && user != User::Person && !self.stream.data().has_labels() {
             return Err(Error::Usage(format!(
                 "`{}` asks questions at these settings, and a simulated user needs labels that this data lacks; \
