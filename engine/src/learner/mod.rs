@@ -174,11 +174,14 @@ impl Learner {
         Ok(SavedLearner { weights, cost: self.cost, update: self.update.clone() })
     }
 
-    pub fn load(&mut self, saved: SavedLearner) -> Result<()> {
-        if let (Some(tuned), Some(weights)) = (&mut self.tuned, saved.weights) {
-            tuned.load(weights)?;
+    /// Takes the learner, so that a refusal leaves none that is half loaded.
+    pub fn loaded(mut self, saved: SavedLearner) -> Result<Self> {
+        match (&mut self.tuned, saved.weights) {
+            (Some(tuned), Some(weights)) => tuned.load(weights)?,
+            (None, None) => {}
+            _ => return Err(Error::Snapshot("the snapshot's weights do not fit its method".into())),
         }
         (self.cost, self.update) = (saved.cost, saved.update);
-        Ok(())
+        Ok(self)
     }
 }

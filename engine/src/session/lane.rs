@@ -105,7 +105,7 @@ impl Lane {
 
     pub fn load(model: &Model, saved: SavedLane) -> Result<Self> {
         let mut lane = Self::new(model, &saved.choice, User::Simulated)?;
-        lane.learner.load(saved.learner)?;
+        lane.learner = lane.learner.loaded(saved.learner)?;
         lane.method.load(&saved.method)?;
         Ok(lane)
     }

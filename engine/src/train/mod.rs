@@ -159,8 +159,9 @@ impl Trainer {
         if of != self.identity()? {
             return Err(Error::Snapshot("it is of training with other data, weights or settings".into()));
         }
+        self.learner = Learner::new(self.learner.model(), self.adaptation)?.loaded(learner)?;
         (self.step, self.best) = (step, best);
-        self.learner.load(learner)
+        Ok(())
     }
 }
 
