@@ -6,8 +6,8 @@ use driftwise_protocol::{Input, Passage, Span};
 
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::top_classes;
 use crate::model::{Model, Weights};
+use crate::vector::top_classes;
 
 /// XTREME's limits: the best span is sought among so many starts and ends, and has at most so many tokens.
 const CANDIDATES: usize = 20;

@@ -4,6 +4,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::vector::ranked;
+
 pub(crate) type Generator = ChaCha8Rng;
 
 /// What a draw is for. The numbers are part of every stored result, so they never change.
@@ -54,13 +56,6 @@ pub(crate) fn normal(random: &mut Generator) -> f32 {
 /// `0..count`, sorted by one draw each.
 pub(crate) fn permutation(random: &mut Generator, count: usize) -> Vec<usize> {
     ranked(&(0..count).map(|_| random.random()).collect::<Vec<f32>>())
-}
-
-/// The places of these values, lowest value first. Ties keep their order.
-pub(crate) fn ranked(values: &[f32]) -> Vec<usize> {
-    let mut places: Vec<usize> = (0..values.len()).collect();
-    places.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
-    places
 }
 
 /// Factors for dropout: 0 with the chance `rate`, and else what keeps the mean.

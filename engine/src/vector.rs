@@ -1,5 +1,7 @@
 //! Small vectors on the host: probabilities and features.
 
+use driftwise_protocol::Guess;
+
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
@@ -26,4 +28,30 @@ pub(crate) fn mean<'a>(rows: impl IntoIterator<Item = &'a Vec<f32>>) -> Vec<f32>
 /// average ← 0.9·average + 0.1·new. The first value sets an empty one.
 pub(crate) fn follow(average: &mut Vec<f32>, new: Vec<f32>) {
     *average = if average.is_empty() { new } else { weighted_mean([(&*average, 0.9), (&new, 0.1)]) };
+}
+
+/// The places of these values, lowest value first. Ties keep their order.
+pub(crate) fn ranked(values: &[f32]) -> Vec<usize> {
+    let mut places: Vec<usize> = (0..values.len()).collect();
+    places.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
+    places
+}
+
+/// The `k` likeliest classes, likeliest first. Ties go to the lower index.
+pub(crate) fn top_classes(probabilities: &[f32], k: usize) -> Vec<usize> {
+    let mut classes: Vec<usize> = (0..probabilities.len()).collect();
+    classes.sort_by(|a, b| probabilities[*b].total_cmp(&probabilities[*a]));
+    classes.truncate(k);
+    classes
+}
+
+pub(crate) fn guess(probabilities: &[f32]) -> Guess {
+    let class = (0..probabilities.len())
+        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best });
+    Guess { class, confidence: probabilities[class] }
+}
+
+/// H = −Σ p ln p
+pub(crate) fn entropy_of(probabilities: &[f32]) -> f32 {
+    -probabilities.iter().filter(|p| **p != 0.0).map(|p| p * p.ln()).sum::<f32>()
 }

@@ -8,8 +8,7 @@ use driftwise_protocol::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Feedback, Slip, Verdict};
-use crate::guard::Check;
+use super::{Answer, Check, Feedback, Slip, Verdict};
 use crate::learner::Batch;
 use crate::{Error, Result};
 

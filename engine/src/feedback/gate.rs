@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Answer;
 use super::budget::SLACK;
-use crate::random::ranked;
+use crate::vector::ranked;
 
 /// The mean loss is too noisy to gate on until this many answers were a yes.
 const MIN_ACCEPTED: usize = 8;

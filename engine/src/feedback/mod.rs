@@ -7,6 +7,7 @@ mod simulated;
 mod slip;
 
 use driftwise_protocol::{Guess, Reason};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Budget;
 pub(crate) use desk::{Desk, Ticket};
@@ -14,8 +15,6 @@ pub(crate) use gate::{GateSettings, GateState};
 pub(crate) use simulated::SimulatedUser;
 pub(crate) use slip::Slip;
 pub use slip::Verdict;
-
-use crate::guard::Check;
 
 /// A method's wish to ask about one decision of a batch.
 pub(crate) struct Ask {
@@ -25,6 +24,13 @@ pub(crate) struct Ask {
     pub candidates: Vec<usize>,
     /// The prediction to show, where it is not the scored one.
     pub guess: Option<Guess>,
+}
+
+/// The class that each model predicted for a decision that the guard checks.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Check {
+    pub adapted: usize,
+    pub frozen: usize,
 }
 
 /// What a user said about one decision.
@@ -46,18 +52,4 @@ pub(crate) struct Feedback {
     pub answers: Vec<Answer>,
     /// Whether the method has already had its turn to learn from this batch.
     pub late: bool,
-}
-
-/// The `k` likeliest classes, likeliest first. Ties go to the lower index.
-pub(crate) fn top_classes(probabilities: &[f32], k: usize) -> Vec<usize> {
-    let mut classes: Vec<usize> = (0..probabilities.len()).collect();
-    classes.sort_by(|a, b| probabilities[*b].total_cmp(&probabilities[*a]));
-    classes.truncate(k);
-    classes
-}
-
-pub(crate) fn guess(probabilities: &[f32]) -> Guess {
-    let class = (0..probabilities.len())
-        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best });
-    Guess { class, confidence: probabilities[class] }
 }

@@ -7,21 +7,15 @@ mod evidence;
 use driftwise_protocol::{Accuracies, Alert, AlertKind, GuardReport, Reason};
 use serde::{Deserialize, Serialize};
 
-use crate::feedback::{Ask, guess, top_classes};
+use crate::feedback::{Ask, Check};
 use crate::method::Prediction;
+use crate::vector::{guess, top_classes};
 use drift::DriftWatch;
 use evidence::{Contest, wilson};
 
 /// The classes that a check offers over both rounds, if the other model's guess is among them.
 const LISTED: usize = 5;
 const MOST_ALERTS: usize = 1000;
-
-/// The class that each model predicted for a checked decision.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Check {
-    pub adapted: usize,
-    pub frozen: usize,
-}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Guard {

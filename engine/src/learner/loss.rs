@@ -14,11 +14,6 @@ pub(crate) fn entropy(logits: Tensor<2>) -> Tensor<1> {
     entropies(logits).mean()
 }
 
-/// The same, from one decision's probabilities on the host.
-pub(crate) fn entropy_of(probabilities: &[f32]) -> f32 {
-    -probabilities.iter().filter(|p| **p != 0.0).map(|p| p * p.ln()).sum::<f32>()
-}
-
 /// CE(q, p) = −Σ q ln p for each decision, `[decisions, 1]`.
 pub(crate) fn soft_cross_entropies(target: Tensor<2>, logits: Tensor<2>) -> Tensor<2> {
     -(softmax(target, 1) * log_softmax(logits, 1)).sum_dim(1)
@@ -39,12 +34,12 @@ pub(crate) fn weighted(losses: Tensor<2>, kept: &[(usize, f32)]) -> Tensor<1> {
     (losses * shares).sum()
 }
 
-/// −ln p[ŷ], where ŷ is each decision's own top class.
+/// −ln p(ŷ), where ŷ is each decision's own top class.
 pub(crate) fn pseudo_label(logits: Tensor<2>) -> Tensor<1> {
     -log_softmax(logits, 1).max_dim(1).mean()
 }
 
-/// −ln p[class], over the given (row, class) pairs only.
+/// −ln p(class), over the given (row, class) pairs only.
 pub(crate) fn cross_entropy(logits: Tensor<2>, targets: &[(usize, usize)]) -> Tensor<1> {
     let [rows, classes] = logits.dims();
     let mut shares = vec![0.0; rows * classes];

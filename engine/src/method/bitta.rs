@@ -10,10 +10,11 @@ use super::describe::{self, Describe, IMAGENET, SHARE, count, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::{Ask, Feedback, guess};
+use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner, Subject, Tracked, loss};
 use crate::model::Weights;
-use crate::random::{Generator, Purpose, ranked};
+use crate::random::{Generator, Purpose};
+use crate::vector::{guess, ranked};
 
 /// Asks yes or no about the few predictions that dropout shakes most. With π the mean probabilities
 /// under dropout, it raises π for accepted labels and for unasked predictions that π agrees with,

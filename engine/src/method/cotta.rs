@@ -7,10 +7,11 @@ use super::describe::{self, CIFAR100, Describe, IMAGENET, SHARE, count, setting}
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read};
-use crate::feedback::{Feedback, guess};
+use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{Batch, Feed, Learner, Tracked, loss};
 use crate::random::Purpose;
+use crate::vector::guess;
 
 /// A student learns from a teacher that is its own slow average. The teacher makes the prediction,
 /// over augmented copies where the source model is unsure of the batch.

@@ -5,10 +5,11 @@ use serde_json::json;
 use super::Method;
 use super::describe::{self, Describe, setting};
 use crate::Result;
-use crate::feedback::{Feedback, guess};
+use crate::feedback::Feedback;
 use crate::learner::augment::shuffle_patches;
 use crate::learner::{Batch, Feed, Learner, loss};
 use crate::random::Purpose;
+use crate::vector::{entropy_of, guess};
 
 /// A sample's weight is exp(E − H) + exp Δ, with E at this share of ln C.
 const WEIGHT_MARGIN: f32 = 0.4;
@@ -36,7 +37,7 @@ impl Method for Deyo {
 
     async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
-        let entropy = |row: usize| loss::entropy_of(&probabilities[row]);
+        let entropy = |row: usize| entropy_of(&probabilities[row]);
         let rows: Vec<usize> =
             (0..batch.len()).filter(|row| entropy(*row) < learner.entropy_limit(self.margin)).collect();
         if rows.is_empty() {

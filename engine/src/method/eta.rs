@@ -8,7 +8,7 @@ use super::describe::{self, CIFAR100, CLASS_SCALED, Describe, IMAGENET, ORIGINAL
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, Tracked, loss};
-use crate::vector::{cosine, follow, mean};
+use crate::vector::{cosine, entropy_of, follow, mean};
 
 /// Keeps samples with H < E₀ that are unlike the running mean m of those kept before, and
 /// minimises the mean of exp(E₀ − H)·H over them.
@@ -61,7 +61,7 @@ impl Eta {
         let limit = learner.entropy_limit(self.margin);
         let keep = |(row, p): (usize, &Vec<f32>)| {
             let (entropy, is_new) =
-                (loss::entropy_of(p), kept_mean.is_empty() || cosine(p, kept_mean) < self.redundancy);
+                (entropy_of(p), kept_mean.is_empty() || cosine(p, kept_mean) < self.redundancy);
             (entropy < limit && is_new).then(|| (row, (limit - entropy).exp()))
         };
         let kept: Vec<_> = probabilities.iter().enumerate().filter_map(keep).collect();

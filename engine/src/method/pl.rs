@@ -8,7 +8,7 @@ use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, loss};
 
-/// Minimises the mean of −ln p[ŷ], with no threshold. Each step takes its own ŷ.
+/// Minimises the mean of −ln p(ŷ), with no threshold. Each step takes its own ŷ.
 #[derive(Deserialize)]
 pub(super) struct PseudoLabel {
     steps: usize,

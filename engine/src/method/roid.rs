@@ -8,11 +8,11 @@ use super::describe::{self, Describe, SHARE, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, indices};
-use crate::feedback::{Feedback, guess};
+use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{Batch, Feed, Learner, loss};
 use crate::random::Purpose;
-use crate::vector::{cosine, follow, mean};
+use crate::vector::{cosine, entropy_of, follow, guess, mean};
 
 /// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood
 /// ratio and consistency under augmentation. The weights keep leaning back to their source values.
@@ -93,7 +93,7 @@ impl Method for Roid {
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
         running.resize(probabilities[0].len(), 1.0 / probabilities[0].len() as f32);
         let diversity = rescaled(probabilities.iter().map(|p| 1.0 - cosine(p, running)).collect());
-        let certainty = rescaled(probabilities.iter().map(|p| -loss::entropy_of(p)).collect());
+        let certainty = rescaled(probabilities.iter().map(|p| -entropy_of(p)).collect());
         follow(running, mean(&probabilities));
 
         let usual = diversity.iter().sum::<f32>() / batch.len() as f32;

@@ -7,6 +7,7 @@ use super::describe::{self, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, setting,
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Gradient, Learner, loss};
+use crate::vector::entropy_of;
 
 /// Sharpness-aware entropy minimisation on samples with H < E₀: the step at θ uses the gradient
 /// at the worst point nearby. If the running loss e sinks under e₀, the model has collapsed and is reset.
@@ -78,7 +79,7 @@ impl Sar {
         kept: &mut Vec<(usize, f32)>,
     ) -> Result<Option<Gradient>> {
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(None) };
-        kept.retain(|(row, _)| loss::entropy_of(&probabilities[*row]) < learner.entropy_limit(self.margin));
+        kept.retain(|(row, _)| entropy_of(&probabilities[*row]) < learner.entropy_limit(self.margin));
         if kept.is_empty() {
             return Ok(None);
         }

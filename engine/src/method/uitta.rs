@@ -5,8 +5,9 @@ use serde_json::json;
 use super::describe::{self, ANSWERING, Describe, PERSON, SHARE, TAGGING, count, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
-use crate::feedback::{Ask, Feedback, GateSettings, GateState, top_classes};
+use crate::feedback::{Ask, Feedback, GateSettings, GateState};
 use crate::learner::{Batch, Learner, Replay};
+use crate::vector::top_classes;
 
 /// UiTTA (Algorithm 1). Certain predictions become their own targets. For the others, a user says
 /// whether the top class is right, and if not, picks among the next K − 1. The loss is the

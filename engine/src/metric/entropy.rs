@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use driftwise_protocol::EntropyBin;
 use serde::{Deserialize, Serialize};
 
-use crate::learner::loss::entropy_of;
+use crate::vector::entropy_of;
 
 const BINS: usize = 10;
 const LIST_LENGTHS: [usize; 4] = [1, 3, 5, 10];

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use overlap::Overlap;
 
 use crate::data::Label;
-use crate::feedback::guess;
+use crate::vector::guess;
 use entropy::ByEntropy;
 use tally::Tally;
 

@@ -11,7 +11,7 @@ use super::entities::Entities;
 use super::ranking::Ranking;
 use super::{Overlap, mean};
 use crate::data::Label;
-use crate::feedback::guess;
+use crate::vector::guess;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Hits {

@@ -5,10 +5,10 @@ use driftwise_protocol::{Detail, Focus, Guess, Input};
 use crate::Result;
 use crate::answer::Window;
 use crate::data::Label;
-use crate::feedback::guess;
 use crate::learner::Batch;
 use crate::metric::{Overlap, Scoreboard};
 use crate::model::Model;
+use crate::vector::guess;
 
 pub(super) struct Reading<'a> {
     /// A row a decision.

@@ -5,10 +5,10 @@ use driftwise_protocol::{Event, ItemReport, QuestionId, Task};
 use super::Session;
 use super::reading::Reading;
 use crate::data::Drawn;
-use crate::feedback::{Ask, Ticket};
-use crate::guard::Check;
+use crate::feedback::{Ask, Check, Ticket};
 use crate::learner::Batch;
 use crate::method::Prediction;
+use crate::vector;
 
 /// Each runner's readings of one batch.
 pub(super) struct Readings<'a> {
@@ -80,8 +80,8 @@ pub(super) fn tickets(
         // A model that has diverged may favour a place past the end of its window.
         let exists = |class: &usize| *class < reading.classes();
         let guess = ask.guess.filter(|guess| exists(&guess.class));
-        let guess = guess
-            .unwrap_or_else(|| crate::feedback::guess(&reading.probabilities[decision][..reading.classes()]));
+        let guess =
+            guess.unwrap_or_else(|| vector::guess(&reading.probabilities[decision][..reading.classes()]));
         let candidates: Vec<usize> =
             ask.candidates.iter().copied().filter(|class| exists(class) && *class != guess.class).collect();
         let listed = [&[guess.class], &candidates[..]].concat();

@@ -12,9 +12,10 @@ use super::reading::readings;
 use super::score::{Readings, tickets};
 use crate::compute::read_rows;
 use crate::data::Drawn;
-use crate::feedback::{Feedback, guess};
+use crate::feedback::Feedback;
 use crate::learner::{Batch, Learner, Outputs};
 use crate::method::{Prediction, Turn};
+use crate::vector::guess;
 use crate::{Error, Result};
 
 impl Session {

@@ -10,9 +10,10 @@ use super::describe::{self, Describe, IMAGENET, count, setting, up_to};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::{Ask, Feedback, guess, top_classes};
+use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner, Subject, loss};
-use crate::random::{Generator, Purpose, permutation, ranked};
+use crate::random::{Generator, Purpose, permutation};
+use crate::vector::{entropy_of, guess, ranked, top_classes};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
 const SOURCE_LIKE_QUOTA: usize = 100;
@@ -105,7 +106,7 @@ impl Method for SimAtta {
         }
         let is_unsure = |entropy: f32| entropy >= self.high_entropy || entropy.is_nan();
         let unsure: Vec<usize> =
-            (0..batch.len()).filter(|row| is_unsure(loss::entropy_of(&probabilities[*row]))).collect();
+            (0..batch.len()).filter(|row| is_unsure(entropy_of(&probabilities[*row]))).collect();
         let (features, known) = (read_rows(outputs.features).await?, points.len());
         points.extend(unsure.iter().map(|row| features[*row].clone()));
         let mut weights: Vec<f32> = state.labelled.iter().map(|anchor| anchor.weight).collect();
@@ -158,7 +159,7 @@ impl Method for SimAtta {
 
 impl SimAtta {
     fn add_source_like(&self, state: &mut State, source: &[Vec<f32>], batch: &Batch) {
-        let entropies: Vec<f32> = source.iter().map(|row| loss::entropy_of(row)).collect();
+        let entropies: Vec<f32> = source.iter().map(|row| entropy_of(row)).collect();
         let sure = ranked(&entropies).into_iter().filter(|row| entropies[*row] < self.low_entropy);
         let anchor =
             |row: usize| Anchor { input: batch.subject(row), class: guess(&source[row]).class, weight: 1.0 };

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::guess;
 use crate::learner::Outputs;
-use crate::vector::dot;
+use crate::vector::{dot, guess};
 
 /// One model's view of a batch, on the host, a row a decision.
 pub(super) struct Snapshots {

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::compute::floats;
 use crate::feedback::Answer;
-use crate::random::{Generator, ranked, uniform};
+use crate::random::{Generator, uniform};
+use crate::vector::ranked;
 
 /// Keeps the logarithm finite where there is no doubt.
 const TINY: f32 = 1e-12;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::random::ranked;
+use crate::vector::ranked;
 
 /// How many earlier items a new one is ranked among.
 const WINDOW: usize = 200;

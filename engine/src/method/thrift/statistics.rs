@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::{floats, read};
-use crate::feedback::guess;
 use crate::learner::{Feed, Learner};
 use crate::model::{Measured, Model, ParamId, Role, Weights};
 use crate::picture::Picture;
+use crate::vector::guess;
 
 /// So many images give statistics of their own. Fewer are blended into the running ones.
 pub(super) const ENOUGH: usize = 64;

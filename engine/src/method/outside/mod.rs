@@ -1,5 +1,7 @@
 //! Running the methods that other crates register.
 
+pub(crate) mod contract;
+
 use std::sync::{PoisonError, RwLock};
 
 use driftwise_protocol::{MethodInfo, Range, Reason};
@@ -7,15 +9,16 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Entry, Method, Prediction, Turn, catalog, describe, entry};
-use crate::extend::{self, Step};
-use crate::feedback::{Ask, Feedback, top_classes};
+use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Learner};
+use crate::vector::top_classes;
 use crate::{Error, Result};
+use contract::Step;
 
 static REGISTERED: RwLock<Vec<Entry>> = RwLock::new(Vec::new());
 
 /// Makes a method known to every session of this process, which then finds it by its name.
-pub fn register<M: extend::Method>() -> Result<()> {
+pub fn register<M: contract::Method>() -> Result<()> {
     let settings = Outside::<M>::info().settings;
     let is_repeated = |name: &&str| settings.iter().filter(|setting| setting.name == *name).count() > 1;
     let taken = M::SETTINGS.iter().map(|setting| setting.name).find(is_repeated);
@@ -39,7 +42,7 @@ struct Outside<M> {
     method: M,
 }
 
-impl<M: extend::Method> Method for Outside<M> {
+impl<M: contract::Method> Method for Outside<M> {
     type State = M::State;
 
     fn info() -> MethodInfo {
