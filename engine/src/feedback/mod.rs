@@ -16,6 +16,8 @@ pub(crate) use simulated::SimulatedUser;
 pub(crate) use slip::Slip;
 pub use slip::Verdict;
 
+use crate::vector::top_classes;
+
 /// A method's wish to ask about one decision of a batch.
 pub(crate) struct Ask {
     pub row: usize,
@@ -24,6 +26,13 @@ pub(crate) struct Ask {
     pub candidates: Vec<usize>,
     /// The prediction to show, where it is not the scored one.
     pub guess: Option<Guess>,
+}
+
+impl Ask {
+    /// Round 1 is about the likeliest class, and round 2 offers the rest of the `k` likeliest.
+    pub fn among_top(k: usize, probabilities: &[f32], row: usize, reason: Reason) -> Self {
+        Self { row, reason, candidates: top_classes(probabilities, k).split_off(1), guess: None }
+    }
 }
 
 /// The class that each model predicted for a decision that the guard checks.
@@ -52,4 +61,11 @@ pub(crate) struct Feedback {
     pub answers: Vec<Answer>,
     /// Whether the method has already had its turn to learn from this batch.
     pub late: bool,
+}
+
+impl Feedback {
+    /// The (row, class) pairs of the answers that gave a class.
+    pub fn targets(&self) -> Vec<(usize, usize)> {
+        self.answers.iter().filter_map(|answer| Some((answer.row, answer.target?))).collect()
+    }
 }

@@ -130,9 +130,7 @@ impl Batch {
 
     /// The images in these rows. A batch of text has none.
     pub fn pictures(&self, rows: impl IntoIterator<Item = usize>) -> Vec<Picture> {
-        let picture =
-            |row: usize| if let Input::Image(image) = &self.inputs[row] { Some(image.into()) } else { None };
-        rows.into_iter().filter_map(picture).collect()
+        rows.into_iter().filter_map(|row| Picture::of(&self.inputs[row])).collect()
     }
 
     /// Sends these logits along with the next [`Self::probabilities`].

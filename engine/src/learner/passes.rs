@@ -42,8 +42,12 @@ impl Learner {
         Ok((passes > 0).then(|| batch.with_inputs(inputs)))
     }
 
-    /// Logits for a batch that a step is likely to follow. That step reuses this pass.
+    /// Logits for a batch that a step is likely to follow. That step reuses this pass. Where no weights
+    /// adapt, it is a plain one.
     pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
+        if self.tuned.is_none() {
+            return Ok(self.infer(batch)?.logits);
+        }
         let pass = self.track(Feed::Plain(batch))?;
         let logits = pass.logits().without_autodiff();
         self.held = Some((batch.key(), pass));

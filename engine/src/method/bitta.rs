@@ -2,11 +2,11 @@ use std::collections::VecDeque;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_protocol::{MethodInfo, Range, Reason};
+use driftwise_protocol::{MethodInfo, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, Describe, IMAGENET, SHARE, count, setting};
+use super::describe::{self, Describe, IMAGENET, SHARE, count, setting, up_to};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
@@ -47,12 +47,7 @@ impl Method for Bitta {
             describe::steps(json!(3)),
             setting("questions", count(0, 4096), json!([3, 1]), "Yes-or-no questions a batch"),
             setting("passes", count(1, 32), json!(4), "Passes with dropout that are averaged"),
-            setting(
-                "dropout",
-                Range::Number { min: 0.0, max: 0.9 },
-                json!([0.3, 0.1]),
-                "Dropout after each stage or layer",
-            ),
+            setting("dropout", up_to(0.9), json!([0.3, 0.1]), "Dropout after each stage or layer"),
             setting(
                 "memory",
                 count(1, 1024),

@@ -10,6 +10,7 @@ use crate::compute::{floats, read};
 use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{Batch, Feed, Learner, Tracked, loss};
+use crate::model::Weights;
 use crate::random::Purpose;
 use crate::vector::guess;
 
@@ -60,7 +61,7 @@ impl Method for Cotta {
             .images_only()
     }
 
-    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<crate::model::Weights> {
+    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<Weights> {
         Ok(learner.tuned()?.teacher())
     }
 

@@ -1,9 +1,7 @@
 use driftwise_protocol::{MethodInfo, Modality};
 use serde::Deserialize;
 
-use super::{Method, Prediction, Turn, describe};
-use crate::Result;
-use crate::learner::{Batch, Learner};
+use super::{Method, describe};
 
 /// STAF's baseline that normalises with the test data's own statistics. LayerNorm never uses any others.
 #[derive(Deserialize)]
@@ -18,16 +16,6 @@ impl Method for LayerNorm {
             modalities: vec![Modality::Text],
             ..describe::method("ln", "LN", summary, None, Vec::new())
         }
-    }
-
-    async fn predict(
-        &self,
-        _: &mut (),
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.infer(batch)?.logits).await
     }
 
     fn note(&self, _: usize) -> Option<String> {

@@ -1,10 +1,8 @@
 use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 
+use super::Method;
 use super::describe::{self, Describe};
-use super::{Method, Prediction, Turn};
-use crate::Result;
-use crate::learner::{Batch, Learner};
 
 /// Each BatchNorm uses this batch's mean and biased variance. Nothing carries over.
 #[derive(Deserialize)]
@@ -25,15 +23,5 @@ impl Method for Norm {
             vec![describe::stored_stats()],
         );
         info.images_only()
-    }
-
-    async fn predict(
-        &self,
-        _: &mut (),
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.infer(batch)?.logits).await
     }
 }

@@ -2,7 +2,7 @@ use driftwise_protocol::{MethodInfo, Range};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, ANSWERING, Describe, PERSON, SHARE, TAGGING, count, setting};
+use super::describe::{self, ANSWERING, Describe, PERSON, SHARE, TAGGING, count, setting, up_to};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::feedback::{Ask, Feedback, GateSettings, GateState};
@@ -41,7 +41,7 @@ impl Method for Uitta {
             describe::listed(json!([5, 2])),
             setting(
                 "alpha",
-                Range::Number { min: 0.0, max: 100.0 },
+                up_to(100.0),
                 json!(1.0),
                 "Gate scale (α). Lower asks more; 0 asks about everything",
             ),
@@ -58,12 +58,7 @@ impl Method for Uitta {
                 json!(false),
                 "Use up the budget, even on items that pass the gate",
             ),
-            setting(
-                "replay",
-                Range::Count { min: 0, max: 1024 },
-                json!(0),
-                "Answered items to keep and learn from again",
-            ),
+            setting("replay", count(0, 1024), json!(0), "Answered items to keep and learn from again"),
             setting(
                 "cut",
                 SHARE,
@@ -126,8 +121,7 @@ impl Method for Uitta {
         feedback: &Feedback,
     ) -> Result<()> {
         feedback.answers.iter().for_each(|answer| state.gate.observe(answer));
-        let answered: Vec<_> =
-            feedback.answers.iter().filter_map(|answer| Some((answer.row, answer.target?))).collect();
+        let answered = feedback.targets();
         let mut targets = if feedback.late { Vec::new() } else { std::mem::take(&mut state.certain) };
         targets.extend(&answered);
         if !targets.is_empty() {

@@ -3,7 +3,7 @@
 mod colour;
 mod filter;
 
-use driftwise_protocol::Image;
+use driftwise_protocol::{Image, Input};
 
 pub(crate) use colour::Hsv;
 pub(crate) use filter::{Edge, Tap};
@@ -20,6 +20,11 @@ pub(crate) struct Picture {
 }
 
 impl Picture {
+    /// `None` for text.
+    pub fn of(input: &Input) -> Option<Self> {
+        if let Input::Image(image) = input { Some(image.into()) } else { None }
+    }
+
     pub fn at(&self, y: usize, x: usize, channel: usize) -> f32 {
         self.values[(y * self.width + x) * self.channels + channel]
     }

@@ -11,7 +11,6 @@ use serde_json::json;
 use super::{Entry, Method, Prediction, Turn, catalog, describe, entry};
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Learner};
-use crate::vector::top_classes;
 use crate::{Error, Result};
 use contract::Step;
 
@@ -69,8 +68,7 @@ impl<M: contract::Method> Method for Outside<M> {
                 Error::Usage(format!("`{}` asked about row {row} of a batch of {}", M::NAME, batch.len()))
             })?;
             if prediction.asks.len() < turn.capacity && prediction.asks.iter().all(|ask| ask.row != row) {
-                let candidates = top_classes(probabilities, self.k).split_off(1);
-                prediction.asks.push(Ask { row, reason: Reason::Chosen, candidates, guess: None });
+                prediction.asks.push(Ask::among_top(self.k, probabilities, row, Reason::Chosen));
             }
         }
         Ok(prediction)
@@ -88,11 +86,7 @@ impl<M: contract::Method> Method for Outside<M> {
             let step = Step {
                 logits: pass.logits(),
                 features: pass.outputs.features.clone(),
-                answers: feedback
-                    .answers
-                    .iter()
-                    .filter_map(|answer| Some((answer.row, answer.target?)))
-                    .collect(),
+                answers: feedback.targets(),
                 is_late: feedback.late,
             };
             let Some(loss) = self.method.loss(state, &step) else { break };

@@ -13,7 +13,7 @@ use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner, Subject, loss};
 use crate::random::{Generator, Purpose, permutation};
-use crate::vector::{entropy_of, guess, ranked, top_classes};
+use crate::vector::{entropy_of, guess, ranked};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
 const SOURCE_LIKE_QUOTA: usize = 100;
@@ -123,8 +123,7 @@ impl Method for SimAtta {
             if anchors.is_empty() && asks.len() < turn.capacity {
                 let row = unsure[cluster[0] - known];
                 state.open.insert(batch.place_in_stream(row), cluster.len() as f32);
-                let candidates = top_classes(&probabilities[row], usize::MAX).split_off(1);
-                asks.push(Ask { row, reason: Reason::Novel, candidates, guess: None });
+                asks.push(Ask::among_top(usize::MAX, &probabilities[row], row, Reason::Novel));
             }
         }
         asks.sort_by_key(|ask| ask.row);

@@ -6,7 +6,7 @@ use driftwise_protocol::{MethodInfo, Range, StafTrace};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::describe::{self, Describe, SHARE, setting};
+use super::describe::{self, Describe, SHARE, count, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
@@ -41,24 +41,9 @@ impl Method for Staf {
             ),
             setting("rmc", Range::Switch, json!(true), "Correct predictions with neighbours from the memory"),
             setting("dpr", Range::Switch, json!(true), "Return random weights to their source values"),
-            setting(
-                "views",
-                Range::Count { min: 1, max: 9 },
-                json!(5),
-                "Dropout views (m), at rates 0.1, 0.2 and so on",
-            ),
-            setting(
-                "k",
-                Range::Count { min: 1, max: 1000 },
-                json!(6),
-                "Neighbours that correct a prediction",
-            ),
-            setting(
-                "memory",
-                Range::Count { min: 1, max: 10_000 },
-                json!(100),
-                "Memory size, as pairs for each class",
-            ),
+            setting("views", count(1, 9), json!(5), "Dropout views (m), at rates 0.1, 0.2 and so on"),
+            setting("k", count(1, 1000), json!(6), "Neighbours that correct a prediction"),
+            setting("memory", count(1, 10_000), json!(100), "Memory size, as pairs for each class"),
             setting("rho", SHARE, json!(0.1), "Base chance that a weight is restored (ρ₀)"),
         ];
         let settings = describe::learning(own);

@@ -17,6 +17,7 @@ use crate::Result;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner};
 use crate::model::Weights;
+use crate::picture::Picture;
 use crate::random::Purpose;
 use crate::vector::top_classes;
 use memory::{Lesson, Memory, Target};
@@ -186,12 +187,7 @@ impl Method for Thrift {
             row[top[0]] - row[top[1]]
         };
         let margins: Vec<f32> = probabilities.iter().map(margin).collect();
-        let ask = |row: usize| Ask {
-            row,
-            reason: Reason::Close,
-            candidates: top_classes(&probabilities[row], self.k).split_off(1),
-            guess: None,
-        };
+        let ask = |row: usize| Ask::among_top(self.k, &probabilities[row], row, Reason::Close);
         let rows = state.margins.choose(&margins, self.budget, turn.capacity);
         for (row, pair) in rows.iter().filter_map(|row| Some((*row, pairs.get(*row)?))) {
             state.sight.say.await_answer(batch.place_in_stream(row), pair.clone());
@@ -318,7 +314,11 @@ impl Thrift {
         } else {
             let view = state.taken % self.views;
             let jitter = |picture| views::jittered(&picture, view, self.mirror, &mut random);
-            state.sight.track(learner, &sight::pictures(inputs).map(jitter).collect::<Vec<_>>(), view)?
+            state.sight.track(
+                learner,
+                &inputs.filter_map(Picture::of).map(jitter).collect::<Vec<_>>(),
+                view,
+            )?
         };
         let loss = memory::loss(pass.logits(), &lessons, self.trust, self.doubt);
         learner.descend(pass, loss).await?;

@@ -1,7 +1,6 @@
 //! How thrift predicts images: by several views, each with statistics of its own, and by the frozen model.
 
 use burn::tensor::Tensor;
-use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 
 use super::memory::{Lesson, Target};
@@ -103,7 +102,7 @@ impl State {
         if sight.unjudged < ENOUGH {
             return Ok(());
         }
-        let earlier = pictures(self.guesses.0.iter().rev().map(|lesson| &lesson.input));
+        let earlier = self.guesses.0.iter().rev().filter_map(|lesson| Picture::of(&lesson.input));
         let spread = latest.iter().step_by((latest.len() / ENOUGH).max(1)).cloned();
         let sample: Vec<_> = spread.chain(earlier.take(ENOUGH.saturating_sub(latest.len()))).collect();
         let found = statistics::lopsidedness(learner, &sample).await?;
@@ -117,8 +116,4 @@ impl State {
         }
         Ok(())
     }
-}
-
-pub(super) fn pictures<'a>(inputs: impl Iterator<Item = &'a Input>) -> impl Iterator<Item = Picture> {
-    inputs.filter_map(|input| if let Input::Image(image) = input { Some(image.into()) } else { None })
 }
