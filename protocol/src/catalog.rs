@@ -38,6 +38,12 @@ pub struct MethodInfo {
     pub presets: Vec<Preset>,
 }
 
+impl MethodInfo {
+    pub fn runs_on(&self, modality: Modality, task: Task) -> bool {
+        self.modalities.contains(&modality) && self.tasks.contains(&task)
+    }
+}
+
 /// Defaults that replace the usual ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Preset {
@@ -67,6 +73,11 @@ impl SettingInfo {
         };
         (!default.is_null()).then_some(default)
     }
+}
+
+/// A setting's value as a person would type it.
+pub fn as_typed(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The values that a setting takes. Bounds are inclusive.

@@ -14,7 +14,7 @@ pub mod race;
 mod site;
 mod summary;
 
-pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo};
+pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo, as_typed};
 pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
 pub use excerpt::{MOST_LISTED, Piece};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};

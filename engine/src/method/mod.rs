@@ -19,22 +19,24 @@ mod settings;
 mod simatta;
 mod source;
 mod staf;
+mod start;
 mod tent;
 mod thrift;
 mod uitta;
 
 use burn::tensor::Tensor;
-use driftwise_protocol::{Gate, Input, MethodChoice, MethodInfo, Settings, StafTrace, Task};
+use driftwise_protocol::{Gate, Input, MethodInfo, Settings, StafTrace, Task};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use running::Running;
-pub(crate) use settings::Situation;
+pub(crate) use settings::{Audience, Situation};
+pub(crate) use start::{Started, start};
 
-use crate::feedback::{Ask, Budget, Feedback};
-use crate::learner::{Adaptation, Batch, Learner};
+use crate::feedback::{Ask, Feedback};
+use crate::learner::{Batch, Learner};
 use crate::model::Weights;
-use crate::{Error, Result, unknown_name};
+use crate::{Error, Result};
 use running::WithState;
 
 const METHODS: &[Entry] = &[
@@ -58,6 +60,11 @@ const METHODS: &[Entry] = &[
     entry::<simatta::SimAtta>(),
 ];
 
+/// The name of the method for a config that names none.
+pub(crate) fn usual(task: Task) -> &'static str {
+    if task == Task::Classification { "thrift" } else { "uitta" }
+}
+
 /// A method is its settings. What it remembers between batches is its `State`, which the session
 /// resets and saves along with the weights.
 trait Method: DeserializeOwned + 'static {
@@ -68,6 +75,9 @@ trait Method: DeserializeOwned + 'static {
 
     /// Whether it does nothing on a model with no BatchNorm.
     const NEEDS_BATCH_NORM: bool = false;
+
+    /// Whether it is of use with no answers, so that its budget defaults to 0 where nobody can give any.
+    const DOES_WITHOUT_ANSWERS: bool = false;
 
     fn info() -> MethodInfo;
 
@@ -155,6 +165,7 @@ impl Prediction {
 #[derive(Clone, Copy)]
 struct Entry {
     needs_batch_norm: bool,
+    does_without_answers: bool,
     info: fn() -> MethodInfo,
     start: fn(&Settings) -> Result<Box<dyn Running>>,
 }
@@ -162,6 +173,7 @@ struct Entry {
 const fn entry<M: Method>() -> Entry {
     Entry {
         needs_batch_norm: M::NEEDS_BATCH_NORM,
+        does_without_answers: M::DOES_WITHOUT_ANSWERS,
         info: M::info,
         start: |settings| {
             Ok(Box::new(WithState::<M> { method: typed(settings)?, state: Default::default() }))
@@ -180,61 +192,4 @@ fn entries() -> impl Iterator<Item = Entry> {
 
 pub(crate) fn catalog() -> Vec<MethodInfo> {
     entries().map(|entry| (entry.info)()).collect()
-}
-
-/// A method that is ready for its first batch.
-pub(crate) struct Started {
-    /// With every setting filled in.
-    pub choice: MethodChoice,
-    /// Whether it or its guard does, at these settings.
-    pub asks: bool,
-    pub budget: Budget,
-    pub needs_clean_data: bool,
-    /// The batch size that it usually takes here.
-    pub batch: usize,
-    pub adaptation: Adaptation,
-    pub running: Box<dyn Running>,
-}
-
-pub(crate) fn start(choice: &MethodChoice, situation: Situation) -> Result<Started> {
-    let Situation { modality, task, .. } = situation;
-    let infos = catalog();
-    let Some((info, entry)) = infos.iter().zip(entries()).find(|(info, _)| info.name == choice.name) else {
-        return Err(unknown_name("method", &choice.name, infos.iter().map(|info| &info.name)));
-    };
-    let fits = |info: &&MethodInfo| info.modalities.contains(&modality) && info.tasks.contains(&task);
-    if !fits(&info) {
-        let others: Vec<&str> = infos.iter().filter(fits).map(|info| info.name.as_str()).collect();
-        let (kind, why) = if !info.modalities.contains(&modality) {
-            (modality.noun(), info.summary.as_str())
-        } else if info.tasks == [Task::Classification] {
-            (task.noun(), "It only classifies whole images and texts.")
-        } else {
-            (task.noun(), "It compares samples class by class, and each question has classes of its own.")
-        };
-        return Err(Error::Usage(format!(
-            "`{}` can't run on {kind}. {why} Choose one of {}",
-            info.name,
-            others.join(", ")
-        )));
-    }
-    if entry.needs_batch_norm && !situation.has_batch_norm {
-        return Err(Error::Usage(format!("`{}` can't run on a transformer. {}", info.name, info.summary)));
-    }
-    let settings = settings::resolve(info, situation, &choice.settings)?;
-    let budget: Budget = typed(&settings)?;
-    if budget.guard > 0.0 && task == Task::Answering {
-        return Err(Error::Usage(
-            "the guard can't compare two models that each read their own window of a passage; leave out `guard`".into(),
-        ));
-    }
-    Ok(Started {
-        asks: budget.share > 0.0 && (info.asks || budget.guard > 0.0),
-        budget,
-        needs_clean_data: info.needs_clean_data,
-        batch: situation.batch(info),
-        adaptation: typed(&settings)?,
-        running: (entry.start)(&settings)?,
-        choice: MethodChoice { name: info.name.clone(), settings },
-    })
 }

@@ -1,11 +1,20 @@
 //! From a method's defaults, the presets that fit and a user's values, to its settings.
 
-use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task};
+use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task, as_typed};
 
 use super::describe::{ANSWERING, CIFAR100, GREY, IMAGENET, PERSON, TAGGING, VIT};
 use crate::model::Model;
 use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
+
+/// Who is there to answer a method's questions.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Audience {
+    Person,
+    Simulated,
+    /// The user is a simulated one, and the data has no labels.
+    Nobody,
+}
 
 /// What decides a method's defaults.
 #[derive(Clone, Copy)]
@@ -13,12 +22,13 @@ pub(crate) struct Situation {
     pub modality: Modality,
     pub task: Task,
     pub has_batch_norm: bool,
+    pub audience: Audience,
     /// In the order in which they apply.
     presets: [Option<&'static str>; 3],
 }
 
 impl Situation {
-    pub fn new(model: &Model, has_person: bool) -> Self {
+    pub fn new(model: &Model, audience: Audience) -> Self {
         let published = match model.framing() {
             Some(framing) if framing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
             Some(_) if model.classes().len() >= 100 => Some(CIFAR100),
@@ -31,10 +41,11 @@ impl Situation {
             modality: model.modality(),
             task: model.task(),
             has_batch_norm: model.has_batch_norm(),
+            audience,
             presets: [
                 published,
                 (model.framing().is_some() && !model.has_batch_norm()).then_some(VIT),
-                has_person.then_some(PERSON),
+                (audience == Audience::Person).then_some(PERSON),
             ],
         }
     }
@@ -72,7 +83,7 @@ pub(super) fn resolve(info: &MethodInfo, situation: Situation, given: &Settings)
             )));
         }
         let accepted = setting.range.accept(value).ok_or_else(|| {
-            let shown = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let shown = as_typed(value);
             Error::Usage(format!("the setting `{name}` must be {}, not `{shown}`", setting.range))
         })?;
         resolved.insert(name.clone(), accepted);
@@ -105,6 +116,7 @@ mod tests {
                     modality,
                     task: Task::Classification,
                     has_batch_norm: true,
+                    audience: Audience::Simulated,
                     presets: [preset, None, None],
                 };
                 let choice = MethodChoice { name: info.name.clone(), settings: Default::default() };

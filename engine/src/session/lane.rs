@@ -1,12 +1,12 @@
 //! A method together with its own copy of the weights.
 
-use driftwise_protocol::{Input, MethodChoice, User};
+use driftwise_protocol::{Input, MethodChoice};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::feedback::{Budget, Feedback};
 use crate::learner::{Adaptation, Batch, Learner, SavedLearner};
-use crate::method::{self, Prediction, Running, Situation, Turn};
+use crate::method::{self, Audience, Prediction, Running, Situation, Turn};
 use crate::model::{Model, Weights};
 
 pub(super) struct Lane {
@@ -29,9 +29,9 @@ pub(super) struct SavedLane {
 }
 
 impl Lane {
-    pub fn new(model: &Model, choice: &MethodChoice, user: User) -> Result<Self> {
+    pub fn new(model: &Model, choice: &MethodChoice, audience: Audience) -> Result<Self> {
         let method::Started { choice, asks, budget, needs_clean_data, batch, adaptation, running } =
-            method::start(choice, Situation::new(model, user == User::Person))?;
+            method::start(choice, Situation::new(model, audience))?;
         let learner = Learner::new(model, adaptation)?;
         Ok(Self {
             choice,
@@ -104,7 +104,7 @@ impl Lane {
     }
 
     pub fn load(model: &Model, saved: SavedLane) -> Result<Self> {
-        let mut lane = Self::new(model, &saved.choice, User::Simulated)?;
+        let mut lane = Self::new(model, &saved.choice, Audience::Simulated)?;
         lane.learner = lane.learner.loaded(saved.learner)?;
         lane.method.load(&saved.method)?;
         Ok(lane)

@@ -126,23 +126,8 @@ impl Session {
         self.lane.learner.checkpoint().await
     }
 
-    fn check_user(&self, user: User, lane: &Lane) -> Result<()> {
-        if matches!(user, User::Noisy(share) if !(0.0..=1.0).contains(&share)) {
-            return Err(Error::Usage(format!("the user `{user}` needs a share from 0 to 1")));
-        }
-        if lane.asks && user != User::Person && !self.stream.data().has_labels() {
-            return Err(Error::Usage(format!(
-                "`{}` asks questions at these settings, and a simulated user needs labels that this data lacks; \
-                 answer them yourself (--user terminal), set budget=0, or choose a method that asks nothing, such as tent",
-                lane.choice.name
-            )));
-        }
-        Ok(())
-    }
-
     async fn set_method(&mut self, choice: &MethodChoice, events: &mut Vec<Event>) -> Result<()> {
-        let next = Lane::new(&self.model, choice, self.config.user)?;
-        self.check_clean_data(&next)?;
+        let next = self.lane_for(choice)?;
         self.check_user(self.config.user, &next)?;
         self.learn(None, events).await?;
         if !self.lane.become_like(next)? {
@@ -156,11 +141,7 @@ impl Session {
     }
 
     fn set_rivals(&mut self, choices: &[MethodChoice]) -> Result<()> {
-        let next = choices
-            .iter()
-            .map(|choice| Lane::new(&self.model, choice, self.config.user))
-            .collect::<Result<Vec<_>>>()?;
-        next.iter().try_for_each(|lane| self.check_clean_data(lane))?;
+        let next = choices.iter().map(|choice| self.lane_for(choice)).collect::<Result<Vec<_>>>()?;
         self.rivals.truncate(next.len());
         for (place, lane) in next.into_iter().enumerate() {
             match self.rivals.get_mut(place) {

@@ -4,11 +4,11 @@ use driftwise_protocol::{Config, MethodChoice, Scenario, Task, User};
 
 use super::{Lane, Session};
 use crate::data::{Dataset, Stream};
+use crate::method::{self, Audience};
 use crate::model::Model;
 use crate::{Error, Result};
 
 const MAX_BATCH: usize = 4096;
-const THRIFT: &str = "thrift";
 
 impl Session {
     pub(super) fn assemble(model: Model, data: Dataset, mut config: Config) -> Result<Self> {
@@ -18,13 +18,9 @@ impl Session {
             return Err(Error::Model(format!("the model has {known} classes, but the data has {needed}")));
         }
 
-        let usual = if model.task() == Task::Classification { THRIFT } else { "uitta" };
-        let name = config.method.get_or_insert_with(|| usual.to_owned()).clone();
-        if name == THRIFT && config.user != User::Person && !data.has_labels() {
-            // Nobody could answer, and it does without.
-            config.settings.entry("budget".into()).or_insert(0.into());
-        }
-        let lane = Lane::new(&model, &MethodChoice { name, settings: config.settings }, config.user)?;
+        let name = config.method.get_or_insert_with(|| method::usual(model.task()).to_owned()).clone();
+        let choice = MethodChoice { name, settings: config.settings };
+        let lane = Lane::new(&model, &choice, audience(config.user, &data))?;
         config.settings = lane.choice.settings.clone();
         let batch = *config.batch.get_or_insert(lane.usual_batch);
         for (name, value) in
@@ -66,5 +62,34 @@ impl Session {
             recent: Vec::new(),
             bookmark: 0,
         })
+    }
+
+    /// A fresh lane, for this session's model, data and user.
+    pub(super) fn lane_for(&self, choice: &MethodChoice) -> Result<Lane> {
+        let lane = Lane::new(&self.model, choice, audience(self.config.user, self.stream.data()))?;
+        self.check_clean_data(&lane)?;
+        Ok(lane)
+    }
+
+    pub(super) fn check_user(&self, user: User, lane: &Lane) -> Result<()> {
+        if matches!(user, User::Noisy(share) if !(0.0..=1.0).contains(&share)) {
+            return Err(Error::Usage(format!("the user `{user}` needs a share from 0 to 1")));
+        }
+        if lane.asks && audience(user, self.stream.data()) == Audience::Nobody {
+            return Err(Error::Usage(format!(
+                "`{}` asks questions at these settings, and a simulated user needs labels that this data lacks; \
+                 answer them yourself (--user terminal), set budget=0, or choose a method that asks nothing, such as tent",
+                lane.choice.name
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn audience(user: User, data: &Dataset) -> Audience {
+    match user {
+        User::Person => Audience::Person,
+        _ if data.has_labels() => Audience::Simulated,
+        _ => Audience::Nobody,
     }
 }

@@ -81,6 +81,7 @@ impl Method for Thrift {
     type State = State;
 
     const LEARNS_FROM_CHECKS: bool = true;
+    const DOES_WITHOUT_ANSWERS: bool = true;
 
     fn info() -> MethodInfo {
         let own = [
