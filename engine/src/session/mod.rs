@@ -1,5 +1,6 @@
 //! The loop: commands in, events out. It knows no terminal, file or page.
 
+mod changes;
 mod clean;
 mod export;
 mod guarding;
@@ -12,14 +13,14 @@ mod snapshot;
 mod step;
 mod summary;
 
-use driftwise_protocol::{Answerer, Command, Config, Event, Input, MethodChoice, Summary, User};
+use driftwise_protocol::{Answerer, Command, Config, Event, Input, Summary};
 
+use crate::Result;
 use crate::data::{Dataset, Stream};
-use crate::feedback::{Desk, SimulatedUser, Ticket};
+use crate::feedback::Desk;
 use crate::guard::Guard;
 use crate::metric::Scoreboard;
 use crate::model::{Checkpoint, Model};
-use crate::{Error, Result};
 pub use export::Exported;
 use lane::Lane;
 
@@ -36,11 +37,12 @@ pub struct Session {
     source_scores: Scoreboard,
     /// Whether the set-up changed after the first batch.
     changed: bool,
+    /// Whether events carry inputs and each step's working.
     explain: bool,
-    /// Of a collapse.
-    has_warned: bool,
+    has_warned_of_collapse: bool,
     /// The images that an export takes its statistics from.
     recent: Vec<Input>,
+    /// The host's own number, which snapshots keep.
     bookmark: u64,
 }
 
@@ -91,17 +93,8 @@ impl Session {
             Command::Undo { question } => events.push(self.desk.undo(question)?),
             Command::Learn { hold } => self.learn(hold, &mut events).await?,
             Command::Try { input } => events.push(self.try_input(input).await?),
-            Command::SetUser { user } => {
-                self.check_user(user, &self.lane)?;
-                self.config.user = user;
-                self.changed |= self.position() > 0;
-                self.answer_by_simulation(&mut events)?;
-            }
-            Command::SetShifts { shifts } => {
-                self.stream.set_shifts(&shifts)?;
-                self.config.shifts = self.stream.shifts();
-                self.changed |= self.position() > 0;
-            }
+            Command::SetUser { user } => self.set_user(user, &mut events)?,
+            Command::SetShifts { shifts } => self.set_shifts(&shifts)?,
             Command::SetMethod { method } => self.set_method(&method, &mut events).await?,
             Command::SetRivals { rivals } => self.set_rivals(&rivals)?,
         }
@@ -124,46 +117,5 @@ impl Session {
     #[doc(hidden)]
     pub async fn adapted_weights(&self) -> Result<Checkpoint> {
         self.lane.learner.checkpoint().await
-    }
-
-    async fn set_method(&mut self, choice: &MethodChoice, events: &mut Vec<Event>) -> Result<()> {
-        let next = self.lane_for(choice)?;
-        self.check_user(self.config.user, &next)?;
-        self.learn(None, events).await?;
-        if !self.lane.become_like(next)? {
-            events.push(Event::Closed { questions: self.desk.clear() });
-            self.guard.forget();
-        }
-        self.config.method = Some(self.lane.choice.name.clone());
-        self.config.settings = self.lane.choice.settings.clone();
-        self.changed |= self.position() > 0;
-        Ok(())
-    }
-
-    fn set_rivals(&mut self, choices: &[MethodChoice]) -> Result<()> {
-        let next = choices.iter().map(|choice| self.lane_for(choice)).collect::<Result<Vec<_>>>()?;
-        self.rivals.truncate(next.len());
-        for (place, lane) in next.into_iter().enumerate() {
-            match self.rivals.get_mut(place) {
-                Some(rival) => drop(rival.become_like(lane)?),
-                None => self.rivals.push(lane),
-            }
-        }
-        Ok(())
-    }
-
-    /// Has a simulated user, if there is one, finish every open question.
-    fn answer_by_simulation(&mut self, events: &mut Vec<Event>) -> Result<()> {
-        let Some(user) = SimulatedUser::new(self.config.user, self.config.seed) else { return Ok(()) };
-        let plan = |ticket: &Ticket| (ticket.id, user.replies(ticket));
-        for (id, replies) in self.desk.unanswered().map(plan).collect::<Vec<_>>() {
-            // A person may have left it in round 2.
-            let mut outcome = self.desk.undo(id)?;
-            for reply in replies {
-                outcome = self.desk.answer(id, reply, Answerer::Simulated)?;
-            }
-            events.push(outcome);
-        }
-        Ok(())
     }
 }

@@ -56,13 +56,13 @@ impl Session {
     pub(super) fn warn_of_collapse(&mut self, domain_has_ended: bool, events: &mut Vec<Event>) {
         let collapsed = self.scores.collapsed(domain_has_ended).next();
         if let Some((domain, class)) =
-            collapsed.filter(|_| self.model.task() == Task::Classification && !self.has_warned)
+            collapsed.filter(|_| self.model.task() == Task::Classification && !self.has_warned_of_collapse)
         {
             let class = &self.model.classes()[class];
             events.push(Event::Warning {
                 message: format!("in {domain}, the predictions collapsed to one class, “{class}”"),
             });
-            self.has_warned = true;
+            self.has_warned_of_collapse = true;
         }
     }
 }

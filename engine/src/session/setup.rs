@@ -58,7 +58,7 @@ impl Session {
             source_scores: Default::default(),
             changed: false,
             explain: false,
-            has_warned: false,
+            has_warned_of_collapse: false,
             recent: Vec::new(),
             bookmark: 0,
         })

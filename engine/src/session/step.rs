@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_protocol::{BatchReport, Event, Input, QuestionId, Scenario, Task, User};
+use driftwise_protocol::{Answerer, BatchReport, Event, Input, QuestionId, Scenario, Task, User};
 
 use super::Session;
 use super::clean::clean_batches;
@@ -12,7 +12,7 @@ use super::reading::readings;
 use super::score::{Readings, tickets};
 use crate::compute::read_rows;
 use crate::data::Drawn;
-use crate::feedback::Feedback;
+use crate::feedback::{Feedback, SimulatedUser, Ticket};
 use crate::learner::{Batch, Learner, Outputs};
 use crate::method::{Prediction, Turn};
 use crate::vector::guess;
@@ -120,6 +120,21 @@ impl Session {
         }
         self.warn_of_skips(skipped, events);
         events.push(Event::Learned(self.lane.learner.take_update(self.explain).await?));
+        Ok(())
+    }
+
+    /// Has a simulated user, if there is one, finish every open question.
+    pub(super) fn answer_by_simulation(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        let Some(user) = SimulatedUser::new(self.config.user, self.config.seed) else { return Ok(()) };
+        let plan = |ticket: &Ticket| (ticket.id, user.replies(ticket));
+        for (id, replies) in self.desk.unanswered().map(plan).collect::<Vec<_>>() {
+            // A person may have left it in round 2.
+            let mut outcome = self.desk.undo(id)?;
+            for reply in replies {
+                outcome = self.desk.answer(id, reply, Answerer::Simulated)?;
+            }
+            events.push(outcome);
+        }
         Ok(())
     }
 
