@@ -37,6 +37,14 @@ pub(crate) struct Batch {
     rider: RefCell<Option<Rider>>,
 }
 
+/// Tells a batch from every other whose pass may be held.
+#[derive(PartialEq)]
+pub(super) struct BatchKey {
+    position: usize,
+    rows: usize,
+    is_gathered: bool,
+}
+
 /// One decision, as a method keeps it for later.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -65,9 +73,8 @@ impl Batch {
         Self { places, ..Self::new(inputs, position, seed) }
     }
 
-    /// Tells it from every other batch whose pass may be held.
-    pub(super) fn key(&self) -> (usize, usize, bool) {
-        (self.position, self.len(), self.places.is_empty())
+    pub(super) fn key(&self) -> BatchKey {
+        BatchKey { position: self.position, rows: self.len(), is_gathered: !self.places.is_empty() }
     }
 
     /// Says how many decisions came before it, where that is not one a sample.

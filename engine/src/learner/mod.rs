@@ -19,8 +19,9 @@ pub(crate) use passes::Gradient;
 pub(crate) use replay::Replay;
 pub(crate) use tuned::{Params, Tuned};
 
-use crate::model::{Model, Weights};
+use crate::model::{Checkpoint, Model, Weights};
 use crate::{Error, Result};
+use batch::BatchKey;
 use tuned::SavedWeights;
 
 /// The settings that methods share. The defaults describe a frozen model.
@@ -54,12 +55,22 @@ impl Default for Adaptation {
     }
 }
 
+impl Adaptation {
+    fn rate(self, model: &Model) -> f32 {
+        let Self { params, lr, kernel_rms, .. } = self;
+        let own = model.layout.kernel_rms().filter(|own| *own < kernel_rms && params == Some(Params::All));
+        own.map_or(lr, |own| lr * own / kernel_rms)
+    }
+}
+
 pub(crate) struct Learner {
     model: Model,
     adaptation: Adaptation,
+    /// The rate that `adaptation` comes to on this model.
+    rate: f32,
     tuned: Option<Tuned>,
     /// The last prediction's pass, which a prompt step can reuse, with its batch's key.
-    held: Option<((usize, usize, bool), Tracked)>,
+    held: Option<(BatchKey, Tracked)>,
     cost: Cost,
     update: Update,
 }
@@ -76,6 +87,7 @@ impl Learner {
         Ok(Self {
             model: model.clone(),
             adaptation,
+            rate: adaptation.rate(model),
             tuned: adaptation.params.map(|params| Tuned::new(model, params)).transpose()?,
             held: None,
             cost: Cost::default(),
@@ -92,11 +104,8 @@ impl Learner {
         share * (self.model.classes().len() as f32).ln()
     }
 
-    fn rate(&self) -> f32 {
-        let Adaptation { params, lr, kernel_rms, .. } = self.adaptation;
-        let own =
-            self.model.layout.kernel_rms().filter(|own| *own < kernel_rms && params == Some(Params::All));
-        own.map_or(lr, |own| lr * own / kernel_rms)
+    pub fn adaptation(&self) -> Adaptation {
+        self.adaptation
     }
 
     pub fn cost(&self) -> Cost {
@@ -118,7 +127,7 @@ impl Learner {
     pub fn retune(&mut self, new: Adaptation) -> bool {
         let fits = (new.params, new.optimizer) == (self.adaptation.params, self.adaptation.optimizer);
         if fits {
-            self.adaptation = new;
+            (self.adaptation, self.rate) = (new, new.rate(&self.model));
             self.held = None;
         }
         fits
@@ -159,7 +168,7 @@ impl Learner {
     }
 
     /// The adapted tensors.
-    pub async fn checkpoint(&self) -> Result<crate::model::Checkpoint> {
+    pub async fn checkpoint(&self) -> Result<Checkpoint> {
         match &self.tuned {
             Some(tuned) => tuned.checkpoint().await,
             None => Ok(Default::default()),

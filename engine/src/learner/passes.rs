@@ -172,7 +172,7 @@ impl Learner {
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
-        let (optimizer, lr) = (self.adaptation.optimizer, self.rate());
+        let (optimizer, lr) = (self.adaptation.optimizer, self.rate);
         self.tuned()?.step(optimizer, lr, gradient.pieces);
         self.update.steps += 1;
         self.update.loss.get_or_insert(gradient.loss);

@@ -21,7 +21,7 @@ pub struct Exported {
 impl Session {
     /// Keeps the latest images where BatchNorm follows the batch, since no other trace of its statistics is left.
     pub(super) fn remember(&mut self, inputs: &[Input]) {
-        if self.lane.adaptation.stored_stats < 1.0 && self.model.has_batch_norm() {
+        if self.lane.follows_batch {
             let most = inputs.len().clamp(*RECENT.start(), *RECENT.end());
             self.recent.extend_from_slice(inputs);
             self.recent.drain(..self.recent.len().saturating_sub(most));

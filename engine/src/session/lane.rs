@@ -16,7 +16,8 @@ pub(super) struct Lane {
     pub needs_clean_data: bool,
     pub usual_batch: usize,
     pub learner: Learner,
-    pub adaptation: Adaptation,
+    /// Whether BatchNorm uses any of a batch's own statistics.
+    pub follows_batch: bool,
     method: Box<dyn Running>,
 }
 
@@ -40,9 +41,13 @@ impl Lane {
             needs_clean_data,
             usual_batch: batch,
             learner,
-            adaptation,
+            follows_batch: adaptation.stored_stats < 1.0 && model.has_batch_norm(),
             method: running,
         })
+    }
+
+    pub fn adaptation(&self) -> Adaptation {
+        self.learner.adaptation()
     }
 
     pub async fn predict(&mut self, batch: &Batch, turn: Turn<'_>) -> Result<Prediction> {
@@ -64,7 +69,7 @@ impl Lane {
     /// The weights that predict, under the statistics of these latest inputs, and a note on what they leave out.
     pub fn settle(&mut self, recent: Vec<Input>) -> Result<(Weights, Option<String>)> {
         let weights = self.method.weights(&mut self.learner)?;
-        let recent = if self.adaptation.stored_stats < 1.0 { recent } else { Vec::new() };
+        let recent = if self.follows_batch { recent } else { Vec::new() };
         let note = self.method.beyond_weights().map(|parts| {
             format!(
                 "Weights can't hold all that `{}` predicts with: they lack {parts}. So they may score otherwise \
@@ -86,7 +91,7 @@ impl Lane {
 
     /// Takes another lane's method and settings. Says whether what was learned could be kept.
     pub fn become_like(&mut self, mut next: Self) -> Result<bool> {
-        let kept = next.choice.name == self.choice.name && self.learner.retune(next.adaptation);
+        let kept = next.choice.name == self.choice.name && self.learner.retune(next.adaptation());
         if kept {
             next.method.load(&self.method.save()?)?;
             std::mem::swap(&mut next.learner, &mut self.learner);

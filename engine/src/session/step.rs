@@ -56,7 +56,7 @@ impl Session {
         let mut source_batch = Rc::clone(&batch);
         let mut features = None;
         if self.config.source || self.is_guarded() {
-            if self.lane.adaptation.params.is_some() {
+            if self.lane.adaptation().params.is_some() {
                 source_batch = focused(&mut Learner::new(&self.model, Default::default())?, &whole).await?;
             }
             let frozen = Outputs::of_source(&self.model, &source_batch, 1.0)?;

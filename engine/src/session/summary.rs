@@ -51,7 +51,7 @@ impl Session {
                 "The clean samples are the stream's own, before their shift; --clean-data names others."
                     .to_owned()
             }),
-            (self.lane.adaptation.stored_stats == 0.0
+            (self.lane.adaptation().stored_stats == 0.0
                 && self.config.batch.is_some_and(|batch| batch < SMALL_BATCH))
             .then(|| {
                 "BatchNorm uses only the statistics of a very small batch; try --set stored_stats=0.9."
@@ -85,7 +85,7 @@ impl Session {
         let [own, frozen] = [&self.scores, &self.source_scores]
             .map(|board| board.collapsed(has_ended).map(|(domain, _)| domain).collect::<Vec<_>>().join(", "));
         let frozen = match frozen.as_str() {
-            _ if !self.config.source || self.lane.adaptation.params.is_none() => String::new(),
+            _ if !self.config.source || self.lane.adaptation().params.is_none() => String::new(),
             "" => " The frozen model's did not.".to_owned(),
             domains => format!(" So did the frozen model's, in {domains}."),
         };
@@ -103,8 +103,8 @@ impl Session {
 
     fn cut_note(&self) -> Option<String> {
         let (cost, layers, chance) =
-            (self.lane.learner.cost(), self.model.network.layers(), self.lane.adaptation.cut);
-        let layer = self.lane.adaptation.cut_layer.min(layers);
+            (self.lane.learner.cost(), self.model.network.layers(), self.lane.adaptation().cut);
+        let layer = self.lane.adaptation().cut_layer.min(layers);
         (chance > 0.0).then(|| {
             format!(
                 "{} of {} backward passes were cut above layer {layer} of {layers}. \

@@ -41,7 +41,6 @@ pub struct Recipe {
 /// Trains a model's adapter if it has one, and else all its weights.
 pub struct Trainer {
     learner: Learner,
-    adaptation: Adaptation,
     data: Dataset,
     recipe: Recipe,
     step: usize,
@@ -67,7 +66,7 @@ impl Trainer {
         let has_adapter = !model.layout.select(|role| role == Role::Adapter).is_empty();
         let params = Some(if has_adapter { Params::Adapter } else { Params::All });
         let adaptation = Adaptation { params, stored_stats: 0.0, ..Adaptation::default() };
-        Ok(Self { learner: Learner::new(model, adaptation)?, adaptation, data, recipe, step: 0, best: None })
+        Ok(Self { learner: Learner::new(model, adaptation)?, data, recipe, step: 0, best: None })
     }
 
     pub fn steps_an_epoch(&self) -> usize {
@@ -91,7 +90,7 @@ impl Trainer {
         let (step, steps) = self.progress();
         let done = (step as f32 + 0.5) / steps as f32;
         let lr = lr * (done / warm_up).min((1.0 - done) / (1.0 - warm_up));
-        self.learner.retune(Adaptation { lr, ..self.adaptation });
+        self.learner.retune(Adaptation { lr, ..self.learner.adaptation() });
 
         let order = self.order(step / self.steps_an_epoch());
         let rows = order.chunks(batch).nth(step % self.steps_an_epoch()).unwrap_or_default();
@@ -159,7 +158,7 @@ impl Trainer {
         if of != self.identity()? {
             return Err(Error::Snapshot("it is of training with other data, weights or settings".into()));
         }
-        self.learner = Learner::new(self.learner.model(), self.adaptation)?.loaded(learner)?;
+        self.learner = Learner::new(self.learner.model(), self.learner.adaptation())?.loaded(learner)?;
         (self.step, self.best) = (step, best);
         Ok(())
     }
