@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::memory::{Lesson, Target};
 use super::say::{Pair, Say};
-use super::statistics::{self, Blend, ENOUGH, LOPSIDED, Running};
+use super::statistics::{self, Blend, ENOUGH, LOPSIDED, RunningStatistics};
 use super::{IMAGES_A_ROUND, State, Thrift, views};
 use crate::Result;
 use crate::compute::read_rows;
@@ -21,7 +21,7 @@ const LINGERING: f32 = 0.7;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sight {
     /// By view.
-    statistics: Vec<Running>,
+    statistics: Vec<RunningStatistics>,
     /// Whether the latest images were of many classes, and how many have come since that was judged.
     pub is_varied: bool,
     unjudged: usize,
@@ -66,7 +66,7 @@ impl Thrift {
             (state.sight.is_varied, state.sight.lopsidedness) = (true, 0.0);
         }
         let sight = &mut state.sight;
-        sight.statistics.resize_with(self.views, Running::default);
+        sight.statistics.resize_with(self.views, RunningStatistics::default);
         let blend = Blend::new(&model, pictures.len(), IMAGES_A_ROUND, !sight.is_varied);
         let mut all = Vec::new();
         for view in 0..self.views {

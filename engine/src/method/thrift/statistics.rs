@@ -73,9 +73,9 @@ pub(super) async fn lopsidedness(learner: &mut Learner, pictures: &[Picture]) ->
 
 /// One view's running statistics. Empty stands for the source model's.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Running(Vec<f32>);
+pub(super) struct RunningStatistics(Vec<f32>);
 
-impl Running {
+impl RunningStatistics {
     pub fn put(&self, model: &Model, weights: &mut Weights) {
         if !self.0.is_empty() {
             weights.spread(

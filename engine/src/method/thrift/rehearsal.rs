@@ -1,0 +1,90 @@
+//! How thrift learns: images and answers earn steps, and each step is on a draw from the memories.
+
+use driftwise_protocol::Modality;
+
+use super::{IMAGES_A_ROUND, State, Thrift, memory, views};
+use crate::Result;
+use crate::feedback::Feedback;
+use crate::learner::{Batch, Feed, Learner};
+use crate::picture::Picture;
+use crate::random::Purpose;
+
+/// So many answers earn `steps`, if they come sooner than the images do.
+const ANSWERS_A_ROUND: usize = 10;
+/// What one step draws: answered images, answered texts, and guessed images.
+const IMAGE_ANSWERS: usize = 32;
+const TEXT_ANSWERS: usize = 8;
+const GUESSES: usize = 64;
+/// An answer is drawn half as often as one that is so many newer.
+const HALF_LIFE: f32 = 32.0;
+/// After a step on images, how far the weights go back to the source's.
+const PULL: f32 = 0.002;
+
+impl Thrift {
+    /// Takes the steps that are due after this batch and these answers.
+    pub(super) async fn rehearse(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        feedback: &Feedback,
+    ) -> Result<()> {
+        // Answers of one class would tilt the model toward it.
+        if state.sight.seems_lopsided()
+            && state.answers.comes_in_runs(learner.model().classes().len()) == Some(true)
+        {
+            return Ok(());
+        }
+        let trains_itself = self.trust > 0.0 && state.sight.is_varied;
+        let images = if trains_itself && !feedback.late { batch.len() } else { 0 };
+        let rounds = (images as f32 / IMAGES_A_ROUND as f32)
+            .max(feedback.answers.len() as f32 / ANSWERS_A_ROUND as f32);
+        state.due += self.steps as f32 * rounds.min(1.0);
+        while state.due >= 1.0 {
+            state.due -= 1.0;
+            self.step(state, learner, batch, trains_itself).await?;
+        }
+        Ok(())
+    }
+
+    async fn step(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        trains_itself: bool,
+    ) -> Result<()> {
+        let is_text = learner.model().modality() == Modality::Text;
+        let mut random = batch.generator_at(Purpose::Rehearse, state.taken);
+        state.taken += 1;
+        let mut lessons =
+            state.answers.draw(if is_text { TEXT_ANSWERS } else { IMAGE_ANSWERS }, HALF_LIFE, &mut random);
+        if trains_itself {
+            lessons.extend(state.guesses.draw(GUESSES, f32::INFINITY, &mut random));
+        }
+        if lessons.is_empty() {
+            return Ok(());
+        }
+        let inputs = lessons.iter().map(|lesson| &lesson.input);
+        let pass = if is_text {
+            // On a copy, so that a replayed text is not learned from twice.
+            let mended = self.mended(&mut state.respeller.clone(), learner, batch, inputs)?;
+            learner.track(Feed::Plain(mended.as_ref().unwrap_or(batch)))?
+        } else {
+            let view = state.taken % self.views;
+            let jitter = |picture| views::jittered(&picture, view, self.mirror, &mut random);
+            state.sight.track(
+                learner,
+                &inputs.filter_map(Picture::of).map(jitter).collect::<Vec<_>>(),
+                view,
+            )?
+        };
+        let loss = memory::loss(pass.logits(), &lessons, self.trust, self.doubt);
+        learner.descend(pass, loss).await?;
+        if !is_text {
+            learner.tuned()?.pull_back(PULL);
+            learner.tuned()?.move_teacher(1.0 - self.lag);
+        }
+        Ok(())
+    }
+}
