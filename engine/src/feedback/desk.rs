@@ -3,79 +3,16 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use driftwise_protocol::{
-    Answerer, Answers, Event, Focus, Gate, Guess, Input, Question, QuestionId, Reason, Reply, Round,
-};
+use driftwise_protocol::{Answerer, Answers, Event, QuestionId, Reply};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Check, Feedback, Slip, Verdict};
+use super::ticket::Progress;
+use super::{Feedback, Slip, Ticket, Verdict};
 use crate::learner::Batch;
 use crate::{Error, Result};
 
 /// The most inputs kept for late answers. Past it, the oldest batch's questions expire.
 const MAX_WAITING_INPUTS: usize = 4096;
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Stage {
-    #[default]
-    Confirm,
-    Choose,
-    Done {
-        by: Answerer,
-        reply: Reply,
-    },
-}
-
-/// One question's state.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Ticket {
-    pub id: QuestionId,
-    pub row: usize,
-    #[serde(default)]
-    pub focus: Option<Focus>,
-    pub guess: Guess,
-    pub candidates: Vec<usize>,
-    pub gate: Option<Gate>,
-    pub reason: Reason,
-    #[serde(default)]
-    pub check: Option<Check>,
-    pub clean: Option<Input>,
-    /// For a simulated user, who may take over at any time. It never reaches a method.
-    pub label: Option<usize>,
-    pub stage: Stage,
-}
-
-impl Ticket {
-    fn target(&self, reply: Reply) -> Option<usize> {
-        match reply {
-            Reply::Yes => Some(self.guess.class),
-            Reply::Pick(class) => Some(class),
-            _ => None,
-        }
-    }
-
-    /// The event that tells a host where this question stands.
-    fn event(&self, batch: &Batch) -> Event {
-        let round = match self.stage {
-            Stage::Confirm => Round::Confirm,
-            Stage::Choose => Round::Choose,
-            Stage::Done { by, reply } => {
-                return Event::Answered { question: self.id, by, reply, target: self.target(reply) };
-            }
-        };
-        Event::Asked(Question {
-            id: self.id,
-            round,
-            input: batch.inputs[batch.locate(self.row).0].clone(),
-            focus: self.focus.clone(),
-            clean: self.clean.clone(),
-            guess: self.guess,
-            candidates: self.candidates.clone(),
-            gate: self.gate,
-            reason: self.reason,
-        })
-    }
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Waiting {
@@ -123,7 +60,7 @@ impl Desk {
         self.waiting
             .iter()
             .flat_map(|waiting| &waiting.tickets)
-            .filter(|ticket| !matches!(ticket.stage, Stage::Done { .. }))
+            .filter(|ticket| !matches!(ticket.stage, Progress::Done { .. }))
     }
 
     /// The questions about the batch that was opened last.
@@ -151,27 +88,13 @@ impl Desk {
 
     pub fn answer(&mut self, id: QuestionId, reply: Reply, by: Answerer) -> Result<Event> {
         let (ticket, batch) = self.find(id)?;
-        let refuse = |why: &str| Err(Error::Usage(format!("question {id} {why}")));
-        ticket.stage = match (ticket.stage, reply) {
-            (Stage::Done { .. }, _) => return refuse("is already answered; undo the answer to change it"),
-            (Stage::Confirm, Reply::No) if !ticket.candidates.is_empty() => Stage::Choose,
-            (Stage::Choose, Reply::Pick(class)) if !ticket.candidates.contains(&class) => {
-                return refuse(&format!("offers the classes {:?}, not {class}", ticket.candidates));
-            }
-            (Stage::Confirm, Reply::Pick(_) | Reply::NoneOfThese) => {
-                return refuse("is in round 1: reply yes, no or skip");
-            }
-            (Stage::Choose, Reply::Yes | Reply::No) => {
-                return refuse("is in round 2: pick a class or none, or skip");
-            }
-            _ => Stage::Done { by, reply },
-        };
+        ticket.take_reply(reply, by)?;
         Ok(ticket.event(batch))
     }
 
     pub fn undo(&mut self, id: QuestionId) -> Result<Event> {
         let (ticket, batch) = self.find(id)?;
-        ticket.stage = Stage::Confirm;
+        ticket.stage = Progress::Confirm;
         Ok(ticket.event(batch))
     }
 
@@ -183,19 +106,13 @@ impl Desk {
             let mut feedback =
                 Feedback { answers: Vec::new(), late: std::mem::replace(&mut waiting.learned, true) };
             waiting.tickets.retain(|ticket| {
-                let Stage::Done { by, reply } = ticket.stage else { return true };
+                let Progress::Done { by, reply } = ticket.stage else { return true };
                 if hold == Some(ticket.id) {
                     return true;
                 }
                 closed.push(ticket.id);
                 if reply != Reply::Skip {
-                    feedback.answers.push(Answer {
-                        row: ticket.row,
-                        guess: ticket.guess,
-                        target: ticket.target(reply),
-                        candidates: ticket.candidates.clone(),
-                        check: ticket.check,
-                    });
+                    feedback.answers.push(ticket.answer(reply));
                     match by {
                         Answerer::Person => self.answers.person += 1,
                         Answerer::Simulated => self.answers.simulated += 1,
@@ -222,28 +139,14 @@ impl Desk {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
-    use super::*;
+mod tests {
+    use driftwise_protocol::{Input, Question, Round};
 
-    pub fn ticket(id: QuestionId, label: Option<usize>, candidates: &[usize]) -> Ticket {
-        Ticket {
-            id,
-            row: 0,
-            focus: None,
-            guess: Guess { class: 0, confidence: 0.5 },
-            candidates: candidates.to_vec(),
-            gate: None,
-            reason: Reason::WarmUp,
-            check: None,
-            clean: None,
-            label,
-            stage: Stage::Confirm,
-        }
-    }
+    use super::*;
 
     fn open(desk: &mut Desk, position: usize, size: usize) -> Vec<QuestionId> {
         let batch = Batch::new(vec![Input::Text(String::new()); size], position, 0);
-        desk.open(Rc::new(batch), vec![ticket(position as u64, None, &[1, 2])])
+        desk.open(Rc::new(batch), vec![Ticket::example(position as u64, None, &[1, 2])])
     }
 
     #[test]

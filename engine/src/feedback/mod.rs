@@ -5,16 +5,18 @@ mod desk;
 mod gate;
 mod simulated;
 mod slip;
+mod ticket;
 
 use driftwise_protocol::{Guess, Reason};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Budget;
-pub(crate) use desk::{Desk, Ticket};
+pub(crate) use desk::Desk;
 pub(crate) use gate::{GateSettings, GateState};
 pub(crate) use simulated::SimulatedUser;
 pub(crate) use slip::Slip;
 pub use slip::Verdict;
+pub(crate) use ticket::Ticket;
 
 use crate::vector::top_classes;
 

@@ -47,23 +47,23 @@ impl SimulatedUser {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::feedback::desk::tests::ticket;
 
     #[test]
     fn it_accepts_picks_or_says_none() {
         let user = SimulatedUser::new(User::Simulated, 0).unwrap();
-        assert_eq!(user.replies(&ticket(0, Some(0), &[1, 2])), [Reply::Yes]);
-        assert_eq!(user.replies(&ticket(0, Some(2), &[1, 2])), [Reply::No, Reply::Pick(2)]);
-        assert_eq!(user.replies(&ticket(0, Some(7), &[1, 2])), [Reply::No, Reply::NoneOfThese]);
-        assert_eq!(user.replies(&ticket(0, Some(7), &[])), [Reply::No]);
-        assert_eq!(user.replies(&ticket(0, None, &[1])), [Reply::Skip]);
+        assert_eq!(user.replies(&Ticket::example(0, Some(0), &[1, 2])), [Reply::Yes]);
+        assert_eq!(user.replies(&Ticket::example(0, Some(2), &[1, 2])), [Reply::No, Reply::Pick(2)]);
+        assert_eq!(user.replies(&Ticket::example(0, Some(7), &[1, 2])), [Reply::No, Reply::NoneOfThese]);
+        assert_eq!(user.replies(&Ticket::example(0, Some(7), &[])), [Reply::No]);
+        assert_eq!(user.replies(&Ticket::example(0, None, &[1])), [Reply::Skip]);
     }
 
     #[test]
     fn noise_splits_evenly_between_any_listed_class_and_none() {
         let user = SimulatedUser::new(User::Noisy(0.4), 0).unwrap();
-        let last: Vec<Reply> =
-            (0..20_000).filter_map(|id| user.replies(&ticket(id, Some(0), &[1, 2, 3])).pop()).collect();
+        let last: Vec<Reply> = (0..20_000)
+            .filter_map(|id| user.replies(&Ticket::example(id, Some(0), &[1, 2, 3])).pop())
+            .collect();
         for (reply, expected) in [(Reply::Yes, 0.6 + 0.05), (Reply::Pick(3), 0.05), (Reply::NoneOfThese, 0.2)]
         {
             let share = last.iter().filter(|found| **found == reply).count() as f64 / last.len() as f64;

@@ -3,7 +3,7 @@
 use driftwise_protocol::{Answerer, Input, QuestionId, Reply};
 use serde::{Deserialize, Serialize};
 
-use super::desk::{Stage, Ticket};
+use super::ticket::{Progress, Ticket};
 
 /// What both rounds came to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +32,7 @@ impl Slip {
             Verdict::Is(class) => Reply::Pick(class),
             Verdict::NoneOffered => Reply::NoneOfThese,
         };
-        ticket.stage = Stage::Done { by: Answerer::Person, reply };
+        ticket.stage = Progress::Done { by: Answerer::Person, reply };
         (self.input, ticket)
     }
 }
