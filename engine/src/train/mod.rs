@@ -1,24 +1,24 @@
 //! Supervised training, which makes source models.
 
 mod examples;
+mod finish;
 
 use driftwise_protocol::Config;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 pub use examples::shortened;
+pub use finish::correct_class_rate;
 
-use crate::compute::read;
 use crate::data::Dataset;
 use crate::envelope::Envelope;
 use crate::learner::{Adaptation, Feed, Learner, Params, SavedLearner, loss};
-use crate::model::{Array, Checkpoint, Measured, Model, Pass, Role};
+use crate::model::{Checkpoint, Model, Role};
 use crate::random::{Purpose, generator};
 use crate::{Error, Result, Scores, Session};
 use examples::{labelled_batch, unlabelled};
+use finish::add_statistics;
 
-/// How many batches BatchNorm's stored statistics are averaged over.
-const STATISTICS_BATCHES: usize = 40;
 const STATE: Envelope = Envelope { magic: b"DWTRAIN\n", version: 1, noun: "training state" };
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -133,8 +133,8 @@ impl Trainer {
         let mut checkpoint = self.learner.checkpoint().await?;
         if self.learner.model().has_batch_norm() {
             let rows = self.order(self.step.saturating_sub(1) / self.steps_an_epoch());
-            let batches: Vec<&[usize]> = rows.chunks(self.recipe.batch).take(STATISTICS_BATCHES).collect();
-            add_statistics(&self.learner, &self.data, &batches, &mut checkpoint).await?;
+            add_statistics(&self.learner, &self.data, rows.chunks(self.recipe.batch), &mut checkpoint)
+                .await?;
         }
         Ok(checkpoint)
     }
@@ -162,52 +162,4 @@ impl Trainer {
         (self.step, self.best) = (step, best);
         Ok(())
     }
-}
-
-/// Moves a two-class head's bias so that it suits data in which class 1 has the share `rate`,
-/// rather than its share in `trained_on`.
-pub fn correct_class_rate(trained: &mut Checkpoint, trained_on: &Dataset, rate: f32) -> Result<()> {
-    let positives = trained_on.labels().flatten().filter(|label| label.class() == Some(1)).count();
-    let log_odds = |share: f32| (share / (1.0 - share)).ln();
-    let change = log_odds(rate) - log_odds(positives as f32 / trained_on.count() as f32);
-    let is_last = |name: &&String| ["classifier.bias", "classifier.out_proj.bias"].contains(&name.as_str());
-    match trained
-        .tensors
-        .iter_mut()
-        .find(|(name, _)| is_last(name))
-        .map(|(_, bias)| bias.values.as_mut_slice())
-    {
-        Some([_, positive]) if change.is_finite() => *positive += change,
-        _ => {
-            return Err(Error::Usage(
-                "correcting the class rate needs two classes, with samples of both".into(),
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// Measures the statistics under the final weights, which a running average would lag behind.
-async fn add_statistics(
-    learner: &Learner,
-    data: &Dataset,
-    batches: &[&[usize]],
-    checkpoint: &mut Checkpoint,
-) -> Result<()> {
-    let model = learner.model();
-    for rows in batches {
-        let mut pass = Pass::new(learner.weights(), 0.0);
-        model.network.encode(&mut pass, &labelled_batch(model, data, rows)?.0.inputs)?;
-        for Measured { ids, moments, .. } in pass.measured {
-            for (id, values) in ids.into_iter().zip([moments.mean, moments.variance]) {
-                let param = model.layout.get(id);
-                let zeros = || Array { shape: param.shape.clone(), values: vec![0.0; param.len()] };
-                let sums = &mut checkpoint.tensors.entry(param.name.clone()).or_insert_with(zeros).values;
-                sums.iter_mut()
-                    .zip(read(values).await?)
-                    .for_each(|(sum, value)| *sum += value / batches.len() as f32);
-            }
-        }
-    }
-    Ok(())
 }
