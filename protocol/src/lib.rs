@@ -10,7 +10,9 @@ mod guard;
 mod input;
 pub mod line;
 mod message;
+mod question;
 pub mod race;
+mod report;
 mod site;
 mod summary;
 
@@ -19,9 +21,8 @@ pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, 
 pub use excerpt::{MOST_LISTED, Piece};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
 pub use input::{Image, Input, Modality, Passage, Span, Task};
-pub use message::{
-    Answerer, BatchReport, Command, Detail, Event, Focus, Gate, Guess, ItemReport, Neighbour, Question,
-    QuestionId, Reason, Reply, Round, StafTrace, Update,
-};
+pub use message::{Command, Event};
+pub use question::{Answerer, Focus, Gate, Guess, Question, QuestionId, Reason, Reply, Round};
+pub use report::{BatchReport, Detail, ItemReport, Neighbour, StafTrace, Update};
 pub use site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo};
 pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};
