@@ -10,6 +10,7 @@ mod guard;
 mod input;
 pub mod line;
 mod message;
+pub mod paired;
 mod question;
 pub mod race;
 mod report;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use crate::paired::{Draw, Paired};
 use crate::{BatchReport, Detail};
 
 /// How many of the latest labelled items a score covers.
@@ -118,31 +119,23 @@ impl Race {
 
     /// How far the method is ahead of another runner.
     pub fn gap(&self, other: Runner) -> Option<Gap> {
-        let (size, variance) =
-            self.mean(|right| f64::from(right[Runner::Method as usize]) - f64::from(right[other as usize]))?;
-        Some(Gap { size, margin: 1.96 * variance.sqrt() })
+        let paired = self.against(other)?;
+        Some(Gap { size: paired.lead(), margin: 1.96 * paired.standard_error })
     }
 
     fn now(&self) -> Option<(usize, [f64; 3])> {
-        let score = |runner: usize| Some(self.mean(|right| f64::from(right[runner]))?.0);
-        Some((self.seen, [score(0)?, score(1)?, score(2)?]))
+        let ([method, frozen], [_, rival]) =
+            (self.against(Runner::Frozen)?.scores, self.against(Runner::Rival)?.scores);
+        Some((self.seen, [method, frozen, rival]))
     }
 
-    /// The mean over the strata of a value's means, and the variance of that estimate.
-    fn mean(&self, value: impl Fn([bool; 3]) -> f64) -> Option<(f64, f64)> {
-        let mut strata: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-        self.window
-            .iter()
-            .for_each(|outcome| strata.entry(outcome.stratum).or_default().push(value(outcome.right)));
-        let (count, mut mean, mut variance) = (strata.len() as f64, 0.0, 0.0);
-        for values in strata.values() {
-            let size = values.len() as f64;
-            let own = values.iter().sum::<f64>() / size;
-            // One item's worth of doubt is added, so that a few items that agree do not look certain.
-            let spread = (values.iter().map(|value| (value - own).powi(2)).sum::<f64>() + 1.0) / size;
-            mean += own / count;
-            variance += spread / size / count.powi(2);
+    /// The method and another runner over the window.
+    fn against(&self, other: Runner) -> Option<Paired> {
+        let mut strata: BTreeMap<usize, Vec<Draw>> = BTreeMap::new();
+        for outcome in &self.window {
+            let right = [Runner::Method, other].map(|runner| f64::from(outcome.right[runner as usize]));
+            strata.entry(outcome.stratum).or_default().push(Draw { decisions: 1.0, right });
         }
-        (self.window.len() >= FEWEST).then_some((mean, variance))
+        (self.window.len() >= FEWEST).then(|| Paired::of(&strata.into_values().collect::<Vec<_>>()))
     }
 }
