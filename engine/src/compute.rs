@@ -25,6 +25,7 @@ pub struct Compute {
 }
 
 impl Compute {
+    /// The CPU, which needs no opening.
     pub fn cpu() -> Self {
         Self { device: Device::flex(), name: "cpu".into(), passed_over: None }
     }

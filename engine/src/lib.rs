@@ -58,7 +58,7 @@ pub use compute::Compute;
 pub use compute::read_backs;
 pub use driftwise_protocol::{
     Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
-    Interval, Order, Scenario, Scores, Skipped, Summary, User,
+    Interval, Metrics, Order, Scenario, Scores, Settings, Skipped, Summary, User,
 };
 #[doc(hidden)]
 pub use error::unknown_name;

@@ -113,6 +113,7 @@ pub enum Order {
     ByClass,
 }
 
+/// Which device to open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

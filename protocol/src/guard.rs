@@ -6,10 +6,18 @@ use serde::{Deserialize, Serialize};
 
 /// An estimated share, with its 90% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Interval {
     pub estimate: f64,
     pub low: f64,
     pub high: f64,
+}
+
+impl Interval {
+    #[doc(hidden)]
+    pub fn new(estimate: f64, low: f64, high: f64) -> Self {
+        Self { estimate, low, high }
+    }
 }
 
 impl fmt::Display for Interval {
@@ -21,6 +29,7 @@ impl fmt::Display for Interval {
 
 /// Both models' accuracy over the run so far, from the answers about decisions drawn at random.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Accuracies {
     /// How many such answers there are.
     pub checks: usize,
@@ -29,13 +38,30 @@ pub struct Accuracies {
     pub frozen: Interval,
 }
 
+impl Accuracies {
+    #[doc(hidden)]
+    pub fn new(checks: usize, adapted: Interval, frozen: Interval) -> Self {
+        Self { checks, adapted, frozen }
+    }
+}
+
+/// Something that the guard noticed or did.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Alert {
     /// How many samples had been predicted.
     pub position: usize,
     pub kind: AlertKind,
 }
 
+impl Alert {
+    #[doc(hidden)]
+    pub fn new(position: usize, kind: AlertKind) -> Self {
+        Self { position, kind }
+    }
+}
+
+/// What an [`Alert`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -59,6 +85,7 @@ impl fmt::Display for Alert {
     }
 }
 
+/// What the guard found over a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GuardReport {
@@ -71,6 +98,7 @@ pub struct GuardReport {
 }
 
 impl GuardReport {
+    /// How many of the alerts are of this kind.
     pub fn count(&self, kind: AlertKind) -> usize {
         self.alerts.iter().filter(|alert| alert.kind == kind).count()
     }

@@ -1,29 +1,41 @@
 //! What driftwise's engine and its hosts say to each other, as plain serde types.
 //!
-//! This crate holds no tensor code, so the page can link it and stay small.
+//! A run's [`Config`] and its [`Summary`] are stable, and `driftwise-engine` exports them too. The rest
+//! is for driftwise's own hosts. This crate holds no tensor code, so the page can link it and stay small.
 
 mod catalog;
-pub mod class;
 mod config;
 mod excerpt;
 mod guard;
 mod input;
-pub mod line;
 mod message;
-pub mod paired;
 mod question;
-pub mod race;
 mod report;
 mod site;
 mod summary;
 
-pub use catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo, as_typed};
-pub use config::{Config, DeviceChoice, MethodChoice, Order, Scenario, Settings, User};
-pub use excerpt::{MOST_LISTED, Piece};
+pub use config::{Config, DeviceChoice, Order, Scenario, Settings, User};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
-pub use input::{Image, Input, Modality, Passage, Span, Task};
-pub use message::{Command, Event};
-pub use question::{Answerer, Focus, Gate, Guess, Question, QuestionId, Reason, Reply, Round};
-pub use report::{BatchReport, Detail, ItemReport, Neighbour, StafTrace, Update};
-pub use site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo};
 pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};
+
+// What driftwise's own hosts need beyond those. It may change in any release.
+#[doc(hidden)]
+pub mod class;
+#[doc(hidden)]
+pub mod line;
+#[doc(hidden)]
+pub mod paired;
+#[doc(hidden)]
+pub mod race;
+
+#[doc(hidden)]
+pub use {
+    catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo, as_typed},
+    config::MethodChoice,
+    excerpt::{MOST_LISTED, Piece},
+    input::{Image, Input, Modality, Passage, Span, Task},
+    message::{Command, Event},
+    question::{Answerer, Focus, Gate, Guess, Question, QuestionId, Reason, Reply, Round},
+    report::{BatchReport, Detail, ItemReport, Neighbour, StafTrace, Update},
+    site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo},
+};

@@ -1,4 +1,4 @@
-//! The result of a run, as `driftwise run --json` prints it. Shares run from 0 to 1.
+//! The result of a run, as `driftwise run --json` prints it.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +9,7 @@ use crate::{Config, GuardReport};
 /// Scores by name, such as `accuracy` and `auc`. One that the labels can't give is left out.
 pub type Metrics = BTreeMap<String, f64>;
 
+/// The result of a run. Shares run from 0 to 1.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -37,6 +38,7 @@ pub struct Summary {
     pub config: Config,
 }
 
+/// The rows of a table that could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Skipped {
@@ -85,6 +87,7 @@ pub struct EntropyBin {
     pub metrics: Metrics,
 }
 
+/// The figures of [`Scores`] for one domain.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DomainScores {

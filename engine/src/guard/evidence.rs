@@ -18,11 +18,7 @@ pub(super) fn wilson(right: usize, total: usize) -> Option<Interval> {
     let estimate = right as f64 / count;
     let centre = (estimate + spread / 2.0) / (1.0 + spread);
     let reach = Z * ((estimate * (1.0 - estimate) + spread / 4.0) / count).sqrt() / (1.0 + spread);
-    (total > 0).then(|| Interval {
-        estimate,
-        low: (centre - reach).max(0.0),
-        high: (centre + reach).min(1.0),
-    })
+    (total > 0).then(|| Interval::new(estimate, (centre - reach).max(0.0), (centre + reach).min(1.0)))
 }
 
 /// Page's CUSUM, as a bet that the model on the bench is better than the one being served. Losses

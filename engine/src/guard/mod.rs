@@ -114,7 +114,7 @@ impl Guard {
 
     pub fn accuracies(&self) -> Option<Accuracies> {
         let [adapted, frozen] = self.right.map(|right| wilson(right, self.answered));
-        Some(Accuracies { checks: self.answered, adapted: adapted?, frozen: frozen? })
+        Some(Accuracies::new(self.answered, adapted?, frozen?))
     }
 
     pub fn report(&self) -> GuardReport {
@@ -127,8 +127,9 @@ impl Guard {
 
     fn raise(&mut self, kind: AlertKind, position: usize) -> Alert {
         self.alerts.drain(..self.alerts.len().saturating_sub(MOST_ALERTS - 1));
-        self.alerts.push(Alert { position, kind });
-        Alert { position, kind }
+        let alert = Alert::new(position, kind);
+        self.alerts.push(alert);
+        alert
     }
 }
 

@@ -42,7 +42,7 @@ pub fn Scores(play: Play) -> impl IntoView {
 fn Guard(play: Play) -> impl IntoView {
     let estimates = move || match play.record.with(|record| record.accuracies) {
         None => "no random check is answered yet.".to_owned(),
-        Some(Accuracies { checks, adapted, frozen }) => {
+        Some(Accuracies { checks, adapted, frozen, .. }) => {
             let noun = if checks == 1 { "check" } else { "checks" };
             format!("by {checks} random {noun}, {adapted} right, and frozen {frozen}; 90% intervals.")
         }
