@@ -1,10 +1,8 @@
 //! Labelled form controls.
 
-use driftwise_protocol::Range;
+use driftwise_protocol::{Range, as_typed};
 use leptos::prelude::*;
 use serde_json::Value;
-
-use crate::setup::plain;
 
 /// Ties a control to its label and its help.
 fn labelled(label: &'static str, help: impl IntoView, control: impl IntoView) -> impl IntoView {
@@ -68,7 +66,7 @@ pub fn Field(
     on_change: impl Fn(Value) + 'static,
 ) -> impl IntoView {
     let complaint = RwSignal::new(None::<String>);
-    let shown = Memo::new(move |_| plain(&value.get()));
+    let shown = Memo::new(move |_| as_typed(&value.get()));
     let changed = move |event| {
         // Many keyboards offer only a decimal comma.
         let accepted = range.accept(&event_target_value(&event).replace(',', ".").into());

@@ -1,13 +1,13 @@
 //! The settings. Their controls are made from the engine's own description of its methods and shifts.
 
-use driftwise_protocol::{Range, SettingInfo, User};
+use driftwise_protocol::{Range, SettingInfo, User, as_typed};
 use leptos::prelude::*;
 use serde_json::Value;
 
 use super::share::Share;
 use super::{Consent, Play};
 use crate::controls::{Field, Select, Switch};
-use crate::setup::{MAX_BATCH, UNANSWERED, offered, plain, preset};
+use crate::setup::{MAX_BATCH, UNANSWERED, offered, preset};
 
 /// The entry of the shift list that plays every shift in turn.
 const IN_TURN: &str = "in-turn";
@@ -174,7 +174,7 @@ fn Setting(play: Play, setting: &'static SettingInfo) -> impl IntoView {
     match &setting.range {
         Range::Choice { options } => {
             let options = options.iter().map(|option| (option.clone(), option.clone())).collect();
-            view! { <Select label help options value=Signal::derive(move || plain(&value.get())) on_change=move |option| set(option.into()) /> }.into_any()
+            view! { <Select label help options value=Signal::derive(move || as_typed(&value.get())) on_change=move |option| set(option.into()) /> }.into_any()
         }
         Range::Switch => view! { <Switch label help value=Signal::derive(move || value.get() == true) on_change=move |on| set(on.into()) /> }.into_any(),
         range => view! { <Field label help range=range.clone() value on_change=set /> }.into_any(),
