@@ -103,8 +103,7 @@ impl Driver {
             None => {}
         }
 
-        let brought =
-            play.brought_snapshot.try_update_value(Option::take).flatten().filter(|_| begin == Begin::Carry);
+        let brought = play.brought_snapshot.try_update_value(Option::take).flatten();
         let request = Request::Start {
             slot: Slot::Play,
             stream: Box::new(stream.clone()),

@@ -47,8 +47,6 @@ enum Begin {
     Afresh,
     /// From the last snapshot, after a fault.
     Recover,
-    /// With what the visitor's snapshot has learned.
-    Carry,
 }
 
 #[derive(Clone, Copy)]
@@ -68,6 +66,7 @@ pub struct Play {
     steps_wanted: RwSignal<usize>,
     begin: RwSignal<Option<Begin>>,
     own_data: StoredValue<Option<Uint8Array>, LocalStorage>,
+    /// A file of the visitor's. The next session goes on with what it has learned.
     brought_snapshot: StoredValue<Option<Uint8Array>, LocalStorage>,
 }
 
@@ -141,6 +140,7 @@ impl Play {
         self.latest.set(None);
         self.undoable.set(None);
         self.notice.set(None);
+        self.brought_snapshot.set_value(None);
         self.restart(begin);
     }
 

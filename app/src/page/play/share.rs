@@ -85,8 +85,8 @@ async fn open_snapshot(play: Play, file: &File) -> Result<(), String> {
         return Err(engine::unexpected().message);
     };
     let setup = Setup::like(play.manifest, &config)?;
+    play.replace(setup, Begin::Afresh);
     play.brought_snapshot.set_value(Some(bytes));
-    play.replace(setup, Begin::Carry);
     Ok(())
 }
 
