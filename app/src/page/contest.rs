@@ -7,6 +7,9 @@ use leptos::prelude::*;
 use crate::chart::{Line, LineChart};
 use crate::setup::UNANSWERED;
 
+/// A new chart has room for so many batches.
+pub const BATCHES_IN_VIEW: usize = 25;
+
 /// The x axis runs to at least `span` items.
 #[component]
 pub fn Contest(

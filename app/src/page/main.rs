@@ -30,20 +30,25 @@ fn main() {
         if let Some(placeholder) = document().get_element_by_id("before-start") {
             placeholder.remove();
         }
-        mount_to_body(move || {
-            match manifest {
-            // It lives as long as the page, and every view reads it.
-            Ok(manifest) => view! { <shell::Shell manifest=Box::leak(Box::new(manifest)) /> }.into_any(),
-            Err(why) => view! {
-                <main>
-                    <h1>"driftwise"</h1>
-                    <p role="alert">"The list of models could not be loaded: " {why} ". " <a href="">"Try again"</a></p>
-                </main>
+        match manifest {
+            Ok(manifest) => {
+                // It lives as long as the page, and every view reads it.
+                let manifest: &'static Manifest = Box::leak(Box::new(manifest));
+                mount_to_body(move || view! { <shell::Shell manifest /> });
             }
-            .into_any(),
+            Err(why) => mount_to_body(move || view! { <NoManifest why /> }),
         }
-        });
     });
+}
+
+#[component]
+fn NoManifest(why: String) -> impl IntoView {
+    view! {
+        <main>
+            <h1>"driftwise"</h1>
+            <p role="alert">"The list of models could not be loaded: " {why} ". " <a href="">"Try again"</a></p>
+        </main>
+    }
 }
 
 async fn load_manifest() -> Result<Manifest, String> {

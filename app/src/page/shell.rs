@@ -31,23 +31,7 @@ pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
     let links = TABS.into_iter().filter(is_offered).map(|(name, title)| {
         view! { <a href=format!("#{name}") aria-current=move || (tab.get() == Some(name)).then_some("page")>{title}</a> }
     });
-    let footer = move || {
-        match play.filter(|_| tab.get() != Some("class")) {
-        None => view! { <p>"The class's model runs on the teacher's server. Your answers go there, with no name."</p> }.into_any(),
-        Some(play) => {
-            let privacy = if hosting.engine {
-                " What you type, answer or drop goes to this page's server."
-            } else {
-                " Nothing that you type, answer or drop leaves this browser."
-            };
-            view! {
-                <p id="device">{move || play.device_note.get()}</p>
-                <p>{move || play.stream().credit.as_str()} {privacy}</p>
-            }
-            .into_any()
-        }
-    }
-    };
+    let footer = move || whereabouts(play.filter(|_| tab.get() != Some("class")));
     view! {
         <header>
             <h1><img src="icon.svg" alt="" width="26" height="26" />"driftwise"</h1>
@@ -66,4 +50,22 @@ pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
             {(!manifest.missing.is_empty()).then(|| view! { <p>"This copy of the site lacks: " {manifest.missing.join(", ")} "."</p> })}
         </footer>
     }
+}
+
+/// Where the model runs, and where the visitor's input goes. The class has no `play`.
+fn whereabouts(play: Option<Play>) -> AnyView {
+    let Some(play) = play else {
+        let note = "The class's model runs on the teacher's server. Your answers go there, with no name.";
+        return view! { <p>{note}</p> }.into_any();
+    };
+    let privacy = if play.manifest.hosting.engine {
+        " What you type, answer or drop goes to this page's server."
+    } else {
+        " Nothing that you type, answer or drop leaves this browser."
+    };
+    view! {
+        <p id="device">{move || play.device_note.get()}</p>
+        <p>{move || play.stream().credit.as_str()} {privacy}</p>
+    }
+    .into_any()
 }

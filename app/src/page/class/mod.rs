@@ -9,7 +9,7 @@ use futures::channel::mpsc;
 use leptos::prelude::*;
 
 use crate::browser;
-use crate::contest::Contest;
+use crate::contest::{BATCHES_IN_VIEW, Contest};
 use crate::question::{Asking, QuestionCard};
 use crate::setup::UNANSWERED;
 use crate::socket::Socket;
@@ -107,7 +107,7 @@ fn Chart(class: Class, run: Run) -> impl IntoView {
     let Run { config, rival, race, .. } = run;
     let (stream, method) = (class.stream_of(config.data.as_deref()), config.method.unwrap_or_default());
     let rival = if rival == method { UNANSWERED.to_owned() } else { rival };
-    view! { <Contest manifest=class.manifest stream method rival race span=25 * config.batch.unwrap_or(1) /> }
+    view! { <Contest manifest=class.manifest stream method rival race span=BATCHES_IN_VIEW * config.batch.unwrap_or(1) /> }
 }
 
 #[component]

@@ -52,9 +52,11 @@ pub fn LessonView(play: Play, lesson: &'static Lesson, next: String) -> impl Int
             </button>
         }
     });
-    let ending = move || {
-        match phase.get() {
-        Phase::Guessing => view! { <p class="muted">"Your guess starts the experiment. It runs here, on the real model."</p> }.into_any(),
+    let ending = move || match phase.get() {
+        Phase::Guessing => {
+            let note = "Your guess starts the experiment. It runs here, on the real model.";
+            view! { <p class="muted">{note}</p> }.into_any()
+        }
         Phase::Running if traces.with(Vec::is_empty) => view! { <Loading /> }.into_any(),
         Phase::Running => view! { <p class="muted">"Running…"</p> }.into_any(),
         Phase::Failed(why) => view! {
@@ -63,10 +65,13 @@ pub fn LessonView(play: Play, lesson: &'static Lesson, next: String) -> impl Int
         }
         .into_any(),
         Phase::Done => {
-            let metrics: Vec<Metrics> = traces.get_untracked().into_iter().map(|trace| trace.metrics).collect();
-            view! { <Verdict lesson outcome=(lesson.outcome)(&metrics) guess=guess.get_untracked() /> <a href=format!("#learn/{next}")>"Next"</a> }.into_any()
+            let metrics: Vec<_> = traces.get_untracked().into_iter().map(|trace| trace.metrics).collect();
+            view! {
+                <Verdict lesson outcome=(lesson.outcome)(&metrics) guess=guess.get_untracked() />
+                <a href=format!("#learn/{next}")>"Next"</a>
+            }
+            .into_any()
         }
-    }
     };
     view! {
         <h2>{lesson.title}</h2>

@@ -1,12 +1,10 @@
 //! One real step of UiTTA or STAF, shown a stage at a time.
 
-use std::collections::BTreeMap;
-
-use driftwise_protocol::line::{Failure, Slot};
-use driftwise_protocol::{BatchReport, Command, Config, Event, Input, Question, Reply};
+use driftwise_protocol::line::{Failure, FailureKind, Slot};
+use driftwise_protocol::{Command, Config, Event, Reply};
 use leptos::prelude::*;
 
-use super::stages::{self, Stage};
+use super::stages::{self, Stage, Step};
 use crate::engine;
 use crate::play::{Loading, Play};
 
@@ -14,17 +12,6 @@ const BATCH: usize = 16;
 /// Enough batches to open the gate and to give the memory some neighbours.
 const LEAD_IN: usize = 4;
 const MOST_BATCHES: usize = 40;
-
-/// All that the engine reported about one step.
-#[derive(Clone, Default)]
-pub struct Step {
-    pub report: Option<BatchReport>,
-    /// Each question, with the reply that finished it and the class that it gave.
-    pub answers: Vec<(Question, Reply, Option<usize>)>,
-    pub update: driftwise_protocol::Update,
-    /// The inputs so far, by position.
-    pub inputs: BTreeMap<usize, Input>,
-}
 
 #[component]
 pub fn SlowMotion(play: Play) -> impl IntoView {
@@ -50,14 +37,17 @@ pub fn SlowMotion(play: Play) -> impl IntoView {
         };
         view! { <button aria-pressed=move || (method.get() == name).to_string() on:click=choose>{title}</button> }
     };
-    let shown = move || {
-        match (current(), stages().into_iter().nth(place.get())) {
-        (Some(Err(failure)), _) => view! { <p class="problem">"The step could not be run: " {failure.message}</p> }.into_any(),
-        (_, Some(Stage { title, text, figure })) => {
-            view! { <h3>{format!("{} of {}. {title}", place.get() + 1, count.get())}</h3> <p>{text}</p> <div class="figure">{figure}</div> }.into_any()
+    let shown = move || match (current(), stages().into_iter().nth(place.get())) {
+        (Some(Err(failure)), _) => {
+            view! { <p class="problem">"The step could not be run: " {failure.message}</p> }.into_any()
         }
+        (_, Some(Stage { title, text, figure })) => view! {
+            <h3>{format!("{} of {}. {title}", place.get() + 1, count.get())}</h3>
+            <p>{text}</p>
+            <div class="figure">{figure}</div>
+        }
+        .into_any(),
         _ => view! { <Loading /> }.into_any(),
-    }
     };
     let another = move |_| {
         seed.update(|seed| *seed += 1);
@@ -112,5 +102,5 @@ async fn record_step(play: Play, method: &str, seed: u64) -> Result<Step, Failur
             return Ok(step);
         }
     }
-    Err(driftwise_protocol::line::FailureKind::Input.with("no step needed round 2. Try another step."))
+    Err(FailureKind::Input.with("no step needed round 2. Try another step."))
 }

@@ -1,11 +1,23 @@
 //! The stages of the slow-motion view: what each says, and what it draws.
 
-use driftwise_protocol::{Gate, Input, Question, Reply, Update};
+use std::collections::BTreeMap;
+
+use driftwise_protocol::{BatchReport, Gate, Input, Question, Reply, Update};
 use leptos::prelude::*;
 
-use super::slow_motion::Step;
 use crate::chart::{Bar, Bars};
 use crate::item::{Picture, percent};
+
+/// All that the engine reported about one step.
+#[derive(Clone, Default)]
+pub struct Step {
+    pub report: Option<BatchReport>,
+    /// Each question, with the reply that finished it and the class that it gave.
+    pub answers: Vec<(Question, Reply, Option<usize>)>,
+    pub update: Update,
+    /// The inputs so far, by position.
+    pub inputs: BTreeMap<usize, Input>,
+}
 
 pub struct Stage {
     pub title: &'static str,

@@ -221,7 +221,9 @@ impl Driver {
         let record = self.play.record.get_untracked();
         let stored = saved::store(&record, snapshot, self.stored_as.as_deref()).await;
         match &stored {
-            Ok(()) if self.stored_as.replace(record.setup.query()).is_none() => wasm_bindgen_futures::spawn_local(browser::keep_for_offline()),
+            Ok(()) if self.stored_as.replace(record.setup.query()).is_none() => {
+                wasm_bindgen_futures::spawn_local(browser::keep_for_offline())
+            }
             Err(why) if !self.storage_failed => self.play.notice.set(Some(format!(
                 "The browser would not save this run ({why}). It goes on, but a reload will lose it. You can download your answers under Settings."
             ))),

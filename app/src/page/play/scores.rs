@@ -4,7 +4,7 @@ use driftwise_protocol::{Accuracies, Reply};
 use leptos::prelude::*;
 
 use super::Play;
-use crate::contest::Contest;
+use crate::contest::{BATCHES_IN_VIEW, Contest};
 use crate::item::percent;
 use crate::setup::Setup;
 
@@ -27,7 +27,8 @@ pub fn Scores(play: Play) -> impl IntoView {
     };
     let contest = move || {
         let (manifest, setup) = (play.manifest, play.setup.get_untracked());
-        let (stream, span) = (setup.stream(manifest), if setup.own { 0 } else { 25 * setup.batch });
+        let (stream, span) =
+            (setup.stream(manifest), if setup.own { 0 } else { BATCHES_IN_VIEW * setup.batch });
         view! { <Contest manifest stream method=setup.method.name rival=setup.rival race=race.get() span /> }
     };
     view! {
