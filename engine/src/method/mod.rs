@@ -94,6 +94,7 @@ trait Method: DeserializeOwned + 'static {
     }
 
     /// Called once after each prediction, and again for a batch whenever late answers about it arrive.
+    /// The guard may have reset `state` since the prediction.
     async fn learn(
         &self,
         _state: &mut Self::State,

@@ -73,11 +73,8 @@ impl Thrift {
         } else {
             let view = state.taken % self.views;
             let jitter = |picture| views::jittered(&picture, view, self.mirror, &mut random);
-            state.sight.track(
-                learner,
-                &inputs.filter_map(Picture::of).map(jitter).collect::<Vec<_>>(),
-                view,
-            )?
+            let pictures: Vec<_> = inputs.filter_map(Picture::of).map(jitter).collect();
+            state.sight.track(learner, &pictures, view)?
         };
         let loss = memory::loss(pass.logits(), &lessons, self.trust, self.doubt);
         learner.descend(pass, loss).await?;
