@@ -1,6 +1,7 @@
 //! Opening the device that `--device` names.
 
 use std::path::Path;
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 use driftwise_engine::{Compute, DeviceChoice};
@@ -17,6 +18,16 @@ pub async fn open_device(choice: DeviceChoice) -> Result<(Compute, DeviceChoice)
         _ => choice,
     };
     Ok((compute, resolved))
+}
+
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// How many the maths may use.
+pub fn threads() -> usize {
+    let given = env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+    given.filter(|count| *count > 0).unwrap_or_else(cores)
 }
 
 /// On a Linux server with no GPU, starting Vulkan is slow, and Mesa prints errors that are not ours.

@@ -8,9 +8,9 @@ use driftwise_engine::model::{Blueprint, Checkpoint};
 use driftwise_engine::{Compute, DeviceChoice, Session};
 use serde_json::json;
 
-use crate::device::open_device;
+use crate::device::{open_device, threads};
 use crate::failure::{bad_input, printable};
-use crate::page_files;
+use crate::site::page_files;
 use crate::store::Store;
 use crate::workload::{Comments, Workload, largest_difference, step};
 
@@ -39,7 +39,7 @@ pub async fn doctor(arguments: &Arguments) -> Result<()> {
     };
     inventory.lines.extend([
         format!("Page: {}", if page_files::is_at_hand() { "at hand" } else { page_files::HOW_TO_GET_IT }),
-        format!("CPU: {} threads", std::thread::available_parallelism().map_or(1, usize::from)),
+        format!("CPU: {} threads", threads()),
         format!("GPU: {gpu}"),
     ]);
     writeln!(io::stdout(), "{}\n", printable(&inventory.lines.join("\n")))?;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::failure::{bad_input, tell};
 use crate::files::{self, Staged};
-use crate::snapshot::Snapshot;
+use crate::inputs::Snapshot;
 use crate::store::{ModelParts, Store, companions, open_model};
 
 const CONFIG: &str = "config.json";

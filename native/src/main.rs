@@ -1,33 +1,32 @@
 //! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
 
+// One for each command.
 mod bench;
 mod compare;
 mod corrupt;
-mod device;
 mod doctor;
 mod export;
-mod failure;
 mod fetch;
+mod list;
+mod report;
+mod run;
+mod serve;
+mod site;
+mod speed;
+mod train;
+
+// What they share. None of these imports a command.
+mod device;
+mod failure;
 mod files;
 mod flags;
 mod inputs;
 mod interrupt;
-mod list;
 mod memory;
-mod numbers;
-mod page_files;
+mod output;
 mod progress;
-mod report;
 mod results;
-mod run;
-mod serve;
-mod site;
-mod snapshot;
-mod speed;
-mod spreadsheet;
 mod store;
-mod table;
-mod train;
 mod workload;
 
 use std::io::{self, Write};

@@ -13,9 +13,9 @@ use super::needs::Needs;
 use super::{effort, training};
 use crate::device::open_device;
 use crate::failure::printable;
+use crate::output::table::{finish, table};
 use crate::results::{Folder, Run};
 use crate::store::Store;
-use crate::table::{finish, table};
 
 fn duration(seconds: f64) -> String {
     HumanDuration(Duration::from_secs_f64(seconds.clamp(1.0, 1e12))).to_string()

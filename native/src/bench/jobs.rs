@@ -64,7 +64,7 @@ impl Resolver<'_> {
         let mut jobs = Vec::new();
         for group in runs.chunk_by(|a, b| share_inputs(a, b)) {
             let mut weights = String::new();
-            let inputs = Inputs::open(self.store, &self.config(group[0]), self.compute, |parts| {
+            let inputs = Inputs::open_inspecting(self.store, &self.config(group[0]), self.compute, |parts| {
                 weights = parts.checksum()
             });
             let inputs = inputs.with_context(|| group[0].stream.clone())?;

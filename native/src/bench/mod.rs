@@ -21,7 +21,7 @@ pub use worker::{WORKER_COMMAND, work};
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::numbers::count;
+use crate::flags::numbers::count;
 use crate::report;
 use crate::results::{Folder, Plan, Run, Scale};
 use crate::store::Store;

@@ -12,6 +12,7 @@ use driftwise_engine::{Compute, DeviceChoice};
 
 use super::jobs::Job;
 use super::worker::{Order, Signal, WORKER_COMMAND};
+use crate::device::threads;
 use crate::failure::tell;
 use crate::progress::Progress;
 use crate::results::{Folder, Outcome};
@@ -39,13 +40,6 @@ impl Workers {
         };
         Self((0..count).map(environment).collect())
     }
-}
-
-/// How many the maths may use.
-pub fn threads() -> usize {
-    let given =
-        env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok()).filter(|count| *count > 0);
-    given.unwrap_or_else(|| thread::available_parallelism().map_or(1, Into::into))
 }
 
 enum News {

@@ -12,7 +12,7 @@ use driftwise_protocol::{Command, Event, Modality, Task};
 
 use crate::device::open_device;
 use crate::failure::bad_input;
-use crate::flags::{DataFlags, ModelFlags};
+use crate::flags::{DataFlags, ModelFlags, key_and_value};
 use crate::inputs::{Inputs, LIVE};
 use crate::progress::Progress;
 use crate::store::Store;
@@ -67,7 +67,7 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
         return Err(bad_input("`compare` plays the data once for each method; save it as a file"));
     }
     (compute, config.device) = open_device(config.device).await?;
-    let mut inputs = Inputs::open(&store, &config, &compute, |_| {})?;
+    let mut inputs = Inputs::open(&store, &config, &compute)?;
     inputs.data = inputs.data.around_labels(config.limit.unwrap_or(USUAL_LIMIT));
     let no_labels = || {
         bad_input(format!(
@@ -109,8 +109,8 @@ fn with_method(config: &Config, spec: &str) -> Result<Config> {
     config.method = parts.next().map(str::to_owned);
     for part in parts {
         let (key, value) =
-            part.split_once('=').ok_or_else(|| bad_input("write a setting as in tent:lr=0.001"))?;
-        config.settings.insert(key.into(), value.into());
+            key_and_value(part).map_err(|_| bad_input("write a setting as in tent:lr=0.001"))?;
+        config.settings.insert(key, value.into());
     }
     Ok(config)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::gain::{Gain, Pairs};
 use crate::failure::printable;
-use crate::table::{finish, table};
+use crate::output::table::{finish, table};
 
 const FORMAT: u32 = 1;
 /// A gain that would matter, if more labels bore it out.

@@ -5,28 +5,13 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_protocol::Image;
-use image::codecs::png::PngEncoder;
-use image::{ExtendedColorType, ImageEncoder};
 use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
 use crate::failure::bad_input;
 use crate::files;
+use crate::output::png::png;
 use crate::progress::Progress;
-
-pub fn png(image: &Image) -> Result<Vec<u8>> {
-    use ExtendedColorType::{L8, La8, Rgb8, Rgba8};
-    let mut bytes = Vec::new();
-    let colours = [L8, La8, Rgb8, Rgba8][image.channels - 1];
-    PngEncoder::new(&mut bytes).write_image(
-        &image.pixels,
-        image.width as u32,
-        image.height as u32,
-        colours,
-    )?;
-    Ok(bytes)
-}
 
 pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
     staged(out, |folder| {

@@ -13,7 +13,7 @@ use driftwise_engine::shift::{Shift, Supplies};
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::numbers::count;
+use crate::flags::numbers::count;
 use crate::store::{OpenData, Store, open_data};
 use originals::Originals;
 

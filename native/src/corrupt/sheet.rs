@@ -8,10 +8,10 @@ use font8x8::legacy::BASIC_LEGACY;
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, Rgba, RgbaImage};
 
-use super::layouts::png;
 use super::{Ladder, Originals};
 use crate::failure::bad_input;
 use crate::files::Staged;
+use crate::output::png::png;
 
 const TILE: u32 = 128;
 const GAP: u32 = 4;

@@ -17,15 +17,13 @@ use driftwise_engine::{Config, Session};
 use driftwise_protocol::{Command, Event};
 
 pub use arguments::Arguments;
-pub use predictions::lines as prediction_lines;
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
 use crate::files::{Staged, is_same};
-use crate::inputs::{Inputs, LIVE};
+use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
-use crate::snapshot::Snapshot;
 use crate::store::Store;
 use pipe::Pipe;
 use predictions::Predictions;
@@ -40,7 +38,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let opened = if config.data.as_deref() == Some(LIVE) {
         Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))
     } else {
-        Inputs::open(&store, &config, &compute, |_| {}).map(|inputs| (inputs, None))
+        Inputs::open(&store, &config, &compute).map(|inputs| (inputs, None))
     };
     let (inputs, mut pipe) = match opened {
         Err(error) if snapshot.is_some() => {

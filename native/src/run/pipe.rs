@@ -10,7 +10,7 @@ use driftwise_engine::{Compute, Config, Skipped, User};
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::inputs::{Inputs, wanted};
+use crate::inputs::{Inputs, load_model, wanted};
 use crate::interrupt;
 use crate::store::Store;
 
@@ -70,7 +70,7 @@ impl Pipe {
             return Err(bad_input("standard input is played whole; leave out --split"));
         }
         let name = config.model.as_deref().unwrap_or("toxicity");
-        let model = Inputs::load_model(store, name, compute)?;
+        let model = load_model(store, name, compute)?;
         if model.modality() == Modality::Image {
             return Err(bad_input(
                 "standard input holds text, and this model reads images; give --data a folder",

@@ -9,7 +9,7 @@ use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
 
 use crate::failure::bad_input;
-use crate::spreadsheet::inert;
+use crate::output::spreadsheet::inert;
 
 /// What is kept of a prediction until its domain ends.
 struct Pending {

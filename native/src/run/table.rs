@@ -4,7 +4,7 @@ use driftwise_engine::{AlertKind, GuardReport, Scores, Summary};
 use driftwise_protocol::Metrics;
 
 use crate::failure::printable;
-use crate::table::{finish, table};
+use crate::output::table::{finish, table};
 
 /// What text results add, as (key, heading). Accuracy alone flatters a model on unbalanced data.
 const TEXT_METRICS: [(&str, &str); 10] = [

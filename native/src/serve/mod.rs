@@ -18,7 +18,8 @@ use driftwise_engine::DeviceChoice;
 
 use crate::device::open_device;
 use crate::failure::bad_input;
-use crate::{interrupt, page_files, site};
+use crate::interrupt;
+use crate::site::{self, page_files};
 use access::Access;
 use refusal::Refusal;
 

@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
+use clap::builder::PossibleValuesParser;
 use driftwise_engine::DeviceChoice;
 use driftwise_protocol::Input;
 
-use crate::device::open_device;
+use crate::device::{cores, open_device};
 use crate::failure::{bad_input, tell};
+use crate::flags::numbers::count;
 use crate::store::{DISTILBERT, Store, open_data, open_encoder};
 use crate::workload::Comments;
 use report::Row;
@@ -39,13 +40,13 @@ pub struct Arguments {
     #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
     device: DeviceChoice,
     /// Threads for both [default: all]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = count(1024))]
     threads: Option<usize>,
     /// Runs of each, to take the median of
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = count(u32::MAX))]
     repeats: usize,
     /// Timed batches in a run, after one that warms up [default: a few, by the work]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
+    #[arg(long, value_name = "N", value_parser = count(1000))]
     batches: Option<usize>,
     /// Real comments for the text works, read by the hub's tokenizer [default: synthetic ones]
     #[arg(long, value_name = "NAME|PATH")]
@@ -76,8 +77,7 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
             serde_json::to_string(&trial::run(folder, &compute).await?)?
         )?);
     }
-    let threads =
-        arguments.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, Into::into));
+    let threads = arguments.threads.unwrap_or_else(cores);
     let python = find_python(arguments)?;
     let comments =
         arguments.comments.as_deref().map_or_else(|| Comments::synthetic(COMMENTS), real_comments)?;

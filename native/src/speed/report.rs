@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Trial;
-use crate::table::{finish, table as new_table};
+use crate::output::table::{finish, table as new_table};
 use crate::workload::largest_difference;
 
 #[derive(Serialize)]

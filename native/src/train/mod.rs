@@ -12,7 +12,7 @@ use driftwise_engine::{Dataset, DeviceChoice};
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::numbers::{count, share};
+use crate::flags::numbers::{count, share};
 use crate::store::{OpenData, Store, Wanted};
 
 #[derive(clap::Subcommand)]

@@ -11,7 +11,7 @@ use super::fit::fit;
 use super::{PLAIN, Shared};
 use crate::failure::bad_input;
 use crate::files::Staged;
-use crate::numbers::count;
+use crate::flags::numbers::count;
 
 /// What a folder of photographs is scaled to.
 const SIDE: usize = 32;

@@ -12,7 +12,7 @@ use super::fit::fit;
 use super::{Examples, PLAIN, Shared};
 use crate::failure::bad_input;
 use crate::files::{Staged, create_folder};
-use crate::numbers::{count, share};
+use crate::flags::numbers::{count, share};
 use crate::store::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
 /// WILDS's recipe for CivilComments.

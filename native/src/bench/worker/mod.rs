@@ -11,11 +11,11 @@ use driftwise_protocol::{Command, Event};
 use serde::{Deserialize, Serialize};
 
 use super::jobs::Job;
-use crate::device::open_device;
+use crate::device::{open_device, threads};
 use crate::inputs::Inputs;
 use crate::memory;
+use crate::output::lines::prediction_lines;
 use crate::results::{Folder, Record};
-use crate::run::prediction_lines;
 use crate::store::Store;
 use workbench::{SoFar, Workbench};
 
@@ -66,13 +66,13 @@ pub async fn work() -> Result<()> {
 
     let mut summary = session.summary();
     summary.seconds = so_far.seconds;
-    so_far.trace.threads = super::pool::threads();
+    so_far.trace.threads = threads();
     bench.finish(&Record { summary, identity: job.identity.clone(), trace: so_far.trace })
 }
 
 async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<(Session, SoFar)> {
     let (store, (compute, _)) = (Store::from_environment()?, open_device(job.config.device).await?);
-    let inputs = Inputs::open(&store, &job.config, &compute, |_| {})?;
+    let inputs = Inputs::open(&store, &job.config, &compute)?;
     let start = |snapshot: Option<&[u8]>| inputs.start(&store, job.config.clone(), snapshot);
     let resumed = bench
         .saved()

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
+use crate::output::spreadsheet::inert;
 use crate::report::table::{Entry, Number, Table};
-use crate::spreadsheet::inert;
 
 /// What a number spreads into, as the ends of the columns' headings. A part that no row has is left out.
 type Part = (&'static str, fn(&Number) -> Option<String>);

@@ -4,12 +4,12 @@ use anyhow::Result;
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use driftwise_engine::Verdict;
-use driftwise_protocol::{Image, Input};
-use image::{ExtendedColorType, ImageEncoder};
+use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Refusal;
+use crate::output::png::png;
 
 /// This is stored, so a new field needs a default.
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,24 +58,16 @@ pub(super) struct Question {
     image: Option<String>,
 }
 
-fn png(image: &Image) -> Result<String> {
-    let (mut bytes, colour) =
-        (Vec::new(), if image.channels == 1 { ExtendedColorType::L8 } else { ExtendedColorType::Rgb8 });
-    image::codecs::png::PngEncoder::new(&mut bytes).write_image(
-        &image.pixels,
-        image.width as u32,
-        image.height as u32,
-        colour,
-    )?;
-    Ok(BASE64_STANDARD.encode(bytes))
-}
-
 impl Asked {
     pub fn new(id: u64, question: &driftwise_protocol::Question) -> Result<Self> {
         Ok(Self {
             id,
             text: question.input.text().map(str::to_owned),
-            image: if let Input::Image(image) = &question.input { Some(png(image)?) } else { None },
+            image: if let Input::Image(image) = &question.input {
+                Some(BASE64_STANDARD.encode(png(image)?))
+            } else {
+                None
+            },
             guess: question.guess.class,
             candidates: question.candidates.clone(),
         })

@@ -10,7 +10,7 @@ use driftwise_protocol::{Asset, DeviceChoice, StreamInfo};
 
 use crate::failure::bad_input;
 use crate::files;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, load_model};
 use crate::store::Store;
 
 #[derive(Clone)]
@@ -56,7 +56,7 @@ impl Library {
         let mut config = Config::default();
         (config.data, config.model) = (Some(offer.data.clone()), Some(offer.model.clone()));
         config.domains.extend(offer.domain.clone());
-        let Inputs { model, data, .. } = Inputs::open(&self.store, &config, &self.compute, |_| {})?;
+        let Inputs { model, data, .. } = Inputs::open(&self.store, &config, &self.compute)?;
         if data.is_corrupted() {
             return Err(bad_input(format!(
                 "`{}` comes corrupted, and the page makes its own shifts; offer clean data",
@@ -106,7 +106,7 @@ impl stage::Library for Library {
         if let Some(model) = self.models.get(&stream.model) {
             return Ok(model.clone());
         }
-        let model = Inputs::load_model(&self.store, &stream.model, compute).map_err(unavailable)?;
+        let model = load_model(&self.store, &stream.model, compute).map_err(unavailable)?;
         Ok(self.models.entry(stream.model.clone()).or_insert(model).clone())
     }
 

@@ -12,8 +12,7 @@ use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
 use super::{Engine, Job, Saver};
 use crate::failure::{bad_input, tell};
 use crate::flags::{method_setting, without_stream};
-use crate::inputs::{Inputs, LIVE};
-use crate::snapshot::Snapshot;
+use crate::inputs::{Inputs, LIVE, Snapshot, load_model};
 use crate::store::Store;
 
 const USUAL_FOLDER: &str = "driftwise-service";
@@ -48,7 +47,7 @@ impl Engine {
             .model
             .clone()
             .ok_or_else(|| bad_input(format!("{} has no model yet; give --model", path.display())))?;
-        let inputs = Inputs::live(Inputs::load_model(&store, &name, compute)?, &name, false)?;
+        let inputs = Inputs::live(load_model(&store, &name, compute)?, &name, false)?;
         if inputs.model.has_batch_norm() && method_setting(&config, "stored_stats").is_some() {
             config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
         }

@@ -1,5 +1,7 @@
 //! The flags that several commands share, and how each changes a config.
 
+pub mod numbers;
+
 use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, Order, Scenario, unknown_name};
 use driftwise_protocol::{Preset, SettingInfo};
@@ -175,7 +177,7 @@ pub fn preset(method: Option<&String>, name: &str) -> Result<Preset> {
     Ok(presets.iter().find(|preset| preset.name == name).ok_or_else(unknown)?.clone())
 }
 
-fn key_and_value(pair: &str) -> Result<(String, String), String> {
+pub fn key_and_value(pair: &str) -> Result<(String, String), String> {
     let (key, value) = pair.split_once('=').ok_or("write it as KEY=VALUE, as in lr=0.001")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }

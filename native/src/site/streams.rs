@@ -1,25 +1,21 @@
-//! `driftwise site`: the page, with models and data slices that it fetches from its own origin.
+//! Packing one stream for the page: its model, a slice of its data, and what its shifts draw on.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use driftwise_engine::model::{EncoderFiles, Precision};
 use driftwise_engine::shift::RoundTrips;
 use driftwise_engine::{Compute, Dataset};
-use driftwise_protocol::{Asset, Input, Manifest, Modality, ModelFiles, StreamInfo};
+use driftwise_protocol::{Asset, Input, Modality, ModelFiles, StreamInfo};
 use sha2::{Digest, Sha256};
 
-use crate::failure::{bad_input, tell};
-use crate::files::{self, Staged};
-use crate::page_files::page_files;
+use super::offers::Offer;
+use super::{ASSETS, Arguments};
+use crate::failure::tell;
+use crate::files::Staged;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
-const ASSETS: &str = "assets";
-pub const MANIFEST: &str = "streams.json";
-/// Marks a folder as one that this command may write over.
-const MARKER: &str = ".driftwise-site";
 /// The most samples that the page gets of any data.
 const SLICE: usize = 2000;
 /// In characters. A longer one is slow to read, for a visitor and for a browser's CPU.
@@ -27,124 +23,7 @@ const LONGEST_PASSAGE: usize = 650;
 /// Only texts up to so many bytes are translated for the page.
 const LONGEST_TRANSLATED: usize = 120;
 
-const ROUND_TRIPS: usize = 100;
-
-struct Offer {
-    data: &'static str,
-    split: Option<&'static str>,
-    /// For data in languages: one of them, and a model for it that fits in a tab.
-    instead: Option<(&'static str, &'static str)>,
-    title: &'static str,
-    credit: &'static str,
-}
-
-/// The first must be there. The others are added where they can be had.
-const OFFERS: [Offer; 6] = [
-    Offer {
-        data: "starter-images",
-        split: None,
-        instead: None,
-        title: "Clothes (starter)",
-        credit: "Starter: Fashion-MNIST by Zalando Research (MIT), with a small ResNet.",
-    },
-    Offer {
-        data: "starter-comments",
-        split: None,
-        instead: None,
-        title: "Comments (starter)",
-        credit: "Starter: model-written, model-labelled comments, with an 8-bit DistilBERT.",
-    },
-    Offer {
-        data: "cifar10",
-        split: Some("test"),
-        instead: None,
-        title: "Photos (CIFAR-10)",
-        credit: "A slice of CIFAR-10 by Krizhevsky, Nair and Hinton, with Yerlan Idelbayev's ResNet-20.",
-    },
-    Offer {
-        data: "civilcomments",
-        split: Some("val"),
-        instead: None,
-        title: "Real comments (CivilComments)",
-        credit: "A slice of CivilComments, rated by Jigsaw's crowd workers (CC0), with an 8-bit DistilBERT.",
-    },
-    Offer {
-        data: "xquad",
-        split: None,
-        instead: Some(("en", "distilbert/distilbert-base-cased-distilled-squad")),
-        title: "Questions about passages (XQuAD)",
-        credit: "The short English passages of XQuAD by Artetxe, Ruder and Yogatama (CC BY-SA 4.0), with Hugging Face's DistilBERT for SQuAD at 8 bits.",
-    },
-    Offer {
-        data: "panx",
-        split: Some("test"),
-        instead: Some(("en", "dslim/bert-base-NER")),
-        title: "Names in sentences (PAN-X)",
-        credit: "A slice of English WikiANN by Pan et al. (ODC-By), with David S. Lim's BERT for named entities at 8 bits.",
-    },
-];
-
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// The folder to write: a new or empty one, or an earlier site
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
-    /// The page as Trunk built it [default: the built-in one, or else $DRIFTWISE_PAGE]
-    #[arg(long, value_name = "DIR")]
-    page: Option<PathBuf>,
-    /// Short texts of each stream to translate for back_translation. Any others that are cached are packed too
-    #[arg(long, value_name = "N", default_value_t = ROUND_TRIPS)]
-    round_trips: usize,
-}
-
-/// The site in the cache, which is written if this release has none there yet.
-pub async fn cached() -> Result<PathBuf> {
-    let out = Store::from_environment()?.site();
-    if !out.join(MANIFEST).exists() {
-        site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?;
-    }
-    Ok(out)
-}
-
-pub async fn site(arguments: &Arguments) -> Result<()> {
-    let out = &arguments.out;
-    let page = page_files(arguments.page.as_deref())?;
-    let is_occupied = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some());
-    if is_occupied && !out.join(ASSETS).join(MARKER).exists() {
-        return Err(bad_input(format!(
-            "{} holds other files; give --out a new or empty folder",
-            out.display()
-        )));
-    }
-    files::create_folder(&out.join(ASSETS))?;
-    Staged::new(&out.join(ASSETS).join(MARKER))?.commit(b"")?;
-
-    let store = Store::from_environment()?;
-    let mut manifest = Manifest {
-        format: Manifest::FORMAT,
-        catalog: driftwise_engine::catalog(),
-        streams: Vec::new(),
-        missing: Vec::new(),
-        hosting: Default::default(),
-    };
-    for offer in &OFFERS {
-        match write_stream(&store, offer, &manifest.streams, arguments).await {
-            Ok(stream) => manifest.streams.push(stream),
-            Err(error) if manifest.streams.is_empty() => return Err(error),
-            Err(error) => {
-                tell(&format!("Left out {}: {error:#}", offer.title));
-                manifest.missing.push(offer.title.to_owned());
-            }
-        }
-    }
-    page.iter().try_for_each(|(name, bytes)| Staged::new(&out.join(name))?.commit(bytes))?;
-    Staged::new(&out.join(MANIFEST))?.commit(&serde_json::to_vec(&manifest)?)?;
-    let titles: Vec<&str> = manifest.streams.iter().map(|stream| stream.title.as_str()).collect();
-    tell(&format!("Wrote {} with: {}.", out.display(), titles.join(", ")));
-    Ok(())
-}
-
-async fn write_stream(
+pub async fn write_stream(
     store: &Store,
     offer: &Offer,
     earlier: &[StreamInfo],

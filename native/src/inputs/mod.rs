@@ -1,9 +1,13 @@
-//! Opening the data and the model that a config names.
+//! Opening the data and the model that a config names, and starting sessions on them.
+
+mod snapshot;
 
 use anyhow::{Context, Result};
 use driftwise_engine::data::{OnBad, Reading};
 use driftwise_engine::shift::Supplies;
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
+
+pub use snapshot::Snapshot;
 
 use crate::failure::tell;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
@@ -40,9 +44,28 @@ pub fn wanted(config: &Config) -> Wanted<'_> {
     Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false, reading }
 }
 
+pub fn load_model(store: &Store, name: &str, compute: &Compute) -> Result<Model> {
+    load_inspecting(store, name, compute, |_| {})
+}
+
+fn load_inspecting(
+    store: &Store,
+    name: &str,
+    compute: &Compute,
+    inspect: impl FnOnce(&ModelParts),
+) -> Result<Model> {
+    let parts = open_model(store, name)?;
+    inspect(&parts);
+    parts.load(compute).with_context(|| name.to_owned())
+}
+
 impl Inputs {
+    pub fn open(store: &Store, config: &Config, compute: &Compute) -> Result<Self> {
+        Self::open_inspecting(store, config, compute, |_| {})
+    }
+
     /// `inspect` sees the model before it goes to the device.
-    pub fn open(
+    pub fn open_inspecting(
         store: &Store,
         config: &Config,
         compute: &Compute,
@@ -52,9 +75,7 @@ impl Inputs {
         let data = OpenData::open(store, data_name, wanted(config))?;
         let (split, usual_model) = (data.split.clone(), data.usual_model);
         let model_name = config.model.as_deref().unwrap_or(usual_model).to_owned();
-        let parts = open_model(store, &model_name)?;
-        inspect(&parts);
-        let model = parts.load(compute).with_context(|| model_name.clone())?;
+        let model = load_inspecting(store, &model_name, compute, inspect)?;
         let misfit = format!(
             "the model `{model_name}` does not fit the data `{data_name}`; choose another with --model"
         );
@@ -71,10 +92,6 @@ impl Inputs {
             tell(&format!("skipped {} more", skipped.count - skipped.rows.len()));
         }
         Ok(Self { model, data, model_name, usual_model, split, misfit })
-    }
-
-    pub fn load_model(store: &Store, name: &str, compute: &Compute) -> Result<Model> {
-        open_model(store, name)?.load(compute).with_context(|| name.to_owned())
     }
 
     /// For samples that are fed to the session as they arrive.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use driftwise_engine::{Config, Session};
 
+use super::{Inputs, LIVE, Started};
 use crate::failure::tell;
 use crate::files;
-use crate::inputs::{Inputs, LIVE, Started};
 use crate::store::Store;
 
 pub struct Snapshot {

@@ -1,0 +1,6 @@
+//! The formats that more than one command writes.
+
+pub mod lines;
+pub mod png;
+pub mod spreadsheet;
+pub mod table;

@@ -1,0 +1,84 @@
+//! `driftwise site`: the page, with models and data slices that it fetches from its own origin.
+
+mod offers;
+pub mod page_files;
+mod streams;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use driftwise_protocol::Manifest;
+
+use crate::failure::{bad_input, tell};
+use crate::files::{self, Staged};
+use crate::store::Store;
+use offers::OFFERS;
+use page_files::page_files;
+use streams::write_stream;
+
+const ASSETS: &str = "assets";
+pub const MANIFEST: &str = "streams.json";
+/// Marks a folder as one that this command may write over.
+const MARKER: &str = ".driftwise-site";
+const ROUND_TRIPS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to write: a new or empty one, or an earlier site
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The page as Trunk built it [default: the built-in one, or else $DRIFTWISE_PAGE]
+    #[arg(long, value_name = "DIR")]
+    page: Option<PathBuf>,
+    /// Short texts of each stream to translate for back_translation. Any others that are cached are packed too
+    #[arg(long, value_name = "N", default_value_t = ROUND_TRIPS)]
+    round_trips: usize,
+}
+
+/// The site in the cache, which is written if this release has none there yet.
+pub async fn cached() -> Result<PathBuf> {
+    let out = Store::from_environment()?.site();
+    if !out.join(MANIFEST).exists() {
+        site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?;
+    }
+    Ok(out)
+}
+
+pub async fn site(arguments: &Arguments) -> Result<()> {
+    let out = &arguments.out;
+    let page = page_files(arguments.page.as_deref())?;
+    let is_occupied = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some());
+    if is_occupied && !out.join(ASSETS).join(MARKER).exists() {
+        return Err(bad_input(format!(
+            "{} holds other files; give --out a new or empty folder",
+            out.display()
+        )));
+    }
+    files::create_folder(&out.join(ASSETS))?;
+    Staged::new(&out.join(ASSETS).join(MARKER))?.commit(b"")?;
+
+    let store = Store::from_environment()?;
+    let mut manifest = Manifest {
+        format: Manifest::FORMAT,
+        catalog: driftwise_engine::catalog(),
+        streams: Vec::new(),
+        missing: Vec::new(),
+        hosting: Default::default(),
+    };
+    for offer in &OFFERS {
+        match write_stream(&store, offer, &manifest.streams, arguments).await {
+            Ok(stream) => manifest.streams.push(stream),
+            Err(error) if manifest.streams.is_empty() => return Err(error),
+            Err(error) => {
+                tell(&format!("Left out {}: {error:#}", offer.title));
+                manifest.missing.push(offer.title.to_owned());
+            }
+        }
+    }
+    page.iter().try_for_each(|(name, bytes)| Staged::new(&out.join(name))?.commit(bytes))?;
+    Staged::new(&out.join(MANIFEST))?.commit(&serde_json::to_vec(&manifest)?)?;
+    let titles: Vec<&str> = manifest.streams.iter().map(|stream| stream.title.as_str()).collect();
+    tell(&format!("Wrote {} with: {}.", out.display(), titles.join(", ")));
+    Ok(())
+}
