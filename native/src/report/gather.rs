@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftwise_engine::DomainScores;
 
 use super::estimate::{Estimate, mean};
-use crate::results::{Folder, Outcome, Plan, Record, Row, Scale, Stream};
+use crate::results::{Folder, Outcome, Plan, Record, Row, Scale, Stream, slug};
 
 /// A seed, and an order of the domains.
 type RepeatId = (u64, Option<usize>);
@@ -90,6 +90,11 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// Its place keeps two streams apart whose names differ only in punctuation.
+    pub fn file_name(self) -> String {
+        format!("{}-{}", self.place + 1, slug(&self.stream.name))
+    }
+
     pub fn cell(&self, row: &'a Row) -> Option<&'a Cell> {
         self.results.cells.get(&(self.stream.name.as_str(), row.name.as_str()))
     }

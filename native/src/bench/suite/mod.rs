@@ -1,8 +1,10 @@
 //! From a suite's name or file to its plan.
 
 mod grid;
+mod keys;
 mod layer;
 mod names;
+mod reader;
 
 use std::path::Path;
 
@@ -39,15 +41,15 @@ pub struct Listed {
 pub fn built_in_suites() -> Result<Vec<Listed>> {
     BUILT_IN
         .iter()
-        .map(|(name, text)| Ok(Listed { name, summary: layer::read(text, name)?.summary }))
+        .map(|(name, text)| Ok(Listed { name, summary: reader::read(text, name)?.summary }))
         .collect()
 }
 
 /// `word` is a built-in name, a TOML file, or a plan that an earlier command wrote.
 pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
-    let (path, known_streams) = (Path::new(word), layer::read(STREAMS, "streams.toml")?.streams);
+    let (path, known_streams) = (Path::new(word), reader::read(STREAMS, "streams.toml")?.streams);
     if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == word) {
-        return grid::expand(name, &layer::read(text, name)?, &known_streams, None, choices);
+        return grid::expand(name, &reader::read(text, name)?, &known_streams, None, choices);
     }
     if !path.is_file() && !word.contains(['/', '\\', '.']) {
         return Err(unknown_name("suite", word, BUILT_IN.iter().map(|(name, _)| name)).into());
@@ -68,7 +70,7 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
         return Err(bad_input(format!("{word} is not in UTF-8; save it as that")));
     }
     let (name, folder) = (path.file_stem().unwrap_or_default().to_string_lossy(), std::path::absolute(path)?);
-    grid::expand(&name, &layer::read(&text, word)?, &known_streams, folder.parent(), choices)
+    grid::expand(&name, &reader::read(&text, word)?, &known_streams, folder.parent(), choices)
 }
 
 #[cfg(test)]

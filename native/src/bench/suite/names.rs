@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::layer::SETTING;
+use super::keys::SETTING;
 
 /// One value for each key.
 pub type Point = BTreeMap<String, Value>;

@@ -6,8 +6,8 @@ use super::*;
 use crate::results::{Run, Scale};
 
 fn own(text: &str) -> Result<Plan> {
-    let known = layer::read(STREAMS, "streams.toml")?.streams;
-    grid::expand("own", &layer::read(text, "own.toml")?, &known, None, &Choices::default())
+    let known = reader::read(STREAMS, "streams.toml")?.streams;
+    grid::expand("own", &reader::read(text, "own.toml")?, &known, None, &Choices::default())
 }
 
 fn built_in(name: &str, scale: Scale) -> Plan {

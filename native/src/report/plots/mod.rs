@@ -10,7 +10,6 @@ use anyhow::Result;
 
 use super::estimate::{Estimate, mean};
 use super::gather::{Cell, Repeat, Results, View};
-use super::tables::file_name;
 use crate::failure::tell;
 use crate::results::{Figure, Folder, Row, slug};
 use draw::{Chart, Series};
@@ -54,7 +53,7 @@ pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
     for (view, mut chart) in charts {
         chart.series.retain(|series| !series.points.is_empty());
         if !chart.series.is_empty() {
-            let parts = [Some(results.plan.stem()), view.map(file_name), Some(slug(&chart.title))];
+            let parts = [Some(results.plan.stem()), view.map(View::file_name), Some(slug(&chart.title))];
             chart.title =
                 format!("{}: {}", view.map_or(&results.plan.name, |view| &view.stream.name), chart.title);
             let svg = chart.to_svg(&results.stand_in().unwrap_or_default())?;

@@ -5,7 +5,8 @@ use driftwise_engine::unknown_name;
 use driftwise_protocol::MethodInfo;
 
 use super::{Column, Grid, has_setting};
-use crate::bench::suite::layer::{Layer, SETTING};
+use crate::bench::suite::keys::SETTING;
+use crate::bench::suite::layer::Layer;
 use crate::failure::bad_input;
 
 impl Grid<'_> {

@@ -1,19 +1,21 @@
 //! Multiplying a suite's layers out into runs: streams × rows × seeds × orders.
 
 mod checks;
+mod columns;
+mod rows;
 mod runs;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use driftwise_engine::unknown_name;
+use anyhow::Result;
 use driftwise_protocol::{Catalog, MethodInfo};
 use serde_json::Value;
 
-use super::layer::{Layer, OF_STREAMS, ROW_KEYS, SETTING, STREAM_KEYS, Suite, Values, texts};
-use super::names::{Point, name, name_without};
+use super::keys::SETTING;
+use super::layer::{Layer, Suite, Values, texts};
+use super::names::Point;
 use crate::failure::bad_input;
-use crate::results::{FORMAT, Plan, Row, Scale, Stream};
+use crate::results::{FORMAT, Plan, Scale, Stream};
 
 const SOURCE: &str = "source";
 const MOST_RUNS: usize = 100_000;
@@ -75,24 +77,13 @@ pub fn expand(
         [&suite.streams, &suite.rows].map(|own| if own.is_empty() { &blank[..] } else { own });
     let mut columns = Vec::new();
     for stream in streams {
-        let mut layers = ancestors(stream, known)?;
-        layers.extend([&suite.shared, stream]);
-        columns.extend(grid.columns(layers, stream)?);
+        columns.extend(grid.columns(stream, known)?);
     }
     grid.check_names(&columns, rows)?;
     for column in &columns {
         grid.add_column(column, rows)?;
     }
     Ok(grid.plan)
-}
-
-/// The streams that it is `like`, the most general first.
-fn ancestors<'a>(stream: &Layer, known: &'a [Layer]) -> Result<Vec<&'a Layer>> {
-    let Some(like) = stream.texts("like").pop() else { return Ok(Vec::new()) };
-    let parent = known.iter().find(|known| known.texts("name") == [like.as_str()]);
-    let unknown = || unknown_name("stream", &like, known.iter().flat_map(|known| known.texts("name")));
-    let parent = parent.ok_or_else(unknown).with_context(|| stream.place_of("like").to_owned())?;
-    Ok([ancestors(parent, known)?, vec![parent]].concat())
 }
 
 /// Every way to take one value of each key, with the keys that have several.
@@ -127,39 +118,6 @@ impl<'a> Grid<'a> {
         values
     }
 
-    fn columns(&self, layers: Vec<&'a Layer>, own: &'a Layer) -> Result<Vec<Column<'a>>> {
-        let plain = self.values(&layers, &[]);
-        let (template, tags) = (texts(&plain, "name").pop(), texts(&plain, "tags"));
-        let known_as: Vec<String> = template.iter().cloned().chain(own.texts("like")).chain(tags).collect();
-        let (points, mut shown) = points(&self.values(&layers, &known_as), |key| STREAM_KEYS.contains(&key))?;
-        if template.is_none() {
-            shown.extend(own.values.keys().cloned());
-        }
-        let column = |point: Point| {
-            let place = [own, &self.suite.shared]
-                .map(|layer| layer.place_of(""))
-                .into_iter()
-                .find(|place| !place.is_empty());
-            let no_data = || {
-                bad_input(format!(
-                    "{}: no data is named; add data = \"NAME\"",
-                    place.unwrap_or(&self.plan.name)
-                ))
-            };
-            let data = point.get("data").and_then(Value::as_str).ok_or_else(no_data)?.to_owned();
-            let name = name(template.as_deref().unwrap_or("{data}"), &point, &shown);
-            Ok(Column {
-                known_as: [known_as.clone(), vec![name.clone(), data]].concat(),
-                name,
-                is_named: template.is_some(),
-                layers: layers.clone(),
-                own,
-                point,
-            })
-        };
-        points.into_iter().map(column).collect()
-    }
-
     fn methods(&self, row: &Layer) -> Vec<&MethodInfo> {
         let names = texts(&self.values(&[&self.suite.shared, row], &[]), "method");
         names.iter().filter_map(|name| self.catalog.method(name)).collect()
@@ -192,71 +150,6 @@ impl<'a> Grid<'a> {
                 let methods: Vec<MethodInfo> =
                     self.methods(row).into_iter().filter(|method| method.name != SOURCE).cloned().collect();
                 self.add_rows(column, row, &methods, first)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The column's runs start at `first`.
-    fn add_rows(
-        &mut self,
-        column: &Column,
-        layer: &Layer,
-        methods: &[MethodInfo],
-        first: usize,
-    ) -> Result<()> {
-        for method in methods {
-            let names = [column.known_as.clone(), vec![method.name.clone()]].concat();
-            let values = self.values(&[&column.layers[..], &[layer]].concat(), &names);
-            let of_stream = self.values(&column.layers, &column.known_as);
-            let mut fixed =
-                STREAM_KEYS.into_iter().chain(OF_STREAMS).filter(|key| !layer.values.contains_key(*key));
-            if let Some(key) = fixed.find(|key| values.get(*key) != of_stream.get(*key)) {
-                return Err(bad_input(format!(
-                    "{}: `{key}` can't be changed under `on` for {} alone, as all rows meet the same samples",
-                    column.name, method.name
-                )));
-            }
-            let is_wanted = |key: &str| match key {
-                "scenario" => layer.values.contains_key(key),
-                "user" => method.asks,
-                _ if method.name == SOURCE => key == "batch" && values[key].len() == 1,
-                _ => ROW_KEYS[1..].contains(&key) || has_setting(method, key),
-            };
-            let (points, mut shown) = points(&values, is_wanted)?;
-            let varied = shown.clone();
-            let template = match layer.texts("name").pop() {
-                Some(own) if methods.len() > 1 && !own.contains("{method}") => {
-                    format!("{}, {own}", method.title)
-                }
-                Some(own) => own.replace("{method}", &method.title),
-                None => {
-                    shown.extend(layer.values.keys().cloned());
-                    method.title.clone()
-                }
-            };
-            for point in points {
-                let name = name(&template, &point, &shown);
-                if self.plan.runs[first..].iter().any(|run| run.row == name) {
-                    let place = layer.place_of("name");
-                    return Err(bad_input(format!(
-                        "{place}: two rows are called `{name}`; give each its own `name`"
-                    )));
-                }
-                if !self.plan.rows.iter().any(|row| row.name == name) {
-                    let without =
-                        |key: &String| (point[key].clone(), name_without(key, &template, &point, &shown));
-                    let varied =
-                        varied.iter().map(|key| (key.trim_start_matches(SETTING).to_owned(), without(key)));
-                    self.plan.rows.push(Row {
-                        name: name.clone(),
-                        method: method.name.clone(),
-                        varied: varied.collect(),
-                    });
-                }
-                let config =
-                    self.config(column, method, point).with_context(|| format!("{}: {name}", column.name))?;
-                self.add_repeats(column, name, config, &of_stream)?;
             }
         }
         Ok(())

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Column, Grid, check_count};
-use crate::bench::suite::layer::{SETTING, Values};
+use crate::bench::suite::keys::SETTING;
+use crate::bench::suite::layer::Values;
 use crate::bench::suite::names::Point;
 use crate::results::Run;
 

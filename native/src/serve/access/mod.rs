@@ -1,6 +1,9 @@
-//! Who may ask what: the checks of Host and Origin, the owner's token, and the students' code.
+//! Who may ask what: the owner's token, and the students' code.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+mod links;
+mod names;
+
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -76,68 +79,6 @@ impl Access {
             )));
         }
         Ok(Self { address, token, class_code: has_class.then(|| secret(9)).transpose()?, names })
-    }
-
-    /// Where others can reach the server.
-    pub fn origin(&self) -> String {
-        // Connecting a UDP socket sends nothing. It only picks the interface that leads out.
-        let outward = || {
-            let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
-            socket
-                .connect((Ipv4Addr::new(192, 0, 2, 1), 9))
-                .and_then(|()| socket.local_addr())
-                .map(|own| own.ip())
-        };
-        let (ip, port) = (self.address.ip(), self.address.port());
-        match self.names.first().filter(|_| !ip.is_loopback()) {
-            Some(name) => format!("http://{name}:{port}"),
-            None if ip.is_unspecified() => {
-                format!("http://{}", SocketAddr::new(outward().unwrap_or(Ipv4Addr::LOCALHOST.into()), port))
-            }
-            None => format!("http://{}", self.address),
-        }
-    }
-
-    pub fn owners_link(&self, has_class: bool) -> String {
-        let query = self.token.as_ref().map_or(String::new(), |token| format!("?{KEY}{token}"));
-        format!("{}/{query}{}", self.origin(), if has_class { "#class" } else { "" })
-    }
-
-    pub fn students_link(&self) -> Option<String> {
-        Some(format!("{}/?{KEY}{}", self.origin(), self.class_code.as_ref()?))
-    }
-
-    fn is_listed(&self, name: &str) -> bool {
-        self.names.iter().any(|own| own.eq_ignore_ascii_case(name))
-    }
-
-    /// Another site can point a name of its own at this address, but not a number.
-    fn check_names(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = text(header::HOST).and_then(|host| host.parse::<Authority>().ok());
-        let is_ours = |host: &Authority| match host.host().trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(ip) if ip.is_loopback() || !self.address.ip().is_loopback() => true,
-            _ => host.host().eq_ignore_ascii_case("localhost") || self.is_listed(host.host()),
-        };
-        let host = host.filter(is_ours).ok_or_else(|| {
-            Refusal::new(
-                StatusCode::FORBIDDEN,
-                "the Host header does not name this server; --allow-host adds a name",
-            )
-        })?;
-        let is_same_site = |origin: &str| {
-            let own = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
-            // A proxy may have replaced the Host header.
-            own.is_some_and(|own| own == host || self.is_listed(own.host()) && !self.is_listed(host.host()))
-        };
-        if text(header::ORIGIN).is_none_or(is_same_site) {
-            Ok(())
-        } else {
-            Err(Refusal::new(
-                StatusCode::FORBIDDEN,
-                "the Origin header names another site, which may not call this server",
-            ))
-        }
     }
 
     fn role_of(&self, key: &str) -> Option<Role> {

@@ -1,0 +1,56 @@
+//! The columns that one `[[stream]]` makes.
+
+use anyhow::{Context, Result};
+use driftwise_engine::unknown_name;
+use serde_json::Value;
+
+use super::{Column, Grid, points};
+use crate::bench::suite::keys::STREAM_KEYS;
+use crate::bench::suite::layer::{Layer, texts};
+use crate::bench::suite::names::{Point, name};
+use crate::failure::bad_input;
+
+/// The streams that it is `like`, the most general first.
+fn ancestors<'a>(stream: &Layer, known: &'a [Layer]) -> Result<Vec<&'a Layer>> {
+    let Some(like) = stream.texts("like").pop() else { return Ok(Vec::new()) };
+    let parent = known.iter().find(|known| known.texts("name") == [like.as_str()]);
+    let unknown = || unknown_name("stream", &like, known.iter().flat_map(|known| known.texts("name")));
+    let parent = parent.ok_or_else(unknown).with_context(|| stream.place_of("like").to_owned())?;
+    Ok([ancestors(parent, known)?, vec![parent]].concat())
+}
+
+impl<'a> Grid<'a> {
+    pub(super) fn columns(&self, own: &'a Layer, known: &'a [Layer]) -> Result<Vec<Column<'a>>> {
+        let layers = [ancestors(own, known)?, vec![&self.suite.shared, own]].concat();
+        let plain = self.values(&layers, &[]);
+        let (template, tags) = (texts(&plain, "name").pop(), texts(&plain, "tags"));
+        let known_as: Vec<String> = template.iter().cloned().chain(own.texts("like")).chain(tags).collect();
+        let (points, mut shown) = points(&self.values(&layers, &known_as), |key| STREAM_KEYS.contains(&key))?;
+        if template.is_none() {
+            shown.extend(own.values.keys().cloned());
+        }
+        let column = |point: Point| {
+            let place = [own, &self.suite.shared]
+                .map(|layer| layer.place_of(""))
+                .into_iter()
+                .find(|place| !place.is_empty());
+            let no_data = || {
+                bad_input(format!(
+                    "{}: no data is named; add data = \"NAME\"",
+                    place.unwrap_or(&self.plan.name)
+                ))
+            };
+            let data = point.get("data").and_then(Value::as_str).ok_or_else(no_data)?.to_owned();
+            let name = name(template.as_deref().unwrap_or("{data}"), &point, &shown);
+            Ok(Column {
+                known_as: [known_as.clone(), vec![name.clone(), data]].concat(),
+                name,
+                is_named: template.is_some(),
+                layers: layers.clone(),
+                own,
+                point,
+            })
+        };
+        points.into_iter().map(column).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! A suite's keys: where each may stand, and which values it takes.
+
+use anyhow::Result;
+use driftwise_engine::{Config, User, unknown_name};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::results::{Size, Training};
+
+/// These decide which samples come, so each of their values makes a stream, with a Source of its own.
+pub const STREAM_KEYS: [&str; 10] =
+    ["data", "split", "model", "clean_data", "domains", "shifts", "scenario", "rounds", "order", "limit"];
+/// Each of their values, and of the settings', makes a row.
+pub const ROW_KEYS: [&str; 4] = ["method", "preset", "user", "batch"];
+/// Starts the key of a method's setting.
+pub const SETTING: &str = "settings.";
+
+const ANYWHERE: [&str; 3] = ["settings", "small", "on"];
+pub const OF_STREAMS: [&str; 7] = ["seeds", "orders", "train", "size", "tags", "caveat", "examples"];
+const SPELLINGS: [(&str, &str); 7] = [
+    ("methods", "method"),
+    ("models", "model"),
+    ("shift", "shifts"),
+    ("seed", "seeds"),
+    ("set", "settings"),
+    ("scenarios", "scenario"),
+    ("users", "user"),
+];
+const MOST_REPEATS: u64 = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Level {
+    Suite,
+    Stream,
+    Row,
+}
+
+/// The one spelling of a key that has two.
+pub fn usual_spelling(written: &str) -> &str {
+    SPELLINGS.iter().find(|(other, _)| *other == written).map_or(written, |(_, key)| key)
+}
+
+impl Level {
+    pub fn keys(self) -> Vec<&'static str> {
+        let own: &[&[&str]] = match self {
+            Self::Suite => &[&STREAM_KEYS, &OF_STREAMS, &["method"]],
+            Self::Stream => &[&STREAM_KEYS, &OF_STREAMS, &["name", "like"]],
+            Self::Row => &[&["name", "only", "method", "scenario"]],
+        };
+        [own.concat(), ROW_KEYS[1..].into(), ANYWHERE.into()].concat()
+    }
+
+    pub fn misplaced(self, key: &str) -> String {
+        let is_setting = driftwise_engine::catalog()
+            .methods
+            .iter()
+            .any(|method| method.settings.iter().any(|setting| setting.name == key));
+        match self {
+            _ if is_setting => format!("`{key}` is a method's setting; write it as settings.{key}"),
+            Self::Row | Self::Stream if Self::Suite.keys().contains(&key) => {
+                format!("`{key}` does not belong here; move it above the first [[stream]] and [[row]]")
+            }
+            Self::Suite => {
+                let top = ["summary", "stream", "row", "published", "figure"];
+                unknown_name("key", key, self.keys().into_iter().chain(top)).to_string()
+            }
+            _ => unknown_name("key", key, self.keys()).to_string(),
+        }
+    }
+}
+
+/// The checked values that a key is to take, one after another.
+pub fn choices(key: &str, value: Value, level: Level) -> Result<Vec<Value>, String> {
+    let is_a_list = ["shifts", "domains"].contains(&key);
+    let mut values: Vec<Value> = match value {
+        Value::Number(count) if ["seeds", "orders"].contains(&key) => {
+            let count = count.as_u64().filter(|count| (1..=MOST_REPEATS).contains(count));
+            (0..count.ok_or(format!("give a count from 1 to {MOST_REPEATS}"))?).map(Value::from).collect()
+        }
+        _ if key == "orders" => {
+            return Err(
+                "give how many random orders of the domains to play; the order inside a domain is `order`"
+                    .into(),
+            );
+        }
+        Value::Array(values) if values.is_empty() => return Err("the list is empty; leave it out".into()),
+        Value::Array(values) if !is_a_list || values.iter().any(Value::is_array) => values,
+        value => vec![value],
+    };
+    for value in &mut values {
+        if let Some(names) = value.as_str().filter(|_| is_a_list) {
+            *value = names.split(',').map(str::trim).collect();
+        }
+        check(key, value, level)
+            .map_err(|error| error.to_string().replace("unknown variant", "unknown name"))?;
+    }
+    let is_repeated = (1..values.len()).any(|place| values[..place].contains(&values[place]));
+    match key {
+        _ if is_repeated => Err("the list has a value twice; keep one".into()),
+        "name" | "like" | "train" | "size" | "examples" if values.len() > 1 => Err("give one value".into()),
+        _ => Ok(values),
+    }
+}
+
+fn check(key: &str, value: &Value, level: Level) -> Result<()> {
+    match key {
+        "train" => drop(Training::deserialize(value)?),
+        "size" => _ = Size::deserialize(value)?,
+        "seeds" | "orders" | "examples" => _ = u32::deserialize(value)?,
+        "name" | "like" | "only" | "tags" | "caveat" | "preset" => drop(String::deserialize(value)?),
+        "method" => {
+            let (name, catalog) = (String::deserialize(value)?, driftwise_engine::catalog());
+            let names = catalog.methods.iter().map(|method| &method.name);
+            catalog.method(&name).ok_or_else(|| unknown_name("method", &name, names))?;
+        }
+        "scenario" if level == Level::Row && value != "independent" && value != "continual" => {
+            anyhow::bail!("a row must meet the same samples as Source, so choose independent or continual")
+        }
+        _ if key.starts_with(SETTING) => anyhow::ensure!(
+            value.is_string() || value.is_number() || value.is_boolean(),
+            "give a number, a word, true or false, or a list of them"
+        ),
+        _ => anyhow::ensure!(
+            Config::deserialize(json!({ key: value }))?.user != User::Person,
+            "nobody is at the terminal in a benchmark; choose simulated or noisy:P"
+        ),
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Which tables a suite's results make.
+
+mod columns;
+mod notes;
+
+use super::gather::{Results, View};
+use super::table::{Entry, Table};
+use crate::results::Row;
+use columns::{Column, score_column, seconds_column, shows_gains, with_cost};
+use notes::notes;
+
+/// Up to so many domains fit across a page, as in the papers.
+const MOST_ACROSS: usize = 8;
+
+/// A column a stream. A suite of one stream has a column a domain.
+pub fn main(results: &Results) -> Vec<Table> {
+    let views: Vec<View> = results.streams().collect();
+    if let Some(examples) = examples(results) {
+        return vec![examples];
+    }
+    let mut tables = match views[..] {
+        [] => return Vec::new(),
+        [view] if is_shown_by_domain(view) => vec![by_domain(view, "scores")],
+        _ => {
+            let columns = views.iter().map(|view| {
+                score_column(*view, format!("{}, {}", view.stream.name, view.score_name()), None)
+            });
+            vec![table(
+                results,
+                "scores",
+                &format!("scores in percent{}", gains_caption(results)),
+                &views,
+                columns.collect(),
+            )]
+        }
+    };
+    if results.plan.published.as_ref().is_some_and(|published| !published.seconds.is_empty()) {
+        let columns = views.iter().map(|view| seconds_column(*view, view.stream.name.clone()));
+        tables.push(table(results, "seconds", "seconds", &views, columns.collect()));
+    }
+    tables
+}
+
+/// For each stream: every score with its cost, and the scores by domain.
+pub fn details(results: &Results) -> Vec<Table> {
+    let mut tables = Vec::new();
+    for view in results.streams().filter(|_| examples(results).is_none()) {
+        let name = view.file_name();
+        let caption = format!("{}, scores in percent and their cost", view.stream.name);
+        tables.push(table(results, &format!("{name}-cost"), &caption, &[view], with_cost(view)));
+        if view.domains().len() > 1 && !is_shown_by_domain(view) {
+            tables.push(by_domain(view, &format!("{name}-domains")));
+        }
+    }
+    tables
+}
+
+fn is_shown_by_domain(view: View) -> bool {
+    view.results.plan.streams.len() == 1 && (2..=MOST_ACROSS).contains(&view.domains().len())
+}
+
+fn gains_caption(results: &Results) -> &'static str {
+    if shows_gains(results) { " for Source, and points over it for the others" } else { "" }
+}
+
+fn by_domain(view: View, name: &str) -> Table {
+    let domains =
+        view.domains().into_iter().map(|domain| score_column(view, domain.to_owned(), Some(domain)));
+    let columns = domains.chain([score_column(view, "Mean".into(), None)]).collect();
+    let caption =
+        format!("{}, {} in percent{}", view.stream.name, view.score_name(), gains_caption(view.results));
+    table(view.results, name, &caption, &[view], columns)
+}
+
+fn table<'a>(
+    results: &'a Results,
+    name: &str,
+    caption: &str,
+    views: &[View<'a>],
+    columns: Vec<Column<'a>>,
+) -> Table {
+    let is_planned = |row: &&Row| {
+        results
+            .plan
+            .runs
+            .iter()
+            .any(|run| run.row == row.name && views.iter().any(|view| view.stream.name == run.stream))
+    };
+    let entries = |row: &'a Row| {
+        let numbers = columns.iter().map(|Column(_, entry)| Entry::Number(entry(row)));
+        [Entry::Text(row.name.clone())].into_iter().chain(numbers).collect()
+    };
+    let mut table = Table {
+        name: format!("{}-{name}", results.plan.stem()),
+        caption: format!("{}: {caption}", results.title()),
+        headings: ["Method".to_owned()]
+            .into_iter()
+            .chain(columns.iter().map(|column| column.0.clone()))
+            .collect(),
+        rows: results.plan.rows.iter().filter(is_planned).map(entries).collect(),
+        notes: Vec::new(),
+    };
+    table.notes = notes(&table, results, views);
+    table
+}
+
+/// The inputs that each stream began with, if the suite keeps them.
+fn examples(results: &Results) -> Option<Table> {
+    let rows = results.streams().flat_map(|view| {
+        let texts = view.records().next().map_or(&[][..], |record| &record.trace.examples);
+        texts.iter().enumerate().map(move |(place, text)| {
+            (place, vec![Entry::Text(view.stream.name.clone()), Entry::Text(text.clone())])
+        })
+    });
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by_key(|(place, _)| *place);
+    (!rows.is_empty()).then(|| Table {
+        name: format!("{}-examples", results.plan.stem()),
+        caption: format!("{}: what the model reads", results.title()),
+        headings: vec!["Stream".into(), "Text".into()],
+        rows: rows.into_iter().map(|(_, row)| row).collect(),
+        notes: Vec::from_iter(results.stand_in()),
+    })
+}

@@ -1,0 +1,39 @@
+//! The notes under a table.
+
+use crate::report::gather::{Results, View};
+use crate::report::provenance;
+use crate::report::table::{NOT_COMPARABLE, Number, PARTIAL, Table};
+
+/// Explains the marks that the table has, and no others.
+pub fn notes(table: &Table, results: &Results, views: &[View]) -> Vec<String> {
+    let any = |has: fn(&Number) -> bool| table.numbers().any(has);
+    let paper = results.plan.published.as_ref().map_or("", |published| &published.table);
+    let intervals = match any(|number| number.estimate.is_some_and(|estimate| estimate.margin.is_some())) {
+        true => "± is a 95% interval over the seeds and orders; a difference from Source is paired by them.",
+        false => "With one seed and one order, there are no intervals.",
+    };
+    let mut notes = Vec::from_iter(results.stand_in());
+    notes.push(intervals.into());
+    notes.extend(any(|number| number.asked.is_some()).then(|| "( ) is the share asked.".into()));
+    notes.extend(any(|number| number.published.is_some()).then(|| format!("[ ] is published, in {paper}.")));
+    if any(|number| number.published.is_some() && !number.is_comparable) {
+        notes.push(format!("{NOT_COMPARABLE} is not comparable with ours."));
+        for view in
+            views.iter().filter(|view| !view.stream.caveats.is_empty() && results.stand_in().is_none())
+        {
+            notes.push(format!("{}: {}", view.stream.name, view.stream.caveats.join(" ")));
+        }
+    }
+    notes.extend(
+        any(|number| number.is_partial && number.estimate.is_some())
+            .then(|| format!("{PARTIAL} lacks some of its runs.")),
+    );
+    notes.extend(views.iter().filter_map(|view| provenance::mixture(*view)));
+    for view in views {
+        let majority = view.source().and_then(|cell| cell.mean(|repeat| repeat.metric("majority_accuracy")));
+        notes.extend(majority.map(|share| {
+            format!("On {}, always giving the commonest class scores {share:.1}.", view.stream.name)
+        }));
+    }
+    notes
+}
