@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use indicatif::HumanBytes;
 
 pub use limits::{Expansion, Limit};
 
@@ -14,9 +15,22 @@ use crate::failure::{bad_input, is_disk_full};
 
 pub const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
+fn unreadable(path: &Path, error: &io::Error) -> anyhow::Error {
+    bad_input(format!("can't read {}: {error}; check the path", path.display()))
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path)
-        .map_err(|error| bad_input(format!("can't read {}: {error}; check the path", path.display())))
+    fs::read(path).map_err(|error| unreadable(path, &error))
+}
+
+/// Refuses a file of over `most` bytes without reading the rest, and ends that message with `fix`.
+pub fn read_at_most(path: &Path, most: u64, fix: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| unreadable(path, &error))? as u64 > most {
+        return Err(bad_input(format!("{} is larger than {}; {fix}", path.display(), HumanBytes(most))));
+    }
+    Ok(bytes)
 }
 
 /// Reads a file, and expands it if it is gzipped.

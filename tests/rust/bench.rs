@@ -143,6 +143,36 @@ fn the_same_command_again_does_only_what_is_missing_or_damaged() {
 }
 
 #[test]
+fn cut_predictions_and_another_runs_record_are_named_and_made_again() {
+    let desk = Desk::with(GRID);
+    stdout_of(&mut desk.bench("--out out"));
+    let outcomes = desk.outcomes("out");
+    let [cut, replaced, other] = [0, 1, 2].map(|place| desk.path("out/runs").join(&outcomes[place].0));
+    let [replaced, other] = [replaced, other].map(|path| path.with_extension("").with_extension("json"));
+    write(cut.clone(), &fs::read(&cut).unwrap()[..100]);
+    fs::copy(other, &replaced).unwrap();
+    let named = |path: &Path| format!("{} is damaged", path.file_name().unwrap().display());
+
+    assert!(finish(&mut desk.command("report out")).1.contains(&named(&replaced)));
+    let (status, said) = finish(&mut desk.bench("--out out"));
+    assert!(status == Some(0) && said.contains(&named(&cut)) && said.contains(&named(&replaced)), "{said}");
+    assert_eq!(desk.outcomes("out"), outcomes);
+}
+
+#[test]
+fn a_suite_a_plan_or_a_config_that_is_too_large_or_too_deep_is_refused_by_its_name() {
+    let desk = Desk::with(&"# A long remark.\n".repeat(20_000));
+    assert!(refusal_of(&mut desk.bench("--dry-run")).contains("grid.toml is larger than 256"));
+    write(desk.path("deep.json"), "[".repeat(100_000).as_bytes());
+    fs::File::create(desk.path("large.json")).unwrap().set_len((64 << 20) + 1).unwrap();
+    for command in ["run --config", "bench --dry-run"] {
+        let refusal = |file: &str| refusal_of(desk.command(command).arg(file));
+        assert!(refusal("large.json").contains("large.json is larger than 64"));
+        assert!(refusal("deep.json").contains("deep.json"));
+    }
+}
+
+#[test]
 fn other_data_or_weights_under_the_same_name_are_run_anew_and_a_move_is_not() {
     let desk = Desk::with("data = 'photos'\nmodel = 'own.safetensors'\nmethod = 'source'");
     let mut weights = fs::read(in_repository("native/starter/resnet.safetensors")).unwrap();

@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{effort, training};
+use crate::failure::tell;
 use crate::inputs::{Inputs, Started};
 use crate::results::{Folder, Identity, Run};
 use crate::store::Store;
@@ -90,6 +91,12 @@ impl Resolver<'_> {
         config
     }
 
+    /// A run with a damaged file counts as missing, so that it is made again.
+    fn is_done(&self, key: &str, config: &Config) -> bool {
+        let is_done = self.folder.map_or(Ok(false), |folder| folder.is_done(key, config));
+        is_done.inspect_err(|error| tell(&format!("warning: {error:#}"))).unwrap_or(false)
+    }
+
     async fn job(&self, run: &Run, shared: &mut Shared) -> Result<Job> {
         let mut started = shared.inputs.start(self.store, self.config(run), None)?;
         if let Some(order) = run.domain_order {
@@ -100,7 +107,7 @@ impl Resolver<'_> {
         let identity =
             Identity { version: env!("CARGO_PKG_VERSION").into(), checksums, examples: run.examples };
         let key = identity.key(&config);
-        let (is_done, mut seconds) = (self.folder.is_some_and(|folder| folder.is_done(&key)), 0.0);
+        let (is_done, mut seconds) = (self.is_done(&key, &config), 0.0);
         if !is_done {
             let forward = match shared.forward_seconds {
                 Some(known) => known,

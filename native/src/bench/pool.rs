@@ -172,7 +172,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn end(&mut self, job: &Job, outcome: Result<()>) {
-        let record = outcome.and_then(|()| self.folder.record(&job.key));
+        let record = outcome.and_then(|()| self.folder.record(&job.key, &job.config));
         let mut verdict = match &record {
             Ok(record) => {
                 let error = record

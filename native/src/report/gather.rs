@@ -34,7 +34,9 @@ impl<'a> Results<'a> {
         for run in &plan.runs {
             let place = (run.stream.as_str(), run.row.as_str());
             let record = folder.outcome(&run.slot()).and_then(|outcome| match outcome {
-                Some(Outcome::Done(key)) => folder.record(&key).map(|record| Some((key, record))),
+                Some(Outcome::Done(key)) => {
+                    folder.record(&key, &run.config).map(|record| Some((key, record)))
+                }
                 Some(Outcome::Failed(why)) => Err(anyhow::anyhow!("failed: {why}")),
                 None => Ok(None),
             });

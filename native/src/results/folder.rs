@@ -4,16 +4,21 @@
 //! So any number of workers can share a folder, and copies of one can be merged.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use driftwise_engine::Config;
+use flate2::read::GzDecoder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FORMAT, Plan, Record, slug};
+use super::{FORMAT, MOST_BYTES, Plan, Record, slug};
 use crate::failure::bad_input;
 use crate::files::{self, create_folder, write_if_changed};
+
+const REMAKE: &str = "running its suite remakes it";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Folder(PathBuf);
@@ -81,13 +86,29 @@ impl Folder {
         self.record_path(key).with_extension("jsonl.gz")
     }
 
-    pub fn record(&self, key: &str) -> Result<Record> {
-        read_json(&self.record_path(key))
+    /// `config` is that of the run that is wanted, with or without its defaults.
+    pub fn record(&self, key: &str, config: &Config) -> Result<Record> {
+        let path = self.record_path(key);
+        let record: Record = read_json(&path)?;
+        let own = &record.summary.config;
+        if own.method == config.method && own.seed == config.seed {
+            Ok(record)
+        } else {
+            Err(damaged(&path, "it holds another run"))
+        }
     }
 
-    /// A damaged record counts as missing, so that its run is made again.
-    pub fn is_done(&self, key: &str) -> bool {
-        self.predictions_path(key).exists() && self.record(key).is_ok()
+    /// The error names a file of the run that is there but damaged.
+    pub fn is_done(&self, key: &str, config: &Config) -> Result<bool> {
+        let path = self.predictions_path(key);
+        if !path.exists() || !self.record_path(key).exists() {
+            return Ok(false);
+        }
+        self.record(key, config)?;
+        // gzip ends with a checksum.
+        let unpacked =
+            File::open(&path).and_then(|file| io::copy(&mut GzDecoder::new(file), &mut io::sink()));
+        unpacked.map(|_| true).map_err(|error| damaged(&path, error))
     }
 
     pub fn set_outcome(&self, slot: &str, outcome: Outcome) -> Result<()> {
@@ -116,15 +137,17 @@ impl Folder {
     }
 }
 
+fn damaged(path: &Path, why: impl std::fmt::Display) -> anyhow::Error {
+    bad_input(format!("{} is damaged ({why}); {REMAKE}", path.display()))
+}
+
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let damaged = |error: serde_json::Error| {
-        bad_input(format!("{} is damaged ({error}); run its suite again to remake it", path.display()))
-    };
-    let json: Value = serde_json::from_slice(&files::read(path)?).map_err(damaged)?;
+    let bytes = files::read_at_most(path, MOST_BYTES, REMAKE)?;
+    let json: Value = serde_json::from_slice(&bytes).map_err(|error| damaged(path, error))?;
     match json["format"].as_u64() {
         Some(format) if format > FORMAT.into() => {
             Err(bad_input(format!("{} is in format {format}; upgrade driftwise to open it", path.display())))
         }
-        _ => serde_json::from_value(json).map_err(damaged),
+        _ => serde_json::from_value(json).map_err(|error| damaged(path, error)),
     }
 }

@@ -26,7 +26,8 @@ const SPELLINGS: [(&str, &str); 7] = [
     ("scenarios", "scenario"),
     ("users", "user"),
 ];
-const MOST_REPEATS: u64 = 1000;
+/// That one key may take.
+const MOST_VALUES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
@@ -74,8 +75,8 @@ pub fn choices(key: &str, value: Value, level: Level) -> Result<Vec<Value>, Stri
     let is_a_list = ["shifts", "domains"].contains(&key);
     let mut values: Vec<Value> = match value {
         Value::Number(count) if ["seeds", "orders"].contains(&key) => {
-            let count = count.as_u64().filter(|count| (1..=MOST_REPEATS).contains(count));
-            (0..count.ok_or(format!("give a count from 1 to {MOST_REPEATS}"))?).map(Value::from).collect()
+            let count = count.as_u64().filter(|count| (1..=MOST_VALUES as u64).contains(count));
+            (0..count.ok_or(format!("give a count from 1 to {MOST_VALUES}"))?).map(Value::from).collect()
         }
         _ if key == "orders" => {
             return Err(
@@ -84,6 +85,9 @@ pub fn choices(key: &str, value: Value, level: Level) -> Result<Vec<Value>, Stri
             );
         }
         Value::Array(values) if values.is_empty() => return Err("the list is empty; leave it out".into()),
+        Value::Array(values) if values.len() > MOST_VALUES => {
+            return Err(format!("the list has over {MOST_VALUES} values; shorten it"));
+        }
         Value::Array(values) if !is_a_list || values.iter().any(Value::is_array) => values,
         value => vec![value],
     };

@@ -21,6 +21,8 @@ pub struct Layer {
 
 #[derive(Default)]
 pub struct Suite {
+    /// What messages call it.
+    pub file: String,
     pub summary: String,
     pub shared: Layer,
     pub streams: Vec<Layer>,

@@ -31,6 +31,7 @@ const BUILT_IN: &[(&str, &str)] = suites!(
 );
 /// The papers' streams, which any suite can start from with `like`.
 const STREAMS: &str = include_str!("../../../suites/streams.toml");
+const MOST_BYTES: u64 = 256 << 10;
 
 #[derive(Serialize)]
 pub struct Listed {
@@ -63,7 +64,7 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
             )))
         };
     }
-    let bytes = files::read(path)?;
+    let bytes = files::read_at_most(path, MOST_BYTES, "give a suite's TOML file, or split it into several")?;
     // Notepad writes a byte-order mark, and PowerShell UTF-16.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {

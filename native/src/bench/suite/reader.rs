@@ -12,15 +12,20 @@ use super::layer::{Layer, Suite};
 use crate::failure::bad_input;
 use crate::results::FORMAT;
 
+/// Of tables and lists inside each other. The parser's own bound lets a file overflow the stack.
+const MOST_DEPTH: usize = 16;
+
 struct Reader<'a> {
-    text: &'a str,
+    /// Where each line ends.
+    line_ends: Vec<usize>,
     file: &'a str,
 }
 
 /// `file` is what messages call it.
 pub fn read(text: &str, file: &str) -> Result<Suite> {
-    let reader = Reader { text, file };
+    let reader = Reader { line_ends: text.match_indices('\n').map(|(end, _)| end).collect(), file };
     let mut table = DeTable::parse(text).map_err(|error| reader.not_toml(&error, 0..0))?.into_inner();
+    table.values().try_for_each(|value| reader.check_depth(value, 1))?;
     let mut take = |key: &str| table.remove(key);
     if let Some(format) = take("format") {
         let span = format.span();
@@ -31,6 +36,7 @@ pub fn read(text: &str, file: &str) -> Result<Suite> {
     let [summary, streams, rows, published, figures] =
         ["summary", "stream", "row", "published", "figure"].map(take);
     Ok(Suite {
+        file: file.to_owned(),
         summary: summary.map(|value| reader.typed(value)).transpose()?.unwrap_or_default(),
         streams: reader.layers(streams, Level::Stream)?,
         rows: reader.layers(rows, Level::Row)?,
@@ -42,8 +48,7 @@ pub fn read(text: &str, file: &str) -> Result<Suite> {
 
 impl Reader<'_> {
     fn place(&self, span: Range<usize>) -> String {
-        let before = self.text.get(..span.start).unwrap_or_default();
-        format!("{}, line {}", self.file, before.matches('\n').count() + 1)
+        format!("{}, line {}", self.file, self.line_ends.partition_point(|end| *end < span.start) + 1)
     }
 
     fn refuse(&self, span: Range<usize>, why: impl std::fmt::Display) -> anyhow::Error {
@@ -52,6 +57,18 @@ impl Reader<'_> {
 
     fn not_toml(&self, error: &toml::de::Error, otherwise: Range<usize>) -> anyhow::Error {
         self.refuse(error.span().unwrap_or(otherwise), error.message())
+    }
+
+    fn check_depth(&self, value: &Spanned<DeValue>, depth: usize) -> Result<()> {
+        let check = |inner| self.check_depth(inner, depth + 1);
+        match value.get_ref() {
+            _ if depth > MOST_DEPTH => {
+                Err(self.refuse(value.span(), format!("this is nested over {MOST_DEPTH} deep; flatten it")))
+            }
+            DeValue::Table(table) => table.values().try_for_each(check),
+            DeValue::Array(list) => list.iter().try_for_each(check),
+            _ => Ok(()),
+        }
     }
 
     fn typed<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {

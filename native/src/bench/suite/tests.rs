@@ -115,3 +115,20 @@ fn the_small_scale_trains_nothing_and_needs_no_corrupted_set() {
         }
     }
 }
+
+#[test]
+fn a_suite_past_a_limit_is_refused_by_its_name() {
+    let list = |count: usize| format!("{:?}", Vec::from_iter(1..=count));
+    let deep = format!("{}small = {{", "small.".repeat(40)).repeat(40) + "limit = 1" + &"}".repeat(40);
+    for (more, wanted) in [
+        (deep, "own.toml, line 3: this is nested over 16 deep"),
+        (format!("batch = {}", list(1001)), "own.toml, line 3: `batch`: the list has over 1000 values"),
+        (format!("limit = {0}\nrounds = {0}", list(1000)), "own.toml: the suite has over 10000 runs"),
+        (format!("batch = {0}\nsettings.steps = {0}", list(101)), "own.toml: the suite has over 10000 runs"),
+        ("seeds = 1000\norders = 6".into(), "own.toml: the suite has over 10000 runs"),
+    ] {
+        let found = own(&format!("data = 'a'\nmethod = 'tent'\n{more}")).err().unwrap().to_string();
+        assert!(found.starts_with(wanted), "{found}");
+    }
+    assert_eq!(own("data = 'a'\nmethod = 'tent'\nseeds = 1000\norders = 5").unwrap().runs.len(), 10_000);
+}

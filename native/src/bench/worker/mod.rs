@@ -56,7 +56,7 @@ pub async fn work() -> Result<()> {
     });
 
     let Some(_lock) = folder.lock(&job.key, order.wait)? else { return signal(Signal::Busy) };
-    if folder.is_done(&job.key) {
+    if folder.is_done(&job.key, &job.config).unwrap_or(false) {
         return Ok(());
     }
     let mut bench = Workbench::open(folder, &job.key)?;
@@ -85,7 +85,8 @@ async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<(Session, SoFar)>
         Ok(None) => (start(None)?, SoFar::default()),
         Err(error) => {
             signal(Signal::Warning(format!(
-                "it starts afresh, as its saved state can't be used ({error:#})"
+                "it starts afresh, as {} can't be used ({error:#})",
+                bench.state_path().display()
             )))?;
             (start(None)?, SoFar::default())
         }

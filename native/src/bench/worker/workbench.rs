@@ -61,8 +61,12 @@ impl<'a> Workbench<'a> {
         format!("can't write {}", self.path.join(PREDICTIONS).display())
     }
 
+    pub fn state_path(&self) -> PathBuf {
+        self.path.join(STATE)
+    }
+
     pub fn saved(&self) -> Result<Option<(SoFar, Vec<u8>)>> {
-        let path = self.path.join(STATE);
+        let path = self.state_path();
         if !path.exists() {
             return Ok(None);
         }
@@ -88,7 +92,7 @@ impl<'a> Workbench<'a> {
     pub fn save(&self, so_far: &SoFar, snapshot: &[u8]) -> Result<()> {
         self.predictions.sync_all().with_context(|| self.unwritable())?;
         let line = serde_json::to_string(so_far)? + "\n";
-        Staged::new(&self.path.join(STATE))?
+        Staged::new(&self.state_path())?
             .commit_with(|file| file.write_all(line.as_bytes()).and_then(|()| file.write_all(snapshot)))
     }
 

@@ -65,7 +65,7 @@ pub fn routes(site: PathBuf, arguments: Arguments, compute: &Compute, access: &A
     let manifest = serde_json::from_slice::<Manifest>(&files::read(&site.join(MANIFEST))?).ok();
     let mut manifest = manifest
         .filter(|own| own.format == Manifest::FORMAT)
-        .ok_or_else(|| unfit("is of another release"))?;
+        .ok_or_else(|| unfit(&format!("has a {MANIFEST} that is damaged, or of another release")))?;
     manifest.hosting =
         Hosting { engine: arguments.is_native(), classroom: arguments.classroom, is_student: false };
 

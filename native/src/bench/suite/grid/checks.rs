@@ -21,7 +21,7 @@ impl Grid<'_> {
         for (layer, methods) in layers {
             if methods.is_empty() {
                 let place =
-                    Some(layer.place_of("")).filter(|place| !place.is_empty()).unwrap_or(&self.plan.name);
+                    Some(layer.place_of("")).filter(|place| !place.is_empty()).unwrap_or(&self.suite.file);
                 return Err(bad_input(format!(
                     "{place}: no method is named; add method = \"tent\", or a list"
                 )));

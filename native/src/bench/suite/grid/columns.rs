@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::unknown_name;
 use serde_json::Value;
 
-use super::{Column, Grid, points};
+use super::{Column, Grid};
 use crate::bench::suite::keys::STREAM_KEYS;
 use crate::bench::suite::layer::{Layer, texts};
 use crate::bench::suite::names::{Point, name};
@@ -25,7 +25,8 @@ impl<'a> Grid<'a> {
         let plain = self.values(&layers, &[]);
         let (template, tags) = (texts(&plain, "name").pop(), texts(&plain, "tags"));
         let known_as: Vec<String> = template.iter().cloned().chain(own.texts("like")).chain(tags).collect();
-        let (points, mut shown) = points(&self.values(&layers, &known_as), |key| STREAM_KEYS.contains(&key))?;
+        let (points, mut shown) =
+            self.points(&self.values(&layers, &known_as), |key| STREAM_KEYS.contains(&key))?;
         if template.is_none() {
             shown.extend(own.values.keys().cloned());
         }
@@ -37,7 +38,7 @@ impl<'a> Grid<'a> {
             let no_data = || {
                 bad_input(format!(
                     "{}: no data is named; add data = \"NAME\"",
-                    place.unwrap_or(&self.plan.name)
+                    place.unwrap_or(&self.suite.file)
                 ))
             };
             let data = point.get("data").and_then(Value::as_str).ok_or_else(no_data)?.to_owned();

@@ -18,7 +18,7 @@ use crate::failure::bad_input;
 use crate::results::{FORMAT, Plan, Scale, Stream};
 
 const SOURCE: &str = "source";
-const MOST_RUNS: usize = 100_000;
+const MOST_RUNS: usize = 10_000;
 
 /// What the command line changes about a suite.
 #[derive(Default, PartialEq)]
@@ -78,33 +78,13 @@ pub fn expand(
     let mut columns = Vec::new();
     for stream in streams {
         columns.extend(grid.columns(stream, known)?);
+        grid.check_count(columns.len())?;
     }
     grid.check_names(&columns, rows)?;
     for column in &columns {
         grid.add_column(column, rows)?;
     }
     Ok(grid.plan)
-}
-
-/// Every way to take one value of each key, with the keys that have several.
-fn points(values: &Values, is_wanted: impl Fn(&str) -> bool) -> Result<(Vec<Point>, Vec<String>)> {
-    let (mut points, mut varied) = (vec![Point::new()], Vec::new());
-    for (key, choices) in values.iter().filter(|(key, _)| is_wanted(key)) {
-        check_count(points.len() * choices.len())?;
-        let with = |point: &Point, value: &Value| {
-            point.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
-        };
-        points = points.iter().flat_map(|point| choices.iter().map(|value| with(point, value))).collect();
-        varied.extend((choices.len() > 1).then(|| key.clone()));
-    }
-    Ok((points, varied))
-}
-
-fn check_count(runs: usize) -> Result<()> {
-    match runs {
-        ..=MOST_RUNS => Ok(()),
-        _ => Err(bad_input(format!("the suite has over {MOST_RUNS} runs; shorten its lists"))),
-    }
 }
 
 fn has_setting(method: &MethodInfo, key: &str) -> bool {
@@ -116,6 +96,30 @@ impl<'a> Grid<'a> {
         let mut values = Values::new();
         layers.iter().for_each(|layer| layer.apply(&mut values, self.plan.scale, names));
         values
+    }
+
+    /// Every way to take one value of each key, with the keys that have several.
+    fn points(&self, values: &Values, is_wanted: impl Fn(&str) -> bool) -> Result<(Vec<Point>, Vec<String>)> {
+        let (mut points, mut varied) = (vec![Point::new()], Vec::new());
+        for (key, choices) in values.iter().filter(|(key, _)| is_wanted(key)) {
+            self.check_count(points.len() * choices.len())?;
+            let with = |point: &Point, value: &Value| {
+                point.clone().into_iter().chain([(key.clone(), value.clone())]).collect()
+            };
+            points = points.iter().flat_map(|point| choices.iter().map(|value| with(point, value))).collect();
+            varied.extend((choices.len() > 1).then(|| key.clone()));
+        }
+        Ok((points, varied))
+    }
+
+    fn check_count(&self, runs: usize) -> Result<()> {
+        if runs > MOST_RUNS {
+            return Err(bad_input(format!(
+                "{}: the suite has over {MOST_RUNS} runs; shorten its lists, take fewer seeds, or split it",
+                self.suite.file
+            )));
+        }
+        Ok(())
     }
 
     fn methods(&self, row: &Layer) -> Vec<&MethodInfo> {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use driftwise_protocol::MethodInfo;
 
-use super::{Column, Grid, SOURCE, has_setting, points};
+use super::{Column, Grid, SOURCE, has_setting};
 use crate::bench::suite::keys::{OF_STREAMS, ROW_KEYS, SETTING, STREAM_KEYS};
 use crate::bench::suite::layer::Layer;
 use crate::bench::suite::names::{name, name_without};
@@ -27,8 +27,8 @@ impl Grid<'_> {
                 STREAM_KEYS.into_iter().chain(OF_STREAMS).filter(|key| !layer.values.contains_key(*key));
             if let Some(key) = fixed.find(|key| values.get(*key) != of_stream.get(*key)) {
                 return Err(bad_input(format!(
-                    "{}: `{key}` can't be changed under `on` for {} alone, as all rows meet the same samples",
-                    column.name, method.name
+                    "{}: {}: `{key}` can't be changed under `on` for {} alone, as all rows meet the same samples",
+                    self.suite.file, column.name, method.name
                 )));
             }
             let is_wanted = |key: &str| match key {
@@ -37,7 +37,7 @@ impl Grid<'_> {
                 _ if method.name == SOURCE => key == "batch" && values[key].len() == 1,
                 _ => ROW_KEYS[1..].contains(&key) || has_setting(method, key),
             };
-            let (points, mut shown) = points(&values, is_wanted)?;
+            let (points, mut shown) = self.points(&values, is_wanted)?;
             let varied = shown.clone();
             let template = match layer.texts("name").pop() {
                 Some(own) if methods.len() > 1 && !own.contains("{method}") => {

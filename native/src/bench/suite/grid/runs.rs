@@ -6,7 +6,7 @@ use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Column, Grid, check_count};
+use super::{Column, Grid};
 use crate::bench::suite::keys::SETTING;
 use crate::bench::suite::layer::Values;
 use crate::bench::suite::names::Point;
@@ -80,7 +80,7 @@ impl Grid<'_> {
         if let Some(train) = &mut run.train {
             [&mut train.data, &mut train.base].into_iter().for_each(|word| self.anchor(word));
         }
-        check_count(self.plan.runs.len() + seeds.len() * orders.len())?;
+        self.check_count(self.plan.runs.len() + seeds.len() * orders.len())?;
         for seed in seeds {
             run.config.seed = seed;
             self.plan.runs.extend(orders.iter().map(|order| Run { domain_order: *order, ..run.clone() }));
