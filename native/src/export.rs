@@ -1,7 +1,6 @@
 //! `driftwise export`: a snapshot's adapted model, as a folder that its own library loads.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,7 +9,7 @@ use driftwise_engine::{Compute, Session};
 use serde_json::{Value, json};
 
 use crate::failure::{bad_input, tell};
-use crate::files::{self, Staged};
+use crate::files;
 use crate::inputs::Snapshot;
 use crate::store::{ModelParts, Store, companions, open_model};
 
@@ -38,7 +37,7 @@ enum Kind {
 type Files = BTreeMap<&'static str, Vec<u8>>;
 
 pub async fn export(Arguments { snapshot, out, model }: &Arguments) -> Result<()> {
-    if out.is_file() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some()) {
+    if files::is_in_use(out) {
         return Err(bad_input(format!(
             "{} is not written over; give --out a new or empty folder",
             out.display()
@@ -122,5 +121,5 @@ fn edit<T>(files: &mut Files, name: &'static str, change: impl FnOnce(&mut Value
 fn write(out: &Path, contents: &Files) -> Result<()> {
     files::create_folder(out)?;
     let (config, others): (Vec<_>, Vec<_>) = contents.iter().partition(|(name, _)| **name == CONFIG);
-    others.into_iter().chain(config).try_for_each(|(name, bytes)| Staged::new(&out.join(name))?.commit(bytes))
+    others.into_iter().chain(config).try_for_each(|(name, bytes)| files::write(&out.join(name), bytes))
 }

@@ -16,7 +16,7 @@ pub fn bad_input(message: impl Into<String>) -> anyhow::Error {
 
 pub fn report(error: anyhow::Error) -> ExitCode {
     // The reader of a closed pipe has all that it wants.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
     if error.is::<Interrupted>() {
@@ -32,6 +32,10 @@ pub fn report(error: anyhow::Error) -> ExitCode {
         None => cause.is::<BadInput>(),
     });
     ExitCode::from(if is_bad_input { 2 } else { 1 })
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 pub fn is_disk_full(error: &io::Error) -> bool {

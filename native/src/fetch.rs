@@ -19,7 +19,8 @@ pub fn fetch(arguments: &Arguments) -> Result<()> {
     for name in &arguments.names {
         let place =
             store::fetch(&store, name)?.map_or("built in".to_owned(), |path| path.display().to_string());
-        writeln!(io::stdout(), "{name}: {place}")?;
+        // A closed pipe must not keep the later names from being fetched.
+        let _ = writeln!(io::stdout(), "{name}: {place}");
     }
     Ok(())
 }

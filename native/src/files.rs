@@ -57,7 +57,6 @@ pub struct Staged<'a> {
 }
 
 impl<'a> Staged<'a> {
-    /// Fails at once if the place can't be written, which is better than after an hour's work.
     pub fn new(path: &'a Path) -> Result<Self> {
         Self::by_way_of(
             path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")),
@@ -88,6 +87,21 @@ impl<'a> Staged<'a> {
     }
 }
 
+/// Fails now, which is better than after an hour's work. It leaves nothing for a kill to strand.
+pub fn check_writable(path: &Path) -> Result<()> {
+    Staged::new(path).map(drop)
+}
+
+/// Writes all of the file or none of it.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    Staged::new(path)?.commit(bytes)
+}
+
+/// Whether there is a file at the path, or a folder with anything in it.
+pub fn is_in_use(path: &Path) -> bool {
+    path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+}
+
 /// Whether two paths lead to one file, however they are spelled.
 pub fn is_same(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
     let (a, b) = (a.as_ref(), b.as_ref());
@@ -96,7 +110,7 @@ pub fn is_same(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
 
 /// What is already there needs no free space.
 pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { Staged::new(path)?.commit(bytes) }
+    if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { write(path, bytes) }
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {

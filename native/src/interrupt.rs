@@ -1,6 +1,8 @@
 //! Ctrl-C and SIGTERM as a request to stop in good order.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -36,15 +38,20 @@ pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
 }
 
 /// From now on the first signal only sets [`is_requested`]. A second ends the process.
-pub fn watch() -> Result<()> {
+/// `unit` is what the caller finishes before it looks.
+pub fn watch(unit: &'static str) -> Result<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let first = runtime.block_on(async { signal() })?;
     std::thread::spawn(move || {
         runtime.block_on(async {
             first.await;
             let second = signal();
-            IS_REQUESTED.store(true, Ordering::Relaxed);
-            tell("Stopping after this batch. Ctrl-C again stops at once.");
+            request();
+            tell(&format!("Stopping after this {unit}. Ctrl-C again stops at once."));
             if let Ok(second) = second {
                 second.await;
                 std::process::exit(STATUS.into());
@@ -54,6 +61,26 @@ pub fn watch() -> Result<()> {
     Ok(())
 }
 
+/// As the first signal does.
+pub fn request() {
+    IS_REQUESTED.store(true, Ordering::Relaxed);
+}
+
 pub fn is_requested() -> bool {
     IS_REQUESTED.load(Ordering::Relaxed)
+}
+
+/// How a command ends once it has kept what it had.
+pub fn check() -> Result<()> {
+    if is_requested() { Err(Interrupted.into()) } else { Ok(()) }
+}
+
+/// Waits for what another thread sends. `None` once that thread has ended, or at a request to stop.
+pub fn receive<T>(receiver: &Receiver<T>) -> Option<T> {
+    loop {
+        match receiver.recv_timeout(Duration::from_millis(100)) {
+            Err(RecvTimeoutError::Timeout) if !is_requested() => {}
+            received => return received.ok(),
+        }
+    }
 }

@@ -107,6 +107,15 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Sends what Ctrl-C does, to this process alone. Gives its standard output, once it has stopped for that.
+#[cfg(unix)]
+pub fn interrupt(child: std::process::Child) -> String {
+    stdout_of(Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())));
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 /// The exit status and standard error.
 fn finish(command: &mut Command) -> (Option<i32>, String) {
     let output = command.output().unwrap();
@@ -208,6 +217,19 @@ fn a_killed_run_goes_on_from_its_snapshot_to_the_same_predictions() {
     assert!(status == Some(0) && said.contains("UiTTA, seed 0 goes on from sample"), "{said}");
     assert_eq!(desk.outcomes("out"), desk.outcomes("whole"));
     assert!(desk.files("out/work", "").is_empty());
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_saves_the_run_in_hand_and_reports_those_that_are_done() {
+    let desk = Desk::with(LONG);
+    let child = desk.bench("--out out").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let asks = |lines: &Vec<u8>| String::from_utf8_lossy(lines).contains(r#""asked":true"#);
+    wait_until("a question", || desk.files("out/work", ".jsonl").values().any(asks));
+    interrupt(child);
+    assert!(desk.text("out/report.md").contains("1 of 2 runs have no result yet"));
+    let (status, said) = finish(&mut desk.bench("--out out"));
+    assert!(status == Some(0) && said.contains("UiTTA, seed 0 goes on from sample"), "{said}");
 }
 
 #[test]

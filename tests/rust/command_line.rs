@@ -283,3 +283,40 @@ fn a_trained_adapter_has_learned_its_data_and_the_class_rate_moves_only_its_bias
         0.0
     );
 }
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_keeps_the_corrupted_copies_that_are_whole() {
+    use crate::bench::{Desk, interrupt, wait_until};
+    let desk = Desk::with("");
+    let child =
+        desk.command("corrupt --data starter-images --out out").stderr(Stdio::null()).spawn().unwrap();
+    wait_until("a copy", || !desk.files("out", ".png").is_empty());
+    interrupt(child);
+    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 15);
+    let [first, last] =
+        ["gaussian_noise/1", "jpeg_compression/5"].map(|name| desk.files(&format!("out/{name}"), ".png"));
+    assert!(!first.is_empty() && first.keys().eq(last.keys()));
+}
+
+#[test]
+fn a_closed_pipe_is_silent() {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path().join("own.toml"), b"data = 'starter-images'\nlimit = 4\nmethod = 'norm'");
+    stdout_of(driftwise("bench own.toml --device cpu --out out").current_dir(&folder));
+    for words in [
+        "list",
+        "completions bash",
+        "doctor --device cpu",
+        "fetch starter-images",
+        "run --device cpu --limit 4",
+        "compare --device cpu --limit 4 --methods norm",
+        "bench own.toml --device cpu --dry-run",
+        "report out",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = driftwise(words).current_dir(&folder).stdout(writer).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{words}: {output:?}");
+    }
+}

@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+#[cfg(unix)]
+use crate::bench::{interrupt, wait_until};
 use crate::support::*;
 
 #[test]
@@ -17,12 +19,8 @@ fn a_run_that_is_interrupted_and_resumed_ends_as_one_that_was_not() {
     let flags = "--data starter-images --shift fog --limit 1500 --batch 20 --method uitta --set steps=2";
     let child =
         run(flags).args(["--save", "run", "--predictions", "parts.jsonl"]).stdout(Stdio::null()).spawn();
-    while fs::read(work.path().join("parts.jsonl")).unwrap_or_default().is_empty() {
-        std::thread::yield_now();
-    }
-    let mut child = child.unwrap();
-    stdout_of(Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())));
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    wait_until("a prediction", || !fs::read(work.path().join("parts.jsonl")).unwrap_or_default().is_empty());
+    interrupt(child.unwrap());
     assert!(json_lines(&work.path().join("parts.jsonl")).len() < 1500);
 
     let resumed =
@@ -73,4 +71,17 @@ fn a_run_that_waits_for_input_stops_when_told_to_and_saves() {
     }
     stdout_of(Command::new("sh").arg("-c").arg(format!("kill {}", child.id())));
     assert!(child.wait().unwrap().code() == Some(130) && work.path().join("run").exists());
+}
+
+#[test]
+#[cfg(unix)]
+fn a_run_that_waits_for_an_answer_stops_at_ctrl_c_and_saves() {
+    let work = tempfile::tempdir().unwrap();
+    let screen = work.path().join("screen");
+    let mut run = driftwise("run --json --device cpu --method uitta --user terminal --batch 2 --save run");
+    run.current_dir(&work).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = run.stderr(fs::File::create(&screen).unwrap()).spawn().unwrap();
+    let _keyboard = child.stdin.take();
+    wait_until("a question", || String::from_utf8_lossy(&fs::read(&screen).unwrap()).contains("[s]kip"));
+    assert!(interrupt(child).contains("The run stopped after") && work.path().join("run").exists());
 }

@@ -20,11 +20,11 @@ pub use suite::built_in_suites;
 pub use worker::{WORKER_COMMAND, work};
 
 use crate::device::open_device;
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, is_closed_pipe, tell};
 use crate::flags::numbers::count;
-use crate::report;
 use crate::results::{Folder, Plan, Run, Scale};
 use crate::store::Store;
+use crate::{interrupt, report};
 use needs::Needs;
 
 #[derive(clap::Args)]
@@ -140,11 +140,14 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
     let failed = pool::run_all(&jobs, &folder, &workers, arguments.save_every)?;
     // Other shards may still be running.
     let reported = if arguments.shard.is_none() { show_report(&plan, &folder) } else { Ok(()) };
-    if failed > 0 {
-        reported.unwrap_or_else(|error| tell(&format!("warning: {error:#}")));
-        bail!("{failed} of {} runs failed; the same command tries those again", jobs.len());
+    if failed == 0 && !interrupt::is_requested() {
+        return reported;
     }
-    reported
+    if let Some(error) = reported.err().filter(|error| !is_closed_pipe(error)) {
+        tell(&format!("warning: {error:#}"));
+    }
+    interrupt::check().inspect_err(|_| tell("Stopped. The same command goes on from here."))?;
+    bail!("{failed} of {} runs failed; the same command tries those again", jobs.len())
 }
 
 fn show_report(plan: &Plan, folder: &Folder) -> Result<()> {

@@ -14,6 +14,7 @@ use super::jobs::Job;
 use super::worker::{Order, Signal, WORKER_COMMAND};
 use crate::device::threads;
 use crate::failure::tell;
+use crate::interrupt;
 use crate::progress::Progress;
 use crate::results::{Folder, Outcome};
 
@@ -47,8 +48,9 @@ enum News {
     Ended(Result<()>),
 }
 
-/// Gives how many failed.
+/// Gives how many failed. At Ctrl-C the running jobs save their state, and no others start.
 pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64) -> Result<usize> {
+    interrupt::watch("batch")?;
     let mut ledger = Ledger::open(jobs, folder)?;
     let queue = Mutex::new(ledger.open.values().map(|open| (open.place, false)).collect::<VecDeque<_>>());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
@@ -58,13 +60,16 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64
         for environment in &workers.0 {
             let (sender, program) = (sender.clone(), &program);
             scope.spawn(move || {
-                for (place, wait) in std::iter::from_fn(|| queue().pop_front()) {
+                for (place, wait) in
+                    std::iter::from_fn(|| queue().pop_front()).take_while(|_| !interrupt::is_requested())
+                {
                     // The receiver lives until every sender is gone.
                     let send = |news| drop(sender.send((place, news)));
                     let order = Order { job: jobs[place].clone(), folder: folder.clone(), wait, save_every };
                     match run_one(program, environment, &order, |signal| send(News::Signal(signal))) {
                         // Another worker has it. Once the rest is done, wait for that one, or take over from it.
                         Ok(false) => queue().push_back((place, true)),
+                        Err(_) if interrupt::is_requested() => {}
                         outcome => send(News::Ended(outcome.map(drop))),
                     }
                 }
@@ -97,6 +102,10 @@ fn run_one(
     let sent = writeln!(input, "{}", serde_json::to_string(order)?);
     let (mut is_busy, mut said) = (false, Vec::new());
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
+        if interrupt::is_requested() {
+            // The signal may have reached this process alone. A worker that has ended needs no telling.
+            let _ = writeln!(input);
+        }
         match serde_json::from_slice(&line) {
             Ok(Signal::Busy) => is_busy = true,
             Ok(signal) => forward(signal),
@@ -108,6 +117,7 @@ fn run_one(
         status if status.code().is_none() => {
             bail!("it was stopped ({status}); if memory ran out, lower --jobs")
         }
+        status if status.code() == Some(interrupt::STATUS.into()) => bail!("it was told to stop"),
         _ => bail!("{}", said.join("\n").trim()),
     }
 }

@@ -89,7 +89,8 @@ pub async fn submit(
             [format!("--job-name={}-{name}", plan.stem()), format!("--output={logs}/{name}-{log}.log")];
         let all = named.into_iter().chain(option("partition", &cluster.partition)).chain(options.to_vec());
         let id = sbatch(all.chain(cluster.sbatch.clone()), command)?;
-        writeln!(io::stdout(), "Submitted job {id}: {name}")?;
+        // A closed pipe must not keep the later jobs from being submitted.
+        let _ = writeln!(io::stdout(), "Submitted job {id}: {name}");
         anyhow::Ok(id)
     };
 

@@ -11,9 +11,10 @@ use driftwise_engine::{Config, Model, Session};
 use driftwise_protocol::{Command, Event, Modality, Task};
 
 use crate::device::open_device;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, tell};
 use crate::flags::{DataFlags, ModelFlags, key_and_value};
 use crate::inputs::{Inputs, LIVE};
+use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
 use crate::store::Store;
 use gain::Pairs;
@@ -58,15 +59,15 @@ fn usual_methods(model: &Model) -> &'static [&'static str] {
 }
 
 pub async fn compare(arguments: &Arguments) -> Result<()> {
-    let (store, mut config, compute);
-    (store, config) = (Store::from_environment()?, Config::default());
+    let (store, mut config) = (Store::from_environment()?, Config::default());
     config.limit = Some(USUAL_LIMIT);
     arguments.model.apply(&mut config);
     arguments.data.apply(&mut config);
     if config.data.as_deref() == Some(LIVE) {
         return Err(bad_input("`compare` plays the data once for each method; save it as a file"));
     }
-    (compute, config.device) = open_device(config.device).await?;
+    let (compute, device) = open_device(config.device).await?;
+    config.device = device;
     let mut inputs = Inputs::open(&store, &config, &compute)?;
     inputs.data = inputs.data.around_labels(config.limit.unwrap_or(USUAL_LIMIT));
     let no_labels = || {
@@ -84,24 +85,30 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
     let specs = if given.is_empty() { usual_methods(&inputs.model) } else { &given };
     let start =
         |spec: &str| inputs.start(&store, with_method(&config, spec)?, None).with_context(|| spec.to_owned());
-    // A mistake in the last one should not wait for the others to run.
+    // A mistake in the last one should not wait for the others to run. No session is kept, as each may
+    // hold a copy of the weights.
     let sizes = specs.iter().map(|spec| Ok(start(spec)?.session.remaining())).collect::<Result<Vec<_>>>()?;
     let (mut progress, mut trials) = (Progress::of_items(sizes.iter().sum()), Vec::new());
+    interrupt::watch("batch")?;
     for spec in specs {
         let session = start(spec)?.translated(&store, &compute).await?;
-        let trial = try_out(spec, session, &mut progress).await?;
+        let Some(trial) = try_out(spec, session, &mut progress).await? else { break };
         if trial.pairs.samples() == 0 {
             return Err(no_labels().context("no labelled sample was drawn; raise --limit"));
         }
         trials.push(trial);
     }
     drop(progress);
+    if trials.len() < specs.len() {
+        tell(&format!("Left out, as they did not finish: {}.", specs[trials.len()..].join(", ")));
+    }
 
-    let is_balanced =
-        arguments.metric.map_or(trials[0].pairs.is_lopsided(), |metric| metric == Metric::Balanced);
+    let first = trials.first().ok_or(Interrupted)?;
+    let is_balanced = arguments.metric.map_or(first.pairs.is_lopsided(), |metric| metric == Metric::Balanced);
     let comparison = Comparison::of(trials, is_balanced, inputs.model.task());
     let report = if arguments.json { serde_json::to_string(&comparison)? } else { comparison.render() };
-    Ok(writeln!(io::stdout(), "{report}")?)
+    writeln!(io::stdout(), "{report}")?;
+    interrupt::check()
 }
 
 fn with_method(config: &Config, spec: &str) -> Result<Config> {
@@ -115,9 +122,13 @@ fn with_method(config: &Config, spec: &str) -> Result<Config> {
     Ok(config)
 }
 
-async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> Result<Trial> {
+/// `None` if Ctrl-C stops it.
+async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> Result<Option<Trial>> {
     let (started, mut pairs) = (Instant::now(), Pairs::default());
     while session.remaining() > 0 {
+        if interrupt::is_requested() {
+            return Ok(None);
+        }
         for event in session.handle(Command::Predict { capacity: None }).await? {
             if let Event::Predicted(report) = event {
                 report.items.iter().for_each(|item| pairs.record(item));
@@ -127,5 +138,5 @@ async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> R
     }
     let mut summary = session.summary();
     summary.seconds = started.elapsed().as_secs_f64();
-    Ok(Trial { name: name.to_owned(), pairs, summary })
+    Ok(Some(Trial { name: name.to_owned(), pairs, summary }))
 }

@@ -1,4 +1,4 @@
-//! The layouts that `driftwise run` reads back. Each takes its name only once it is whole.
+//! The layouts that `driftwise run` reads back. A failure leaves nothing, and Ctrl-C the copies that are whole.
 
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
-use crate::failure::bad_input;
-use crate::files;
+use crate::failure::{bad_input, tell};
 use crate::output::png::png;
 use crate::progress::Progress;
+use crate::{files, interrupt};
 
 pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
     staged(out, |folder| {
@@ -25,6 +25,12 @@ pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
                 fs::write(&path, bytes).with_context(|| format!("can't write {}", path.display()))?;
             }
             progress.advance(1, "corrupting");
+            if interrupt::is_requested() {
+                progress.suspend(|| {
+                    tell(&format!("Only the first {} of {} images are kept.", place + 1, originals.len()))
+                });
+                break;
+            }
         }
         Ok(())
     })
@@ -48,20 +54,28 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
     let first = originals.image(0)?;
     let shape = [5 * originals.len(), first.height, first.width, 3].map(|side| side as u64);
     staged(out, |folder| {
+        let path = |name: &str| folder.join(format!("{name}.npy"));
         let create = |name: &str, shape: &[u64]| {
-            let file = BufWriter::new(File::create(folder.join(format!("{name}.npy")))?);
+            let file = BufWriter::new(File::create(path(name))?);
             npyz::WriteOptions::<u8>::new().default_dtype().shape(shape).writer(file).begin_nd()
         };
         let mut file = create("labels", &shape[..1])?;
         file.extend(labels.repeat(5))?;
         file.finish()?;
         let mut progress = Progress::of_items(5 * originals.len() * ladders.len());
-        for ladder in ladders {
+        for (done, ladder) in ladders.iter().enumerate() {
             let mut file = create(ladder[0].name(), &shape)?;
             for shift in ladder {
                 for place in 0..originals.len() {
                     file.extend(originals.corrupt(place, &originals.image(place)?, shift)?.rgb().flatten())?;
                     progress.advance(1, shift.name());
+                    if interrupt::is_requested() {
+                        progress.suspend(|| {
+                            tell(&format!("Only {done} of {} corruptions are kept.", ladders.len()))
+                        });
+                        drop(file);
+                        return Ok(fs::remove_file(path(shift.name()))?);
+                    }
                 }
             }
             file.finish()?;
@@ -71,10 +85,11 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
 }
 
 fn staged(out: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    if out.is_file() || fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some()) {
+    if files::is_in_use(out) {
         return Err(bad_input(format!("{} is in use; give --out a new or empty folder", out.display())));
     }
     files::create_folder(out)?;
+    interrupt::watch("image")?;
     let staging = tempfile::Builder::new().prefix(".partial").tempdir_in(out);
     let staging =
         staging.map_err(|error| bad_input(format!("can't write in {}: {}", out.display(), error.kind())))?;
@@ -83,5 +98,5 @@ fn staged(out: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let entry = entry?;
         fs::rename(entry.path(), out.join(entry.file_name()))?;
     }
-    Ok(())
+    interrupt::check()
 }

@@ -10,7 +10,7 @@ use image::{DynamicImage, Rgba, RgbaImage};
 
 use super::{Ladder, Originals};
 use crate::failure::bad_input;
-use crate::files::Staged;
+use crate::files;
 use crate::output::png::png;
 
 const TILE: u32 = 128;
@@ -46,7 +46,7 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()
             out.display()
         )));
     }
-    let file = Staged::new(out)?;
+    files::check_writable(out)?;
     let corner =
         |row: usize, column: usize| (MARGIN + column as u32 * (TILE + GAP), row as u32 * (TILE + CAPTION));
     let (width, height) = corner(ladders.len(), group * originals.len());
@@ -70,7 +70,10 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()
         }
     }
     let pixels = DynamicImage::from(sheet).into_rgb8().into_raw();
-    file.commit(&png(&Image { width: width as usize, height: (height + GAP) as usize, channels: 3, pixels })?)
+    files::write(
+        out,
+        &png(&Image { width: width as usize, height: (height + GAP) as usize, channels: 3, pixels })?,
+    )
 }
 
 fn paste(sheet: &mut RgbaImage, (left, top): (u32, u32), image: &Image, caption: &str) -> Result<()> {

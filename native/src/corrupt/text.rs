@@ -10,7 +10,7 @@ use driftwise_protocol::{Input, Modality};
 use super::{Arguments, ladders};
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::files::{self, Staged};
+use crate::files;
 use crate::store::{Store, TextFile};
 
 const IMAGES: [&str; 5] = ["jpg", "jpeg", "png", "bin", "npy"];
@@ -81,7 +81,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
             path.display()
         )));
     }
-    let staged = copies.iter().map(|(_, path)| Staged::new(path)).collect::<Result<Vec<_>>>()?;
+    copies.iter().try_for_each(|(_, path)| files::check_writable(path))?;
 
     ladders.iter().filter_map(|ladder| ladder[0].note()).for_each(tell);
     if copies.iter().any(|(shift, _)| shift.translates()) {
@@ -91,11 +91,12 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }
-    for ((shift, _), file) in copies.iter().zip(staged) {
+    for (shift, path) in &copies {
         let noisy = |(row, text): (usize, &String)| {
             Ok(shift.apply(&Input::Text(text.into()), *seed, row)?.text().unwrap_or_default().to_owned())
         };
-        file.commit(&table.copy_with(&texts.iter().enumerate().map(noisy).collect::<Result<Vec<_>>>()?)?)?;
+        let noisy = texts.iter().enumerate().map(noisy).collect::<Result<Vec<_>>>()?;
+        files::write(path, &table.copy_with(&noisy)?)?;
     }
     let noises =
         if let [(shift, _)] = &copies[..] { shift.to_string() } else { format!("{} noises", copies.len()) };

@@ -20,9 +20,9 @@ pub use arguments::Arguments;
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::files::{Staged, is_same};
+use crate::files::{self, is_same};
 use crate::inputs::{Inputs, LIVE, Snapshot};
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
 use pipe::Pipe;
@@ -32,9 +32,9 @@ use terminal::TerminalUser;
 pub async fn run(arguments: Arguments) -> Result<()> {
     let store = Store::from_environment()?;
     let snapshot = arguments.resume.as_deref().map(Snapshot::read).transpose()?;
-    let (mut config, compute);
-    config = arguments.config(snapshot.as_ref().map(|snapshot| &snapshot.config))?;
-    (compute, config.device) = open_device(config.device).await?;
+    let mut config = arguments.config(snapshot.as_ref().map(|snapshot| &snapshot.config))?;
+    let (compute, device) = open_device(config.device).await?;
+    config.device = device;
     let opened = if config.data.as_deref() == Some(LIVE) {
         Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))
     } else {
@@ -55,14 +55,14 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let mut session = started.translated(&store, &compute).await?;
 
     check_outputs(&arguments, session.config())?;
-    let save = arguments.save.as_deref().map(Staged::new).transpose()?;
+    arguments.save.as_deref().map_or(Ok(()), files::check_writable)?;
     let columns = (&inputs.data, pipe.as_ref().map(|pipe| pipe.feed.sheet()).or(inputs.data.sheet()));
     let predictions = arguments.predictions.as_deref();
     let mut predictions = predictions
         .map(|path| Predictions::create(path, arguments.probabilities, &session, columns))
         .transpose()?;
 
-    interrupt::watch()?;
+    interrupt::watch("batch")?;
     let (started, first) = (Instant::now(), session.position());
     let user = TerminalUser::new(inputs.data.classes().to_vec());
     let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut()).await;
@@ -75,8 +75,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 
     // What was done before a fault is kept.
     let written = predictions.map_or(Ok(()), Predictions::finish);
-    if let Some(file) = save.filter(|_| played.is_ok() || session.position() > first) {
-        file.commit(&session.snapshot().await?)?;
+    if let Some(path) = arguments.save.as_ref().filter(|_| played.is_ok() || session.position() > first) {
+        files::write(path, &session.snapshot().await?)?;
     }
     played.and(written)?;
     let report = if arguments.json {
@@ -85,7 +85,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         table::render(&summary, arguments.by_entropy)
     };
     writeln!(io::stdout(), "{report}")?;
-    if interrupt::is_requested() { Err(Interrupted.into()) } else { Ok(()) }
+    interrupt::check()
 }
 
 /// Refuses to write over any of the run's inputs. A snapshot may replace the one that it went on from.

@@ -1,8 +1,7 @@
 //! `--data -`: texts from standard input, predicted as they arrive.
 
 use std::io::{self, BufRead, Cursor, Read};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
 use driftwise_engine::data::{Arrival, Reading, Sample, TableFeed, TableReader};
@@ -41,11 +40,8 @@ impl Stdin {
 impl Read for Stdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.line.fill_buf()?.is_empty() {
-            match self.lines.recv_timeout(Duration::from_millis(100)) {
-                Ok(line) => self.line = Cursor::new(line?),
-                Err(RecvTimeoutError::Timeout) if !interrupt::is_requested() => {}
-                Err(_) => break,
-            }
+            let Some(line) = interrupt::receive(&self.lines) else { break };
+            self.line = Cursor::new(line?);
         }
         self.line.read(buffer)
     }

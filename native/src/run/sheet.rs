@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use driftwise_engine::data::Sheet;
 use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
@@ -156,6 +156,12 @@ impl SheetWriter {
         cells.extend([prediction, share(&pending.confidence), pending.asked.to_string()]);
         cells.extend(self.has_frozen.then_some(frozen));
         cells.extend(pending.probabilities.iter().map(share));
-        Ok(self.writer.write_record(cells.iter().map(|cell| inert(cell)))?)
+        // Only as an I/O error is a closed pipe or a full disk known for what it is.
+        self.writer.write_record(cells.iter().map(|cell| inert(cell))).map_err(|error| {
+            match error.into_kind() {
+                csv::ErrorKind::Io(error) => error.into(),
+                other => anyhow!("{other:?}"),
+            }
+        })
     }
 }

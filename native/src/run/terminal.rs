@@ -1,11 +1,14 @@
 //! `--user terminal`: asks the two rounds on standard error, and reads replies from standard input.
 
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
+use std::sync::mpsc;
+use std::thread;
 
 use driftwise_protocol::{Focus, Input, MOST_LISTED, Piece, Question, Reply, Round};
 
 use super::sketch::sketch;
 use crate::failure::printable;
+use crate::interrupt;
 
 pub struct TerminalUser {
     classes: Vec<String>,
@@ -23,7 +26,7 @@ impl TerminalUser {
     }
 
     pub fn ask(&mut self, question: &Question) -> io::Result<Reply> {
-        let mut screen = io::stderr().lock();
+        let mut screen = io::stderr();
         // Round 2 about an answer shows the passage again, with the candidates pinned in it.
         let has_pins = matches!(question.input, Input::Passage(_));
         if (question.round == Round::Confirm || has_pins) && !self.has_left {
@@ -31,10 +34,9 @@ impl TerminalUser {
         }
         while !self.has_left {
             write!(screen, "{} [s]kip, [q]uit asking: ", self.prompt(question))?;
-            let mut line = Vec::new();
-            let has_ended = io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)? == 0;
+            let line = read_line()?;
             let word = String::from_utf8_lossy(&line).trim().to_lowercase();
-            self.has_left = has_ended || word == "q" || word == "quit";
+            self.has_left = line.is_empty() || word == "q" || word == "quit";
             if let Some(reply) = self.parse(&word, question) {
                 return Ok(reply);
             }
@@ -79,6 +81,17 @@ impl TerminalUser {
                 .map(Reply::Pick),
         }
     }
+}
+
+/// Empty at the end of the input, and at Ctrl-C.
+fn read_line() -> io::Result<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut line = Vec::new();
+        let read = io::stdin().lock().read_until(b'\n', &mut line);
+        let _ = sender.send(read.map(|_| line));
+    });
+    interrupt::receive(&receiver).unwrap_or(Ok(Vec::new()))
 }
 
 fn subject(question: &Question) -> String {

@@ -4,14 +4,13 @@ mod offers;
 pub mod page_files;
 mod streams;
 
-use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use driftwise_protocol::Manifest;
 
 use crate::failure::{bad_input, tell};
-use crate::files::{self, Staged};
+use crate::files;
 use crate::store::Store;
 use offers::OFFERS;
 use page_files::page_files;
@@ -48,15 +47,14 @@ pub async fn cached() -> Result<PathBuf> {
 pub async fn site(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
     let page = page_files(arguments.page.as_deref())?;
-    let is_occupied = fs::read_dir(out).is_ok_and(|mut entries| entries.next().is_some());
-    if is_occupied && !out.join(ASSETS).join(MARKER).exists() {
+    if files::is_in_use(out) && !out.join(ASSETS).join(MARKER).exists() {
         return Err(bad_input(format!(
             "{} holds other files; give --out a new or empty folder",
             out.display()
         )));
     }
     files::create_folder(&out.join(ASSETS))?;
-    Staged::new(&out.join(ASSETS).join(MARKER))?.commit(b"")?;
+    files::write(&out.join(ASSETS).join(MARKER), b"")?;
 
     let store = Store::from_environment()?;
     let mut manifest = Manifest {
@@ -76,8 +74,8 @@ pub async fn site(arguments: &Arguments) -> Result<()> {
             }
         }
     }
-    page.iter().try_for_each(|(name, bytes)| Staged::new(&out.join(name))?.commit(bytes))?;
-    Staged::new(&out.join(MANIFEST))?.commit(&serde_json::to_vec(&manifest)?)?;
+    page.iter().try_for_each(|(name, bytes)| files::write(&out.join(name), bytes))?;
+    files::write(&out.join(MANIFEST), &serde_json::to_vec(&manifest)?)?;
     let titles: Vec<&str> = manifest.streams.iter().map(|stream| stream.title.as_str()).collect();
     tell(&format!("Wrote {} with: {}.", out.display(), titles.join(", ")));
     Ok(())

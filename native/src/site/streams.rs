@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::offers::Offer;
 use super::{ASSETS, Arguments};
 use crate::failure::tell;
-use crate::files::Staged;
+use crate::files;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
 /// The most samples that the page gets of any data.
@@ -112,6 +112,6 @@ fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFi
 fn write_asset(out: &Path, name: &str, ending: &str, bytes: &[u8]) -> Result<Asset> {
     let sha256 = format!("{:x}", Sha256::digest(bytes));
     let path = format!("{ASSETS}/{name}-{}.{ending}", &sha256[..12]);
-    Staged::new(&out.join(&path))?.commit(bytes)?;
+    files::write(&out.join(&path), bytes)?;
     Ok(Asset { path, bytes: bytes.len() as u64, sha256 })
 }

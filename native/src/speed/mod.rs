@@ -16,11 +16,12 @@ use driftwise_protocol::Input;
 use crate::device::{cores, open_device};
 use crate::failure::{bad_input, tell};
 use crate::flags::numbers::count;
+use crate::interrupt;
 use crate::store::{DISTILBERT, Store, open_data, open_encoder};
 use crate::workload::Comments;
 use report::Row;
 use trial::Trial;
-use works::WORKS;
+use works::{WORKS, Work};
 
 pub use trial::peak_rate;
 
@@ -104,14 +105,11 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
     };
     let (script, torch_device) =
         (script.to_string_lossy(), if device == DeviceChoice::Cpu { "cpu" } else { "cuda" });
-    let mut rows = Vec::new();
-    for work in WORKS
-        .iter()
-        .filter(|work| arguments.works.is_empty() || arguments.works.iter().any(|name| name == work.name))
-    {
+    let time = |work: &Work| {
         let samples = trial::prepare(work, arguments.batches, &comments, folder.path())?;
         let mut row = Row { work: work.name, samples, ..Row::default() };
         for repeat in 1..=arguments.repeats {
+            interrupt::check()?;
             tell(&format!("{}: run {repeat} of {}", work.name, arguments.repeats));
             row.driftwise.push(run(
                 &std::env::current_exe()?,
@@ -129,18 +127,26 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
                 );
             }
         }
-        rows.push(row);
+        anyhow::Ok(row)
+    };
+    interrupt::watch("run")?;
+    let is_chosen =
+        |work: &&Work| arguments.works.is_empty() || arguments.works.iter().any(|name| name == work.name);
+    let mut rows = Vec::new();
+    for work in WORKS.iter().filter(is_chosen) {
+        match time(work) {
+            Err(_) if interrupt::is_requested() => break,
+            row => rows.push(row?),
+        }
     }
     let setting = report::Setting {
         device: compute.name(),
         threads,
         comments: arguments.comments.as_deref().unwrap_or("synthetic"),
     };
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        if arguments.json { report::json(&setting, &rows) } else { report::table(&setting, &rows) }
-    )?)
+    let report = if arguments.json { report::json(&setting, &rows) } else { report::table(&setting, &rows) };
+    writeln!(io::stdout(), "{report}")?;
+    interrupt::check()
 }
 
 fn find_python(arguments: &Arguments) -> Result<Option<PathBuf>> {

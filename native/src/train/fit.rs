@@ -9,7 +9,8 @@ use driftwise_engine::train::{Recipe, Trainer};
 
 use super::{Examples, Shared};
 use crate::failure::tell;
-use crate::files::{self, Staged};
+use crate::files;
+use crate::interrupt::{self, Interrupted};
 use crate::progress::Progress;
 
 /// `write` gets the trained tensors after each epoch that is the best so far, or with no validation the last.
@@ -21,8 +22,9 @@ pub(super) async fn fit(
     write: impl Fn(Checkpoint) -> Result<()>,
 ) -> Result<()> {
     let state = shared.out.components().as_path().with_added_extension("state");
-    Staged::new(&state)?;
+    files::check_writable(&state)?;
     let mut trainer = Trainer::new(model, examples.training.clone(), recipe)?;
+    interrupt::watch("batch")?;
     let Recipe { epochs, batch, lr, .. } = recipe;
     tell(&format!(
         "Training on {} samples: epochs {epochs}, batch {batch}, rate {lr:e}.",
@@ -62,9 +64,16 @@ pub(super) async fn fit(
         if is_best {
             write(trainer.checkpoint().await?)?;
         }
-        if step < steps && (is_best || saved.elapsed().as_secs() >= shared.save_every) {
-            Staged::new(&state)?.commit(&trainer.save().await?)?;
+        let is_stopping = step < steps && interrupt::is_requested();
+        if step < steps && (is_best || is_stopping || saved.elapsed().as_secs() >= shared.save_every) {
+            files::write(&state, &trainer.save().await?)?;
             saved = Instant::now();
+        }
+        if is_stopping {
+            progress.suspend(|| {
+                tell(&format!("Stopped at step {step} of {steps}. The same command goes on from there."))
+            });
+            return Err(Interrupted.into());
         }
     }
     if state.exists() {

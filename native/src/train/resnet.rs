@@ -10,7 +10,7 @@ use driftwise_protocol::{Input, Modality};
 use super::fit::fit;
 use super::{PLAIN, Shared};
 use crate::failure::bad_input;
-use crate::files::Staged;
+use crate::files;
 use crate::flags::numbers::count;
 
 /// What a folder of photographs is scaled to.
@@ -31,7 +31,7 @@ pub struct Arguments {
 
 pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     let Arguments { data: name, shared, blocks } = arguments;
-    Staged::new(&shared.out)?;
+    files::check_writable(&shared.out)?;
     let refusal = || bad_input("a ResNet trains on square images; for text, use `driftwise train adapter`");
     let data =
         Some(shared.open(name, shared.split.as_deref())?).filter(|data| data.modality() == Modality::Image);
@@ -50,7 +50,7 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     start.set_card(&card);
     fit(&Model::image(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
         trained.set_card(&card);
-        Staged::new(&shared.out)?.commit(&trained.to_safetensors(Precision::Float32)?)
+        files::write(&shared.out, &trained.to_safetensors(Precision::Float32)?)
     })
     .await
 }

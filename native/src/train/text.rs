@@ -11,7 +11,7 @@ use driftwise_protocol::{Modality, Task};
 use super::fit::fit;
 use super::{Examples, PLAIN, Shared};
 use crate::failure::bad_input;
-use crate::files::{Staged, create_folder};
+use crate::files::{self, create_folder};
 use crate::flags::numbers::{count, share};
 use crate::store::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
@@ -56,7 +56,7 @@ pub struct AdapterArguments {
 pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<()> {
     let AdapterArguments { text, rank } = arguments;
     let (shared, is_starter) = (&text.shared, text.data == "civilcomments");
-    Staged::new(&shared.out)?;
+    files::check_writable(&shared.out)?;
     let (examples, card, parts) = text.prepare(is_starter.then_some(300))?;
     // With six times as many pairs, half precision keeps the file small.
     let (everywhere, clipped) = (LowRank::Everywhere(rank.unwrap_or(4)), Recipe { clip: Some(1.0), ..PLAIN });
@@ -71,7 +71,7 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
         correct(&mut trained, &examples, class_rate)?;
         trained.set_card(&card);
-        Staged::new(&shared.out)?.commit(&trained.to_safetensors(precision)?)
+        files::write(&shared.out, &trained.to_safetensors(precision)?)
     })
     .await
 }
@@ -94,7 +94,7 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
         correct(&mut trained, &examples, class_rate)?;
         let (config, weights) = EncoderFiles::for_transformers(&config, &card, trained);
-        let write = |name: &str, bytes: &[u8]| Staged::new(&shared.out.join(name))?.commit(bytes);
+        let write = |name: &str, bytes: &[u8]| files::write(&shared.out.join(name), bytes);
         write("model.safetensors", &weights.to_safetensors(Precision::ForPyTorch)?)?;
         write("tokenizer.json", &tokenizer)?;
         tokenizer_config

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::jobs::Job;
 use crate::device::{open_device, threads};
 use crate::inputs::Inputs;
+use crate::interrupt::{self, Interrupted};
 use crate::memory;
 use crate::output::lines::prediction_lines;
 use crate::results::{Folder, Record};
@@ -49,9 +50,10 @@ pub async fn work() -> Result<()> {
     let order: Order = serde_json::from_str(&line).context("only `driftwise bench` starts this command")?;
     let Order { job, folder, .. } = &order;
     ensure!(job.identity.version == env!("CARGO_PKG_VERSION"), "driftwise was replaced while the suite ran");
-    // Input ends when `bench` is killed. Going on would keep the lock from the next try.
     std::thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        // Any further line asks it to save and stop.
+        io::stdin().lines().map_while(Result::ok).for_each(|_| interrupt::request());
+        // Input ends when `bench` is killed. Going on would keep the lock from the next try.
         std::process::exit(1);
     });
 
@@ -62,6 +64,7 @@ pub async fn work() -> Result<()> {
     let mut bench = Workbench::open(folder, &job.key)?;
     let (mut session, mut so_far) = start(job, &mut bench).await?;
     memory::release_freed();
+    interrupt::watch("batch")?;
     play(&mut session, &mut so_far, &mut bench, &order).await?;
 
     let mut summary = session.summary();
@@ -122,8 +125,12 @@ async fn play(
                 _ => {}
             }
         }
-        if session.remaining() > 0 && saved.elapsed().as_secs() >= order.save_every {
+        let is_stopping = interrupt::is_requested();
+        if session.remaining() > 0 && (is_stopping || saved.elapsed().as_secs() >= order.save_every) {
             bench.save(so_far, &session.snapshot().await?)?;
+            if is_stopping {
+                return Err(Interrupted.into());
+            }
             // The snapshot's buffers are no cost of the method.
             memory::release_freed();
             saved = Instant::now();
