@@ -85,3 +85,29 @@ fn a_run_that_waits_for_an_answer_stops_at_ctrl_c_and_saves() {
     wait_until("a question", || String::from_utf8_lossy(&fs::read(&screen).unwrap()).contains("[s]kip"));
     assert!(interrupt(child).contains("The run stopped after") && work.path().join("run").exists());
 }
+
+#[test]
+fn a_resumed_run_neither_replaces_predictions_nor_adds_to_ones_that_do_not_fit() {
+    let work = tempfile::tempdir().unwrap();
+    write(work.path().join("in.csv"), b"text\n\"a\nfool\"\nfine\n");
+    let run = |flags: &str| {
+        let mut command = driftwise(&format!("run --device cpu --model {TINY_TEXT} --method tent {flags}"));
+        command.current_dir(&work).stdin(fs::File::open(work.path().join("in.csv")).unwrap());
+        command
+    };
+    for name in ["out.jsonl", "out.csv"] {
+        let path = work.path().join(name);
+        let refusal = |flags: &str| {
+            let before = fs::read(&path).unwrap();
+            let message = refusal_of(&mut run(&format!("--resume run --predictions {name} {flags}")));
+            assert_eq!(fs::read(&path).unwrap(), before);
+            message
+        };
+        stdout_of(&mut run(&format!("--data - --save run --predictions {name}")));
+        assert!(refusal("--data in.csv").contains("starts a new stream"));
+        stdout_of(&mut run(&format!("--resume run --predictions {name}")));
+        assert!(refusal("").contains("has 4 predictions, and the snapshot is from after 2"));
+        fs::write(&path, &fs::read(&path).unwrap()[..10]).unwrap();
+        assert!(refusal("").contains(&format!("{name} is cut short")));
+    }
+}

@@ -59,7 +59,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let columns = (&inputs.data, pipe.as_ref().map(|pipe| pipe.feed.sheet()).or(inputs.data.sheet()));
     let predictions = arguments.predictions.as_deref();
     let mut predictions = predictions
-        .map(|path| Predictions::create(path, arguments.probabilities, &session, columns))
+        .map(|path| {
+            Predictions::create(path, arguments.probabilities, (&session, snapshot.is_some()), columns)
+        })
         .transpose()?;
 
     interrupt::watch("batch")?;

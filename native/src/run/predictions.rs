@@ -1,7 +1,7 @@
 //! `--predictions`: one JSON line a sample in the order of the stream, or a table.
 
 use std::fs::{File, OpenOptions};
-use std::io::Write;
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,11 +25,11 @@ enum Form {
 }
 
 impl Predictions {
-    /// A run that goes on from the middle of its stream adds to the file.
+    /// A run that goes on from the middle of its stream adds to the file. No resumed run replaces one.
     pub fn create(
         path: &Path,
         with_probabilities: bool,
-        session: &Session,
+        (session, is_resumed): (&Session, bool),
         (data, sheet): (&Dataset, Option<Sheet>),
     ) -> Result<Self> {
         let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
@@ -45,6 +45,9 @@ impl Predictions {
             ));
         }
         let adds = session.position() > 0;
+        if is_resumed && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            check_earlier(path, is_table, session.position())?;
+        }
         let file =
             OpenOptions::new().create(true).read(adds).write(true).append(adds).truncate(!adds).open(path);
         let file = file.map_err(|error| {
@@ -75,4 +78,33 @@ impl Predictions {
         let Form::Table(mut writer) = self.form else { return Ok(()) };
         writer.flush().with_context(|| format!("can't write {}", self.path.display()))
     }
+}
+
+/// Refuses a file that a snapshot at this position can't be the sequel to.
+fn check_earlier(path: &Path, is_table: bool, position: usize) -> Result<()> {
+    let refuse =
+        |why: String| Err(bad_input(format!("{} {why}, or give --predictions another name", path.display())));
+    if position == 0 {
+        return refuse("has predictions, and this run starts a new stream; remove it".into());
+    }
+    match count_rows(path, is_table).with_context(|| format!("can't read {}", path.display()))? {
+        None => refuse("is cut short; remove its last line".into()),
+        Some(rows) if rows > position => refuse(format!(
+            "has {rows} predictions, and the snapshot is from after {position}; remove the later ones"
+        )),
+        Some(_) => Ok(()),
+    }
+}
+
+/// `None` if the last is not whole.
+fn count_rows(path: &Path, is_table: bool) -> io::Result<Option<usize>> {
+    let (mut rows, mut is_quoted, mut is_whole) = (0, false, false);
+    for byte in BufReader::new(File::open(path)?).bytes() {
+        let byte = byte?;
+        // Whatever a table's delimiter, a cell with a line break in it is quoted.
+        is_quoted ^= is_table && byte == b'"';
+        is_whole = byte == b'\n' && !is_quoted;
+        rows += usize::from(is_whole);
+    }
+    Ok(is_whole.then(|| rows - usize::from(is_table)))
 }
