@@ -9,7 +9,7 @@ use driftwise_engine::{Compute, DeviceChoice, Session};
 use serde_json::json;
 
 use crate::device::{open_device, threads};
-use crate::failure::{bad_input, printable};
+use crate::failure::{bad_input, printable, tell};
 use crate::site::page_files;
 use crate::store::Store;
 use crate::workload::{Comments, Workload, largest_difference, step};
@@ -27,24 +27,34 @@ pub struct Arguments {
 }
 
 pub async fn doctor(arguments: &Arguments) -> Result<()> {
-    let (mut inventory, (compute, _)) =
-        (Store::from_environment()?.inventory(), open_device(arguments.device).await?);
+    let mut inventory = Store::from_environment()?.inventory();
+    inventory.lines.extend([
+        format!("Page: {}", page_files::why_missing().unwrap_or_else(|| "at hand".into())),
+        format!("CPU: {} threads", threads()),
+    ]);
+    // A device that can't be opened, or fails its check, must not hide the rest.
+    writeln!(io::stdout(), "{}", printable(&inventory.lines.join("\n")))?;
+    let checked = examine(arguments.device).await;
+    if inventory.faults.is_empty() {
+        return checked;
+    }
+    let faults = inventory.faults.join("\n");
+    checked.inspect_err(|_| tell(&format!("error: {faults}")))?;
+    Err(bad_input(faults))
+}
+
+async fn examine(device: DeviceChoice) -> Result<()> {
+    let (compute, _) = open_device(device).await?;
     let gpu = match compute.passed_over() {
         _ if compute.name() != "cpu" => compute.name(),
         Some(why) => why,
-        None if arguments.device == DeviceChoice::Auto => {
+        None if device == DeviceChoice::Auto => {
             "none was found; it needs a Vulkan, Metal or DirectX 12 driver"
         }
         None => "not looked for",
     };
-    inventory.lines.extend([
-        format!("Page: {}", if page_files::is_at_hand() { "at hand" } else { page_files::HOW_TO_GET_IT }),
-        format!("CPU: {} threads", threads()),
-        format!("GPU: {gpu}"),
-    ]);
-    writeln!(io::stdout(), "{}\n", printable(&inventory.lines.join("\n")))?;
-    check(&compute).await?;
-    if inventory.faults.is_empty() { Ok(()) } else { Err(bad_input(inventory.faults.join("\n"))) }
+    writeln!(io::stdout(), "GPU: {}\n", printable(gpu))?;
+    check(&compute).await
 }
 
 async fn check(compute: &Compute) -> Result<()> {

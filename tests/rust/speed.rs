@@ -11,6 +11,14 @@ fn the_doctor_passes_the_cpu() {
 }
 
 #[test]
+#[cfg(not(feature = "cuda"))]
+fn the_doctor_tells_what_is_here_even_if_the_device_can_not_be_opened() {
+    let output = driftwise("doctor --device cuda").output().unwrap();
+    let [told, fault] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert!(told.contains("Data here: ") && fault.contains("--features cuda"), "{told}{fault}");
+}
+
+#[test]
 #[ignore = "minutes on a software GPU"]
 fn the_doctor_passes_the_gpu() {
     assert!(stdout_of(&mut driftwise("doctor --device gpu")).contains("Checking gpu"));

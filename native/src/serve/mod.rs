@@ -49,8 +49,8 @@ pub struct Arguments {
 
 pub fn serve(mut arguments: Arguments) -> Result<()> {
     if arguments.site.is_none() && (arguments.page.needs_engine() || !arguments.api.is_wanted()) {
-        if !page_files::is_at_hand() {
-            return Err(bad_input(format!("{}. For the API alone, give --model", page_files::HOW_TO_GET_IT)));
+        if let Some(why) = page_files::why_missing() {
+            return Err(bad_input(format!("{why}. For the API alone, give --model")));
         }
         arguments.site = Some(pollster::block_on(site::cached())?);
     }

@@ -11,7 +11,7 @@ use crate::files;
 /// Empty unless `DRIFTWISE_EMBED_PAGE` was set at build time, as for a release.
 const BUILT_IN: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/page.rs"));
 
-pub const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so does `./dev demo` in a checkout";
+const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so does `./dev demo` in a checkout";
 
 fn folder(given: Option<&Path>) -> Option<PathBuf> {
     given
@@ -19,8 +19,16 @@ fn folder(given: Option<&Path>) -> Option<PathBuf> {
         .or_else(|| std::env::var_os("DRIFTWISE_PAGE").filter(|_| BUILT_IN.is_empty()).map(Into::into))
 }
 
-pub fn is_at_hand() -> bool {
-    !BUILT_IN.is_empty() || folder(None).is_some_and(|page| page.join("index.html").exists())
+/// With how to get it. `None` if it is at hand.
+pub fn why_missing() -> Option<String> {
+    match folder(None) {
+        Some(page) if page.join("index.html").exists() => None,
+        Some(page) => Some(format!(
+            "DRIFTWISE_PAGE names {}, which has no index.html, and {HOW_TO_GET_IT}",
+            page.display()
+        )),
+        None => BUILT_IN.is_empty().then(|| HOW_TO_GET_IT.into()),
+    }
 }
 
 /// Each file's name and content.
@@ -35,7 +43,9 @@ pub fn page_files(given: Option<&Path>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
             "{} has no index.html; give --page the folder that Trunk wrote",
             page.display()
         ))),
-        _ if BUILT_IN.is_empty() => Err(bad_input(HOW_TO_GET_IT)),
-        _ => Ok(BUILT_IN.iter().map(|(name, bytes)| (name.into(), bytes.to_vec())).collect()),
+        _ => match why_missing() {
+            Some(why) => Err(bad_input(why)),
+            None => Ok(BUILT_IN.iter().map(|(name, bytes)| (name.into(), bytes.to_vec())).collect()),
+        },
     }
 }
