@@ -14,12 +14,11 @@ def main() -> None:
     runner = runner_from_arguments(__doc__)
     texts = {}
     # `corrupt` writes no clean copy, so the originals are read from the data.
-    fetched = subprocess.check_output([runner.binary, "fetch", "civilcomments"], text=True)
-    copy = runner.folder / "back.csv"
+    originals, copy = runner.fetch("civilcomments"), runner.folder / "back.csv"
     if not copy.exists():
         words = f"corrupt --data civilcomments --split val --limit {COMMENTS} --shift back_translation --out"
         subprocess.run([runner.binary, *words.split(), str(copy)], check=True)
-    for name, path in [("before", fetched.strip().removeprefix("civilcomments: ")), ("after", str(copy))]:
+    for name, path in [("before", originals), ("after", copy)]:
         with open(path, newline="") as file:
             texts[name] = [row["comment_text"] for row in csv.DictReader(file) if row["split"] == "val"][
                 :COMMENTS

@@ -25,6 +25,10 @@ class Runner:
     # A study in parts runs those whose names hold this.
     only: str
 
+    def fetch(self, name: str) -> Path:
+        line = subprocess.check_output([self.binary, "fetch", name], text=True)
+        return Path(line.strip().removeprefix(f"{name}: "))
+
     def run(self, name: str, words: str, threads: int = 1) -> Result:
         summary, predictions = self.folder / f"{name}.json", self.folder / f"{name}.jsonl"
         if not summary.exists():

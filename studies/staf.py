@@ -5,7 +5,6 @@ import json
 import math
 import random
 import struct
-import subprocess
 from pathlib import Path
 
 from .intervals import SCORES, Stream, describe, paired_difference
@@ -25,8 +24,7 @@ MODEL = "eager.safetensors"
 
 def write_data(runner: Runner) -> None:
     """The short comments of `val` and `test`, and of the rows kept for tuning, thinned to 10% toxic."""
-    fetched = subprocess.check_output([runner.binary, "fetch", "civilcomments"], text=True)
-    with open(fetched.strip().removeprefix("civilcomments: "), newline="") as file:
+    with open(runner.fetch("civilcomments"), newline="") as file:
         rows = list(csv.DictReader(file))
     parts = {split: [row for row in rows if row["split"] == split] for split in ("train", "val", "test")}
     parts["tuning"] = parts.pop("train")[-2000:]
