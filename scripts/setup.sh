@@ -7,6 +7,7 @@ WASM=wasm32-unknown-unknown
 # Used only where rustup can't add the wasm target.
 CONDA_RUST=1.96.0
 TRUNK=0.21.14
+CARGO_FUZZ=0.13.2
 
 say() { echo "dev: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
@@ -88,6 +89,21 @@ python_packages() {
 }
 
 need_pytorch() { python_packages requirements-reference.txt; }
+
+need_fuzzer() {
+  need_rust
+  has c++ || system_packages g++
+  PATH=$WORK/tools/bin:$PATH
+  has cargo-fuzz || cargo_tool cargo-fuzz $CARGO_FUZZ --locked
+}
+
+need_release_checks() {
+  PATH=$PATH:$WORK/checks/bin
+  if ! has cargo-deny || ! has actionlint; then
+    conda_packages "$WORK/checks" cargo-deny actionlint ||
+      fail "cargo-deny and actionlint are needed; install them, or micromamba, and run this again"
+  fi
+}
 
 need_slurm() { PATH=$PATH:/usr/sbin has slurmctld || system_packages slurmctld slurmd slurm-client munge; }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use driftwise_protocol::{Catalog, Modality};
+use driftwise_protocol::{Catalog, Modality, as_typed};
 use serde_json::{Value, json};
 
 use crate::store::{DATA, MODELS};
@@ -49,7 +49,7 @@ pub fn list(arguments: &Arguments) -> Result<()> {
         )?;
         for preset in &method.presets {
             let batch = preset.batch.map(|batch| format!("--batch {batch}"));
-            let changes = preset.settings.iter().map(|(name, value)| format!("{name}={}", plain(value)));
+            let changes = preset.settings.iter().map(|(name, value)| format!("{name}={}", as_typed(value)));
             writeln!(
                 out,
                 "    Preset {} ({}): {}",
@@ -91,14 +91,10 @@ pub fn list(arguments: &Arguments) -> Result<()> {
 }
 
 fn defaults(for_images: &Value, for_text: &Value) -> String {
-    match (plain(for_images), plain(for_text)) {
+    match (as_typed(for_images), as_typed(for_text)) {
         (image, text) if image == text => image,
         (image, _) if for_text.is_null() => format!("{image} (images only)"),
         (_, text) if for_images.is_null() => format!("{text} (text only)"),
         (image, text) => format!("{image} (text: {text})"),
     }
-}
-
-fn plain(value: &Value) -> String {
-    value.to_string().replace('"', "")
 }

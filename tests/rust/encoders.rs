@@ -135,7 +135,7 @@ fn token_ids_equal_hugging_faces_on_1000_real_comments() {
         crc.update(format!("{:?}", model.token_ids(&Input::Text(text.into())).unwrap()[0]).as_bytes());
         crc.sum()
     };
-    let found: Vec<u32> = table.texts().unwrap().iter().take(1000).map(|text| checksum(text)).collect();
+    let found: Vec<u32> = table.texts().take(1000).map(|text| checksum(&text.unwrap())).collect();
     assert_eq!(found, parsed::<Vec<u32>>(&reference_json("token-ids")["checksums"]));
 }
 

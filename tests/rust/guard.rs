@@ -27,6 +27,14 @@ fn a_collapsing_method_is_replaced_by_the_frozen_model_and_the_run_says_so() {
 }
 
 #[test]
+fn a_method_that_learns_from_what_it_kept_in_predicting_survives_a_fallback() {
+    let result =
+        run_json(&format!("{} --set guard=0.2", RUINOUS.replace("tent", "cotta --set augmentations=1")));
+    assert_eq!(result["guard"]["alerts"][0]["kind"], "fell_back");
+    assert_eq!(result["samples"], 800);
+}
+
+#[test]
 fn checks_of_every_item_give_the_true_accuracies_and_teach_the_method_nothing() {
     let run = "--method tent --shift fog:2 --batch 50 --limit 200";
     let (bare, checked) = (run_json(run), run_json(&format!("{run} --set guard=1")));

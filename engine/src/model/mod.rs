@@ -155,7 +155,7 @@ impl Model {
 
     #[doc(hidden)]
     pub fn has_batch_norm(&self) -> bool {
-        self.layout.has(Role::Statistic)
+        !self.layout.statistics().is_empty()
     }
 
     /// Every tensor of these weights, on the host.

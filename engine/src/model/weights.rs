@@ -56,8 +56,9 @@ impl Layout {
         &self.0[id.0]
     }
 
-    pub fn has(&self, role: Role) -> bool {
-        self.0.iter().any(|param| param.role == role)
+    /// Each BatchNorm's mean and variance.
+    pub fn statistics(&self) -> Vec<ParamId> {
+        self.select(|role| role == Role::Statistic)
     }
 
     pub fn select(&self, wanted: impl Fn(Role) -> bool) -> Vec<ParamId> {

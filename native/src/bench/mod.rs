@@ -6,7 +6,7 @@ mod jobs;
 mod needs;
 mod pool;
 mod slurm;
-mod suite;
+pub mod suite;
 mod training;
 mod worker;
 

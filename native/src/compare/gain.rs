@@ -3,16 +3,9 @@
 use std::collections::BTreeMap;
 
 use driftwise_protocol::ItemReport;
+use driftwise_protocol::paired::{Draw, Paired};
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
-
-/// One sample's decisions, over all the times that it came. They are not independent, so they count as one draw.
-#[derive(Clone, Copy, Default)]
-struct Draw {
-    decisions: f64,
-    /// How many the method and the frozen model had right.
-    right: [f64; 2],
-}
 
 /// By class, and by a sample's index.
 #[derive(Default)]
@@ -57,26 +50,10 @@ impl Pairs {
         let by_class = || self.0.values().map(|draws| draws.values().copied().collect::<Vec<_>>());
         let strata: Vec<Vec<Draw>> =
             if is_balanced { by_class().collect() } else { vec![by_class().flatten().collect()] };
-        let (mut scores, mut variance, weight) = ([0.0; 2], 0.0, 1.0 / strata.len() as f64);
-        for draws in &strata {
-            let total: f64 = draws.iter().map(|draw| draw.decisions).sum();
-            let own = [0, 1].map(|model| draws.iter().map(|draw| draw.right[model]).sum::<f64>() / total);
-            let residual = |draw: &Draw| draw.right[0] - draw.right[1] - (own[0] - own[1]) * draw.decisions;
-            // One draw's worth of doubt is added, so that a few that agree do not look certain.
-            let doubt = (total / draws.len() as f64).powi(2);
-            let squares: f64 = draws.iter().map(|draw| residual(draw).powi(2)).sum();
-            variance += (squares + doubt) * (weight / total).powi(2);
-            scores = [0, 1].map(|model| scores[model] + weight * own[model]);
-        }
-        let margin = Normal::standard().inverse_cdf(1.0 - 0.025 / methods as f64) * variance.sqrt();
-        let gain = scores[0] - scores[1];
-        Gain {
-            score: scores[0],
-            frozen: scores[1],
-            gain,
-            low: (gain - margin).max(-1.0),
-            high: (gain + margin).min(1.0),
-        }
+        let paired = Paired::of(&strata);
+        let margin = Normal::standard().inverse_cdf(1.0 - 0.025 / methods as f64) * paired.standard_error;
+        let (gain, [score, frozen]) = (paired.lead(), paired.scores);
+        Gain { score, frozen, gain, low: (gain - margin).max(-1.0), high: (gain + margin).min(1.0) }
     }
 }
 

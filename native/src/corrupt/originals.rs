@@ -54,7 +54,7 @@ impl Originals {
         match &self.source {
             Source::Photos(folder, framing) => {
                 let path = folder.root.join(&folder.files[self.rows[place]]);
-                let bytes = files::read(&path)?;
+                let bytes = files::Limit::IMAGE.read(&path)?;
                 framing
                     .map_or_else(|| decode_image(&bytes), |framing| framing.fit(&bytes))
                     .with_context(|| path.display().to_string())

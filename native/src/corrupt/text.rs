@@ -1,5 +1,7 @@
 //! Noisy copies of a text file, a CSV or JSON Lines.
 
+use std::collections::BTreeSet;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -10,7 +12,7 @@ use driftwise_protocol::{Input, Modality};
 use super::{Arguments, ladders};
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::files;
+use crate::files::{self, Staged};
 use crate::store::{Store, TextFile};
 
 const IMAGES: [&str; 5] = ["jpg", "jpeg", "png", "bin", "npy"];
@@ -49,7 +51,6 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         return Err(bad_input("--layout and --side are for images; leave them out"));
     }
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
-    let texts = table.texts()?;
     let supplies = store.supplies(&arguments.shifts, Modality::Text)?;
     let ladders = ladders(&arguments.shifts, Modality::Text, &supplies)?;
     if out.extension().is_some_and(|ending| ending == "gz" || ending == "parquet") {
@@ -85,21 +86,28 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
 
     ladders.iter().filter_map(|ladder| ladder[0].note()).for_each(tell);
     if copies.iter().any(|(shift, _)| shift.translates()) {
-        let sentences =
-            texts.iter().flat_map(|text| RoundTrips::sentences(text)).map(str::to_owned).collect();
+        let mut sentences = BTreeSet::new();
+        for text in table.texts() {
+            sentences.extend(RoundTrips::sentences(&text?).map(str::to_owned));
+        }
         supplies
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }
     for (shift, path) in &copies {
-        let noisy = |(row, text): (usize, &String)| {
+        let noisy = |row, text: &str| {
             Ok(shift.apply(&Input::Text(text.into()), *seed, row)?.text().unwrap_or_default().to_owned())
         };
-        let noisy = texts.iter().enumerate().map(noisy).collect::<Result<Vec<_>>>()?;
-        files::write(path, &table.copy_with(&noisy)?)?;
+        Staged::new(path)?.commit_with(|file| {
+            let mut file = BufWriter::new(file);
+            for piece in table.copy_with(noisy) {
+                file.write_all(&piece?)?;
+            }
+            anyhow::Ok(file.flush()?)
+        })?;
     }
     let noises =
         if let [(shift, _)] = &copies[..] { shift.to_string() } else { format!("{} noises", copies.len()) };
-    tell(&format!("Wrote {}: {} texts under {noises}.", out.display(), texts.len()));
+    tell(&format!("Wrote {}: {} texts under {noises}.", out.display(), table.count()));
     Ok(())
 }

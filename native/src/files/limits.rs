@@ -24,11 +24,16 @@ impl Limit {
     pub const WEIGHTS: Self = Self { bytes: 8 << 30, kind: "a file of weights", fix: "use a smaller model" };
     pub const MODEL_TEXT: Self =
         Self { bytes: 128 << 20, kind: "a model's configuration or tokenizer", fix: "check that it is one" };
+    /// Adam's two averages and a teacher make it four times the weights.
+    pub const SNAPSHOT: Self = Self { bytes: 32 << 30, kind: "a snapshot", fix: "check that it is one" };
+    pub const RESULT: Self =
+        Self { bytes: 64 << 20, kind: "a result or a plan", fix: "check that it is one" };
+    pub const SUITE: Self = Self { bytes: 256 << 10, kind: "a suite", fix: "split it into several" };
 
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
         self.read_plainly(path).map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => bad_input(format!("{}: {error}", path.display())),
-            _ => bad_input(format!("can't read {}: {error}; check the path", path.display())),
+            _ => super::unreadable(path, &error),
         })
     }
 

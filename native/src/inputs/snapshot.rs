@@ -7,7 +7,7 @@ use driftwise_engine::{Config, Session};
 
 use super::{Inputs, LIVE, Started};
 use crate::failure::tell;
-use crate::files;
+use crate::files::Limit;
 use crate::store::Store;
 
 pub struct Snapshot {
@@ -18,7 +18,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = files::read(path)?;
+        let bytes = Limit::SNAPSHOT.read(path)?;
         let config = Session::config_in(&bytes).with_context(|| path.display().to_string())?;
         Ok(Self { path: path.to_owned(), bytes, config })
     }

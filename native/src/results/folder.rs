@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FORMAT, MOST_BYTES, Plan, Record, slug};
+use super::{FORMAT, Plan, Record, slug};
 use crate::failure::bad_input;
 use crate::files::{self, create_folder, write_if_changed};
 
@@ -142,7 +142,7 @@ fn damaged(path: &Path, why: impl std::fmt::Display) -> anyhow::Error {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = files::read_at_most(path, MOST_BYTES, REMAKE)?;
+    let bytes = files::Limit::RESULT.read(path)?;
     let json: Value = serde_json::from_slice(&bytes).map_err(|error| damaged(path, error))?;
     match json["format"].as_u64() {
         Some(format) if format > FORMAT.into() => {

@@ -13,8 +13,6 @@ use sha2::{Digest, Sha256};
 
 /// Of plans, records and outcomes alike.
 pub const FORMAT: u32 = 1;
-/// Of any of them, and of a result that `--config` repeats.
-pub const MOST_BYTES: u64 = 64 << 20;
 
 /// Names a value by its content.
 fn short_hash(value: &impl Serialize) -> String {

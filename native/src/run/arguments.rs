@@ -7,8 +7,8 @@ use driftwise_engine::{Config, DeviceChoice, User};
 use serde_json::Value;
 
 use crate::failure::bad_input;
+use crate::files::{self, Limit};
 use crate::flags::{DataFlags, MethodFlags, ModelFlags, without_stream};
-use crate::{files, results};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, after_help = "`driftwise list` shows the names and settings.")]
@@ -75,7 +75,7 @@ impl Arguments {
 fn read_config(path: &Path) -> Result<Config> {
     let fix = "give what `driftwise run --json` printed, or its `config`";
     let refuse = |why: String| bad_input(format!("{}: {why}; {fix}", path.display()));
-    let bytes = files::read_at_most(path, results::MOST_BYTES, fix)?;
+    let bytes = Limit::RESULT.read(path)?;
     // PowerShell's `>` writes UTF-16.
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let json: Value = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;

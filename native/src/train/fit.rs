@@ -33,7 +33,7 @@ pub(super) async fn fit(
     if state.exists() {
         let refusal =
             || format!("can't go on from {}; give the same command as before, or delete it", state.display());
-        trainer.resume(&files::read(&state)?).with_context(refusal)?;
+        trainer.resume(&files::Limit::SNAPSHOT.read(&state)?).with_context(refusal)?;
         tell(&format!("Going on from step {}.", trainer.progress().0));
     }
 

@@ -39,43 +39,47 @@ impl Table {
         }
     }
 
-    pub fn texts(&self) -> Result<Vec<String>> {
-        self.rows.iter().map(|row| Ok(row?.cell(self.columns.text).to_owned())).collect()
+    pub fn texts(&self) -> impl Iterator<Item = Result<String>> {
+        self.rows.iter().map(|row| Ok(row?.cell(self.columns.text).to_owned()))
     }
 
-    /// In UTF-8, with one of `texts` for each row.
-    pub fn copy_with(&self, texts: &[String]) -> Result<Vec<u8>> {
-        let (rows, key) =
-            (self.rows.iter().collect::<Result<Vec<_>>>()?, &self.columns.names[self.columns.text]);
-        match self.form {
-            Form::Lines => Ok(texts.concat().into_bytes()),
-            Form::Csv(delimiter) => self
-                .csv_with(rows, delimiter, texts)
-                .map_err(|error| Error::Data(format!("the copy can't be made: {error}"))),
-            Form::JsonLines => {
-                let line = |(row, text): (&Row, &String)| {
-                    let replaced =
-                        row.json.as_ref().and_then(|json| with_value(json, &column_key(key), text));
-                    replaced.ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))
-                };
-                Ok(rows.iter().zip(texts).map(line).collect::<Result<String>>()?.into_bytes())
+    /// The pieces of a copy in UTF-8, a row at a time. `change` takes a row's place and its text.
+    pub fn copy_with(
+        &self,
+        change: impl Fn(usize, &str) -> Result<String>,
+    ) -> impl Iterator<Item = Result<Vec<u8>>> {
+        let (column, key) = (self.columns.text, &self.columns.names[self.columns.text]);
+        let copy = move |(place, row): (usize, Result<Row>)| {
+            let mut row = row?;
+            let text = change(place, row.cell(column))?;
+            match self.form {
+                Form::Lines => Ok(text.into_bytes()),
+                Form::Csv(delimiter) => {
+                    row.cells[column] = without_new_formula(row.cell(column), &text);
+                    csv_row(&row.cells, delimiter)
+                }
+                Form::JsonLines => {
+                    let line = row.json.and_then(|json| with_value(&json, &column_key(key), &text));
+                    line.map(String::into_bytes)
+                        .ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))
+                }
             }
-        }
+        };
+        let header = if let Form::Csv(delimiter) = self.form {
+            Some(csv_row(&self.columns.names, delimiter))
+        } else {
+            None
+        };
+        header.into_iter().chain(self.rows.iter().enumerate().map(copy))
     }
+}
 
-    fn csv_with(&self, rows: Vec<Row>, delimiter: u8, texts: &[String]) -> csv::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let mut writer =
-            csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(&mut bytes);
-        writer.write_record(&self.columns.names)?;
-        for (Row { mut cells, .. }, text) in rows.into_iter().zip(texts) {
-            cells[self.columns.text] = without_new_formula(&cells[self.columns.text], text);
-            writer.write_record(cells)?;
-        }
-        writer.flush()?;
-        drop(writer);
-        Ok(bytes)
-    }
+fn csv_row(cells: &[String], delimiter: u8) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(&mut bytes);
+    writer.write_record(cells).map_err(|error| Error::Data(format!("the copy can't be made: {error}")))?;
+    drop(writer);
+    Ok(bytes)
 }
 
 /// A spreadsheet would run a typo such as `@hat` for `what`. A space before it prevents that, and no tokenizer minds.

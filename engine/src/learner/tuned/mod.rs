@@ -250,7 +250,7 @@ impl Tuned {
     }
 
     fn statistic_ids(&self) -> Vec<ParamId> {
-        self.model.layout.select(|role| role == Role::Statistic)
+        self.model.layout.statistics()
     }
 
     /// Cuts a vector shaped like θ into its tensors. The table of words comes last, and gets what is left.

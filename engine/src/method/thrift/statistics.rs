@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::compute::{floats, read};
 use crate::learner::{Feed, Learner};
-use crate::model::{Measured, Model, ParamId, Role, Weights};
+use crate::model::{Measured, Model, ParamId, Weights};
 use crate::picture::Picture;
 use crate::vector::guess;
 
@@ -20,7 +20,7 @@ const LOPSIDED_HORIZON: usize = 1000;
 
 /// A mean and a variance for each BatchNorm in turn.
 fn ids(model: &Model) -> Vec<ParamId> {
-    model.layout.select(|role| role == Role::Statistic)
+    model.layout.statistics()
 }
 
 fn widths(model: &Model) -> impl Iterator<Item = usize> {

@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use grid::Choices;
 
 use crate::failure::bad_input;
-use crate::files;
+use crate::files::Limit;
 use crate::results::{Folder, Plan};
 
 macro_rules! suites {
@@ -31,7 +31,6 @@ const BUILT_IN: &[(&str, &str)] = suites!(
 );
 /// The papers' streams, which any suite can start from with `like`.
 const STREAMS: &str = include_str!("../../../suites/streams.toml");
-const MOST_BYTES: u64 = 256 << 10;
 
 #[derive(Serialize)]
 pub struct Listed {
@@ -48,9 +47,9 @@ pub fn built_in_suites() -> Result<Vec<Listed>> {
 
 /// `word` is a built-in name, a TOML file, or a plan that an earlier command wrote.
 pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
-    let (path, known_streams) = (Path::new(word), reader::read(STREAMS, "streams.toml")?.streams);
+    let path = Path::new(word);
     if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == word) {
-        return grid::expand(name, &reader::read(text, name)?, &known_streams, None, choices);
+        return plan_of(text, name, name, None, choices);
     }
     if !path.is_file() && !word.contains(['/', '\\', '.']) {
         return Err(unknown_name("suite", word, BUILT_IN.iter().map(|(name, _)| name)).into());
@@ -64,14 +63,20 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
             )))
         };
     }
-    let bytes = files::read_at_most(path, MOST_BYTES, "give a suite's TOML file, or split it into several")?;
+    let bytes = Limit::SUITE.read(path)?;
     // Notepad writes a byte-order mark, and PowerShell UTF-16.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         return Err(bad_input(format!("{word} is not in UTF-8; save it as that")));
     }
     let (name, folder) = (path.file_stem().unwrap_or_default().to_string_lossy(), std::path::absolute(path)?);
-    grid::expand(&name, &reader::read(&text, word)?, &known_streams, folder.parent(), choices)
+    plan_of(&text, &name, word, folder.parent(), choices)
+}
+
+/// `file` is what messages call it, and `folder` is where its relative paths start.
+pub fn plan_of(text: &str, name: &str, file: &str, folder: Option<&Path>, choices: &Choices) -> Result<Plan> {
+    let known_streams = reader::read(STREAMS, "streams.toml")?.streams;
+    grid::expand(name, &reader::read(text, file)?, &known_streams, folder, choices)
 }
 
 #[cfg(test)]

@@ -6,8 +6,7 @@ use super::*;
 use crate::results::{Run, Scale};
 
 fn own(text: &str) -> Result<Plan> {
-    let known = reader::read(STREAMS, "streams.toml")?.streams;
-    grid::expand("own", &reader::read(text, "own.toml")?, &known, None, &Choices::default())
+    plan_of(text, "own", "own.toml", None, &Choices::default())
 }
 
 fn built_in(name: &str, scale: Scale) -> Plan {

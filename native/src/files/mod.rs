@@ -7,7 +7,6 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use indicatif::HumanBytes;
 
 pub use limits::{Expansion, Limit};
 
@@ -19,18 +18,9 @@ fn unreadable(path: &Path, error: &io::Error) -> anyhow::Error {
     bad_input(format!("can't read {}: {error}; check the path", path.display()))
 }
 
+/// For files that driftwise wrote for itself. A user's file is read under a [`Limit`].
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|error| unreadable(path, &error))
-}
-
-/// Refuses a file of over `most` bytes without reading the rest, and ends that message with `fix`.
-pub fn read_at_most(path: &Path, most: u64, fix: &str) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| unreadable(path, &error))? as u64 > most {
-        return Err(bad_input(format!("{} is larger than {}; {fix}", path.display(), HumanBytes(most))));
-    }
-    Ok(bytes)
 }
 
 /// Reads a file, and expands it if it is gzipped.
@@ -79,10 +69,13 @@ impl<'a> Staged<'a> {
         self.commit_with(|file| file.write_all(bytes))
     }
 
-    pub fn commit_with(mut self, write: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
+    pub fn commit_with<E: Into<anyhow::Error>>(
+        mut self,
+        write: impl FnOnce(&mut fs::File) -> Result<(), E>,
+    ) -> Result<()> {
         let (file, failed) = (self.file.as_file_mut(), || format!("can't write {}", self.path.display()));
         // A network disk may tell only now that it is full, and a crash must not leave a name with no content.
-        write(file).and_then(|()| file.sync_all()).with_context(failed)?;
+        write(file).map_err(E::into).and_then(|()| Ok(file.sync_all()?)).with_context(failed)?;
         self.file.persist(self.path).with_context(failed).map(drop)
     }
 }

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Wraps rustc under cargo-fuzz, which would instrument and optimise every crate alike.
+# Crates that parse nothing are built plainly: sooner, and with no coverage to distract the fuzzer.
+set -euo pipefail
+
+parsers='driftwise.*|serde.*|toml.*|winnow|ciborium.*|csv.*|encoding_rs|safetensors|npyz|py_literal|pest'
+parsers+='|image.*|png|gif|tiff|zune.*|weezl'
+extra=(-Copt-level=1)
+[[ ${CARGO_PKG_NAME:-} =~ ^($parsers|libfuzzer-sys|sha2|.*mimalloc.*)$ ]] || extra=(-Copt-level=0)
+# An overflow in another's crate wraps, as it does in a release.
+[[ ${CARGO_PKG_NAME:-} == driftwise* ]] || extra+=(-Cdebug-assertions=off)
+
+arguments=()
+for argument; do
+  [[ $argument =~ sancov|sanitizer-coverage && ! ${CARGO_PKG_NAME:-} =~ ^($parsers)$ ]] || arguments+=("$argument")
+done
+exec "${arguments[@]}" "${extra[@]}" -Cdebuginfo=0

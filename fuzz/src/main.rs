@@ -1,0 +1,16 @@
+//! Fuzzes the parser that the variable `PARSER` names. `./dev fuzz` runs it.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use driftwise::fuzz::{PARSERS, Parser};
+
+static PARSER: LazyLock<Parser> = LazyLock::new(|| {
+    let wanted = std::env::var("PARSER").unwrap_or_default();
+    PARSERS.iter().find(|(name, _)| *name == wanted).expect("PARSER names a folder of fuzz/inputs").1
+});
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    PARSER(bytes);
+});

@@ -1,0 +1,69 @@
+//! The readers of weights, of the files beside them, and of snapshots.
+
+use std::fs;
+
+use driftwise_engine::model::Checkpoint;
+use driftwise_engine::{Compute, Dataset, Model, Session};
+use driftwise_protocol::Input;
+use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+
+use super::in_repository;
+use crate::store::{Store, open_data, open_model};
+
+/// A model that was accepted must predict, or refuse its input.
+fn predicts(model: &Model) -> bool {
+    let is_quick = model.framing().is_none_or(|framing| framing.side <= 32);
+    let blank = Dataset::live(model, false).ok().filter(|_| is_quick);
+    let input = blank.map_or(Input::Words(vec!["a".into()]), |data| data.sample(0).unwrap().input);
+    pollster::block_on(model.logits(&[input])).is_ok()
+}
+
+pub(super) fn weights(bytes: &[u8]) -> bool {
+    let model = Checkpoint::from_safetensors(bytes).and_then(|mut weights| {
+        weights.merge_low_rank(|_| true)?;
+        Model::image(weights, &Compute::cpu())
+    });
+    model.is_ok_and(|model| predicts(&model))
+}
+
+fn copy_of(fixture: &str) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(in_repository("tests/fixtures").join(fixture)).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    copy
+}
+
+/// The bytes stand in for all of a folder's configurations at once.
+pub(super) fn config(bytes: &[u8]) -> bool {
+    thread_local!(static FOLDERS: [TempDir; 3] = ["encoders/bert-classification", "saved/timm-vit", "saved/vit"].map(copy_of));
+    let has = |word: &str| bytes.windows(word.len()).any(|part| part == word.as_bytes());
+    FOLDERS.with(|[bert, timm, vit]| {
+        let folder = if has("bert") {
+            bert
+        } else if has("pretrained_cfg") {
+            timm
+        } else {
+            vit
+        };
+        for name in ["config.json", "preprocessor_config.json"] {
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
+        let parts = open_model(&Store::from_environment().unwrap(), folder.path().to_str().unwrap());
+        parts.is_ok_and(|parts| parts.load(&Compute::cpu()).is_ok_and(|model| predicts(&model)))
+    })
+}
+
+/// With its checksum made right again, or no change would get past that.
+pub(super) fn snapshot(bytes: &[u8]) -> bool {
+    fn source() -> anyhow::Result<(Model, Dataset)> {
+        let weights = fs::read(in_repository("tests/fixtures/tiny-resnet.safetensors"))?;
+        let data = open_data(&Store::from_environment()?, "starter-images", None)?.into_dataset(&[], None)?;
+        Ok((Model::resnet_from_safetensors(&weights, &Compute::cpu())?, data))
+    }
+    thread_local!(static SOURCE: (Model, Dataset) = source().unwrap());
+    let body = &bytes[..bytes.len().saturating_sub(32)];
+    let (sealed, (model, data)) = ([body, &Sha256::digest(body)].concat(), SOURCE.with(Clone::clone));
+    Session::resume(model, data, &sealed).is_ok()
+}

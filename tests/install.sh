@@ -1,0 +1,61 @@
+#!/usr/bin/env bash
+# Installs the last commit in each way that a user can, and runs it outside the checkout.
+# install.sh WORK, where WORK is the folder of `./dev`'s builds, whose dependencies are used again.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$1
+trial=$(mktemp -d)
+trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$trial"' EXIT
+cd "$trial"
+unset DRIFTWISE_DATA DRIFTWISE_PAGE
+export CARGO_TARGET_DIR=$work/native DRIFTWISE_CACHE=$trial/cache
+
+adapts() {
+  "$1" run --device cpu --limit 200 --json |
+    python3 -c 'import json, sys; run = json.load(sys.stdin); sys.exit(run["error"] >= run["source"]["error"])'
+}
+
+lacks_the_page() {
+  if "$1" site --out site 2>refusal; then return 1; fi
+  grep -q 'release archive' refusal
+}
+
+echo "cargo install --git"
+cargo install --locked --git "file://$root" --root from-git driftwise
+adapts from-git/bin/driftwise
+lacks_the_page from-git/bin/driftwise
+
+echo "cargo package"
+git clone -q "$root" clone
+(cd clone && cargo package --locked --no-verify -p driftwise-protocol -p driftwise-engine -p driftwise --target-dir "$trial/packed")
+mkdir crates
+for crate in packed/package/*.crate; do
+  # The most that a registry usually takes.
+  [[ $(wc -c <"$crate") -lt $((10 << 20)) ]]
+  tar -xzf "$crate" -C crates
+done
+version=$(from-git/bin/driftwise --version | cut -d' ' -f2)
+# A workspace of nothing but the unpacked crates. It has our profiles, only so that the dependencies need no new build.
+{
+  echo "[workspace]"
+  echo "resolver = '3'"
+  echo "members = ['driftwise-$version']"
+  echo "[patch.crates-io]"
+  for name in driftwise-engine driftwise-protocol; do echo "$name.path = '$name-$version'"; done
+  sed -n '/^\[profile.release\]/,/^\[profile.web\]/p' clone/Cargo.toml | sed '$d'
+} >crates/Cargo.toml
+cp clone/Cargo.lock crates
+rm -rf clone
+cargo install --path "crates/driftwise-$version" --root from-crates --locked
+adapts from-crates/bin/driftwise
+
+echo "the release archive"
+"$root/dev" release archives
+tar -xzf archives/*.tar.gz
+adapts driftwise-*/driftwise
+port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+driftwise-*/driftwise serve --port "$port" &
+curl -fsS --noproxy '*' --retry 90 --retry-delay 2 --retry-connrefused -o index.html "http://127.0.0.1:$port/"
+grep -q '\.wasm' index.html
+echo "All three work."
