@@ -63,11 +63,11 @@ need_web_tools() {
   WEB_PATH=$WEB_PATH:$WORK/trunk/bin
   PATH=$WEB_PATH has trunk || conda_packages "$WORK/trunk" trunk=$TRUNK || cargo_tool trunk $TRUNK --locked
 
-  # The program must be of exactly the library's version.
+  # The program must be of exactly the library's version. Its default features are a TLS stack that it never uses.
   local bindgen
   bindgen=$(grep -A1 '^name = "wasm-bindgen"$' "$ROOT/Cargo.lock" | tail -1 | cut -d'"' -f2)
   [[ $(PATH=$WEB_PATH wasm-bindgen --version 2>/dev/null) == *" $bindgen" ]] ||
-    cargo_tool wasm-bindgen-cli "$bindgen" --bin wasm-bindgen
+    cargo_tool wasm-bindgen-cli "$bindgen" --bin wasm-bindgen --no-default-features
 }
 
 # cargo_tool CRATE VERSION FLAG...

@@ -10,6 +10,7 @@ mod corruptions;
 mod encoders;
 mod fetch;
 mod folders;
+mod formats;
 mod gpu;
 mod guard;
 mod guide;
