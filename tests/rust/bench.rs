@@ -171,12 +171,12 @@ fn cut_predictions_and_another_runs_record_are_named_and_made_again() {
 #[test]
 fn a_suite_a_plan_or_a_config_that_is_too_large_or_too_deep_is_refused_by_its_name() {
     let desk = Desk::with(&"# A long remark.\n".repeat(20_000));
-    assert!(refusal_of(&mut desk.bench("--dry-run")).contains("grid.toml is larger than 256"));
+    assert!(refusal_of(&mut desk.bench("--dry-run")).contains("grid.toml: it is over 256"));
     write(desk.path("deep.json"), "[".repeat(100_000).as_bytes());
     fs::File::create(desk.path("large.json")).unwrap().set_len((64 << 20) + 1).unwrap();
     for command in ["run --config", "bench --dry-run"] {
         let refusal = |file: &str| refusal_of(desk.command(command).arg(file));
-        assert!(refusal("large.json").contains("large.json is larger than 64"));
+        assert!(refusal("large.json").contains("large.json: it is over 64"));
         assert!(refusal("deep.json").contains("deep.json"));
     }
 }

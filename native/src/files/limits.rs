@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
-use indicatif::HumanBytes;
 
 use crate::failure::bad_input;
 
@@ -53,7 +52,9 @@ impl Limit {
             }
         }
         let Self { bytes, kind, fix } = self;
-        Err(too_large(format!("it is over {:.0}, the limit for {kind}; {fix}", HumanBytes(bytes))))
+        let power = bytes.ilog(1024);
+        let (size, unit) = (bytes >> (10 * power), ["bytes", "KiB", "MiB", "GiB"][power as usize]);
+        Err(too_large(format!("it is over {size} {unit}, the limit for {kind}; {fix}")))
     }
 }
 
