@@ -3,7 +3,15 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::interrupt::{self, Interrupted};
+/// The error of a command that stopped early, as it was asked to.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+impl Interrupted {
+    /// What a shell reports for Ctrl-C.
+    pub const STATUS: u8 = 130;
+}
 
 /// A fault in what the user gave, which exits with status 2.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +28,7 @@ pub fn report(error: anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if error.is::<Interrupted>() {
-        return ExitCode::from(interrupt::STATUS);
+        return ExitCode::from(Interrupted::STATUS);
     }
     let is_full = error.chain().any(|cause| cause.downcast_ref().is_some_and(is_disk_full));
     let fix =

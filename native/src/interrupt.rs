@@ -6,17 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::failure::tell;
-
-/// What a shell reports for Ctrl-C.
-pub const STATUS: u8 = 130;
+use crate::failure::{Interrupted, tell};
 
 static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
-
-/// The error of a command that stopped early, as it was asked to.
-#[derive(Debug, thiserror::Error)]
-#[error("interrupted")]
-pub struct Interrupted;
 
 /// Needs a Tokio runtime. It listens from the call on, not from the first poll.
 #[cfg(unix)]
@@ -54,7 +46,7 @@ pub fn watch(unit: &'static str) -> Result<()> {
             tell(&format!("Stopping after this {unit}. Ctrl-C again stops at once."));
             if let Ok(second) = second {
                 second.await;
-                std::process::exit(STATUS.into());
+                std::process::exit(Interrupted::STATUS.into());
             }
         })
     });

@@ -78,7 +78,7 @@ pub fn list(arguments: &Arguments) -> Result<()> {
     }
     writeln!(
         out,
-        "\nModels (--model; or a path, or the hub id of a ResNet, DistilBERT, BERT, RoBERTa or XLM-R)"
+        "\nModels (--model; or a path, or the hub id of a ResNet, ViT, DistilBERT, BERT, RoBERTa or XLM-R)"
     )?;
     for model in MODELS {
         writeln!(out, "  {:<20} {}", model.name, model.summary)?;

@@ -13,7 +13,7 @@ use driftwise_engine::{Compute, DeviceChoice};
 use super::jobs::Job;
 use super::worker::{Order, Signal, WORKER_COMMAND};
 use crate::device::threads;
-use crate::failure::tell;
+use crate::failure::{Interrupted, tell};
 use crate::interrupt;
 use crate::progress::Progress;
 use crate::results::{Folder, Outcome};
@@ -117,7 +117,7 @@ fn run_one(
         status if status.code().is_none() => {
             bail!("it was stopped ({status}); if memory ran out, lower --jobs")
         }
-        status if status.code() == Some(interrupt::STATUS.into()) => bail!("it was told to stop"),
+        status if status.code() == Some(Interrupted::STATUS.into()) => bail!("it was told to stop"),
         _ => bail!("{}", said.join("\n").trim()),
     }
 }

@@ -11,10 +11,10 @@ use driftwise_engine::{Config, Model, Session};
 use driftwise_protocol::{Command, Event, Modality, Task};
 
 use crate::device::open_device;
-use crate::failure::{bad_input, tell};
+use crate::failure::{Interrupted, bad_input, tell};
 use crate::flags::{DataFlags, ModelFlags, key_and_value};
 use crate::inputs::{Inputs, LIVE};
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
 use gain::Pairs;

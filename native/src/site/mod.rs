@@ -38,8 +38,16 @@ pub struct Arguments {
 /// The site in the cache, which is written if this release has none there yet.
 pub async fn cached() -> Result<PathBuf> {
     let out = Store::from_environment()?.site();
-    if !out.join(MANIFEST).exists() {
-        site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?;
+    let kept = files::read(&out.join(MANIFEST)).ok();
+    match kept.and_then(|json| serde_json::from_slice::<Manifest>(&json).ok()) {
+        None => site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?,
+        // Trying again unasked would hold up every start without a network.
+        Some(Manifest { missing, .. }) if !missing.is_empty() => tell(&format!(
+            "The page lacks {}. To try again, run `driftwise site --out {}`.",
+            missing.join(", "),
+            out.display()
+        )),
+        Some(_) => {}
     }
     Ok(out)
 }

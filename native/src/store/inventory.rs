@@ -18,14 +18,9 @@ fn size(folder: &Path) -> String {
     indicatif::HumanBytes(entries.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum()).to_string()
 }
 
-fn here_and_not<'a>(
-    kind: &str,
-    names: impl Iterator<Item = &'a str>,
-    is_here: impl Fn(&str) -> bool,
-) -> [String; 2] {
-    let (here, absent): (Vec<&str>, Vec<&str>) = names.partition(|name| is_here(name));
-    let list = |names: Vec<&str>| if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-    [format!("{kind} here: {}", list(here)), format!("{kind} for `driftwise fetch`: {}", list(absent))]
+fn listed<'a>(title: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let names = Vec::from_iter(names);
+    format!("{title}: {}", if names.is_empty() { "none".to_owned() } else { names.join(", ") })
 }
 
 impl Store {
@@ -52,11 +47,19 @@ impl Store {
                 shared.display()
             ));
         }
-        let has_data = |name: &str| matches!(self.missing_data(name, Wanted::default()), Ok(None));
-        lines.extend(here_and_not("Data", DATA.iter().map(|data| data.name), has_data));
-        lines.extend(here_and_not("Models", MODELS.iter().map(|model| model.name), |name| {
-            self.missing_model(name).is_none()
-        }));
+        let (here, absent): (Vec<_>, Vec<_>) =
+            DATA.iter().partition(|data| matches!(self.missing_data(data.name, Wanted::default()), Ok(None)));
+        let (published, supplied) = absent.into_iter().partition(|data| data.origin.has_address());
+        for (title, data) in [
+            ("Data here", here),
+            ("Data for `driftwise fetch`", published),
+            ("Data that you must supply", supplied),
+        ] {
+            lines.push(listed(title, data.iter().map(|data| data.name)));
+        }
+        let (here, absent): (Vec<_>, Vec<_>) =
+            MODELS.iter().map(|model| model.name).partition(|name| self.missing_model(name).is_none());
+        lines.extend([listed("Models here", here), listed("Models for `driftwise fetch`", absent)]);
         Inventory { lines, faults }
     }
 }

@@ -37,6 +37,12 @@ pub(super) enum DataOrigin {
     },
 }
 
+impl DataOrigin {
+    pub(super) fn has_address(&self) -> bool {
+        !matches!(self, Self::Supplied(_) | Self::Corpus { published: [], .. })
+    }
+}
+
 const fn archive(
     url: &'static str,
     file: &'static str,

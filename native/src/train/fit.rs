@@ -8,9 +8,9 @@ use driftwise_engine::model::Checkpoint;
 use driftwise_engine::train::{Recipe, Trainer};
 
 use super::{Examples, Shared};
-use crate::failure::tell;
+use crate::failure::{Interrupted, tell};
 use crate::files;
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt;
 use crate::progress::Progress;
 
 /// `write` gets the trained tensors after each epoch that is the best so far, or with no validation the last.

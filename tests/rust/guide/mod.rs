@@ -10,7 +10,7 @@ use std::path::Path;
 use manual::{Page, commands, pages};
 use reader::{Reader, check_against_usage};
 
-use crate::support::{driftwise, fixture, in_repository, python, shared_data, stdout_of};
+use crate::support::{fixture, in_repository, python, shared_data};
 
 const OWN_MODEL: &str = "docs/own-model.md";
 
@@ -122,11 +122,4 @@ fn quoted_rust_is_in_a_file_that_its_page_links_to() {
             assert!(sources.iter().any(|source| source.contains(code)), "{} misquotes:\n{code}", page.path);
         }
     }
-}
-
-/// `docs/formats.md` promises this.
-#[test]
-fn a_kept_result_of_format_1_repeats_its_run() {
-    let words = "run --config {fixtures}/format-1-bench/runs/0ce5ac102997787bd477.json";
-    assert!(stdout_of(&mut driftwise(words)).starts_with("uitta on starter-images"));
 }

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::Job;
 use crate::device::{open_device, threads};
+use crate::failure::Interrupted;
 use crate::inputs::Inputs;
-use crate::interrupt::{self, Interrupted};
+use crate::interrupt;
 use crate::memory;
 use crate::output::lines::prediction_lines;
 use crate::results::{Folder, Record};
