@@ -53,9 +53,11 @@ adapts from-crates/bin/driftwise
 echo "the release archive"
 "$root/dev" release archives
 tar -xzf archives/*.tar.gz
-adapts driftwise-*/driftwise
+released=$(echo driftwise-*)
+adapts "$released/driftwise"
+grep -qr "Apache License" "$released/licences"
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-driftwise-*/driftwise serve --port "$port" &
+"$released/driftwise" serve --port "$port" &
 curl -fsS --noproxy '*' --retry 90 --retry-delay 2 --retry-connrefused -o index.html "http://127.0.0.1:$port/"
 grep -q '\.wasm' index.html
 echo "All three work."
