@@ -27,6 +27,8 @@ pub mod line;
 pub mod paired;
 #[doc(hidden)]
 pub mod race;
+#[doc(hidden)]
+pub mod setup;
 
 #[doc(hidden)]
 pub use {

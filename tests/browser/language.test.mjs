@@ -59,6 +59,13 @@ test("an answer is shown in its passage, with the other starts to pick from", sk
   await page.getByRole("heading", { name: /^Exact answers on/ }).waitFor();
 });
 
+test("Tent on passages gets a rival that can answer questions", skipWithout("xquad"), async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?data=xquad&method=tent`);
+  await figureReaches(page, "seen", 2);
+  assert.equal(new URL(page.url()).searchParams.get("rival"), "pl");
+});
+
 test("a word is shown in its sentence, and both rounds teach the tagger", skipWithout("panx"), async (t) => {
   const { page, host } = await visit(t);
   await page.goto(`${host.url}?data=panx`);

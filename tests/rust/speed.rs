@@ -36,6 +36,21 @@ fn the_benchmark_runs_from_the_binary_alone_and_counts_the_arithmetic() {
 }
 
 #[test]
+#[cfg(unix)]
+fn ctrl_c_reports_the_works_that_are_timed() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+    let words =
+        "speed --json --device cpu --alone --work tent-resnet20,uitta-resnet20 --batches 1 --repeats 3";
+    let mut child = driftwise(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("uitta-resnet20")));
+    let result: serde_json::Value = serde_json::from_str(&crate::bench::interrupt(child)).unwrap();
+    let [only] = result["works"].as_array().unwrap().as_slice() else { panic!("{result}") };
+    assert_eq!(only["driftwise"].as_array().unwrap().len(), 3);
+}
+
+#[test]
 #[ignore = "needs PyTorch"]
 fn the_benchmarks_pytorch_side_does_the_same_work() {
     let mut command = driftwise(

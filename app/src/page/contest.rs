@@ -1,11 +1,11 @@
 //! The chart of the race between a method, the frozen model and a rival, and the two gaps.
 
 use driftwise_protocol::race::{Gap, Race, Runner};
+use driftwise_protocol::setup::UNANSWERED;
 use driftwise_protocol::{Manifest, StreamInfo, Task};
 use leptos::prelude::*;
 
 use crate::chart::{Line, LineChart};
-use crate::setup::UNANSWERED;
 
 /// A new chart has room for so many batches.
 pub const BATCHES_IN_VIEW: usize = 25;

@@ -11,7 +11,6 @@ mod learn;
 mod own;
 mod play;
 mod question;
-mod setup;
 mod shell;
 mod socket;
 

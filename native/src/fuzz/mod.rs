@@ -9,7 +9,7 @@ mod settings;
 /// Whether the bytes were accepted.
 pub type Parser = fn(&[u8]) -> bool;
 
-pub const PARSERS: [(&str, Parser); 10] = [
+pub const PARSERS: [(&str, Parser); 11] = [
     ("table", data::table),
     ("sentences", data::sentences),
     ("questions", data::questions),
@@ -20,6 +20,7 @@ pub const PARSERS: [(&str, Parser); 10] = [
     ("snapshot", models::snapshot),
     ("suite", settings::suite),
     ("message", settings::message),
+    ("link", settings::link),
 ];
 
 fn in_repository(path: &str) -> std::path::PathBuf {

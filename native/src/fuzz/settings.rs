@@ -1,8 +1,12 @@
-//! The readers of set-ups: suites, and what the page sends to an engine.
+//! The readers of set-ups: suites, links, and what the page sends to an engine.
+
+use std::sync::LazyLock;
 
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
-use driftwise_protocol::Command;
 use driftwise_protocol::line::{Request, unframe};
+use driftwise_protocol::setup::Setup;
+use driftwise_protocol::{Command, Manifest};
+use serde_json::json;
 
 use crate::bench::suite::plan_of;
 
@@ -31,4 +35,35 @@ pub(super) fn message(bytes: &[u8]) -> bool {
         }
         other => other.is_ok(),
     }
+}
+
+/// An accepted link must come back from the address bar the same, and be safe to paste as a command.
+pub(super) fn link(bytes: &[u8]) -> bool {
+    static SITE: LazyLock<Manifest> = LazyLock::new(site_with_every_task);
+    let Ok(setup) = Setup::from_query(&SITE, &String::from_utf8_lossy(bytes)) else { return false };
+    assert!(Setup::from_query(&SITE, &setup.query()).as_ref() == Ok(&setup), "{}", setup.query());
+    let command = setup.command(&SITE);
+    assert!(
+        command.chars().all(|sign| sign.is_ascii_alphanumeric() || " -_.,:=+".contains(sign)),
+        "{command}"
+    );
+    true
+}
+
+fn site_with_every_task() -> Manifest {
+    let streams = [
+        ("images", "image", "classification"),
+        ("comments", "text", "classification"),
+        ("names", "text", "tagging"),
+        ("passages", "text", "answering"),
+    ]
+    .map(|(data, modality, task)| {
+        json!({
+            "data": data, "modality": modality, "task": task,
+            "title": "", "credit": "", "classes": [], "samples": 1000, "model": "model",
+        })
+    });
+    let catalog = driftwise_engine::catalog();
+    serde_json::from_value(json!({ "format": 1, "catalog": catalog, "streams": streams, "missing": [] }))
+        .unwrap()
 }

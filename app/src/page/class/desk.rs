@@ -2,11 +2,11 @@
 
 use driftwise_protocol::class::Act;
 use driftwise_protocol::race::domain_title;
+use driftwise_protocol::setup::{Setup, offered, preset, shifts};
 use leptos::prelude::*;
 
 use super::Class;
 use crate::controls::Select;
-use crate::setup::{Setup, offered, preset, shifts};
 
 #[component]
 pub fn TeachersDesk(class: Class) -> impl IntoView {

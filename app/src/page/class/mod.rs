@@ -3,6 +3,7 @@
 mod desk;
 
 use driftwise_protocol::class::{Act, Run, View};
+use driftwise_protocol::setup::UNANSWERED;
 use driftwise_protocol::{Manifest, Reply, StreamInfo};
 use futures::StreamExt;
 use futures::channel::mpsc;
@@ -11,7 +12,6 @@ use leptos::prelude::*;
 use crate::browser;
 use crate::contest::{BATCHES_IN_VIEW, Contest};
 use crate::question::{Asking, QuestionCard};
-use crate::setup::UNANSWERED;
 use crate::socket::Socket;
 use desk::TeachersDesk;
 

@@ -1,5 +1,6 @@
 //! The settings. Their controls are made from the engine's own description of its methods and shifts.
 
+use driftwise_protocol::setup::{MAX_BATCH, Setup, UNANSWERED, offered, preset, shifts};
 use driftwise_protocol::{Range, SettingInfo, User, as_typed};
 use leptos::prelude::*;
 use serde_json::Value;
@@ -7,7 +8,6 @@ use serde_json::Value;
 use super::share::Share;
 use super::{Consent, Play};
 use crate::controls::{Field, Select, Switch};
-use crate::setup::{MAX_BATCH, UNANSWERED, offered, preset};
 
 /// The entry of the shift list that plays every shift in turn.
 const IN_TURN: &str = "in-turn";
@@ -46,7 +46,7 @@ fn StreamControls(play: Play) -> impl IntoView {
     let (manifest, stream, own) = (play.manifest, untrack(|| play.stream()), play.setup.get_untracked().own);
     let streams = manifest.streams.iter().map(|stream| (stream.data.clone(), stream.title.clone()));
     let streams = streams.chain(own.then(|| (OWN.to_owned(), "Your files".to_owned()))).collect();
-    let fitting = move || crate::setup::shifts(manifest, stream, own);
+    let fitting = move || shifts(manifest, stream, own);
     let shifts = [("clean", "none (clean)"), (IN_TURN, "each in turn")]
         .map(|(value, title)| (value.to_owned(), title.to_owned()));
     let shifts = shifts
@@ -78,9 +78,7 @@ fn StreamControls(play: Play) -> impl IntoView {
         let specs = Some(chosen.collect::<Vec<_>>()).filter(|specs| !specs.is_empty());
         play.change(|setup| setup.shifts = specs.unwrap_or_else(|| vec!["clean".to_owned()]));
     };
-    let number = move |read: fn(&crate::setup::Setup) -> u64| {
-        Signal::derive(move || Value::from(play.setup.with(read)))
-    };
+    let number = move |read: fn(&Setup) -> u64| Signal::derive(move || Value::from(play.setup.with(read)));
     view! {
         <fieldset>
             <legend>"Stream"</legend>

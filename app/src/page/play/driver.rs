@@ -1,6 +1,7 @@
 //! The loop that paces the stream, passes on the visitor's commands, and keeps the run saved.
 
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
+use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{Command, Event, MethodChoice, User};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
@@ -8,7 +9,6 @@ use leptos::prelude::*;
 use super::{Begin, Play, Status, saved};
 use crate::browser::{self, now};
 use crate::engine::{self, Sent};
-use crate::setup::Setup;
 
 const POLL_MS: i32 = 25;
 /// The stream never runs faster than a person can follow.

@@ -10,6 +10,7 @@ mod view;
 
 use driftwise_protocol::class::Open;
 use driftwise_protocol::line::Failure;
+use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{BatchReport, Command, DeviceChoice, Manifest, Reply, Round, StreamInfo};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
@@ -17,7 +18,6 @@ use leptos::prelude::*;
 pub use view::{Loading, PlayView};
 
 use crate::browser;
-use crate::setup::Setup;
 use record::Record;
 
 const CONSENT_KEY: &str = "driftwise-comments-v1";

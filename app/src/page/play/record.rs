@@ -2,13 +2,12 @@
 
 use driftwise_protocol::class::Open;
 use driftwise_protocol::race::Race;
+use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{
     Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, QuestionId, Reply, Round,
     User,
 };
 use serde::{Deserialize, Serialize};
-
-use crate::setup::Setup;
 
 /// One of the visitor's answers, as it is downloaded.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,10 @@
 
 use driftwise_app::shelf::Shelf;
 use driftwise_protocol::Manifest;
+use driftwise_protocol::setup::Setup;
 use js_sys::Uint8Array;
 
 use super::record::Record;
-use crate::setup::Setup;
 
 const FORMAT: u32 = 1;
 const HEADER: u32 = 8;

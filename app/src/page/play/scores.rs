@@ -1,12 +1,12 @@
 //! The visitor's scores: the race or an estimate, the guard, and the counts.
 
+use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{Accuracies, Reply};
 use leptos::prelude::*;
 
 use super::Play;
 use crate::contest::{BATCHES_IN_VIEW, Contest};
 use crate::item::percent;
-use crate::setup::Setup;
 
 #[component]
 pub fn Scores(play: Play) -> impl IntoView {

@@ -1,13 +1,13 @@
 //! Taking a run away: as a link, a command line, or files.
 
 use driftwise_protocol::line::{Failure, Request, Response, Slot};
+use driftwise_protocol::setup::Setup;
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{File, HtmlInputElement};
 
 use super::{Begin, Play, saved};
-use crate::setup::Setup;
 use crate::{browser, engine};
 
 /// Of the lines in the answers file.

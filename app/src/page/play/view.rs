@@ -1,6 +1,7 @@
 //! The first screen: one item with its question, one chart, and the transport.
 
 use driftwise_protocol::line::{Failure, FailureKind};
+use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{Detail, DeviceChoice, Input, ItemReport, Modality, Passage, User};
 use leptos::prelude::*;
 
@@ -10,7 +11,6 @@ use super::{Begin, Consent, Play, Status, share};
 use crate::engine;
 use crate::item::{Comment, Picture};
 use crate::question::{Asking, QuestionCard};
-use crate::setup::Setup;
 
 /// The most items of the latest batch that are shown.
 const STRIP: usize = 16;

@@ -1,7 +1,8 @@
 //! The methods and shifts that the page offers for a stream, and the settings that they start with.
 
-use driftwise_protocol::{Manifest, MethodChoice, MethodInfo, Modality, ShiftInfo, StreamInfo, Task};
 use serde_json::json;
+
+use crate::{Manifest, MethodChoice, MethodInfo, Modality, ShiftInfo, StreamInfo, Task};
 
 /// The methods for a stream, less those whose graphs of all a text model's weights would not fit in a tab.
 pub fn offered<'a>(

@@ -1,13 +1,13 @@
-//! A run's set-up, and the engine's config for it.
+//! A run's set-up on the page, and the engine's config for it.
 
 mod command;
 mod link;
 mod offer;
 
-use driftwise_protocol::{Config, Manifest, MethodChoice, Modality, StreamInfo, Task, User};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::{Config, Manifest, MethodChoice, Modality, StreamInfo, Task, User};
 pub use offer::{offered, preset, shifts};
 
 /// The rival that is the chosen method itself, left without answers.
@@ -88,14 +88,16 @@ impl Setup {
 
     pub fn config(&self, manifest: &Manifest) -> Config {
         let stream = self.stream(manifest);
-        let mut config = Config::default();
-        config.model = Some(stream.model.clone());
-        config.method = Some(self.method.name.clone());
-        config.settings = self.method.settings.clone();
-        config.shifts = self.shifts.clone();
-        config.batch = Some(self.batch);
-        config.seed = self.seed;
-        config.user = self.user;
+        let mut config = Config {
+            model: Some(stream.model.clone()),
+            method: Some(self.method.name.clone()),
+            settings: self.method.settings.clone(),
+            shifts: self.shifts.clone(),
+            batch: Some(self.batch),
+            seed: self.seed,
+            user: self.user,
+            ..Config::default()
+        };
         if self.own {
             config.data = Some("YOUR_FILE".to_owned());
         } else {
@@ -109,7 +111,12 @@ impl Setup {
     /// A method that asks nothing is the same with and without answers, so it needs another rival.
     pub fn with_fitting_rival(mut self, manifest: &Manifest) -> Self {
         if self.rival == self.method.name || self.rival == UNANSWERED {
-            let other = if self.method.name == "tent" { "staf" } else { "tent" };
+            let has_staf = offered(manifest, self.stream(manifest)).any(|method| method.name == "staf");
+            let other = match self.method.name.as_str() {
+                "tent" if has_staf => "staf",
+                "tent" => "pl",
+                _ => "tent",
+            };
             self.rival = if self.learns_from_answers(manifest) { UNANSWERED } else { other }.to_owned();
         }
         self

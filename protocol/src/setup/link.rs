@@ -1,9 +1,7 @@
 //! A set-up as a link's query, and back. All that comes from outside is checked here against the manifest.
 
-use driftwise_protocol::{Config, Manifest, MethodChoice, Settings, User, as_typed};
-use web_sys::UrlSearchParams;
-
 use super::{MAX_BATCH, Setup, UNANSWERED, offered, preset, shifts};
+use crate::{Config, Manifest, MethodChoice, Settings, User, as_typed};
 
 const LINK_FORMAT: &str = "1";
 
@@ -25,46 +23,48 @@ impl Setup {
 
     /// What a link leaves out is as usual. What it gets wrong is named in the error.
     pub fn from_query(manifest: &Manifest, query: &str) -> Result<Self, String> {
-        let link = UrlSearchParams::new_with_str(query).map_err(driftwise_app::describe)?;
+        let link = Fields::of(query);
+        let own = link.get("own").is_some();
         if link.get("v").is_some_and(|format| format != LINK_FORMAT) {
             return Err("it was made by a later version of this page".to_owned());
         }
-        let stream = field(&link, "data", |name| manifest.stream(name))?.unwrap_or(manifest.opening());
+        let stream = link.read("data", |name| manifest.stream(name))?.unwrap_or(manifest.opening());
         let usual = Self::usual(manifest, stream);
         let method_named = |name: &str| offered(manifest, stream).find(|method| method.name == name);
         let shift = |spec: &str| {
             let (name, level) = spec.split_once(':').unwrap_or((spec, "5"));
-            let known = shifts(manifest, stream, link.has("own")).any(|shift| shift.name == name);
+            let known = shifts(manifest, stream, own).any(|shift| shift.name == name);
             (known && matches!(level, "1" | "2" | "3" | "4" | "5"))
                 .then(|| format!("{name}:{level}"))
                 .or((spec == "clean").then(|| spec.to_owned()))
         };
 
-        let name = field(&link, "method", method_named)?.map_or(&usual.method.name, |method| &method.name);
+        let name = link.read("method", method_named)?.map_or(&usual.method.name, |method| &method.name);
         let mut settings: Settings = preset(manifest, name, stream).settings;
         for setting in method_named(name).into_iter().flat_map(|method| &method.settings) {
-            let given = field(&link, &format!("set.{}", setting.name), |text| {
+            let given = link.read(&format!("set.{}", setting.name), |text| {
                 setting.default_for(stream.modality).and(setting.range.accept(&text.into()))
             })?;
             settings.extend(given.map(|value| (setting.name.clone(), value)));
         }
         let method = MethodChoice { name: name.clone(), settings };
-        let rival = field(&link, "rival", |name| {
+        let rival = link.read("rival", |name| {
             (name == UNANSWERED || method_named(name).is_some()).then(|| name.to_owned())
         })?;
         let setup = Self {
-            own: link.has("own"),
-            shifts: field(&link, "shift", |specs| specs.split(',').map(shift).collect())?
+            own,
+            shifts: link
+                .read("shift", |specs| specs.split(',').map(shift).collect())?
                 .unwrap_or(usual.shifts),
             method,
             rival: rival.unwrap_or(usual.rival),
-            user: field(&link, "user", |user| user.parse().ok().or((user == "you").then_some(User::Person)))?
+            user: link
+                .read("user", |user| user.parse().ok().or((user == "you").then_some(User::Person)))?
                 .unwrap_or(usual.user),
-            batch: field(&link, "batch", |size| {
-                size.parse().ok().filter(|size| (1..=MAX_BATCH).contains(size))
-            })?
-            .unwrap_or(usual.batch),
-            seed: field(&link, "seed", |seed| seed.parse().ok())?.unwrap_or(usual.seed),
+            batch: link
+                .read("batch", |size| size.parse().ok().filter(|size| (1..=MAX_BATCH).contains(size)))?
+                .unwrap_or(usual.batch),
+            seed: link.read("seed", |seed| seed.parse().ok())?.unwrap_or(usual.seed),
             data: usual.data,
         };
         Ok(setup.with_fitting_rival(manifest))
@@ -88,12 +88,21 @@ fn settings_query(settings: &Settings) -> String {
     settings.iter().map(|(name, value)| format!("&set.{name}={}", as_typed(value))).collect()
 }
 
-fn field<T>(
-    link: &UrlSearchParams,
-    key: &str,
-    read: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>, String> {
-    link.get(key)
-        .map(|text| read(&text).ok_or_else(|| format!("this site can't use “{text}” as its {key}")))
-        .transpose()
+struct Fields(Vec<(String, String)>);
+
+impl Fields {
+    fn of(query: &str) -> Self {
+        Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+    }
+
+    /// Of a key that is given twice, the first counts.
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(given, _)| given == key).map(|(_, text)| text.as_str())
+    }
+
+    fn read<T>(&self, key: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, String> {
+        self.get(key)
+            .map(|text| parse(text).ok_or_else(|| format!("this site can't use “{text}” as its {key}")))
+            .transpose()
+    }
 }

@@ -1,8 +1,7 @@
 //! A set-up as a command line.
 
-use driftwise_protocol::{Manifest, as_typed};
-
 use super::Setup;
+use crate::{Manifest, as_typed};
 
 impl Setup {
     /// The same set-up for `driftwise run`, for about one pass over the slice. Every word in it
