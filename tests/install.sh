@@ -56,6 +56,7 @@ tar -xzf archives/*.tar.gz
 released=$(echo driftwise-*)
 adapts "$released/driftwise"
 grep -qr "Apache License" "$released/licences"
+[[ -f $released/engine/src/method/tent.rs ]]
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 "$released/driftwise" serve --port "$port" &
 curl -fsS --noproxy '*' --retry 90 --retry-delay 2 --retry-connrefused -o index.html "http://127.0.0.1:$port/"
