@@ -61,3 +61,20 @@ fn lopsided_labels_are_judged_by_balanced_accuracy_and_none_are_refused() {
             .contains("Did you mean `tent`")
     );
 }
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_reports_the_methods_that_finished() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+    // It lasts well past the first line of progress, which names it.
+    let slow = "tent:steps=100";
+    let stream = "--data starter-images --shift contrast,brightness,pixelate --limit 2000 --batch 20";
+    let words = format!("compare --json --device cpu {stream} --methods source,{slow}");
+    let mut child = driftwise(&words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().ends_with(slow)));
+    let result: Value = serde_json::from_str(&crate::bench::interrupt(child)).unwrap();
+    let [only] = result["methods"].as_array().unwrap().as_slice() else { panic!("{result}") };
+    assert_eq!(only["name"], "source");
+}
