@@ -31,6 +31,9 @@ fn a_copy_changes_the_text_and_nothing_else() {
         misspelt("a.txt", b"their cat\r\n\r\ntext,label  their", ""),
         "thier cat\r\n\r\ntext,label  thier"
     );
+    assert_eq!(misspelt("a.txt", b"\ntheir\rtheir\n\r\rtheir\r\n", ""), "\nthier\rthier\n\r\rthier\r\n");
+    let wide: Vec<u8> = "\u{feff}é their\r\n\n".encode_utf16().flat_map(u16::to_be_bytes).collect();
+    assert_eq!(misspelt("a.txt", &wide, ""), "é thier\r\n\n");
     assert_eq!(
         misspelt("a.csv", b"id;Text;split;note\n007;\"their;\ncat\";train;their\n8;their;test;\n", ""),
         "id;Text;split;note\n007;\"thier;\ncat\";train;their\n8;thier;test;\n"

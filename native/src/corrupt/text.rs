@@ -25,7 +25,6 @@ pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
         return Ok(None);
     }
     let (file, text_column) = (TextFile::open(path)?, arguments.text_column.as_deref());
-    let place = || arguments.data.clone();
     let mut table = match () {
         () if are_questions(&file.start) || Sentences::recognise(&file.start) => {
             return Err(not_whole_texts());
@@ -33,9 +32,9 @@ pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
         () if file.is_table() || text_column.is_some() => {
             file.into_table(Reading { text_column, label_column: Some(NO_LABELS), ..Reading::default() })?
         }
-        () => Table::of_lines(&files::read_expanded(path)?).with_context(place)?,
+        () => file.into_lines()?,
     };
-    arguments.split.iter().try_for_each(|split| table.keep_split(split)).with_context(place)?;
+    arguments.split.iter().try_for_each(|split| table.keep_split(split)).context(arguments.data.clone())?;
     Ok(Some(table))
 }
 

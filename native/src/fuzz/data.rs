@@ -22,7 +22,8 @@ pub(super) fn table(bytes: &[u8]) -> bool {
     for mut feed in [lenient, chosen].into_iter().flat_map(|reading| open(reading)?.into_feed(&classes)) {
         while let Ok(Some(_)) = feed.read() {}
     }
-    for table in [Table::parse(bytes), Table::of_lines(bytes)].into_iter().flatten() {
+    let lines = Table::of_lines(Cursor::new(bytes.to_vec()), IN_MEMORY);
+    for table in [Table::parse(bytes), lines].into_iter().flatten() {
         table.copy_with(|_, text| Ok(format!("={text}\""))).for_each(drop);
     }
     plays(Dataset::from_table(bytes, &classes))

@@ -67,6 +67,12 @@ impl<'a> TextFile<'a> {
         reader.and_then(|reader| Table::read(reader, SCRATCH)).with_context(|| path.display().to_string())
     }
 
+    /// Each line as it stands, with no search for a header.
+    pub fn into_lines(self) -> Result<Table> {
+        let path = self.path;
+        Table::of_lines(self.whole(), SCRATCH).with_context(|| path.display().to_string())
+    }
+
     fn whole(self) -> impl Read + use<> {
         Cursor::new(self.start).chain(self.rest)
     }

@@ -1,23 +1,28 @@
 //! Writing a table out again with other texts, in the format that it came in.
 
+use std::io::Read;
+
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use super::columns::TextColumn;
-use super::{Columns, Form, IN_MEMORY, Row, Spool, Table, column_key};
-use crate::data::decode_text;
+use super::lines::Lines;
+use super::{Columns, Form, Row, Scratch, Spool, Table, column_key};
 use crate::{Error, Result};
 
 impl Table {
     /// Any text file. Each line is a row.
-    pub fn of_lines(bytes: &[u8]) -> Result<Self> {
-        let content = decode_text(bytes)?;
-        if content.trim().is_empty() {
-            return Err(Error::Data("the file is empty".into()));
+    pub fn of_lines(file: impl Read + 'static, scratch: Scratch) -> Result<Self> {
+        let (mut lines, mut rows, mut is_empty) = (Lines::new(Box::new(file))?, Spool::new(scratch), true);
+        while let Some(line) = lines.next_with_break()? {
+            is_empty &= line.is_blank();
+            let row = Row { fault: line.fault, ..Row::plain(line.number, vec![line.text]) };
+            row.check().map_err(Error::Data)?;
+            rows.push(&row)?;
+            Self::check_length(rows.len())?;
         }
-        let mut rows = Spool::new(IN_MEMORY);
-        for (text, line) in content.split_inclusive('\n').zip(1..) {
-            rows.push(&Row::plain(line, vec![text.into()]))?;
+        if is_empty {
+            return Err(Error::Data("the file is empty".into()));
         }
         Ok(Self {
             columns: Columns::new(&["text".into()], TextColumn::default(), None)?,

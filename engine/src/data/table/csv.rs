@@ -88,7 +88,7 @@ impl Csv {
     }
 
     fn next_row(&mut self) -> Result<Option<Row>> {
-        let Some(Line { number, mut text, mut fault }) = self.lines.next_with_text()? else {
+        let Some(Line { number, mut text, mut fault, .. }) = self.lines.next_with_text()? else {
             return Ok(None);
         };
         let (mut cells, mut size) = (self.unquoted(&text), 0);

@@ -18,6 +18,7 @@ pub(super) struct Line {
     pub text: String,
     /// Why it could not be decoded whole.
     pub fault: Option<String>,
+    ending: &'static str,
 }
 
 impl Line {
@@ -85,6 +86,16 @@ impl Lines {
         }
     }
 
+    /// It reads one more line, as only that shows whether a line feed follows a return.
+    pub fn next_with_break(&mut self) -> Result<Option<Line>> {
+        while self.ahead.len() < 2
+            && let Some(line) = self.read()?
+        {
+            self.ahead.push_back(line);
+        }
+        Ok(self.ahead.pop_front().map(|line| Line { text: line.text + line.ending, ..line }))
+    }
+
     fn read(&mut self) -> Result<Option<Line>> {
         let is_big_endian = self.encoding == Some(UTF_16BE);
         let width = if is_big_endian || self.encoding == Some(UTF_16LE) { 2 } else { 1 };
@@ -103,6 +114,9 @@ impl Lines {
             if matches!(unit, 0x0a | 0x0d) {
                 raw.truncate(raw.len() - width);
                 is_ended = unit == 0x0d || !follows_return;
+                if !is_ended && let Some(last) = self.ahead.back_mut() {
+                    last.ending = "\r\n";
+                }
             } else if unit == 0 && self.count == 0 {
                 return Err(Error::Data(NOT_TEXT.into()));
             } else if raw.len() > LONGEST_ROW {
@@ -125,7 +139,12 @@ impl Lines {
         self.count += 1;
         let fault = is_faulty.then(|| misencoded(encoding));
         let fault = text.contains('\0').then(|| format!("it holds a zero byte, or {NOT_TEXT}")).or(fault);
+        let ending = match (is_ended, self.follows_return) {
+            (false, _) => "",
+            (true, true) => "\r",
+            (true, false) => "\n",
+        };
         // Files that were joined together repeat their mark.
-        Line { number: self.count, text: text.trim_start_matches('\u{feff}').to_owned(), fault }
+        Line { number: self.count, text: text.trim_start_matches('\u{feff}').to_owned(), fault, ending }
     }
 }
