@@ -9,7 +9,12 @@ trial=$(mktemp -d)
 trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$trial"' EXIT
 cd "$trial"
 unset DRIFTWISE_DATA DRIFTWISE_PAGE
-export CARGO_TARGET_DIR=$work/native DRIFTWISE_CACHE=$trial/cache
+export CARGO_TARGET_DIR=$trial/target DRIFTWISE_CACHE=$trial/cache
+
+# Cargo would take the checkout's build of our crates for one of the commit, and compile nothing.
+mkdir target
+cp -Rp "$work/native/"{release,CACHEDIR.TAG} target
+cargo clean --manifest-path "$root/Cargo.toml" --release -p driftwise-protocol -p driftwise-engine -p driftwise
 
 adapts() {
   "$1" run --device cpu --limit 200 --json |
@@ -22,7 +27,8 @@ lacks_the_page() {
 }
 
 echo "cargo install --git"
-cargo install --locked --git "file://$root" --root from-git driftwise
+cargo install --locked --git "file://$root" --root from-git driftwise 2>&1 | tee install.log
+grep -q 'Compiling driftwise-engine' install.log
 adapts from-git/bin/driftwise
 lacks_the_page from-git/bin/driftwise
 
