@@ -3,10 +3,11 @@
 # Crates that parse nothing are built plainly: sooner, and with no coverage to distract the fuzzer.
 set -euo pipefail
 
-parsers='driftwise.*|serde.*|toml.*|winnow|ciborium.*|csv.*|encoding_rs|safetensors|npyz|py_literal|pest'
+parsers='driftwise.*|serde.*|toml.*|winnow|ciborium.*|encoding_rs|safetensors|npyz|py_literal|pest'
 parsers+='|image.*|png|gif|tiff|zune.*|weezl'
 extra=(-Copt-level=1)
-[[ ${CARGO_PKG_NAME:-} =~ ^($parsers|libfuzzer-sys|sha2|.*mimalloc.*)$ ]] || extra=(-Copt-level=0)
+# csv builds a table of states for each reader, which under coverage takes most of a run.
+[[ ${CARGO_PKG_NAME:-} =~ ^($parsers|csv.*|libfuzzer-sys|sha2|.*mimalloc.*)$ ]] || extra=(-Copt-level=0)
 # An overflow in another's crate wraps, as it does in a release.
 [[ ${CARGO_PKG_NAME:-} == driftwise* ]] || extra+=(-Cdebug-assertions=off)
 
