@@ -4,7 +4,9 @@ import { test } from "node:test";
 import { MANIFEST, button, figure, figureReaches, openSettings, questionGone, visit } from "./support.mjs";
 
 const streamOf = (data) => MANIFEST.streams.find((stream) => stream.data === data);
-const skipWithout = (data) => ({ skip: !process.env.DRIFTWISE_DATA && !streamOf(data) && `the site has no ${data}` });
+const skipWithout = (data) => ({
+  skip: !process.env.DRIFTWISE_DATA && !streamOf(data) && `the site has no ${data}, as DRIFTWISE_DATA is not set`,
+});
 const marked = (page) => page.locator(".excerpt mark").textContent();
 
 /** Waits for a question, and gives it as the engine asked it. */
