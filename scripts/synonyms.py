@@ -1,6 +1,6 @@
 """Writes the synonym table from WordNet 3.0, as Debian's `wordnet-base` has it:
 
-python scripts/synonyms.py /usr/share/wordnet > engine/src/shift/text/synonyms.txt
+python scripts/synonyms.py /usr/share/wordnet > data/src/shift/text/synonyms.txt
 
 After the licence, a line is `word POS synonym...` or, for an irregular form, `form = base`.
 A word's lines run from its commonest part of speech down.

@@ -19,14 +19,10 @@
 
 mod answer;
 mod compute;
-mod envelope;
-mod error;
 mod feedback;
 mod guard;
 mod learner;
 mod method;
-mod picture;
-mod random;
 mod session;
 mod vector;
 
@@ -34,35 +30,30 @@ pub mod extend;
 
 // What driftwise's own hosts need beyond the facade. It may change in any release.
 #[doc(hidden)]
-pub mod data;
-#[doc(hidden)]
 pub mod kernel;
 #[doc(hidden)]
 pub mod metric;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
-pub mod shift;
-#[doc(hidden)]
 pub mod stage;
 #[doc(hidden)]
 pub mod train;
 
 #[doc(inline)]
-pub use data::Dataset;
+pub use driftwise_data::{Dataset, Error, Result};
 #[doc(inline)]
 pub use model::Model;
 
 pub use compute::Compute;
 #[doc(hidden)]
 pub use compute::read_backs;
+#[doc(hidden)]
+pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
     Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
     Interval, Metrics, Order, Scenario, Scores, Settings, Skipped, Summary, User,
 };
-#[doc(hidden)]
-pub use error::unknown_name;
-pub use error::{Error, Result};
 #[doc(hidden)]
 pub use feedback::Verdict;
 #[doc(hidden)]
@@ -72,5 +63,5 @@ pub use session::Session;
 /// Every method and shift, with its settings.
 #[doc(hidden)]
 pub fn catalog() -> driftwise_protocol::Catalog {
-    driftwise_protocol::Catalog { methods: method::catalog(), shifts: shift::catalog() }
+    driftwise_protocol::Catalog { methods: method::catalog(), shifts: driftwise_data::shift::catalog() }
 }

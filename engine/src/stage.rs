@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::io::Cursor;
 
+use driftwise_data::shift::{Misspellings, RoundTrips, Supplies};
+use driftwise_data::{IN_MEMORY, Reading, Sample, Table, TableReader, decode_photo};
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_protocol::{Asset, Command, DeviceChoice, Event, Input, StreamInfo};
 
-use crate::data::{IN_MEMORY, Reading, Sample, Table, TableReader, decode_photo};
-use crate::shift::{Misspellings, RoundTrips, Supplies};
 use crate::{Compute, Dataset, Error, Model, Session};
 
 /// Where a host gets what a stream names.
@@ -161,15 +161,4 @@ fn read_own(
         samples.extend(read().map_err(|error: Error| FailureKind::Input.with(format!("{name}: {error}")))?);
     }
     Ok(Dataset::new(samples, classes.to_vec())?)
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let kind = match error {
-            Error::Device(_) => FailureKind::Crash,
-            Error::Snapshot(_) => FailureKind::Snapshot,
-            _ => FailureKind::Input,
-        };
-        kind.with(error.to_string())
-    }
 }

@@ -1,7 +1,7 @@
 //! Runs on seeded weights and synthetic inputs, which need nothing but the binary.
 
 use anyhow::Result;
-use driftwise_engine::data::{Label, Sample};
+use driftwise_data::{Label, Sample};
 use driftwise_engine::model::{
     Blueprint, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, word_piece_tokenizer,
 };

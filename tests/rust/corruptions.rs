@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use driftwise_engine::data::decode_image;
-use driftwise_engine::shift::{Frost, Shift, Supplies};
+use driftwise_data::decode_image;
+use driftwise_data::shift::{Frost, Shift, Supplies};
 use driftwise_protocol::{Image, Modality};
 
 use crate::support::*;

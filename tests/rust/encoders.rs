@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use driftwise_engine::data::{Answers, Table};
+use driftwise_data::{Answers, Table};
 use driftwise_engine::metric::{Overlap, Scoreboard};
 use driftwise_engine::model::byte_pair_tokenizer;
 use driftwise_engine::{Compute, Model};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use driftwise_engine::data::{Framing, decode_image, imagenet_ids};
+use driftwise_data::{Framing, decode_image, imagenet_ids};
 use image::{ImageFormat, Rgba, RgbaImage};
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 //! What must hold for any input, on seeded random ones.
 
-use driftwise_engine::data::Label;
+use driftwise_data::Label;
+use driftwise_data::shift::{Shift, Supplies};
 use driftwise_engine::metric::Scoreboard;
-use driftwise_engine::shift::{Shift, Supplies};
 use driftwise_engine::{Compute, Session};
 use driftwise_protocol::{Input, Modality, Task};
 use pollster::block_on;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use driftwise_engine::data::Table;
+use driftwise_data::Table;
 use driftwise_engine::model::{Checkpoint, Precision};
 use driftwise_engine::{Compute, Model, Session};
 use serde_json::{Value, json};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
-use driftwise_engine::data::{CifarKind, Sample, Sentences, Table, parse_questions};
+use driftwise_data::{CifarKind, Sample, Sentences, Table, parse_questions};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
 use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Question, Task};

@@ -1,9 +1,8 @@
 //! How many questions a run may ask, and which of them are the guard's random checks.
 
+use driftwise_data::random::{Purpose, generator};
 use rand::RngExt;
 use serde::Deserialize;
-
-use crate::random::{Purpose, generator};
 
 /// Keeps a product such as 0.07 × 100 from landing just beside a whole number.
 pub(super) const SLACK: f64 = 1e-9;

@@ -1,10 +1,10 @@
 //! A user who answers from the labels.
 
+use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::{Reply, User};
 use rand::RngExt;
 
 use super::Ticket;
-use crate::random::{Purpose, generator};
 
 pub(crate) struct SimulatedUser {
     noise: f64,

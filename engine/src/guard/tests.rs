@@ -1,8 +1,8 @@
+use driftwise_data::random::{Generator, Purpose, generator, normal};
 use rand::RngExt;
 
 use super::*;
 use crate::feedback::Budget;
-use crate::random::{Generator, Purpose, generator, normal};
 
 /// Answers one check about class 0 or 1, of which each model is right with its chance.
 fn judge(

@@ -3,12 +3,12 @@
 
 use std::sync::atomic::Ordering;
 
+use driftwise_data::random::{Generator, Purpose, generator};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::*;
 use crate::compute::floats;
-use crate::random::{Generator, Purpose, generator};
 
 const CASES: usize = 48;
 

@@ -1,7 +1,7 @@
 //! CoTTA's augmentation, which ROID shares, and DeYO's patch shuffle.
 
-use crate::picture::{Edge, Hsv, Picture, WHITE};
-use crate::random::{Generator, normal, permutation, uniform};
+use driftwise_data::picture::{Edge, Hsv, Picture, WHITE};
+use driftwise_data::random::{Generator, normal, permutation, uniform};
 
 const BLUR_REACH: usize = 2;
 const NOISE: f32 = 0.005;

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::picture::Picture;
+use driftwise_data::random::{Generator, Purpose, generator};
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::{indices, read_rows};
 use crate::model::{Model, Pass};
-use crate::picture::Picture;
-use crate::random::{Generator, Purpose, generator};
 
 /// Its rows are its decisions: one for an image or a text, one a word, or two for an answer.
 #[derive(Clone, Serialize, Deserialize)]

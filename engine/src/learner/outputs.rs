@@ -2,13 +2,13 @@
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::picture::Picture;
+use driftwise_data::random::Generator;
 
 use super::Batch;
 use crate::Result;
 use crate::compute::read_rows;
 use crate::model::{Measured, Model, Weights};
-use crate::picture::Picture;
-use crate::random::Generator;
 
 pub(crate) enum Feed<'a> {
     /// Under the learner's own share of stored statistics.

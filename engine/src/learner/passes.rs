@@ -1,6 +1,7 @@
 //! The forward and backward passes that methods ask a learner for.
 
 use burn::tensor::Tensor;
+use driftwise_data::random::{Purpose, uniform};
 
 use super::tuned::Pieces;
 use super::{Batch, Feed, Learner, Outputs, Tracked};
@@ -9,7 +10,6 @@ use crate::answer::choose_windows;
 use crate::compute::read;
 use crate::kernel::squared_length;
 use crate::model::{Measured, Pass, Weights};
-use crate::random::{Purpose, uniform};
 
 /// A finite gradient of the adapted weights.
 pub(crate) struct Gradient {

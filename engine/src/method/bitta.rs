@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::random::{Generator, Purpose};
 use driftwise_protocol::{MethodInfo, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -13,7 +14,6 @@ use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner, Subject, Tracked, loss};
 use crate::model::Weights;
-use crate::random::{Generator, Purpose};
 use crate::vector::{guess, ranked};
 
 /// Asks yes or no about the few predictions that dropout shakes most. With π the mean probabilities

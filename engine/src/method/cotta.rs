@@ -1,4 +1,5 @@
 use burn::tensor::Tensor;
+use driftwise_data::random::Purpose;
 use driftwise_protocol::{MethodInfo, Range};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +12,6 @@ use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{Batch, Feed, Learner, Tracked, loss};
 use crate::model::Weights;
-use crate::random::Purpose;
 use crate::vector::guess;
 
 /// A student learns from a teacher that is its own slow average. The teacher makes the prediction,

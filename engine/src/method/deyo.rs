@@ -1,3 +1,4 @@
+use driftwise_data::random::Purpose;
 use driftwise_protocol::{MethodInfo, Range};
 use serde::Deserialize;
 use serde_json::json;
@@ -8,7 +9,6 @@ use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::augment::shuffle_patches;
 use crate::learner::{Batch, Feed, Learner, loss};
-use crate::random::Purpose;
 use crate::vector::{entropy_of, guess};
 
 /// A sample's weight is exp(E − H) + exp Δ, with E at this share of ln C.

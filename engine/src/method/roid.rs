@@ -1,5 +1,6 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::random::Purpose;
 use driftwise_protocol::{MethodInfo, Range};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +12,6 @@ use crate::compute::{floats, indices};
 use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{Batch, Feed, Learner, loss};
-use crate::random::Purpose;
 use crate::vector::{cosine, entropy_of, follow, guess, mean};
 
 /// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood

@@ -90,11 +90,11 @@ impl<M: Method> Running for WithState<M> {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        crate::envelope::encode(&self.state)
+        driftwise_data::envelope::encode(&self.state)
     }
 
     fn load(&mut self, saved: &[u8]) -> Result<()> {
-        self.state = crate::envelope::decode(saved)?;
+        self.state = driftwise_data::envelope::decode(saved)?;
         Ok(())
     }
 }

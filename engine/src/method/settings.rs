@@ -1,10 +1,10 @@
 //! From a method's defaults, the presets that fit and a user's values, to its settings.
 
+use driftwise_data::shift::LARGEST_SMALL_SIDE;
 use driftwise_protocol::{MethodInfo, Modality, Preset, Settings, Task, as_typed};
 
 use super::describe::{ANSWERING, CIFAR100, GREY, IMAGENET, PERSON, TAGGING, VIT};
 use crate::model::Model;
-use crate::shift::LARGEST_SMALL_SIDE;
 use crate::{Error, Result, unknown_name};
 
 /// Who is there to answer a method's questions.

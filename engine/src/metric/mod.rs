@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use overlap::Overlap;
 
-use crate::data::Label;
 use crate::vector::guess;
+use driftwise_data::Label;
 use entropy::ByEntropy;
 use tally::Tally;
 

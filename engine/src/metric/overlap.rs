@@ -1,8 +1,7 @@
 //! Exact match and F1 of an answer, as the official scorers of SQuAD and MLQA give them.
 
+use driftwise_data::Answers;
 use unicode_categories::UnicodeCategories;
-
-use crate::data::Answers;
 
 const ENGLISH: &str = "a an the";
 /// The articles that MLQA drops. Arabic's is no word of its own, and Hindi and Chinese have none.

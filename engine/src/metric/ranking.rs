@@ -1,9 +1,8 @@
 //! The area under the ROC curve, for two classes.
 
+use driftwise_data::random::{Purpose, generator};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
-
-use crate::random::{Purpose, generator};
 
 /// It is exact up to so many samples. Past them it is of so many drawn at random, which keeps memory flat.
 const MOST_KEPT: usize = 1 << 18;

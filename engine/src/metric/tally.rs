@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use driftwise_data::Label;
 use driftwise_protocol::{Metrics, Modality, Task};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,6 @@ use super::collapse::Collapse;
 use super::entities::Entities;
 use super::ranking::Ranking;
 use super::{Overlap, mean};
-use crate::data::Label;
 use crate::vector::guess;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

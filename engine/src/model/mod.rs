@@ -31,9 +31,9 @@ pub use translator::Translator;
 pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
 
 use crate::compute::read;
-use crate::data::Framing;
-use crate::picture::Picture;
 use crate::{Compute, Error, Result};
+use driftwise_data::Framing;
+use driftwise_data::picture::Picture;
 use loader::Loader;
 use tokenizer::Tokenizer;
 

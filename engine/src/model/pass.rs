@@ -1,11 +1,11 @@
 //! One run of a network over a batch, with every choice that PyTorch leaves to a module's mode.
 
 use burn::tensor::Tensor;
+use driftwise_data::random::{Generator, dropout_mask};
 
 use super::{ParamId, Weights};
 use crate::compute::floats;
 use crate::kernel::Moments;
-use crate::random::{Generator, dropout_mask};
 
 pub(crate) struct Pass<'a> {
     pub weights: &'a Weights,

@@ -1,10 +1,10 @@
 //! Untrained networks of any size: to train, or to time and check with no download.
 
+use driftwise_data::random::{Generator, Purpose, generator};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Checkpoint;
-use crate::random::{Generator, Purpose, generator};
 
 #[derive(Clone, Copy)]
 pub enum Blueprint {

@@ -1,12 +1,12 @@
 //! Clean samples, for methods that first measure the model on some.
 
+use driftwise_data::Dataset;
+use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::{Config, Order};
 use rand::seq::SliceRandom;
 
 use super::{Lane, Session};
-use crate::data::Dataset;
 use crate::learner::Batch;
-use crate::random::{Purpose, generator};
 use crate::{Error, Result};
 
 impl Session {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use driftwise_data::Sample;
+use driftwise_data::envelope::Envelope;
 use driftwise_protocol::{Event, QuestionId};
 
 use super::Session;
-use crate::data::Sample;
-use crate::envelope::Envelope;
 use crate::feedback::{Slip, Verdict};
 use crate::{Error, Result};
 

@@ -13,10 +13,10 @@ mod snapshot;
 mod step;
 mod summary;
 
+use driftwise_data::{Dataset, Stream};
 use driftwise_protocol::{Answerer, Command, Config, Event, Input, Summary};
 
 use crate::Result;
-use crate::data::{Dataset, Stream};
 use crate::feedback::Desk;
 use crate::guard::Guard;
 use crate::metric::Scoreboard;

@@ -1,10 +1,10 @@
 //! What a model's probabilities say about each sample of a batch: a class, tags, or an answer.
 
+use driftwise_data::Label;
 use driftwise_protocol::{Detail, Focus, Guess, Input};
 
 use crate::Result;
 use crate::answer::Window;
-use crate::data::Label;
 use crate::learner::Batch;
 use crate::metric::{Overlap, Scoreboard};
 use crate::model::Model;

@@ -1,10 +1,10 @@
 //! Scoring a predicted batch, and only then turning the method's wishes into questions.
 
+use driftwise_data::Drawn;
 use driftwise_protocol::{Event, ItemReport, QuestionId, Task};
 
 use super::Session;
 use super::reading::Reading;
-use crate::data::Drawn;
 use crate::feedback::{Ask, Check, Ticket};
 use crate::learner::Batch;
 use crate::method::Prediction;

@@ -1,9 +1,9 @@
 //! Checking that a config, a model and data belong together, and filling in the defaults.
 
+use driftwise_data::{Dataset, Stream};
 use driftwise_protocol::{Config, MethodChoice, Scenario, Task, User};
 
 use super::{Lane, Session};
-use crate::data::{Dataset, Stream};
 use crate::method::{self, Audience};
 use crate::model::Model;
 use crate::{Error, Result};

@@ -1,13 +1,13 @@
 //! Saving all of a session's state, and going on from it.
 
+use driftwise_data::envelope::Envelope;
+use driftwise_data::{Cursor, Dataset};
 use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
 use super::export::{Exported, export};
 use super::lane::{Lane, SavedLane};
-use crate::data::{Cursor, Dataset};
-use crate::envelope::Envelope;
 use crate::feedback::Desk;
 use crate::guard::Guard;
 use crate::metric::Scoreboard;

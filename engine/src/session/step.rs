@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::Drawn;
 use driftwise_protocol::{Answerer, BatchReport, Event, Input, QuestionId, Scenario, Task, User};
 
 use super::Session;
@@ -11,7 +12,6 @@ use super::clean::clean_batches;
 use super::reading::readings;
 use super::score::{Readings, tickets};
 use crate::compute::read_rows;
-use crate::data::Drawn;
 use crate::feedback::{Feedback, SimulatedUser, Ticket};
 use crate::learner::{Batch, Learner, Outputs};
 use crate::method::{Prediction, Turn};

@@ -1,9 +1,9 @@
 //! The result so far, with what a reader must know about it.
 
+use driftwise_data::numbered_classes;
 use driftwise_protocol::{Modality, Summary, Task};
 
 use super::Session;
-use crate::data::numbered_classes;
 
 const FORMAT: u32 = 1;
 const SMALL_BATCH: usize = 8;

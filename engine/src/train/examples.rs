@@ -1,13 +1,13 @@
 //! From labelled samples to what training reads: batches with targets, and shorter texts.
 
+use driftwise_data::random::{Generator, Purpose, generator};
+use driftwise_data::{Answers, Dataset, Label, Sample};
 use driftwise_protocol::{Input, Passage, Span};
 use rand::RngExt;
 
 use crate::answer::{Window, each_window};
-use crate::data::{Answers, Dataset, Label, Sample};
 use crate::learner::Batch;
 use crate::model::Model;
-use crate::random::{Generator, Purpose, generator};
 use crate::{Error, Result};
 
 /// With its (row, class) targets. A passage is read at its first window that holds an answer.

@@ -2,9 +2,10 @@
 
 use std::slice::Chunks;
 
+use driftwise_data::Dataset;
+
 use super::examples::labelled_batch;
 use crate::compute::read;
-use crate::data::Dataset;
 use crate::learner::Learner;
 use crate::model::{Array, Checkpoint, Measured, Pass};
 use crate::{Error, Result};

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 pub use examples::shortened;
 pub use finish::correct_class_rate;
 
-use crate::data::Dataset;
-use crate::envelope::Envelope;
 use crate::learner::{Adaptation, Feed, Learner, Params, SavedLearner, loss};
 use crate::model::{Checkpoint, Model, Role};
-use crate::random::{Purpose, generator};
 use crate::{Error, Result, Scores, Session};
+use driftwise_data::Dataset;
+use driftwise_data::envelope::Envelope;
+use driftwise_data::random::{Purpose, generator};
 use examples::{labelled_batch, unlabelled};
 use finish::add_statistics;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use driftwise_engine::shift::Supply;
+use driftwise_data::shift::Supply;
 use driftwise_protocol::Modality;
 
 use super::training;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use driftwise_engine::shift::Supply;
+use driftwise_data::shift::Supply;
 use driftwise_engine::{Compute, DeviceChoice};
 use driftwise_protocol::Modality;
 

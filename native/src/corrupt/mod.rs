@@ -8,8 +8,8 @@ mod text;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use driftwise_data::shift::{Shift, Supplies};
 use driftwise_engine::DeviceChoice;
-use driftwise_engine::shift::{Shift, Supplies};
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};

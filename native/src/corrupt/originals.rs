@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use driftwise_data::shift::Shift;
+use driftwise_data::{Framing, PhotoFolder, decode_image};
 use driftwise_engine::Dataset;
-use driftwise_engine::data::{Framing, PhotoFolder, decode_image};
-use driftwise_engine::shift::Shift;
 use driftwise_protocol::{Image, Input};
 
 use crate::failure::bad_input;

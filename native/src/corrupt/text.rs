@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{NO_LABELS, Reading, Sentences, Table, are_questions};
-use driftwise_engine::shift::{RoundTrips, Shift};
+use driftwise_data::shift::{RoundTrips, Shift};
+use driftwise_data::{NO_LABELS, Reading, Sentences, Table, are_questions};
 use driftwise_protocol::{Input, Modality};
 
 use super::{Arguments, ladders};

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use driftwise_engine::data::{
+use driftwise_data::{
     CifarKind, CorruptedFolder, Framing, IN_MEMORY, OnBad, Reading, Seekable, Sentences, Table, TableReader,
     are_questions, decode_photo, parse_questions, photo_size,
 };

@@ -14,7 +14,7 @@ use crate::store::{Store, open_data, open_model};
 /// A model that was accepted must predict, or refuse its input.
 fn predicts(model: &Model) -> bool {
     let is_quick = model.framing().is_none_or(|framing| framing.side <= 32);
-    let blank = Dataset::live(model, false).ok().filter(|_| is_quick);
+    let blank = model.live_data(false).ok().filter(|_| is_quick);
     let input = blank.map_or(Input::Words(vec!["a".into()]), |data| data.sample(0).unwrap().input);
     pollster::block_on(model.logits(&[input])).is_ok()
 }

@@ -20,7 +20,7 @@ pub(super) fn message(bytes: &[u8]) -> bool {
     thread_local!(static MODEL: Model = Model::resnet_from_safetensors(WEIGHTS, &Compute::cpu()).unwrap());
     let start = |config| {
         let model = MODEL.with(Model::clone);
-        let one_image = Dataset::live(&model, true)?.slice(0..1)?;
+        let one_image = model.live_data(true)?.slice(0..1)?;
         Session::new(model, one_image, config)
     };
     match unframe(bytes) {

@@ -3,8 +3,8 @@
 mod snapshot;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{OnBad, Reading};
-use driftwise_engine::shift::Supplies;
+use driftwise_data::shift::Supplies;
+use driftwise_data::{OnBad, Reading};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
 
 pub use snapshot::Snapshot;
@@ -96,7 +96,7 @@ impl Inputs {
 
     /// For samples that are fed to the session as they arrive.
     pub fn live(model: Model, name: &str, has_labels: bool) -> Result<Self> {
-        let (data, misfit) = (Dataset::live(&model, has_labels)?, format!("the model `{name}` does not fit"));
+        let (data, misfit) = (model.live_data(has_labels)?, format!("the model `{name}` does not fit"));
         Ok(Self { model, data, model_name: name.to_owned(), usual_model: "", split: None, misfit })
     }
 

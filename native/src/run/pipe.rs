@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Cursor, Read};
 use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Arrival, Reading, Sample, TableFeed, TableReader};
+use driftwise_data::{Arrival, Reading, Sample, TableFeed, TableReader};
 use driftwise_engine::{Compute, Config, Skipped, User};
 use driftwise_protocol::Modality;
 

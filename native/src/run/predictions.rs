@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::Sheet;
+use driftwise_data::Sheet;
 use driftwise_engine::{Dataset, Session};
 use driftwise_protocol::{BatchReport, Task};
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Result, anyhow};
-use driftwise_engine::data::Sheet;
+use driftwise_data::Sheet;
 use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
 

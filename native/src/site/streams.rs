@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use driftwise_data::shift::RoundTrips;
 use driftwise_engine::model::{EncoderFiles, Precision};
-use driftwise_engine::shift::RoundTrips;
 use driftwise_engine::{Compute, Dataset};
 use driftwise_protocol::{Asset, Input, Modality, ModelFiles, StreamInfo};
 use sha2::{Digest, Sha256};

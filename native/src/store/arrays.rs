@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{CifarKind, CorruptedFolder, Seekable};
+use driftwise_data::{CifarKind, CorruptedFolder, Seekable};
 use driftwise_engine::{Dataset, unknown_name};
 
 use super::opened::{OpenData, TUNING_SPLIT};

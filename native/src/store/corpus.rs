@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Sample, Sentences, are_questions, parse_questions};
+use driftwise_data::{Sample, Sentences, are_questions, parse_questions};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 

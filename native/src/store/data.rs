@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_engine::data::{NO_LABELS, Reading, Table};
+use driftwise_data::{NO_LABELS, Reading, Table};
 use driftwise_engine::{Dataset, unknown_name};
 
 use super::arrays::FASHION_CLASSES;

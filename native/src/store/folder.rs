@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use driftwise_engine::data::{CifarKind, PhotoFolder, imagenet_ids};
+use driftwise_data::{CifarKind, PhotoFolder, imagenet_ids};
 use driftwise_engine::unknown_name;
 use walkdir::WalkDir;
 

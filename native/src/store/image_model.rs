@@ -1,7 +1,7 @@
 //! What a publisher says of an image model, put into the card that the engine reads.
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{CifarKind, IMAGENET_CLASSES, Resizing, imagenet_classes};
+use driftwise_data::{CifarKind, IMAGENET_CLASSES, Resizing, imagenet_classes};
 use driftwise_engine::model::{Attention, Checkpoint, ImageCard};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

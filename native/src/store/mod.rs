@@ -14,7 +14,6 @@ mod model_folder;
 mod models;
 mod names;
 mod opened;
-mod parquet;
 mod paths;
 mod peft;
 mod places;

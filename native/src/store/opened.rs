@@ -1,8 +1,8 @@
 //! Data that has been found and opened, and that becomes a data set once a model names its classes.
 
 use anyhow::{Context, Result};
+use driftwise_data::{Framing, PhotoFolder, Reading, Table};
 use driftwise_engine::Dataset;
-use driftwise_engine::data::{Framing, PhotoFolder, Reading, Table};
 use driftwise_protocol::{Modality, Task};
 
 use super::corpus::Corpus;

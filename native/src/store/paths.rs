@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::Table;
+use driftwise_data::Table;
 
 use super::corpus::{Corpus, Named};
 use super::folder::{READABLE, open_photo, open_photos};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::decode_image;
-use driftwise_engine::shift::{Frost, Misspellings, Supplies, Supply};
+use driftwise_data::decode_image;
+use driftwise_data::shift::{Frost, Misspellings, Supplies, Supply};
 use driftwise_protocol::Modality;
 use sha2::{Digest, Sha256};
 

@@ -5,9 +5,8 @@ use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_engine::data::{Reading, Scratch, Table, TableReader};
+use driftwise_data::{Reading, Scratch, Table, TableReader, parquet};
 
-use super::parquet;
 use crate::failure::bad_input;
 use crate::files::{Expansion, GZIP};
 

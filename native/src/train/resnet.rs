@@ -1,7 +1,7 @@
 //! `driftwise train resnet`
 
 use anyhow::Result;
-use driftwise_engine::data::Framing;
+use driftwise_data::Framing;
 use driftwise_engine::model::{Blueprint, ImageCard, Precision};
 use driftwise_engine::train::Recipe;
 use driftwise_engine::{Compute, Model};

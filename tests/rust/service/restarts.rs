@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use driftwise_engine::data::Dataset;
+use driftwise_data::Dataset;
 use driftwise_engine::{Compute, Model, Session};
 
 use super::*;
@@ -42,7 +42,7 @@ fn ten_kills_under_load_lose_no_acknowledged_answer_and_teach_none_twice() {
     client.post("/v1/snapshots", json!({}));
     let model = Model::encoder(text_files("bert-classification"), &Compute::cpu()).unwrap();
     let (data, snapshot) =
-        (Dataset::live(&model, false).unwrap(), client.send("/v1/snapshots/1", &[], None).unwrap().1);
+        (model.live_data(false).unwrap(), client.send("/v1/snapshots/1", &[], None).unwrap().1);
     assert_eq!(
         client.settled()["answers"],
         Session::resume(model, data, &snapshot).unwrap().summary().answers.person

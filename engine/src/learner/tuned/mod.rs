@@ -13,8 +13,8 @@ pub(super) use saved::SavedWeights;
 use super::optimizer::{Averages, Optimizer};
 use crate::compute::{floats, read};
 use crate::model::{Measured, Model, ParamId, Role, Weights, join};
-use crate::random::Generator;
 use crate::{Error, Result};
+use driftwise_data::random::Generator;
 use group::Group;
 
 /// Which weights adapt.

@@ -1,6 +1,7 @@
 //! Weighted k-means, seeded by k-means++.
 
-use crate::random::{Generator, uniform};
+use driftwise_data::random::{Generator, uniform};
+
 use crate::vector::weighted_mean;
 
 const STARTS: usize = 10;
@@ -93,7 +94,7 @@ fn members(nearest: &[Near]) -> Vec<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::{Purpose, generator};
+    use driftwise_data::random::{Purpose, generator};
 
     #[test]
     fn a_heavy_point_draws_its_clusters_centre_and_equal_points_share_one() {

@@ -2,6 +2,7 @@ mod cluster;
 
 use std::collections::BTreeMap;
 
+use driftwise_data::random::{Generator, Purpose, permutation};
 use driftwise_protocol::{MethodInfo, Reason};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,7 +13,6 @@ use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Feed, Learner, Subject, loss};
-use crate::random::{Generator, Purpose, permutation};
 use crate::vector::{entropy_of, guess, ranked};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.

@@ -2,6 +2,7 @@ mod memory;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
+use driftwise_data::random::{Purpose, dropout_mask};
 use driftwise_protocol::{MethodInfo, Range, StafTrace};
 use serde::Deserialize;
 use serde_json::json;
@@ -11,7 +12,6 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
 use crate::learner::{Batch, Learner, Tracked, loss};
-use crate::random::{Purpose, dropout_mask};
 use memory::{Memory, Snapshots};
 
 /// STAF (Algorithm 1). It needs no answers, so all of it happens in `predict`: a step on the

@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{log_softmax, softmax};
+use driftwise_data::random::{Generator, uniform};
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::floats;
 use crate::feedback::Answer;
-use crate::random::{Generator, uniform};
 use crate::vector::ranked;
 
 /// Keeps the logarithm finite where there is no doubt.
@@ -127,7 +127,7 @@ mod tests {
     use burn::tensor::Device;
 
     use super::*;
-    use crate::random::{Purpose, generator};
+    use driftwise_data::random::{Purpose, generator};
 
     fn lesson(target: Target) -> Lesson {
         Lesson { input: Input::Text(String::new()), target }

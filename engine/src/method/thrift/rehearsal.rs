@@ -1,13 +1,13 @@
 //! How thrift learns: images and answers earn steps, and each step is on a draw from the memories.
 
+use driftwise_data::picture::Picture;
+use driftwise_data::random::Purpose;
 use driftwise_protocol::Modality;
 
 use super::{IMAGES_A_ROUND, State, Thrift, memory, views};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, Feed, Learner};
-use crate::picture::Picture;
-use crate::random::Purpose;
 
 /// So many answers earn `steps`, if they come sooner than the images do.
 const ANSWERS_A_ROUND: usize = 10;

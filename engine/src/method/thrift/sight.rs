@@ -1,6 +1,7 @@
 //! How thrift predicts images: by several views, each with statistics of its own, and by the frozen model.
 
 use burn::tensor::Tensor;
+use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
 use super::memory::{Lesson, Target};
@@ -11,7 +12,6 @@ use crate::Result;
 use crate::compute::read_rows;
 use crate::learner::{Batch, Learner, Outputs, Tracked};
 use crate::model::Weights;
-use crate::picture::Picture;
 
 /// The frozen model's say while the images are lopsided, until the answers show better.
 const LOPSIDED_SAY: f32 = 0.6;

@@ -1,12 +1,12 @@
 //! BatchNorm statistics that a small or lopsided batch can't spoil.
 
+use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::{floats, read};
 use crate::learner::{Feed, Learner};
 use crate::model::{Measured, Model, ParamId, Weights};
-use crate::picture::Picture;
 use crate::vector::guess;
 
 /// So many images give statistics of their own. Fewer are blended into the running ones.

@@ -1,7 +1,7 @@
 //! The views of an image that thrift averages over, and the changes that it trains under.
 
-use crate::picture::{Edge, Picture};
-use crate::random::{Generator, uniform};
+use driftwise_data::picture::{Edge, Picture};
+use driftwise_data::random::{Generator, uniform};
 
 /// Every other one is mirrored too.
 pub(super) const VIEWS: [fn(&Picture) -> Picture; 4] = [Picture::clone, smoothed, sharpened, median];

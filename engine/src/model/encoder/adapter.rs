@@ -1,6 +1,7 @@
 //! Adapters: a small file of LoRA pairs, LayerNorms and a head, laid over a model from the hub.
 
 use burn::tensor::Tensor;
+use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::Task;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,6 @@ use crate::model::loader::Loader;
 use crate::model::low_rank::LORA_SCALE;
 use crate::model::weights::Slot;
 use crate::model::{Checkpoint, Role, Weights};
-use crate::random::{Purpose, generator};
 use crate::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]

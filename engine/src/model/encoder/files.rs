@@ -1,5 +1,6 @@
 //! An encoder's files, between the form that `transformers` saves and the one that we load.
 
+use driftwise_data::numbered_classes;
 use driftwise_protocol::Task;
 use serde_json::json;
 
@@ -7,7 +8,6 @@ use super::adapter::AdapterCard;
 use super::config::{ARCHITECTURES, EncoderConfig};
 use super::family::Family;
 use super::head::layer_names;
-use crate::data::numbered_classes;
 use crate::model::Checkpoint;
 use crate::{Error, Result};
 

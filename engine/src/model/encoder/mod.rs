@@ -18,9 +18,9 @@ use super::loader::Loader;
 use super::tokenizer::Tokenizer;
 use super::{Model, Network, Pass, Weights};
 use crate::compute::indices;
-use crate::data::numbered_classes;
 use crate::kernel::starts;
 use crate::{Compute, Error, Result};
+use driftwise_data::numbered_classes;
 use head::Head;
 use layers::{Embeddings, Layer};
 

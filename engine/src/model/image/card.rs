@@ -1,10 +1,10 @@
 //! What an image model's tensors do not say: its classes, its input size and its normalisation.
 
+use driftwise_data::{IMAGENET_CLASSES, Resizing, imagenet_classes, numbered_classes};
 use serde::{Deserialize, Serialize};
 
 use super::naming::{Family, tidy};
 use crate::Result;
-use crate::data::{IMAGENET_CLASSES, Resizing, imagenet_classes, numbered_classes};
 use crate::model::Checkpoint;
 
 /// Where RobustBench's wrappers keep a mean and a deviation.

@@ -16,9 +16,9 @@ use super::layers::Linear;
 use super::loader::Loader;
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
 use crate::compute::floats;
-use crate::data::Framing;
-use crate::picture::{Picture, WHITE};
 use crate::{Compute, Error, Result};
+use driftwise_data::Framing;
+use driftwise_data::picture::{Picture, WHITE};
 use naming::Family;
 
 trait Body {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, Request, State};
+use driftwise_data::ClassNames;
 use driftwise_engine::Verdict;
-use driftwise_engine::data::ClassNames;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 

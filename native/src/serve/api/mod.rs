@@ -21,7 +21,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
-use driftwise_engine::data::Framing;
+use driftwise_data::Framing;
 use driftwise_engine::{Compute, DeviceChoice};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot, watch};

@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftwise_engine::data::{Framing, photo_size};
+use driftwise_data::{Framing, photo_size};
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

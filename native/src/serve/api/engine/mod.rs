@@ -9,8 +9,8 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::Result;
+use driftwise_data::Sample;
 use driftwise_engine::Session;
-use driftwise_engine::data::Sample;
 use driftwise_protocol::{Command, Event, Input};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 

@@ -1,0 +1,220 @@
+//! A data set: samples, their classes, and what a reader of its results must know.
+
+use std::rc::Rc;
+
+use driftwise_protocol::{Input, Modality, Skipped, Task};
+use sha2::{Digest, Sha256};
+
+use crate::shift::Supplies;
+use crate::stored::Stored;
+use crate::{Error, Label, Result, Rows, Sample, Sheet};
+
+/// A language or a set that data comes in, or all of data that comes in one.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Part {
+    pub(crate) name: Option<String>,
+    pub(crate) rows: std::ops::Range<usize>,
+}
+
+impl Part {
+    /// Keys its random draws, whichever other parts were opened with it.
+    pub(crate) fn key(&self) -> usize {
+        let digest = |name| u32::from_le_bytes(std::array::from_fn(|place| Sha256::digest(name)[place]));
+        self.name.as_ref().map_or(0, digest) as usize
+    }
+}
+
+/// Samples to stream, with or without labels. It is never empty, and cloning it is cheap.
+#[derive(Clone)]
+pub struct Dataset {
+    /// For data that comes corrupted, one of its files.
+    pub(crate) rows: Rc<dyn Rows>,
+    pub(crate) stored: Option<Rc<Stored>>,
+    /// Samples like those that the model was trained on, for methods that need some.
+    pub(crate) clean: Option<Rc<Dataset>>,
+    pub(crate) supplies: Supplies,
+    /// Empty for data that comes in one.
+    pub(crate) parts: Vec<Part>,
+    pub(crate) modality: Modality,
+    pub(crate) classes: Vec<String>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) skipped: Rc<Skipped>,
+    /// Whether it only stands for samples that the host will bring.
+    pub(crate) is_live: bool,
+}
+
+impl Dataset {
+    /// The class names. A label is an index into them.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    #[doc(hidden)]
+    pub fn new(samples: Vec<Sample>, classes: Vec<String>) -> Result<Self> {
+        let modality =
+            samples.first().ok_or_else(|| Error::Data("the data has no samples".into()))?.input.modality();
+        for (row, sample) in samples.iter().enumerate() {
+            sample.check(classes.len()).map_err(|why| Error::Data(format!("sample {} {why}", row + 1)))?;
+        }
+        Ok(Self::of_rows(Rc::new(samples), modality, classes))
+    }
+
+    /// Data that comes in named parts, such as languages.
+    #[doc(hidden)]
+    pub fn of_parts(named: Vec<(String, Vec<Sample>)>, classes: Vec<String>) -> Result<Self> {
+        let (mut all, mut parts) = (Vec::new(), Vec::new());
+        for (name, samples) in named.into_iter().filter(|(_, samples)| !samples.is_empty()) {
+            parts.push(Part { name: Some(name), rows: all.len()..all.len() + samples.len() });
+            all.extend(samples);
+        }
+        Ok(Self { parts, ..Self::new(all, classes)? })
+    }
+
+    /// Stands for samples that a host will bring. `blank` says what kind they are.
+    #[doc(hidden)]
+    pub fn of_arrivals(blank: Sample, classes: Vec<String>) -> Result<Self> {
+        Ok(Self { is_live: true, ..Self::new(vec![blank], classes)? })
+    }
+
+    #[doc(hidden)]
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    pub(crate) fn of_rows(rows: Rc<dyn Rows>, modality: Modality, classes: Vec<String>) -> Self {
+        Self {
+            rows,
+            stored: None,
+            clean: None,
+            supplies: Supplies::default(),
+            parts: Vec::new(),
+            modality,
+            classes,
+            notes: Vec::new(),
+            skipped: Rc::default(),
+            is_live: false,
+        }
+    }
+
+    /// Records the bad rows that were left out, and refuses data that has no others.
+    pub(crate) fn without(self, skipped: Skipped) -> Result<Self> {
+        match skipped.rows.first().filter(|_| self.count() == 0) {
+            Some(first) => Err(Error::Data(format!("every row is bad, starting with {first}"))),
+            None if self.count() == 0 => Err(Error::Data("the data has no samples".into())),
+            None => Ok(Self { skipped: Rc::new(skipped), ..self }),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn skipped(&self) -> &Skipped {
+        &self.skipped
+    }
+
+    #[doc(hidden)]
+    pub fn sheet(&self) -> Option<Sheet> {
+        self.rows.sheet()
+    }
+
+    /// The cells of the row that a report calls `index`.
+    #[doc(hidden)]
+    pub fn cells(&self, index: usize) -> Result<Vec<String>> {
+        self.rows.cells(index)
+    }
+
+    /// Gives methods such as EATA their clean samples. Without it they take this data's, before any shift.
+    #[doc(hidden)]
+    pub fn with_clean(self, clean: Self) -> Self {
+        Self { clean: Some(Rc::new(clean)), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn with_supplies(self, supplies: Supplies) -> Self {
+        Self { supplies, ..self }
+    }
+
+    /// Whether it comes corrupted, as CIFAR-10-C does.
+    #[doc(hidden)]
+    pub fn is_corrupted(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn clean(&self) -> Option<&Self> {
+        self.clean.as_deref()
+    }
+
+    /// Adds a sentence to the notes of every result on this data.
+    #[doc(hidden)]
+    pub fn with_note(mut self, note: &str) -> Self {
+        self.notes.push(note.to_owned());
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn count(&self) -> usize {
+        self.rows.count()
+    }
+
+    #[doc(hidden)]
+    pub fn modality(&self) -> Modality {
+        self.modality
+    }
+
+    #[doc(hidden)]
+    pub fn task(&self) -> Result<Task> {
+        Ok(self.rows.input(0)?.task())
+    }
+
+    #[doc(hidden)]
+    pub fn sample(&self, row: usize) -> Result<Sample> {
+        Ok(Sample { input: self.rows.input(row)?, label: self.rows.label(row) })
+    }
+
+    /// These rows only. A range that runs past the end is cut there.
+    #[doc(hidden)]
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Self> {
+        self.with_samples(self.samples(rows)?)
+    }
+
+    #[doc(hidden)]
+    pub fn filter(&self, keep: impl Fn(&Input) -> bool) -> Result<Self> {
+        self.with_samples(
+            self.samples(0..self.count())?.into_iter().filter(|sample| keep(&sample.input)).collect(),
+        )
+    }
+
+    pub(crate) fn samples(&self, rows: std::ops::Range<usize>) -> Result<Vec<Sample>> {
+        (rows.start..rows.end.min(self.count())).map(|row| self.sample(row)).collect()
+    }
+
+    fn with_samples(&self, samples: Vec<Sample>) -> Result<Self> {
+        Ok(Self { notes: self.notes.clone(), ..Self::new(samples, self.classes.clone())? })
+    }
+
+    pub(crate) fn parts(&self) -> Vec<Part> {
+        if self.parts.is_empty() {
+            vec![Part { name: None, rows: 0..self.count() }]
+        } else {
+            self.parts.clone()
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    #[doc(hidden)]
+    pub fn has_labels(&self) -> bool {
+        self.labels().any(|label| label.is_some())
+    }
+
+    #[doc(hidden)]
+    pub fn labels(&self) -> impl Iterator<Item = Option<Label>> {
+        (0..self.count()).map(|row| self.rows.label(row))
+    }
+}
+
+pub(crate) fn names(names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| (*name).to_owned()).collect()
+}

@@ -1,0 +1,122 @@
+//! From the parts and shifts that a config names to the domains that a stream plays.
+
+use std::rc::Rc;
+
+use driftwise_protocol::{Scenario, Task};
+
+use crate::shift::{Severity, Shift, untranslated};
+use crate::{Dataset, Error, Part, Result, Rows, unknown_name};
+
+pub(crate) struct Domain {
+    pub name: String,
+    pub rows: Rc<dyn Rows>,
+    pub part: Part,
+    /// The rows of its part that its shift can serve, where that is not all of them.
+    served: Option<Vec<usize>>,
+    pub shift: Option<Shift>,
+}
+
+impl Domain {
+    /// How many rows it draws from.
+    pub fn pool_size(&self) -> usize {
+        self.served.as_ref().map_or(self.part.rows.len(), Vec::len)
+    }
+
+    pub fn pool_row(&self, place: usize) -> usize {
+        self.served.as_ref().map_or(self.part.rows.start + place, |served| served[place])
+    }
+}
+
+/// One part under one shift: a domain, or in a gradual stream its way up and down again.
+pub(crate) type Phase = Vec<Domain>;
+
+/// Each is `name:severity`, or `clean`. With no shifts, clean data is streamed clean, and corrupted
+/// data gives all its standard files.
+pub(crate) fn written_out(data: &Dataset, specs: &[String]) -> Result<Vec<String>> {
+    let default = [if data.is_corrupted() { "all" } else { "clean" }.to_owned()];
+    let mut written = Vec::new();
+    for spec in if specs.is_empty() { &default } else { specs } {
+        match &data.stored {
+            Some(stored) => written.extend(stored.select(spec)?),
+            None => {
+                let mut shifts = Shift::parse(spec, data.modality, &data.supplies)?;
+                // A set stands for those of its members that can run.
+                if shifts.len() > 1 && data.task()? == Task::Tagging {
+                    shifts.retain(|shift| !shift.as_ref().is_some_and(Shift::translates));
+                }
+                written.extend(
+                    shifts
+                        .into_iter()
+                        .map(|shift| shift.map_or("clean".to_owned(), |shift| shift.to_string())),
+                );
+            }
+        }
+    }
+    Ok(written)
+}
+
+/// No names stand for all the parts.
+pub(crate) fn chosen_parts(data: &Dataset, names: &[String]) -> Result<Vec<Part>> {
+    let parts = data.parts();
+    let named = |name: &String| match parts.iter().find(|part| part.name.as_ref() == Some(name)) {
+        Some(part) => Ok(part.clone()),
+        None if parts[0].name.is_none() => Err(Error::Usage(
+            "this data comes in one part, so leave the domains out; each shift makes a domain".into(),
+        )),
+        None => Err(unknown_name("domain", name, parts.iter().flat_map(|part| &part.name))),
+    };
+    if names.is_empty() { Ok(parts.clone()) } else { names.iter().map(named).collect() }
+}
+
+/// Each part under each shift. `specs` are written out.
+pub(crate) fn phases(
+    data: &Dataset,
+    parts: &[Part],
+    specs: &[String],
+    scenario: Scenario,
+) -> Result<Vec<Phase>> {
+    let plan: Vec<_> = parts.iter().flat_map(|part| specs.iter().map(move |spec| (part, spec))).collect();
+    let phase = |(place, (part, spec)): (usize, &(&Part, &String))| {
+        let remark = if plan[..place].contains(&plan[place]) { " (again)" } else { "" };
+        if scenario == Scenario::Gradual && *spec != "clean" {
+            ramp(data, part, spec)
+        } else {
+            Ok(vec![domain(data, part, spec, remark)?])
+        }
+    };
+    plan.iter().enumerate().map(phase).collect()
+}
+
+fn ramp(data: &Dataset, part: &Part, spec: &str) -> Result<Phase> {
+    let (name, peak) = Severity::split(spec)?;
+    let rising = (1..=peak.level()).map(|level| (level, ""));
+    let falling = (1..peak.level()).rev().map(|level| (level, " (easing)"));
+    rising
+        .chain(falling)
+        .map(|(level, remark)| domain(data, part, &format!("{name}:{level}"), remark))
+        .collect()
+}
+
+fn domain(data: &Dataset, part: &Part, spec: &str, remark: &str) -> Result<Domain> {
+    let (name, severity) = Severity::split(spec)?;
+    let (rows, shift) = match &data.stored {
+        Some(stored) => ((stored.open)(name, severity.level())?, None),
+        None => (Rc::clone(&data.rows), Shift::parse(spec, data.modality, &data.supplies)?.pop().flatten()),
+    };
+    let mut served = None;
+    if let Some(shift) = shift.as_ref().filter(|shift| shift.translates()) {
+        let served = served.insert(Vec::new());
+        for row in part.rows.clone() {
+            served.extend(shift.can_serve(&rows.input(row)?)?.then_some(row));
+        }
+        if served.is_empty() {
+            return Err(untranslated());
+        }
+    }
+    let name = match &part.name {
+        Some(part) if shift.is_none() => format!("{part}{remark}"),
+        Some(part) => format!("{part} {spec}{remark}"),
+        None => format!("{spec}{remark}"),
+    };
+    Ok(Domain { name, rows, part: part.clone(), served, shift })
+}

@@ -1,0 +1,51 @@
+//! What driftwise plays: readers of users' files, their labels, and the streams and shifts made from them.
+//!
+//! It links no tensor code. It serves driftwise's own crates and may change in any release; `driftwise-engine`
+//! exports the parts that are stable.
+
+mod cifar;
+mod dataset;
+mod domain;
+mod encoding;
+pub mod envelope;
+mod error;
+mod folder;
+mod identity;
+mod idx;
+mod imagenet;
+mod labels;
+mod limits;
+mod npy;
+mod packed;
+mod photo;
+pub mod picture;
+mod questions;
+pub mod random;
+mod rows;
+mod sample;
+mod sentences;
+pub mod shift;
+mod stored;
+mod stream;
+mod subset;
+mod table;
+
+pub use cifar::CifarKind;
+pub use dataset::Dataset;
+use dataset::{Part, names};
+use encoding::decode_text;
+pub use error::{Error, Result, unknown_name};
+pub use folder::PhotoFolder;
+pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
+pub use labels::{ClassNames, numbered_classes};
+pub use npy::{CorruptedFolder, Seekable};
+pub use photo::{Framing, Resizing, decode_image, decode_photo, photo_size};
+pub use questions::{are_questions, parse_questions};
+use rows::Rows;
+pub use rows::{OnBad, Sheet};
+pub use sample::{Answers, Label, Sample};
+pub use sentences::Sentences;
+pub use stream::{Cursor, Drawn, Stream};
+#[cfg(feature = "files")]
+pub use table::parquet;
+pub use table::{Arrival, IN_MEMORY, NO_LABELS, Reading, Scratch, Table, TableFeed, TableReader};
