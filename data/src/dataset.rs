@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use driftwise_protocol::{Input, Modality, Skipped, Task};
+use driftwise_protocol::{Modality, Skipped, Task};
 use sha2::{Digest, Sha256};
 
+use crate::labels::{Entry, Legend};
 use crate::shift::Supplies;
 use crate::stored::Stored;
 use crate::{Error, Label, Result, Rows, Sample, Sheet};
@@ -37,6 +38,8 @@ pub struct Dataset {
     pub(crate) parts: Vec<Part>,
     pub(crate) modality: Modality,
     pub(crate) classes: Vec<String>,
+    /// The labels as the data has them, where a reader matched them to the classes.
+    pub(crate) legend: Rc<[Entry]>,
     pub(crate) notes: Vec<String>,
     pub(crate) skipped: Rc<Skipped>,
     /// Whether it only stands for samples that the host will bring.
@@ -61,13 +64,22 @@ impl Dataset {
 
     /// Data that comes in named parts, such as languages.
     #[doc(hidden)]
-    pub fn of_parts(named: Vec<(String, Vec<Sample>)>, classes: Vec<String>) -> Result<Self> {
-        let (mut all, mut parts) = (Vec::new(), Vec::new());
-        for (name, samples) in named.into_iter().filter(|(_, samples)| !samples.is_empty()) {
-            parts.push(Part { name: Some(name), rows: all.len()..all.len() + samples.len() });
-            all.extend(samples);
+    pub fn of_parts(mut named: Vec<(String, Self)>) -> Result<Self> {
+        // Files of one name make one part.
+        named.sort_by(|a, b| a.0.cmp(&b.0));
+        let (mut all, mut parts, mut notes) = (Vec::new(), Vec::<Part>::new(), Vec::new());
+        let (mut classes, mut legend) = (Vec::new(), Vec::<Entry>::new());
+        for (name, data) in named {
+            let earlier = parts.pop_if(|last| last.name.as_ref() == Some(&name));
+            let start = earlier.map_or(all.len(), |part| part.rows.start);
+            all.extend(data.samples(0..data.count())?);
+            parts.push(Part { name: Some(name), rows: start..all.len() });
+            let is_new = |entry: &&Entry| legend.iter().all(|known| known.label != entry.label);
+            legend.extend(data.legend.iter().filter(is_new).cloned().collect::<Vec<_>>());
+            notes.extend(data.notes.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+            classes = data.classes;
         }
-        Ok(Self { parts, ..Self::new(all, classes)? })
+        Ok(Self { parts, notes, legend: legend.into(), ..Self::new(all, classes)? })
     }
 
     /// Stands for samples that a host will bring. `blank` says what kind they are.
@@ -90,10 +102,16 @@ impl Dataset {
             parts: Vec::new(),
             modality,
             classes,
+            legend: Rc::default(),
             notes: Vec::new(),
             skipped: Rc::default(),
             is_live: false,
         }
+    }
+
+    pub(crate) fn with_legend(mut self, legend: &Legend) -> Self {
+        self.notes.extend(legend.notes.iter().cloned());
+        Self { legend: legend.entries().into(), ..self }
     }
 
     /// Records the bad rows that were left out, and refuses data that has no others.
@@ -177,10 +195,8 @@ impl Dataset {
     }
 
     #[doc(hidden)]
-    pub fn filter(&self, keep: impl Fn(&Input) -> bool) -> Result<Self> {
-        self.with_samples(
-            self.samples(0..self.count())?.into_iter().filter(|sample| keep(&sample.input)).collect(),
-        )
+    pub fn filter(&self, keep: impl Fn(&Sample) -> bool) -> Result<Self> {
+        self.with_samples(self.samples(0..self.count())?.into_iter().filter(keep).collect())
     }
 
     pub(crate) fn samples(&self, rows: std::ops::Range<usize>) -> Result<Vec<Sample>> {

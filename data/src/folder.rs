@@ -6,13 +6,11 @@ use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Skipped};
 
-use crate::encoding::unreadable;
-use crate::labels::ClassNames;
+use crate::labels::{Census, Legend, are_unnamed, canonical};
+use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
 use crate::stored::Stored;
-use crate::{
-    Dataset, Error, Framing, IMAGENET_CLASSES, Label, OnBad, Result, Rows, Sheet, imagenet_ids,
-    numbered_classes,
-};
+use crate::text::unreadable;
+use crate::{ClassNames, Dataset, Error, Framing, Label, LabelMap, OnBad, Result, Rows, Sheet};
 
 /// A host's listing of a folder, with its way to read the files.
 #[derive(Clone)]
@@ -28,6 +26,12 @@ pub struct PhotoFolder {
     pub on_bad: OnBad,
 }
 
+/// Whether a file's name ends as that of an image which can be read does.
+pub fn is_image_name(path: &Path) -> bool {
+    let endings = ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp"];
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
+}
+
 type ReadFile = fn(&Path) -> std::io::Result<Vec<u8>>;
 
 impl PhotoFolder {
@@ -41,23 +45,32 @@ impl PhotoFolder {
         self.files.iter().filter_map(|file| class_folder(file)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// Those of a model that is trained on it.
+    pub fn classes(&self, map: &LabelMap) -> Vec<String> {
+        let mut classes = self.class_folders();
+        if !map.pairs.is_empty() {
+            let mapped = classes.iter().map(|folder| map.class_for(&canonical(folder)).unwrap_or(folder));
+            let mapped: BTreeSet<&str> = mapped.filter(|class| *class != LabelMap::NO_CLASS).collect();
+            classes = mapped.into_iter().map(Into::into).collect();
+        }
+        classes
+    }
+
     /// `classes` and `framing` are the model's. To skip the bad files, it first reads them all.
-    pub fn into_dataset(self, classes: &[String], framing: Framing) -> Result<Dataset> {
-        let folders = if self.is_unlabelled { Vec::new() } else { self.class_folders() };
-        let (indices, note) = match_classes(&folders, classes).map_err(|why| {
-            Error::Data(format!(
-                "{}: the folder {why}. If the folders are no classes, give --label-column none",
-                self.root.display()
-            ))
+    pub fn into_dataset(self, classes: &[String], framing: Framing, map: &LabelMap) -> Result<Dataset> {
+        let folder_of = |file: &PathBuf| class_folder(file).filter(|_| !self.is_unlabelled);
+        let legend = legend(self.files.iter().filter_map(folder_of), classes, map).map_err(|error| {
+            let root = self.root.display();
+            Error::Data(format!("{root}: {error}. If the folders are no classes, give --label-column none"))
         })?;
-        let label =
-            |file: &PathBuf| Some(Label::of(indices[folders.binary_search(&class_folder(file)?).ok()?]));
+        let label = |file| legend.class_of(&folder_of(file)?).ok()?.map(Label::of);
         let labels: Rc<[_]> = self.files.iter().map(label).collect();
-        let unlabelled = labels.iter().filter(|label| label.is_none()).count();
+        let unlabelled = self.files.iter().filter_map(folder_of).count().abs_diff(labels.len());
         let unscored = (unlabelled > 0)
             .then(|| format!("{unlabelled} images are in no class folder, so they are not scored."));
 
-        let framing = if self.corruptions.is_empty() { framing } else { framing.for_cropped() };
+        let framing =
+            if self.corruptions.is_empty() { self.with_depth(framing)? } else { framing.for_cropped() };
         let mut clean = Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, framing };
         let mut skipped = Skipped::default();
         if self.on_bad == OnBad::Skip && self.corruptions.is_empty() {
@@ -72,7 +85,21 @@ impl PhotoFolder {
                 Stored { names, open }.into_dataset((name, level), classes.to_vec())?
             }
         };
-        note.into_iter().chain(unscored.as_deref()).fold(data, Dataset::with_note).without(skipped)
+        unscored
+            .iter()
+            .map(String::as_str)
+            .fold(data.with_legend(&legend), Dataset::with_note)
+            .without(skipped)
+    }
+
+    /// Settles the depth of 16-bit images on a sample, since one dark image says little about its camera.
+    fn with_depth(&self, framing: Framing) -> Result<Framing> {
+        let sample = self.files.iter().step_by(self.files.len().div_ceil(DEPTH_SAMPLE).max(1));
+        let brightest =
+            sample.filter_map(|file| brightest_of_16_bits(&(self.read)(&self.root.join(file)).ok()?));
+        framing
+            .for_brightest(brightest.max())
+            .map_err(|error| Error::Data(format!("{}: {error}", self.root.display())))
     }
 }
 
@@ -80,24 +107,39 @@ fn class_folder(file: &Path) -> Option<String> {
     Some(file.parent()?.iter().next()?.to_string_lossy().into_owned())
 }
 
-/// Each folder's class: by its name, index or WordNet id, or else by its rank, as torchvision has it.
-fn match_classes(
-    folders: &[String],
-    classes: &[String],
-) -> std::result::Result<(Vec<usize>, Option<&'static str>), String> {
-    let (names, ids) = (ClassNames::new(classes), imagenet_ids());
-    let class_of = |folder: &String| {
-        let by_id = ids.binary_search(&folder.as_str()).ok().filter(|_| classes.len() == IMAGENET_CLASSES);
-        names.class_of(folder).or_else(|why| by_id.ok_or(why))
-    };
-    match folders.iter().map(class_of).collect() {
-        Ok(indices) => Ok((indices, None)),
-        Err(_) if folders.len() == classes.len() && classes == numbered_classes(classes.len()) => Ok((
-            (0..folders.len()).collect(),
-            Some("The model does not name its classes, so the folders were numbered in sorted order."),
-        )),
-        Err(why) => Err(why),
+/// `folders` has each file's. Where the model does not name its classes, their names may be of no help, and they
+/// are then numbered in sorted order, as torchvision's `ImageFolder` has it.
+fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &LabelMap) -> Result<Legend> {
+    let (mut census, mut names) = (Census::default(), BTreeSet::new());
+    for folder in folders {
+        census.add(&folder, 1, None, || format!("the folder `{folder}`"))?;
+        names.insert(folder);
     }
+    let read = |map| {
+        let legend = Legend::new(&census, &ClassNames::new(classes), map)?;
+        names
+            .iter()
+            .try_for_each(|name| legend.class_of(name).map(drop))
+            .map_err(Error::Data)
+            .map(|()| legend)
+    };
+    let may_be_ranks =
+        are_unnamed(classes) && names.len() == classes.len() && map.pairs.is_empty() && !map.is_vouched;
+    let by_rank = LabelMap { is_sorted: true, ..LabelMap::default() };
+    let (mut legend, note) = match read(map) {
+        Err(_) if may_be_ranks => (
+            read(&by_rank)?,
+            "The model does not name its classes, so the folders were numbered in sorted order.",
+        ),
+        Ok(legend) if may_be_ranks && read(&by_rank)?.revises(&legend).is_some() => (
+            legend,
+            "The folders were taken in the order of their numbers. torchvision's ImageFolder sorts them as strings, \
+             with 10 before 2; for a model that was trained so, give --label-map sorted.",
+        ),
+        plain => return plain,
+    };
+    legend.notes.push(note.into());
+    Ok(legend)
 }
 
 #[derive(Clone)]
@@ -113,7 +155,7 @@ impl Photos {
     fn photo(&self, file: usize) -> std::result::Result<Input, String> {
         let path = self.folder.root.join(&self.folder.files[file]);
         let at = |why: String| format!("{}: {why}", path.display());
-        let bytes = (self.folder.read)(&path).map_err(|error| at(unreadable(error)))?;
+        let bytes = (self.folder.read)(&path).map_err(|error| at(unreadable(error).to_string()))?;
         self.framing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
     }
 
@@ -161,12 +203,18 @@ impl Rows for Photos {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{imagenet_classes, names};
+    use crate::{imagenet_classes, names, numbered_classes};
+
+    fn matched(folders: &[&str], classes: &[String], map: Option<&str>) -> Result<(Vec<usize>, String)> {
+        let legend = legend(names(folders).into_iter(), classes, &LabelMap::parse(map)?)?;
+        let class = |folder: &&str| legend.class_of(folder).unwrap().unwrap();
+        Ok((folders.iter().map(class).collect(), legend.notes.concat()))
+    }
 
     #[test]
     fn folders_are_matched_by_id_name_or_index_and_by_rank_only_as_a_last_resort() {
         let matched = |folders: &[&str], classes: &[String]| {
-            match_classes(&names(folders), classes).map(|found| found.0)
+            matched(folders, classes, None).map(|found| found.0).map_err(|error| error.to_string())
         };
         assert_eq!(matched(&["Goldfish", "n15075141"], &imagenet_classes()), Ok(vec![1, 999]));
         assert_eq!(matched(&["1", "10", "2"], &numbered_classes(11)), Ok(vec![1, 10, 2]));
@@ -174,5 +222,28 @@ mod tests {
         assert_eq!(matched(&["cat", "dog"], &numbered_classes(2)), Ok(vec![0, 1]));
         assert!(matched(&["cat", "dog"], &numbered_classes(3)).unwrap_err().contains("`cat`"));
         assert!(matched(&["cat", "puppy"], &names(&["dog", "cat"])).unwrap_err().contains("`puppy`"));
+    }
+
+    #[test]
+    fn a_name_of_two_classes_is_refused_with_both() {
+        let message = matched(&["crane"], &imagenet_classes(), None).unwrap_err().to_string();
+        assert!(
+            message.contains("134, crane (bird)") && message.contains("517, crane (machine)"),
+            "{message}"
+        );
+        assert_eq!(matched(&["crane"], &imagenet_classes(), Some("crane=517")).unwrap().0, [517]);
+    }
+
+    #[test]
+    fn numbered_folders_that_sort_otherwise_as_strings_name_both_readings() {
+        let classes = numbered_classes(12);
+        let folders: Vec<&str> = classes.iter().map(String::as_str).collect();
+        let (by_number, note) = matched(&folders, &classes, None).unwrap();
+        assert!(by_number.into_iter().eq(0..12) && note.contains("--label-map sorted"));
+        assert_eq!(
+            matched(&folders, &classes, Some("sorted")).unwrap().0,
+            [0, 1, 4, 5, 6, 7, 8, 9, 10, 11, 2, 3]
+        );
+        assert_eq!(matched(&folders[..10], &classes[..10], None).unwrap().1, "");
     }
 }

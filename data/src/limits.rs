@@ -17,3 +17,7 @@ pub(crate) const MOST_PIXELS: u64 = if cfg!(target_arch = "wasm32") { 100_000_00
 pub(crate) const LONGEST_SIDE: u32 = 65_535;
 /// NumPy's own limit.
 pub(crate) const LONGEST_NPY_HEADER: usize = 10_000;
+/// The different labels of one table, or the different tags of one file.
+pub(crate) const MOST_LABELS: usize = 100_000;
+/// Bytes of sentences or questions in a table, which are held in memory.
+pub(crate) const MOST_WHOLE_BYTES: u64 = 2 << 30;

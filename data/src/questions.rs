@@ -1,14 +1,19 @@
-//! Questions about passages: SQuAD's JSON, which XQuAD and MLQA share, and MRQA's JSON Lines.
+//! Questions about passages: SQuAD's JSON, which XQuAD and MLQA share, MRQA's JSON Lines, and `datasets`' rows.
 
 use driftwise_protocol::{Input, Passage, Span};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use crate::labels::number;
 use crate::limits::{LONGEST_PASSAGE, MOST_PASSAGE_BYTES};
-use crate::{Answers, Error, Label, Result, Sample, decode_text};
+use crate::text::decode;
+use crate::{Answers, Dataset, Error, Label, Reading, Result, Sample};
 
 #[derive(Deserialize)]
 struct Squad {
+    #[serde(default)]
+    version: Value,
     data: Vec<Article>,
 }
 
@@ -23,7 +28,7 @@ struct Paragraph {
     qas: Vec<Question>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Question {
     question: String,
     #[serde(default)]
@@ -31,17 +36,32 @@ struct Question {
     /// MRQA's.
     #[serde(default)]
     detected_answers: Vec<Detected>,
+    /// SQuAD 2's.
+    #[serde(default)]
+    is_impossible: bool,
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "an answer needs a string `text` and a whole number `answer_start`")]
+#[serde(untagged, expecting = "an answer needs a string `text`")]
 enum Answer {
     Placed {
         text: String,
-        answer_start: usize,
+        #[serde(default)]
+        answer_start: Hint,
     },
     /// MRQA's.
     Text(String),
+}
+
+/// Where an answer starts. It only chooses among the answer's occurrences, so `30.0`, `"30"` and null will do.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(from = "Value")]
+struct Hint(usize);
+
+impl From<Value> for Hint {
+    fn from(value: Value) -> Self {
+        Self(value.as_f64().or_else(|| number(value.as_str()?)).unwrap_or_default() as usize)
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,64 +71,157 @@ struct Detected {
 }
 
 /// Whether a file begins as one of the two formats does.
-pub fn are_questions(bytes: &[u8]) -> bool {
-    let start = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1 << 20)]).0;
+pub fn are_questions(start: &str) -> bool {
     start.trim_start().starts_with('{') && start.contains("\"qas\"") && start.contains("\"context\"")
 }
 
 /// `mlqa_language` makes MLQA's rules for that language score the answers, in place of SQuAD's.
-/// A question with no answers has no label.
-pub fn parse_questions(bytes: &[u8], mlqa_language: Option<&str>) -> Result<Vec<Sample>> {
-    let content = decode_text(bytes)?;
+pub fn parse_questions(bytes: &[u8], reading: Reading, mlqa_language: Option<&str>) -> Result<Dataset> {
+    let (content, origin) = decode(bytes, reading.encoding()?)?;
     let mut lines = content.lines().zip(0..).filter(|(line, _)| !line.trim().is_empty()).peekable();
     let is_object = |line: &str| serde_json::from_str::<serde_json::Map<_, _>>(line).ok();
     let first = lines.peek().and_then(|(line, _)| is_object(line)).unwrap_or_default();
-    let paragraphs: Vec<Paragraph> = if first.contains_key("header") || first.contains_key("context") {
-        let lines = lines.skip(usize::from(first.contains_key("header")));
-        lines.map(|(line, before)| json(line, before)).collect::<Result<_>>()?
-    } else {
-        json::<Squad>(&content, 0)?.data.into_iter().flat_map(|article| article.paragraphs).collect()
-    };
+    let (mut paragraphs, is_squad_2): (Vec<Paragraph>, _) =
+        if first.contains_key("header") || first.contains_key("context") {
+            let lines = lines.skip(usize::from(first.contains_key("header")));
+            (lines.map(|(line, before)| json(line, before)).collect::<Result<_>>()?, false)
+        } else {
+            let Squad { version, data } = json(&content, 0)?;
+            (data.into_iter().flat_map(|article| article.paragraphs).collect(), version == "v2.0")
+        };
 
     check_sizes(&paragraphs)?;
+    let has_answers = paragraphs.iter().flat_map(|own| &own.qas).any(|question| !question.answers.is_empty());
     let mut samples = Vec::new();
-    for Paragraph { context, qas } in paragraphs {
+    for Paragraph { context, qas } in &mut paragraphs {
         let characters: Vec<char> = context.chars().collect();
         for question in qas {
+            question.is_impossible |= is_squad_2 && has_answers && question.answers.is_empty();
             let at =
                 |why| Error::Data(format!("question {} ({:?}): {why}", samples.len() + 1, question.question));
-            if context.trim().is_empty() {
-                return Err(at("its context is empty; give it one, or remove it".into()));
-            }
-            let label = answers(&question, &characters, mlqa_language).map_err(at)?.map(Label::Answers);
-            let passage = Passage { question: question.question, context: context.clone(), window: 0 };
-            samples.push(Sample { input: Input::Passage(passage), label });
+            samples.push(sample(question, &characters, mlqa_language).map_err(at)?);
         }
     }
-    if samples.is_empty() { Err(Error::Data("the file has no questions".into())) } else { Ok(samples) }
+    Ok(origin.note().iter().map(String::as_str).fold(dataset(samples)?, Dataset::with_note))
+}
+
+/// Questions that each come with their own context, as `datasets` saves them.
+#[derive(Default)]
+pub(crate) struct Flat {
+    samples: Vec<Sample>,
+    /// The bytes of the contexts, counted once for each answer.
+    size: usize,
+}
+
+impl Flat {
+    pub fn push(&mut self, context: &str, question: &str, answers: Value) -> std::result::Result<(), String> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "its answers need a list `text` and a list `answer_start`")]
+        enum Written {
+            Lists {
+                text: Vec<String>,
+                #[serde(default)]
+                answer_start: Vec<Hint>,
+            },
+            Several(Vec<Answer>),
+            One(Answer),
+        }
+        let written = if answers.is_number() { answers.to_string().into() } else { answers };
+        let answers = match serde_json::from_value(written).map_err(|error| error.to_string())? {
+            None => None,
+            Some(Written::Several(answers)) => Some(answers),
+            Some(Written::One(answer)) => Some(vec![answer]),
+            Some(Written::Lists { text, answer_start }) => {
+                let starts = answer_start.into_iter().chain(std::iter::repeat(Hint(0)));
+                Some(
+                    text.into_iter()
+                        .zip(starts)
+                        .map(|(text, answer_start)| Answer::Placed { text, answer_start })
+                        .collect(),
+                )
+            }
+        };
+        let is_impossible = answers.as_ref().is_some_and(Vec::is_empty);
+        let question = Question {
+            question: question.into(),
+            answers: answers.unwrap_or_default(),
+            is_impossible,
+            ..Question::default()
+        };
+        let paragraph = Paragraph { context: context.into(), qas: vec![question] };
+        self.size = size_with(self.size, &paragraph, "its context").map_err(|error| error.to_string())?;
+        self.samples.push(sample(&paragraph.qas[0], &context.chars().collect::<Vec<_>>(), None)?);
+        Ok(())
+    }
+
+    /// Where no question has an answer, they were withheld, and none is unanswerable.
+    pub fn into_dataset(mut self) -> Result<Dataset> {
+        if self.samples.iter().all(|sample| sample.label.as_ref().is_none_or(Label::is_unanswerable)) {
+            self.samples.iter_mut().for_each(|sample| sample.label = None);
+        }
+        dataset(self.samples)
+    }
+}
+
+fn dataset(samples: Vec<Sample>) -> Result<Dataset> {
+    if samples.is_empty() {
+        return Err(Error::Data("the file has no questions".into()));
+    }
+    let count =
+        samples.iter().flat_map(|sample| &sample.label).filter(|label| label.is_unanswerable()).count();
+    let note = (count > 0).then(|| {
+        format!(
+            "Of {} questions, {count} have no answer. driftwise always gives one, so by SQuAD 2's rules those are wrong.",
+            samples.len()
+        )
+    });
+    Ok(Dataset { notes: note.into_iter().collect(), ..Dataset::new(samples, Vec::new())? })
+}
+
+/// A question with no answers has no label, unless it is known to have none.
+fn sample(
+    question: &Question,
+    context: &[char],
+    mlqa_language: Option<&str>,
+) -> std::result::Result<Sample, String> {
+    if context.iter().all(|character| character.is_whitespace()) {
+        return Err("its context is empty; give it one, or remove it".into());
+    }
+    let label = if question.is_impossible {
+        Some(Answers {
+            texts: vec![String::new()],
+            spans: Vec::new(),
+            mlqa_language: mlqa_language.map(Into::into),
+        })
+    } else {
+        answers(question, context, mlqa_language)?
+    };
+    let passage =
+        Passage { question: question.question.clone(), context: context.iter().collect(), window: 0 };
+    Ok(Sample { input: Input::Passage(passage), label: label.map(Label::Answers) })
+}
+
+fn check_sizes(paragraphs: &[Paragraph]) -> Result<()> {
+    let add = |total, (paragraph, number)| size_with(total, paragraph, &format!("context {number}"));
+    paragraphs.iter().zip(1..).try_fold(0, add).map(drop)
 }
 
 /// Each question holds a copy of its context, and each answer is sought in all of it or is cut out of it.
-fn check_sizes(paragraphs: &[Paragraph]) -> Result<()> {
-    let mut total = 0usize;
-    for (Paragraph { context, qas }, number) in paragraphs.iter().zip(1..) {
-        if context.chars().count() > LONGEST_PASSAGE {
-            return Err(Error::Data(format!(
-                "context {number} has over {LONGEST_PASSAGE} characters; split it"
-            )));
-        }
-        let spans =
-            |question: &Question| question.detected_answers.iter().map(|found| found.char_spans.len()).sum();
-        let uses = |question: &Question| question.answers.len().max(spans(question)).max(1);
-        total = total.saturating_add(context.len().saturating_mul(qas.iter().map(uses).sum()));
+fn size_with(total: usize, Paragraph { context, qas }: &Paragraph, name: &str) -> Result<usize> {
+    if context.chars().count() > LONGEST_PASSAGE {
+        return Err(Error::Data(format!("{name} has over {LONGEST_PASSAGE} characters; split it")));
     }
+    let spans =
+        |question: &Question| question.detected_answers.iter().map(|found| found.char_spans.len()).sum();
+    let uses = |question: &Question| question.answers.len().max(spans(question)).max(1);
+    let total = total.saturating_add(context.len().saturating_mul(qas.iter().map(uses).sum()));
     if total > MOST_PASSAGE_BYTES {
         return Err(Error::Data(format!(
             "counted once for each answer, the contexts come to over {} GiB; split the file",
             MOST_PASSAGE_BYTES >> 30
         )));
     }
-    Ok(())
+    Ok(total)
 }
 
 fn json<T: DeserializeOwned>(text: &str, lines_before: usize) -> Result<T> {
@@ -134,14 +247,14 @@ fn answers(
         let (Answer::Placed { text, .. } | Answer::Text(text)) = answer;
         answers.texts.push(text.clone());
         let answer_start = match answer {
-            Answer::Placed { answer_start, .. } => Some(answer_start),
-            Answer::Text(_) => question.detected_answers.is_empty().then_some(&0),
+            Answer::Placed { answer_start, .. } => Some(answer_start.0),
+            Answer::Text(_) => question.detected_answers.is_empty().then_some(0),
         };
         if let Some(answer_start) = answer_start {
             // Some files count bytes or UTF-16 units, or are off by a space. The nearest match is what they mean.
             let wanted: Vec<char> = text.trim().chars().collect();
             let matches = (0..context.len()).filter(|start| context[*start..].starts_with(&wanted));
-            let start = matches.min_by_key(|start| start.abs_diff(*answer_start));
+            let start = matches.min_by_key(|start| start.abs_diff(answer_start));
             let absent = || format!("its answer {text:?} is not in its context; copy it from there");
             answers.spans.push(start.and_then(|start| span(start, start + wanted.len())).ok_or_else(absent)?);
         }
@@ -167,8 +280,10 @@ mod tests {
     }
 
     fn places(file: &str) -> Result<Vec<(usize, usize)>> {
-        assert!(are_questions(file.as_bytes()));
-        let Some(Label::Answers(answers)) = parse_questions(file.as_bytes(), None)?.remove(0).label else {
+        assert!(are_questions(file));
+        let Some(Label::Answers(answers)) =
+            parse_questions(file.as_bytes(), Reading::default(), None)?.sample(0)?.label
+        else {
             panic!()
         };
         Ok(answers.spans.iter().map(|span| (span.start, span.end)).collect())
@@ -198,7 +313,7 @@ mod tests {
         for (file, expected) in [
             (squad("a cat", "dog", 2), "question 1 (\"?\"): its answer \"dog\" is not in its context"),
             (squad(" ", "", 0), "context is empty"),
-            (squad("a cat", "cat", -1), "whole number `answer_start`"),
+            (squad("a cat", "cat", 2).replace("\"text\"", "\"words\""), "needs a string `text`"),
             (squad("a cat", "cat", 2).replace("}]}]}]}", ""), "line 1, column"),
         ] {
             let message = places(&file).unwrap_err().to_string();

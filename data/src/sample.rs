@@ -27,7 +27,7 @@ pub enum Label {
 pub struct Answers {
     /// What a prediction is scored against.
     pub texts: Vec<String>,
-    /// Where they stand in the passage, which is what a simulated user knows.
+    /// Where they stand in the passage, which is what a simulated user knows. An unanswerable question has none.
     pub spans: Vec<Span>,
     /// With one, MLQA's rules for that language do the scoring, and else SQuAD's.
     pub mlqa_language: Option<String>,
@@ -36,6 +36,20 @@ pub struct Answers {
 impl Label {
     pub fn of(class: usize) -> Self {
         Self::Class { class, groups: 0 }
+    }
+
+    /// The class of each decision. An answer has none.
+    pub fn classes(&self) -> &[usize] {
+        match self {
+            Self::Tags(tags) => tags,
+            Self::Class { class, .. } => std::slice::from_ref(class),
+            Self::Answers(_) => &[],
+        }
+    }
+
+    /// Whether it says that a question has no answer in its passage, as in SQuAD 2.
+    pub fn is_unanswerable(&self) -> bool {
+        matches!(self, Self::Answers(answers) if answers.texts == [""] && answers.spans.is_empty())
     }
 
     /// `None` for a sentence or a question.

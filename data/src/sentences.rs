@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use driftwise_protocol::Input;
 
-use crate::labels::ClassNames;
+use crate::labels::{Census, Legend};
 use crate::limits::MOST_WORDS;
-use crate::{Error, Label, Result, Sample, decode_text};
+use crate::tags::{in_scheme_of, split_tag};
+use crate::text::decode;
+use crate::{ClassNames, Dataset, Error, Label, LabelMap, Reading, Result, Sample};
 
 const UNIVERSAL_TAGS: [&str; 17] = [
     "ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN", "PUNCT",
@@ -14,53 +16,63 @@ const UNIVERSAL_TAGS: [&str; 17] = [
 ];
 /// What CoNLL-U writes for a missing value.
 const BLANK: &str = "_";
+/// What a header may call the column of tags.
+const HEADINGS: [&str; 4] = ["tag", "label", "ner", "ner_tag"];
 /// How many lines a file's format is told from.
 const LINES_TO_TELL: usize = 8;
 
 struct Word {
     text: String,
     tag: String,
-    line: usize,
+    line: u64,
 }
 
 /// A parsed file. Its tags become classes only once a model names them.
-pub struct Sentences(Vec<Vec<Word>>);
+#[derive(Default)]
+pub struct Sentences {
+    all: Vec<Vec<Word>>,
+    /// On its encoding.
+    note: Option<String>,
+}
 
 impl Sentences {
     /// Whether most of a file's first lines are CoNLL-U's, or end in a known tag. A table's header rules it out.
-    pub fn recognise(bytes: &[u8]) -> bool {
-        let content = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(1 << 16)]).0;
+    pub fn recognise(start: &str) -> bool {
         let is_tagged = |line: &&str| {
-            let tag = line.trim().rsplit_once(['\t', ' ']).map_or("", |(_, tag)| tag.trim_matches('"'));
-            let is_known = ["O", BLANK].contains(&tag)
-                || tag.starts_with("B-")
-                || tag.starts_with("I-")
-                || UNIVERSAL_TAGS.contains(&tag);
-            is_conllu(line) || is_known && line.split_whitespace().count() <= 4
+            is_conllu(line)
+                || is_known(last_field(line)) && (2..=4).contains(&line.split_whitespace().count())
         };
-        let lines =
-            content.split(['\n', '\r']).filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+        let start = with_tabs(start);
+        let lines = start.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
         let (tagged, others): (Vec<&str>, Vec<&str>) = lines.take(LINES_TO_TELL).partition(is_tagged);
         tagged.len() > others.len() && !others.iter().any(|line| line.to_lowercase().contains("text"))
     }
 
     /// The format is told from the content. A blank line ends a sentence.
-    pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let content = decode_text(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    pub fn parse(bytes: &[u8], reading: Reading) -> Result<Self> {
+        let (content, origin) = decode(bytes, reading.encoding()?)?;
+        let content = with_tabs(&content);
         let is_data = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
         let in_conllu = content.lines().find(is_data).is_some_and(is_conllu);
+        // `#` may be a word. Its line then has a tag, alone or in as many columns as the others.
+        let ordinary = content.lines().filter(|line| is_data(line) && !line.starts_with("-DOCSTART-"));
+        let width = ordinary.clone().next().map(|line| line.split_whitespace().count());
+        let tags: BTreeSet<&str> = ordinary.map(last_field).collect();
+        let is_comment = |line: &str| {
+            let (tag, is_mark) = (last_field(line), line.split_whitespace().next() == Some("#"));
+            let has_tag = is_known(tag) || tags.contains(tag) || tag == "#";
+            is_mark && !(has_tag && [Some(2), width].contains(&Some(line.split_whitespace().count())))
+        };
         let (mut sentences, mut words) = (Vec::new(), Vec::new());
         for (text, line) in content.lines().zip(1..) {
             let at = |why| Error::Data(format!("line {line}: {why}"));
             if text.trim().is_empty() {
                 sentences.extend((!words.is_empty()).then(|| std::mem::take(&mut words)));
-            } else if let Some([text, tag]) =
-                if in_conllu { conllu(text) } else { columns(text) }.map_err(at)?
+            } else if !is_comment(text)
+                && let Some([text, tag]) = if in_conllu { conllu(text) } else { columns(text) }.map_err(at)?
             {
                 if words.len() == MOST_WORDS {
-                    return Err(at(format!(
-                        "a sentence has over {MOST_WORDS} words; put a blank line after each sentence"
-                    )));
+                    return Err(at(format!("{}; put a blank line after each sentence", too_long())));
                 }
                 words.push(Word { text: text.into(), tag: tag.into(), line });
             }
@@ -69,53 +81,142 @@ impl Sentences {
         if sentences.is_empty() {
             return Err(Error::Data("the file has no sentences".into()));
         }
-        let mut sentences = Self(sentences);
+        let mut sentences = Self { all: sentences, note: origin.note() };
         sentences.strip_language();
         // Treebanks whose text may not be shared have blanks for words.
-        sentences.0.retain(|words| !in_conllu || words.iter().any(|word| word.text != BLANK));
+        sentences.all.retain(|words| !in_conllu || words.iter().any(|word| word.text != BLANK));
         Ok(sentences)
+    }
+
+    /// Adds a table's row. With no tags, or with one that `transformers` would ignore, it has no label.
+    pub(crate) fn push(
+        &mut self,
+        line: u64,
+        words: Vec<String>,
+        tags: Option<Vec<String>>,
+    ) -> std::result::Result<(), String> {
+        let tags = tags.unwrap_or_else(|| vec![BLANK.into(); words.len()]);
+        if words.len() > MOST_WORDS {
+            return Err(format!("{}; split it", too_long()));
+        }
+        if tags.len() != words.len() {
+            return Err(format!(
+                "it has {} words and {} tags; give a tag for each word",
+                words.len(),
+                tags.len()
+            ));
+        }
+        let word = |(text, tag): (String, String)| {
+            // Noise is added to a sentence's words as lines.
+            Word { text: text.replace('\n', " "), tag: if tag == "-100" { BLANK.into() } else { tag }, line }
+        };
+        // CoNLL-2003 has an empty row between its documents.
+        self.all.extend((!words.is_empty()).then(|| words.into_iter().zip(tags).map(word).collect()));
+        Ok(())
     }
 
     /// WikiANN's raw files put `en:` before every word.
     fn strip_language(&mut self) {
-        let Some(prefix) = self.0[0][0].text.split_inclusive(':').next().map(str::to_owned) else { return };
+        let Some(prefix) = self.all[0][0].text.split_inclusive(':').next().map(str::to_owned) else { return };
         let has_it = |word: &Word| word.text.len() > prefix.len() && word.text.starts_with(&prefix);
-        if prefix.ends_with(':') && self.0.iter().flatten().all(has_it) {
-            self.0.iter_mut().flatten().for_each(|word| word.text.replace_range(..prefix.len(), ""));
+        if prefix.ends_with(':') && self.all.iter().flatten().all(has_it) {
+            self.all.iter_mut().flatten().for_each(|word| word.text.replace_range(..prefix.len(), ""));
         }
     }
 
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     /// The classes of a model trained on it. Universal tags come whole, since a treebank may lack one.
     pub fn tags(&self) -> BTreeSet<String> {
-        let tags = self.0.iter().flatten().map(|word| word.tag.as_str()).filter(|tag| *tag != BLANK);
+        let tags = self.all.iter().flatten().map(|word| word.tag.as_str()).filter(|tag| *tag != BLANK);
         let are_universal = tags.clone().all(|tag| UNIVERSAL_TAGS.contains(&tag));
         tags.chain(UNIVERSAL_TAGS.into_iter().filter(|_| are_universal)).map(Into::into).collect()
     }
 
-    /// A sentence in which any tag is `_` has no label.
-    pub fn into_samples(self, classes: &[String]) -> Result<Vec<Sample>> {
-        let names = ClassNames::new(classes);
+    /// A sentence in which any tag is `_` has no label. `map` may name whole tags, or the types of entities.
+    pub fn into_dataset(mut self, classes: &[String], map: &LabelMap) -> Result<Dataset> {
+        let (names, mut census) = (ClassNames::new(classes), Census::default());
+        let retyped = |word: &Word| match split_tag(&word.tag)
+            .and_then(|(mark, kind)| Some((mark, map.class_for(kind)?)))
+        {
+            Some((_, "O" | LabelMap::NO_CLASS)) => "O".to_owned(),
+            Some((mark, kind)) => format!("{mark}-{kind}"),
+            None => word.tag.clone(),
+        };
+        let is_labelled = |words: &[Word]| words.iter().all(|word| word.tag != BLANK);
+        let mut labelled: Vec<_> = self.all.iter_mut().filter(|words| is_labelled(words)).collect();
+        let tags =
+            in_scheme_of(&names, labelled.iter().map(|words| words.iter().map(retyped).collect()).collect());
+        for (words, tags) in labelled.iter_mut().zip(tags) {
+            for (word, tag) in words.iter_mut().zip(tags) {
+                census.add(&tag, 1, None, || format!("line {}", word.line))?;
+                word.tag = tag;
+            }
+        }
+        let legend = Legend::new(&census, &names, map)?;
         let class = |word: &Word| {
-            names.class_of(&word.tag).map_err(|why| Error::Data(format!("line {}: {why}", word.line)))
+            legend.class_of(&word.tag).map_err(|why| Error::Data(format!("line {}: {why}", word.line)))
         };
         let sample = |words: Vec<Word>| {
-            let is_labelled = words.iter().all(|word| word.tag != BLANK);
-            let label = is_labelled.then(|| words.iter().map(class).collect::<Result<_>>()).transpose()?;
-            Ok(Sample {
-                input: Input::Words(words.into_iter().map(|word| word.text).collect()),
-                label: label.map(Label::Tags),
-            })
+            let tags: Option<Option<Vec<usize>>> =
+                is_labelled(&words).then(|| words.iter().map(class).collect::<Result<_>>()).transpose()?;
+            let input = Input::Words(words.into_iter().map(|word| word.text).collect());
+            Ok(Sample { input, label: tags.flatten().map(Label::Tags) })
         };
-        self.0.into_iter().map(sample).collect()
+        let data = Dataset::new(self.all.into_iter().map(sample).collect::<Result<_>>()?, classes.to_vec())?;
+        Ok(Dataset { notes: self.note.into_iter().collect(), ..data }.with_legend(&legend))
     }
+}
+
+fn too_long() -> String {
+    format!("a sentence has over {MOST_WORDS} words")
+}
+
+fn last_field(line: &str) -> &str {
+    line.split_whitespace().next_back().unwrap_or_default().trim_matches('"')
+}
+
+fn is_known(tag: &str) -> bool {
+    ["O", BLANK].contains(&tag) || split_tag(tag).is_some() || UNIVERSAL_TAGS.contains(&tag)
 }
 
 fn is_conllu(line: &str) -> bool {
     line.starts_with(|first: char| first.is_ascii_digit()) && line.split('\t').count() >= 10
+}
+
+/// With plain line breaks, and with tabs where a spreadsheet has saved words and tags with commas or semicolons. A
+/// header becomes a blank line.
+fn with_tabs(content: &str) -> String {
+    let content = content.replace("\r\n", "\n").replace('\r', "\n");
+    let cells = |line: &str, gap: u8| {
+        let mut row = csv::ReaderBuilder::new();
+        let row = row.delimiter(gap).has_headers(false).buffer_capacity(256).from_reader(line.as_bytes());
+        row.into_records().next().and_then(|record| record.ok()).unwrap_or_default()
+    };
+    let fits = |gap: &u8| {
+        let first = content.lines().filter(|line| !line.trim_matches([',', ';']).is_empty());
+        let first = first.map(|line| cells(line, *gap));
+        let is_tagged = |row: &csv::StringRecord| {
+            row.len() == 2 && !row[0].trim().contains(char::is_whitespace) && is_known(row[1].trim())
+        };
+        let (tagged, others): (Vec<_>, Vec<_>) = first.take(LINES_TO_TELL).partition(is_tagged);
+        tagged.len() > others.len()
+    };
+    let gap = b",;".iter().copied().find(fits);
+    let is_header = |line: &str| {
+        let (line, tag) = (line.to_lowercase(), last_field(line));
+        line.split_whitespace()
+            .next()
+            .is_some_and(|word| ["word", "token"].contains(&word.trim_end_matches('s')))
+            && HEADINGS.contains(&tag.to_lowercase().trim_end_matches('s'))
+    };
+    let line = |(place, line): (usize, &str)| {
+        let line = gap.map_or_else(|| line.to_owned(), |gap| Vec::from_iter(&cells(line, gap)).join("\t"));
+        if place == 0 && is_header(&line) { "\n".into() } else { line + "\n" }
+    };
+    content.lines().enumerate().map(line).collect()
 }
 
 /// A word and its tag, or `None` for a line that holds no word.
@@ -139,11 +240,7 @@ fn columns(line: &str) -> Parsed<'_> {
     let mut fields =
         line.split(gap).map(|field| field.trim_matches([' ', '\t'])).filter(|field| !field.is_empty());
     match (fields.next(), fields.next_back()) {
-        _ if line.starts_with("-DOCSTART-")
-            || line.starts_with("# ") && gap == ' ' && fields.next().is_some() =>
-        {
-            Ok(None)
-        }
+        _ if line.starts_with("-DOCSTART-") => Ok(None),
         // A word may be a quotation mark, so only a quoted tag shows that a spreadsheet added them.
         (Some(word), Some(tag)) => {
             Ok(Some(unquoted(word).zip(unquoted(tag)).map_or([word, tag], Into::into)))
@@ -165,8 +262,9 @@ mod tests {
     use super::*;
 
     fn read(file: &str) -> Result<Vec<(String, Option<Label>)>> {
-        let samples =
-            Sentences::parse(file.as_bytes())?.into_samples(&["O", "B-LOC", "NOUN"].map(String::from))?;
+        let sentences = Sentences::parse(file.as_bytes(), Reading::default())?;
+        let data = sentences.into_dataset(&["O", "B-LOC", "NOUN"].map(String::from), &LabelMap::default())?;
+        let samples = data.samples(0..data.count())?;
         let words = |input| if let Input::Words(words) = input { words.join("|") } else { unreachable!() };
         Ok(samples.into_iter().map(|sample| (words(sample.input), sample.label)).collect())
     }
@@ -188,6 +286,10 @@ mod tests {
             "\u{feff}zh:#\tO\r\nzh:北京\tB-LOC \r\n\t\r\n\r\nzh:a:b\tO",
             "-DOCSTART- -X- O O\n\n# id = 1\n# O\n北京 NNP I-NP B-LOC\n\na:b  O\n",
             "\"#\"\t\"O\"\r\"北京\"\t\"B-LOC\"\r\r\"a:b\"\t\"O\"\r",
+            "# id s0\tdomain=en\n# _ _ O\n北京 _ _ S-LOC\n\n# id s1\tdomain=en\n# a O\na:b _ _ O\n",
+            "#\tO\n北京\tI-LOC\n\na:b\tO\n",
+            "Word;Tag\r\n#;O\r\n北京;B-LOC\r\n;\r\na:b;O\r\n",
+            "\"#\",O\n北京,B-LOC\n\na:b,O\n",
             &treebank.concat(),
         ] {
             let expected = [
@@ -195,10 +297,12 @@ mod tests {
                 ("a:b".into(), Some(Label::Tags(vec![0]))),
             ];
             assert_eq!(read(file).unwrap(), expected, "{file}");
-            assert!(Sentences::recognise(file.as_bytes()), "{file}");
+            assert!(Sentences::recognise(file), "{file}");
         }
         assert_eq!(read("a\tO\nb\t_\n").unwrap(), [("a|b".into(), None)]);
-        assert!(!Sentences::recognise(b"text\tlabel\nfine\tO\n"));
+        assert_eq!(read("a,O\n\",\",O\n").unwrap()[0].0, "a|,");
+        assert!(!Sentences::recognise("text\tlabel\nfine\tO\n"));
+        assert!(!Sentences::recognise("text,label\nfine,O\ngood,O\n"));
     }
 
     #[test]

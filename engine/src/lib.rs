@@ -52,13 +52,13 @@ pub use compute::read_backs;
 pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
     Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
-    Interval, Metrics, Order, Scenario, Scores, Settings, Skipped, Summary, User,
+    Interval, Metrics, Order, Preprocessing, Scenario, Scores, Settings, Skipped, Summary, User,
 };
 #[doc(hidden)]
 pub use feedback::Verdict;
-#[doc(hidden)]
-pub use session::Exported;
 pub use session::Session;
+#[doc(hidden)]
+pub use session::{Bookmark, Exported};
 
 /// Every method and shift, with its settings.
 #[doc(hidden)]

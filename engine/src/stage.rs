@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::Cursor;
 
 use driftwise_data::shift::{Misspellings, RoundTrips, Supplies};
+use driftwise_data::text::decode;
 use driftwise_data::{IN_MEMORY, Reading, Sample, Table, TableReader, decode_photo};
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_protocol::{Asset, Command, DeviceChoice, Event, Input, StreamInfo};
@@ -115,7 +116,7 @@ async fn samples(library: &mut impl Library, stream: &StreamInfo) -> Result<Data
 async fn supplies(library: &mut impl Library, stream: &StreamInfo) -> Result<Supplies, Failure> {
     let mut supplies = Supplies { round_trips: RoundTrips::only(Default::default()), ..Supplies::default() };
     if let Some(list) = &stream.misspellings {
-        supplies.misspellings = Misspellings::new(&String::from_utf8_lossy(&library.asset(list).await?));
+        supplies.misspellings = Misspellings::new(&decode(&library.asset(list).await?, None)?.0);
     }
     if let Some(known) = &stream.round_trips {
         let known = serde_json::from_slice(&library.asset(known).await?);
@@ -154,7 +155,7 @@ fn read_own(
                 let reading =
                     Reading { may_be_lines: name.to_lowercase().ends_with(".txt"), ..Reading::default() };
                 let table = Table::read(TableReader::open(Cursor::new(bytes), reading)?, IN_MEMORY)?;
-                let table = table.into_dataset(classes)?;
+                let table = table.into_dataset(classes, None)?;
                 (0..table.count()).map(|row| table.sample(row)).collect()
             }
         };

@@ -28,10 +28,20 @@ pub struct Config {
     pub label_column: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skip_bad: bool,
+    /// What the data's labels mean, the encoding of its text, and a workbook's sheet, each as its flag takes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_map: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
     /// Data like the model's training data, for methods that need some. Hosts open it.
     pub clean_data: Option<String>,
     /// A model name, path or hub id. Hosts open it; the engine only records it.
     pub model: Option<String>,
+    /// What an image model's files do not say. Hosts apply it as they open the model.
+    #[serde(skip_serializing_if = "Preprocessing::is_empty")]
+    pub preprocessing: Preprocessing,
     pub method: Option<String>,
     pub settings: Settings,
     /// Which parts of the data to use. Empty means all of them.
@@ -61,8 +71,12 @@ impl Default for Config {
             text_column: None,
             label_column: None,
             skip_bad: false,
+            label_map: None,
+            encoding: None,
+            sheet: None,
             clean_data: None,
             model: None,
+            preprocessing: Preprocessing::default(),
             method: None,
             settings: Settings::new(),
             domains: Vec::new(),
@@ -78,6 +92,28 @@ impl Default for Config {
             device: DeviceChoice::Auto,
             source: true,
         }
+    }
+}
+
+/// How an image model reads its input, as far as the user has said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Preprocessing {
+    /// The side of the square images that it was trained on.
+    pub side: Option<usize>,
+    /// For each channel or for all, on pixels from 0 to 1.
+    pub mean: Option<Vec<f32>>,
+    pub std: Option<Vec<f32>>,
+    /// Whether a max-pool follows a ResNet's 3×3 stem.
+    pub max_pool: Option<bool>,
+    /// How many of a 16-bit image's bits are used.
+    pub bit_depth: Option<u8>,
+}
+
+impl Preprocessing {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
     }
 }
 

@@ -14,7 +14,7 @@ mod report;
 mod site;
 mod summary;
 
-pub use config::{Config, DeviceChoice, Order, Scenario, Settings, User};
+pub use config::{Config, DeviceChoice, Order, Preprocessing, Scenario, Settings, User};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
 pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};
 

@@ -66,6 +66,9 @@ impl Skipped {
 #[non_exhaustive]
 pub struct Scores {
     pub samples: usize,
+    /// How many of those have labels, and so count towards the scores. `None` in a result that does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled: Option<usize>,
     /// One minus F1 where there is one and else accuracy, or `None` without labels.
     pub error: Option<f64>,
     /// The share of all decisions that the user was asked about.
@@ -93,6 +96,8 @@ pub struct EntropyBin {
 pub struct DomainScores {
     pub name: String,
     pub samples: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labelled: Option<usize>,
     pub error: Option<f64>,
     pub asked: f64,
     pub metrics: Metrics,

@@ -75,7 +75,7 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
         ("run --data unlabelled.csv TEXT --set views=1", "does not apply to text"),
         ("run --data unlabelled.csv TEXT --set budget=0.1", "--user terminal"),
         ("run --data unlabelled.csv TEXT --method tent --set guard=0.1", "--user terminal"),
-        ("run --data unlabelled.csv TEXT --predictions ./unlabelled.csv", "is an input of this run"),
+        ("run --data unlabelled.csv TEXT --predictions ./unlabelled.csv", "is an input of this command"),
         ("run --model none.safetensors", "can't read none.safetensors"),
         ("run --model cut.safetensors", "cut.safetensors: not a whole safetensors file"),
         ("run --model junk.pt", "junk.pt: not a whole PyTorch checkpoint"),
@@ -113,9 +113,8 @@ fn each_kind_of_bad_input_is_named_and_exits_with_2() {
 }
 
 #[test]
-fn a_model_with_other_classes_does_not_fit() {
-    if shared_data().is_some() {
-        let message = refusal_of(&mut driftwise("run --data cifar100 --model cifar10-resnet20"));
-        assert!(message.contains("has 10 classes, but the data has 100"));
-    }
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_a_model_with_other_classes_does_not_fit() {
+    let message = refusal_of(&mut driftwise("run --data cifar100 --model cifar10-resnet20"));
+    assert!(message.contains("has 10 classes, but the data has 100"));
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{driftwise, in_repository, json_of, png, refusal_of, stdout_of, tell, write};
+use crate::support::{driftwise, in_repository, json_of, png, refusal_of, stdout_of, with_small_disk, write};
 
 pub const GRID: &str = r#"
     data = "starter-images"
@@ -302,17 +302,10 @@ fn shards_share_no_run_and_together_make_the_suite() {
 }
 
 #[test]
-fn a_full_disk_is_named_and_leaves_what_was_there() {
+#[ignore = "needs `unshare` to mount a small disk"]
+fn with_mounts_a_full_disk_is_named_and_leaves_what_was_there() {
     let desk = Desk::with(GRID);
-    fs::create_dir(desk.path("disk")).unwrap();
-    let in_private_mounts = |script: &str| {
-        let mut command = Command::new("unshare");
-        command.args(["-rm", "sh", "-ec", &format!("mount -t tmpfs -o size=1m disk disk; {script}")]);
-        command.env("BIN", env!("CARGO_BIN_EXE_driftwise")).current_dir(desk.0.path()).output()
-    };
-    if !in_private_mounts("true").is_ok_and(|output| output.status.success()) {
-        return tell("skipped, as `unshare` can't mount a small disk here");
-    }
+    let in_private_mounts = |script: &str| with_small_disk(desk.0.path(), script).output();
     // Each try leaves another few blocks free, so that the disk fills at each write in turn.
     let output = in_private_mounts(
         r#"bench() { "$BIN" bench grid.toml --device cpu --out disk/out --save-every 0 "$@"; }

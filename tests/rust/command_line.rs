@@ -120,8 +120,9 @@ fn a_person_answers_both_rounds_in_the_terminal() {
 }
 
 #[test]
-fn cifar_c_gives_the_stored_rows_of_a_severity() {
-    let Some(shared) = shared_data() else { return };
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_cifar_c_gives_the_stored_rows_of_a_severity() {
+    let shared = shared_data();
     let folder = tempfile::tempdir().unwrap();
     let records = fs::read(shared.join("cifar10/cifar-10-batches-bin/test_batch.bin")).unwrap();
     let records: Vec<&[u8]> = records.chunks(3073).take(20).collect();
@@ -146,8 +147,9 @@ fn cifar_c_gives_the_stored_rows_of_a_severity() {
 }
 
 #[test]
-fn the_publishers_pytorch_file_gives_the_same_predictions() {
-    let Some(shared) = shared_data() else { return };
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_the_publishers_pytorch_file_gives_the_same_predictions() {
+    let shared = shared_data();
     let folder = tempfile::tempdir().unwrap();
     let [named, pickled] =
         ["cifar10-resnet20".into(), shared.join("models/cifar10-resnet20/resnet20-12fca82f.th")].map(
@@ -236,14 +238,13 @@ fn top_k_by_entropy_adds_up_to_the_accuracy() {
 }
 
 #[test]
-fn eata_takes_its_clean_samples_from_the_train_split() {
-    if shared_data().is_some() {
-        let result = run_json("--data cifar10 --method eata --set clean_samples=4 --limit 4");
-        assert_eq!(
-            (&result["config"]["clean_data"], &result["cost"]["backward_passes"]),
-            (&json!("cifar10"), &json!(2))
-        );
-    }
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_eata_takes_its_clean_samples_from_the_train_split() {
+    let result = run_json("--data cifar10 --method eata --set clean_samples=4 --limit 4");
+    assert_eq!(
+        (&result["config"]["clean_data"], &result["cost"]["backward_passes"]),
+        (&json!("cifar10"), &json!(2))
+    );
 }
 
 #[test]
@@ -293,7 +294,10 @@ fn ctrl_c_keeps_the_corrupted_copies_that_are_whole() {
         desk.command("corrupt --data starter-images --out out").stderr(Stdio::null()).spawn().unwrap();
     wait_until("a copy", || !desk.files("out", ".png").is_empty());
     interrupt(child);
-    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 15);
+    assert_eq!(
+        fs::read_dir(desk.path("out")).unwrap().flatten().filter(|own| own.path().is_dir()).count(),
+        15
+    );
     let [first, last] =
         ["gaussian_noise/1", "jpeg_compression/5"].map(|name| desk.files(&format!("out/{name}"), ".png"));
     assert!(!first.is_empty() && first.keys().eq(last.keys()));

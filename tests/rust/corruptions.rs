@@ -77,13 +77,25 @@ fn statistics(result: &Image, clean: &Image) -> [f32; 7] {
 
 #[test]
 fn random_corruptions_have_the_same_statistics() {
+    check_statistics(&[]);
+}
+
+#[test]
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_frost_has_the_same_statistics() {
     let files = ["frost1.png", "frost2.png", "frost3.png", "frost4.jpg", "frost5.jpg"];
-    let photographs = shared_data().map(|shared| {
-        files.map(|file| decode_image(&fs::read(shared.join("frost").join(file)).unwrap()).unwrap())
-    });
-    let mut cases = cases("statistics", &Frost::new(photographs.as_ref().map_or(&[], |all| all)));
-    cases.retain(|(_, shift, ..)| shift.note().is_none());
-    assert_eq!(cases.len(), if photographs.is_some() { 11 } else { 10 } * 5 * 2);
+    check_statistics(
+        &files.map(|file| {
+            decode_image(&fs::read(shared_data().join("frost").join(file)).unwrap(), None).unwrap()
+        }),
+    );
+}
+
+/// Of frost with its photographs, and of all the others without them.
+fn check_statistics(photographs: &[Image]) {
+    let mut cases = cases("statistics", &Frost::new(photographs));
+    cases.retain(|(_, shift, ..)| (shift.name() == "frost") != photographs.is_empty());
+    assert_eq!(cases.len(), if photographs.is_empty() { 10 } else { 1 } * 5 * 2);
     let mut misses = Vec::new();
     for (name, shift, clean, expected) in cases {
         let runs: Vec<_> = (0..DRAWS)

@@ -28,7 +28,7 @@ fn every_family_and_head_gives_the_logits_of_transformers() {
     let expected = reference_json("encoders");
     assert_eq!(expected.as_object().unwrap().len(), 8);
     for (name, expected) in expected.as_object().unwrap() {
-        let (model, data) = model_and_data(name, &Compute::cpu()).unwrap();
+        let (model, data) = model_and_data(name, &Compute::cpu());
         let inputs: Vec<Input> = (0..12).map(|row| data.sample(row).unwrap().input).collect();
         let mut logits = block_on(model.logits(&inputs)).unwrap().concat();
         logits.retain(|logit| *logit > -1e3);
@@ -41,7 +41,7 @@ fn every_family_and_head_gives_the_logits_of_transformers() {
 fn answers_are_the_best_span_of_any_window_in_code_points() {
     for name in ["bert-answering", "distilbert-answering", "xlm-answering"] {
         let expected: Vec<[usize; 3]> = parsed(&reference_json("encoders")[name]["answers"]);
-        let (_, data) = model_and_data(name, &Compute::cpu()).unwrap();
+        let (_, data) = model_and_data(name, &Compute::cpu());
         let items =
             play_to_end(&mut session(name, &Compute::cpu(), json!({ "method": "source", "order": "file" })));
         assert_eq!(items.len(), expected.len());
@@ -77,7 +77,7 @@ fn a_vocabulary_and_its_merges_tokenise_as_their_tokenizer_json_does() {
 
 #[test]
 fn a_sentence_longer_than_the_model_reads_still_gets_a_tag_for_every_word() {
-    let (model, _) = model_and_data("bert-tagging", &Compute::cpu()).unwrap();
+    let (model, _) = model_and_data("bert-tagging", &Compute::cpu());
     let mut words: Vec<String> =
         ["river", "\u{200b}", "北京"].into_iter().cycle().take(300).map(Into::into).collect();
     words[7] = "a.".repeat(500);
@@ -124,8 +124,9 @@ fn exact_match_and_f1_equal_squads_and_mlqas() {
 }
 
 #[test]
-fn token_ids_equal_hugging_faces_on_1000_real_comments() {
-    let Some(shared) = shared_data() else { return };
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_token_ids_equal_hugging_faces_on_1000_real_comments() {
+    let shared = shared_data();
     let model = Model::encoder(text_files("toxicity"), &Compute::cpu()).unwrap();
     let mut table =
         Table::parse(&fs::read(shared.join("civilcomments/all_data_with_identities.csv")).unwrap()).unwrap();
@@ -141,10 +142,7 @@ fn token_ids_equal_hugging_faces_on_1000_real_comments() {
 
 #[test]
 #[ignore = "two real models on 200 examples each"]
-fn the_hubs_tagger_and_reader_score_what_they_do_in_transformers() {
-    if shared_data().is_none() {
-        return;
-    }
+fn slow_with_data_the_hubs_tagger_and_reader_score_what_they_do_in_transformers() {
     let (folder, expected) = (tempfile::tempdir().unwrap(), reference_json("hub-encoders"));
     for (data, model) in
         [("panx", "dslim/bert-base-NER"), ("xquad", "distilbert/distilbert-base-cased-distilled-squad")]

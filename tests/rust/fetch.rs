@@ -28,8 +28,9 @@ fn a_web_page_or_another_file_is_refused_and_not_cached() {
 }
 
 #[test]
-fn fetched_photographs_and_weights_are_then_used_offline() {
-    let Some(shared) = shared_data() else { return };
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_fetched_photographs_and_weights_are_then_used_offline() {
+    let shared = shared_data();
     let cache = tempfile::tempdir().unwrap();
     let weights = fs::read(shared.join("models/cifar10-resnet20/resnet20-12fca82f.th")).unwrap();
     write(cache.path().join("models/cifar10-resnet20/resnet20-12fca82f.th.partial"), &weights[..1000]);
@@ -52,4 +53,24 @@ fn fetched_photographs_and_weights_are_then_used_offline() {
     assert!(notes().contains("generated texture"));
     stdout_of(&mut with_mirror("fetch frost", &mirror, cache.path()));
     assert!(!notes().contains("generated texture"));
+}
+
+#[test]
+fn second_sources_stand_in_for_a_web_page_or_a_failing_publisher() {
+    let cache = tempfile::tempdir().unwrap();
+    let mirror = serve(|request| match request[0].split(['/', ' ']).nth(2).unwrap() {
+        name if name.ends_with(".conllu") => {
+            ("200 OK".into(), b"1\tfool\t_\tNOUN\t_\t_\t0\t_\t_\t_\n".into())
+        }
+        name if name.ends_with(".csv") => ("200 OK".into(), b"not the file".into()),
+        _ => ("200 OK".into(), b"<!DOCTYPE html>".into()),
+    });
+    stdout_of(&mut with_mirror("fetch udpos", &mirror, cache.path()));
+    assert!(cache.path().join("ud/zh_pud-ud-test.conllu").exists());
+    let output = with_mirror("fetch civilcomments", &mirror, cache.path()).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        said.contains("second source") && said.contains("not 403e638c83a2") && !output.status.success(),
+        "{said}"
+    );
 }

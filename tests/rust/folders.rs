@@ -52,7 +52,7 @@ fn class_folders_are_read_as_people_keep_them() {
         refusal_of(driftwise(&format!("run --data d --split {split} {TEN_CLASSES}")).current_dir(&folder))
     };
     assert!(refusal("train").contains("cut.jpg: not a readable image"));
-    assert!(refusal("test").contains("the folder `cat` is not a class"));
+    assert!(refusal("test").contains("`cat` is not a class"));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn copies_keep_their_size_and_transparency_and_a_failure_leaves_nothing() {
         command
     };
     assert!(String::from_utf8_lossy(&corrupt("out").output().unwrap().stderr).contains("generated texture"));
-    let read = |name: &str| decode_image(&fs::read(folder.path().join(name)).unwrap()).unwrap();
+    let read = |name: &str| decode_image(&fs::read(folder.path().join(name)).unwrap(), None).unwrap();
     let copy = read("out/brightness/1/a.2.png");
     // A large image gains a tenth of 255.
     assert_eq!((copy.width, copy.height, &copy.pixels[8..12]), (70, 11, &[115, 115, 115, 2][..]));

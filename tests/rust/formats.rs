@@ -43,7 +43,7 @@ fn a_suite_makes_the_same_runs() {
 
 #[test]
 fn a_training_state_goes_on_to_the_same_weights() {
-    let (model, data) = model_and_data("tiny-resnet", &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data("tiny-resnet", &Compute::cpu());
     let recipe = Recipe {
         epochs: 1,
         batch: 4,
@@ -68,7 +68,7 @@ fn a_training_state_goes_on_to_the_same_weights() {
 
 #[test]
 fn a_visitors_packed_data_has_the_same_samples() {
-    let data = model_and_data("tiny-resnet", &Compute::cpu()).unwrap().1.slice(0..2).unwrap();
+    let data = model_and_data("tiny-resnet", &Compute::cpu()).1.slice(0..2).unwrap();
     let stored = Dataset::unpack(&kept("format-1-packed.data", &data.pack().unwrap())).unwrap();
     assert_eq!((stored.count(), stored.classes()), (2, data.classes()));
     assert_eq!(stored.sample(1).unwrap(), data.sample(1).unwrap());

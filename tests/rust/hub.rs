@@ -26,7 +26,11 @@ fn start_hub() -> (String, Receiver<String>) {
         let name = path[path.len() - 1];
         let head = match (path[1], path[2], fs::read(fixture(&format!("tiny-distilbert/{name}")))) {
             ("files", _, Ok(bytes)) => return ("200 OK".to_owned(), bytes),
-            (_, "tiny-distilbert" | "damaged", Err(_)) => "404 Not Found".to_owned(),
+            (_, "tiny-distilbert", Err(_)) if name == "tokenizer.json" => {
+                format!("404 Not Found\r\nX-Error-Code: EntryNotFound\r\nX-Repo-Commit: {COMMIT}")
+            }
+            // As a proxy answers.
+            ("datasets", ..) | (_, "tiny-distilbert" | "damaged", Err(_)) => "404 Not Found".to_owned(),
             (_, model @ ("tiny-distilbert" | "damaged"), Ok(bytes)) => {
                 let digest = Sha256::digest(if model == "damaged" { &[] } else { &bytes[..] });
                 format!(
@@ -181,4 +185,49 @@ fn a_model_that_the_hub_withholds_or_that_arrives_damaged_is_refused() {
         assert_eq!(output.status.code(), Some(status));
         assert!(String::from_utf8_lossy(&output.stderr).contains(expected));
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn the_shared_cache_holds_only_what_the_hubs_own_client_would_write() {
+    let ((hub, _), home) = (start_hub(), tempfile::tempdir().unwrap());
+    let run =
+        |hub: &str| json_of(run_with(ADAPTER, hub, home.path()).env("HF_HOME", "~/$PART").env("PART", "hf"));
+    let online = run(&hub);
+    let cached = home.path().join("hf/hub/models--tests--tiny-distilbert");
+    let listed = |folder: &str| {
+        let names = fs::read_dir(cached.join(folder).join(COMMIT)).unwrap().map(|file| file.unwrap().path());
+        names.collect::<std::collections::BTreeSet<_>>()
+    };
+    assert!(listed(".no_exist").iter().map(|path| path.file_name().unwrap()).eq(["tokenizer.json"]));
+    let blobs = |path: &std::path::PathBuf| {
+        Path::new("../../blobs").join(format!("{:x}", Sha256::digest(fs::read(path).unwrap())))
+    };
+    assert!(listed("snapshots").iter().all(|path| fs::read_link(path).unwrap() == blobs(path)));
+    assert_eq!(fs::read_dir(cached.join("blobs")).unwrap().count(), 3);
+
+    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    assert_eq!(run(&closed)["metrics"], online["metrics"]);
+}
+
+#[test]
+fn an_adapter_gets_the_revision_of_its_base_that_it_names() {
+    let ((hub, requests), work) = (start_hub(), Work::with(&[]));
+    work.copy("saved/lora", "lora");
+    let config = r#"{"peft_type": "LORA", "lora_alpha": 1, "base_model_name_or_path": "tests/tiny-distilbert", "revision": "v2"}"#;
+    write(work.path("lora/adapter_config.json"), config.as_bytes());
+    run_with("lora", &hub, work.0.path()).current_dir(&work.0).output().unwrap();
+    assert!(requests.try_recv().unwrap().starts_with("head /tests/tiny-distilbert/resolve/v2/config.json"));
+    assert_eq!(work.read("hub/models--tests--tiny-distilbert/refs/v2"), COMMIT.as_bytes());
+}
+
+#[test]
+fn data_on_the_hub_follows_its_endpoint_and_its_offline_switch() {
+    let ((hub, requests), home) = (start_hub(), tempfile::tempdir().unwrap());
+    let mut fetch = driftwise("fetch civilcomments-google");
+    fetch.env_clear().env("HF_ENDPOINT", hub).env("HOME", home.path());
+    assert!(refusal_of(&mut fetch).contains("404"));
+    assert!(requests.try_recv().unwrap().starts_with("get /datasets/google/civil_comments/resolve/"));
+    assert!(refusal_of(fetch.env("HF_HUB_OFFLINE", "1")).contains("unset HF_HUB_OFFLINE"));
+    assert_eq!(requests.try_iter().count(), 0);
 }

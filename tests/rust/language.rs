@@ -41,7 +41,7 @@ fn every_text_method_runs_on_both_tasks_or_says_why_it_cannot() {
             let own = |key: &str| info.settings.iter().any(|setting| setting.name == key);
             let mut settings = json!({ "params": "all", "lr": 0.01, "margin": 1, "steps": 1, "reset_below": 0, "replay": 4 });
             settings.as_object_mut().unwrap().retain(|key, _| own(key));
-            let (model, data) = model_and_data(name, &Compute::cpu()).unwrap();
+            let (model, data) = model_and_data(name, &Compute::cpu());
             let run = json!({ "method": info.name, "settings": settings, "batch": 4, "shifts": ["spelling", "ocr"] });
             let mut session = match Session::new(model, data, config(run)) {
                 Ok(session) => session,
@@ -194,7 +194,7 @@ fn late_answers_about_a_start_and_an_end_teach_the_model_that_span() {
         "user": "terminal", "order": "file", "batch": 1, "limit": 1, "rounds": 2, "shifts": ["clean"],
         "settings": { "k": 5, "lr": 0.02, "steps": 30 },
     });
-    let (model, data) = model_and_data("bert-answering", &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data("bert-answering", &Compute::cpu());
     let mut session = Session::new(model, data.slice(11..12).unwrap(), config(run)).unwrap();
     let events = predict(&mut session).1;
     let mut send = |command| block_on(session.handle(command)).unwrap();
@@ -281,10 +281,8 @@ fn a_cut_skips_the_lower_layers_work_and_leaves_their_weights() {
 
 #[test]
 #[ignore = "XLM-R base"]
-fn the_shipped_adapters_run_by_name_and_have_learned_their_tasks() {
-    for (data, least) in
-        [("panx", 0.6), ("udpos", 0.9), ("xquad", 0.5)].into_iter().filter(|_| shared_data().is_some())
-    {
+fn slow_with_data_the_shipped_adapters_run_by_name_and_have_learned_their_tasks() {
+    for (data, least) in [("panx", 0.6), ("udpos", 0.9), ("xquad", 0.5)] {
         let result = run_json(&format!("--data {data} --domains en --method source --no-source --limit 48"));
         assert!(1.0 - result["error"].as_f64().unwrap() >= least, "{data}: {}", result["metrics"]);
     }

@@ -66,7 +66,7 @@ fn an_outside_method_keeps_to_its_budget_and_resumes() {
     let mut whole = session("tiny-resnet", &Compute::cpu(), config);
     let before = weights(&whole);
     predict(&mut whole);
-    let (model, data) = model_and_data("tiny-resnet", &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data("tiny-resnet", &Compute::cpu());
     let mut resumed = Session::resume(model, data, &block_on(whole.snapshot()).unwrap()).unwrap();
     assert_eq!(block_on(whole.run()).unwrap().scores.asked, 0.25);
     block_on(resumed.run()).unwrap();

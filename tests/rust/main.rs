@@ -1,6 +1,8 @@
 //! End-to-end tests of the engine and the command line.
 //!
-//! Those marked `ignore` take minutes; `./dev test --full` runs them.
+//! Those marked `ignore` need something that may be missing, so that they are reported as skipped and never pass
+//! unrun. `./dev test` runs those named `with_data_…` if `DRIFTWISE_DATA` is set, and those named `with_mounts_…`
+//! if it can mount a disk. The others take minutes, and wait for `--full`; `slow_with_data_…` needs both.
 
 mod bad_input;
 mod bench;
@@ -15,11 +17,14 @@ mod gpu;
 mod guard;
 mod guide;
 mod hub;
+mod labels;
 mod language;
 mod library;
 mod limits;
+mod loading;
 mod networks;
 mod noises;
+mod outputs;
 mod own_data;
 mod own_model;
 mod parity;

@@ -89,8 +89,8 @@ fn a_configuration_that_the_tensors_would_hide_is_refused() {
 
 #[test]
 #[ignore = "1,000 photographs, twice"]
-fn the_hubs_resnets_score_what_pytorch_does_on_the_photographs() {
-    let Some(shared) = shared_data() else { return };
+fn slow_with_data_the_hubs_resnets_score_what_pytorch_does_on_the_photographs() {
+    let shared = shared_data();
     let (expected, work) = (reference("photographs").tensors, tempfile::tempdir().unwrap());
     for model in ["timm/resnet18.a1_in1k", "microsoft/resnet-50"] {
         let run = format!(

@@ -59,11 +59,12 @@ fn a_folder_gets_every_level_and_no_noise_makes_a_formula_or_overwrites() {
     let folder = tempfile::tempdir().unwrap();
     write(folder.path().join("a.csv"), format!("text\n{}", "wwww\n".repeat(300)).as_bytes());
     stdout_of(&mut corrupt(folder.path(), "--data a.csv --shift keyboard,synonym:2 --out all"));
-    assert_eq!(fs::read_dir(folder.path().join("all")).unwrap().count(), 6);
+    let copies = fs::read_dir(folder.path().join("all")).unwrap().flatten();
+    assert_eq!(copies.filter(|copy| copy.path().extension().is_some()).count(), 6);
     let copy = fs::read_to_string(folder.path().join("all/keyboard-5.csv")).unwrap();
     assert!(copy.contains('@') && !copy.contains("\n@") && copy.lines().count() == 301);
     for (words, expected) in [
-        ("--shift ocr --out a.csv", "is not written over"),
+        ("--shift ocr --out a.csv", "is never written over"),
         ("--out b.csv", "one file holds one noise"),
         ("--shift fog --out b.csv", "a shift for images"),
         ("--shift ocr --text-column body --out b.csv", "`body`. The file begins: text"),
@@ -130,17 +131,27 @@ fn spelling_says_when_it_has_only_the_built_in_list() {
             .to_string()
     };
     assert!(notes().contains("small built-in list"));
-    let Some(shared) = shared_data() else { return };
-    let mirror =
-        serve(move |_| ("200 OK".into(), fs::read(shared.join("spelling/spelling_en.txt")).unwrap()));
-    let mut fetch = driftwise("fetch spelling");
-    stdout_of(
-        fetch
-            .env("DRIFTWISE_MIRROR", mirror)
-            .env("DRIFTWISE_CACHE", folder.path())
-            .env_remove("DRIFTWISE_DATA"),
-    );
-    assert!(!notes().contains("built-in list"));
+}
+
+#[test]
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_nlpaugs_list_is_fetched_with_either_line_break_and_then_used() {
+    let wheels = fs::read_to_string(shared_data().join("spelling/spelling_en.txt")).unwrap();
+    for list in [wheels.replace("\r\n", "\n"), wheels] {
+        let (folder, mirror) =
+            (tempfile::tempdir().unwrap(), serve(move |_| ("200 OK".into(), list.clone().into())));
+        let printed = |words: &str| {
+            let mut command = driftwise(words);
+            stdout_of(
+                command
+                    .env("DRIFTWISE_MIRROR", &mirror)
+                    .env("DRIFTWISE_CACHE", folder.path())
+                    .env_remove("DRIFTWISE_DATA"),
+            )
+        };
+        printed("fetch spelling");
+        assert!(!printed(&format!("run --json {TINY} --limit 1 --shift spelling")).contains("built-in list"));
+    }
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn an_export_predicts_as_the_adapted_model_does() {
         assert!(gap < 1e-4 && change > 1e-2, "{model}: {gap}, {change}");
     }
     assert!(
-        refusal_of(driftwise("export out0.snapshot --out out0").current_dir(&work)).contains("new or empty")
+        refusal_of(driftwise("export out0.snapshot --out .").current_dir(&work)).contains("new or empty")
     );
     assert!(
         refusal_of(
@@ -208,8 +208,8 @@ fn a_spreadsheet_goes_through_run_and_export_and_back_into_transformers() {
 
 #[test]
 #[ignore = "needs PyTorch and the hub"]
-fn photographs_go_through_run_and_export_and_back_into_timm_and_transformers() {
-    let Some(shared) = shared_data() else { return };
+fn slow_with_data_photographs_go_through_run_and_export_and_back_into_timm_and_transformers() {
+    let shared = shared_data();
     // Pillow decodes and resizes otherwise than we do, by a level of grey here and there. A PNG of
     // the size that is cropped from needs neither, and so tests the weights alone.
     for (model, method, side, most) in [

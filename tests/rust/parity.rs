@@ -43,7 +43,7 @@ fn asked_by_decision(item: &ItemReport) -> Vec<bool> {
 }
 
 fn check_cases_of(model_name: &str) {
-    let Some((model, data)) = model_and_data(model_name, &Compute::cpu()) else { return };
+    let (model, data) = model_and_data(model_name, &Compute::cpu());
     let cases: Vec<Value> =
         serde_json::from_slice(&fs::read(in_repository("tests/reference/cases.json")).unwrap()).unwrap();
     let cases: Vec<&Value> = cases.iter().filter(|case| case["model"] == model_name).collect();
@@ -103,7 +103,8 @@ fn the_starter_resnet_adapts_as_in_pytorch() {
 }
 
 #[test]
-fn the_cifar_resnets_adapt_as_in_pytorch() {
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_the_cifar_resnets_adapt_as_in_pytorch() {
     check_cases_of("cifar10-resnet20");
     check_cases_of("cifar100-resnet56");
 }

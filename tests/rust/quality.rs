@@ -37,51 +37,48 @@ fn the_starter_resnet_scores_at_least_88_percent() {
 }
 
 #[test]
-fn staf_runs_on_noisy_civilcomments() {
-    if shared_data().is_some() {
-        let result = run_json("--data civilcomments --method staf --shift keyboard:2 --limit 8");
-        assert_eq!((&result["samples"], &result["config"]["split"]), (&json!(8), &json!("test")));
-        assert!(
-            result["metrics"]["worst_group_accuracy"].as_f64().unwrap()
-                <= result["metrics"]["accuracy"].as_f64().unwrap()
-        );
-    }
+#[ignore = "needs DRIFTWISE_DATA"]
+fn with_data_staf_runs_on_noisy_civilcomments() {
+    let result = run_json("--data civilcomments --method staf --shift keyboard:2 --limit 8");
+    assert_eq!((&result["samples"], &result["config"]["split"]), (&json!(8), &json!("test")));
+    assert!(
+        result["metrics"]["worst_group_accuracy"].as_f64().unwrap()
+            <= result["metrics"]["accuracy"].as_f64().unwrap()
+    );
 }
 
 #[test]
 #[ignore = "10,000 images"]
-fn resnet20_scores_its_published_accuracy() {
-    if shared_data().is_some() {
-        assert!((error(&measure("--data cifar10 --method source --no-source")) - 0.083).abs() < 0.0005);
-    }
+fn slow_with_data_resnet20_scores_its_published_accuracy() {
+    assert!((error(&measure("--data cifar10 --method source --no-source")) - 0.083).abs() < 0.0005);
 }
 
 #[test]
 #[ignore = "36,000 images forward and back"]
-fn on_corrupted_cifar10_uitta_beats_tent_and_tent_beats_source_by_20_points() {
-    if shared_data().is_some() {
-        let stream =
-            "--data cifar10 --shift gaussian_noise:5,fog:5,contrast:5 --scenario continual --limit 2000";
-        let (tent, uitta) = (
-            measure(&format!("{stream} --method tent")),
-            measure(&format!("{stream} --method uitta --no-source")),
-        );
-        assert!(error(&uitta) < error(&tent) && error(&tent) <= error(&tent["source"]) - 0.2);
-    }
+fn slow_with_data_on_corrupted_cifar10_uitta_beats_tent_and_tent_beats_source_by_20_points() {
+    let stream = "--data cifar10 --shift gaussian_noise:5,fog:5,contrast:5 --scenario continual --limit 2000";
+    let (tent, uitta) = (
+        measure(&format!("{stream} --method tent")),
+        measure(&format!("{stream} --method uitta --no-source")),
+    );
+    assert!(error(&uitta) < error(&tent) && error(&tent) <= error(&tent["source"]) - 0.2);
 }
 
 #[test]
 #[ignore = "6,933 comments"]
-fn the_toxicity_model_has_an_auc_of_at_least_0_93() {
-    if shared_data().is_some() {
-        assert!(measure("--data civilcomments --split val --method source --no-source --batch 16")["metrics"]["auc"].as_f64().unwrap() >= 0.93);
-    }
+fn slow_with_data_the_toxicity_model_has_an_auc_of_at_least_0_93() {
+    assert!(
+        measure("--data civilcomments --split val --method source --no-source --batch 16")["metrics"]["auc"]
+            .as_f64()
+            .unwrap()
+            >= 0.93
+    );
 }
 
 #[test]
 #[ignore = "500 comments, twice"]
-fn the_pages_8_bit_distilbert_agrees_with_float32_on_99_percent_of_comments() {
-    let Some(shared) = shared_data() else { return };
+fn slow_with_data_the_pages_8_bit_distilbert_agrees_with_float32_on_99_percent_of_comments() {
+    let shared = shared_data();
     let [exact, packed] = [Precision::Float32, Precision::Int8].map(|precision| {
         let mut files = text_files("toxicity");
         files.weights =
@@ -91,7 +88,7 @@ fn the_pages_8_bit_distilbert_agrees_with_float32_on_99_percent_of_comments() {
             Table::parse(&fs::read(shared.join("civilcomments/all_data_with_identities.csv")).unwrap())
                 .unwrap();
         table.keep_split("val").unwrap();
-        let data = table.into_dataset(model.classes()).unwrap();
+        let data = table.into_dataset(model.classes(), None).unwrap();
         play_to_end(
             &mut Session::new(model, data, config(json!({ "method": "source", "limit": 500 }))).unwrap(),
         )

@@ -49,7 +49,7 @@ fn what_was_learned_goes_on_to_other_data_as_if_the_two_were_one_file() {
         ("--resume run --method staf", "no use to another method"),
         ("--resume run --model {fixtures}/encoders/roberta-classification", "not made with this model"),
         ("--resume cut", "cut: the snapshot is cut short"),
-        ("--resume run --save first.txt", "an input of this run"),
+        ("--resume run --save first.txt", "an input of this command"),
     ] {
         let message = refusal_of(driftwise(&format!("run --device cpu {flags}")).current_dir(&work));
         assert!(message.contains(expected), "{message}");
@@ -87,7 +87,7 @@ fn a_run_that_waits_for_an_answer_stops_at_ctrl_c_and_saves() {
 }
 
 #[test]
-fn a_resumed_run_neither_replaces_predictions_nor_adds_to_ones_that_do_not_fit() {
+fn a_resumed_run_does_not_add_to_predictions_that_do_not_fit() {
     let work = tempfile::tempdir().unwrap();
     write(work.path().join("in.csv"), b"text\n\"a\nfool\"\nfine\n");
     let run = |flags: &str| {
@@ -104,10 +104,10 @@ fn a_resumed_run_neither_replaces_predictions_nor_adds_to_ones_that_do_not_fit()
             message
         };
         stdout_of(&mut run(&format!("--data - --save run --predictions {name}")));
-        assert!(refusal("--data in.csv").contains("starts a new stream"));
         stdout_of(&mut run(&format!("--resume run --predictions {name}")));
         assert!(refusal("").contains("has 4 predictions, and the snapshot is from after 2"));
-        fs::write(&path, &fs::read(&path).unwrap()[..10]).unwrap();
+        let whole = fs::read(&path).unwrap();
+        fs::write(&path, &whole[..whole.len() - 30]).unwrap();
         assert!(refusal("").contains(&format!("{name} is cut short")));
     }
 }

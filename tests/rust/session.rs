@@ -128,7 +128,7 @@ fn a_run_resumed_after_every_command_ends_the_same() {
     for (name, mut run) in varied_runs() {
         for scenario in ["continual", "independent"] {
             run["scenario"] = json!(scenario);
-            let (model, data) = model_and_data(name, &Compute::cpu()).unwrap();
+            let (model, data) = model_and_data(name, &Compute::cpu());
             let [straight, resumed] = [false, true].map(|resumes| {
                 let mut session = Session::new(model.clone(), data.clone(), config(run.clone())).unwrap();
                 let mut events = Vec::new();
@@ -174,7 +174,7 @@ fn a_late_answer_teaches_what_a_prompt_one_does_even_across_a_snapshot() {
     let mut late = with_person(IMAGE);
     play_to_end(&mut late);
     assert_eq!(weights(&late), source, "it learned with no answers");
-    let (model, data) = model_and_data(IMAGE, &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data(IMAGE, &Compute::cpu());
     let mut late = Session::resume(model, data, &block_on(late.snapshot()).unwrap()).unwrap();
     asked.iter().rev().for_each(|question| answer(&mut late, question, false));
     send(&mut late, Command::Learn { hold: None });
@@ -229,7 +229,7 @@ fn new_settings_keep_the_weights_and_a_new_method_drops_them() {
 fn a_step_that_is_not_finite_never_reaches_the_weights() {
     let mut tensors = checkpoint(fixture("tiny-resnet.safetensors"));
     tensors.tensors.get_mut("linear.weight").unwrap().values.fill(f32::MAX);
-    let (_, data) = model_and_data(IMAGE, &Compute::cpu()).unwrap();
+    let (_, data) = model_and_data(IMAGE, &Compute::cpu());
     let model = driftwise_engine::Model::image(tensors, &Compute::cpu()).unwrap();
     for method in driftwise_engine::catalog()
         .methods
@@ -259,8 +259,8 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
 #[test]
 fn a_snapshot_of_another_model_or_data_is_refused() {
     let snapshot = block_on(with_person(IMAGE).snapshot()).unwrap();
-    let (model, data) = model_and_data(IMAGE, &Compute::cpu()).unwrap();
-    let (other_model, _) = model_and_data("starter-resnet", &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data(IMAGE, &Compute::cpu());
+    let (other_model, _) = model_and_data("starter-resnet", &Compute::cpu());
     let refusal = |model, data| Session::resume(model, data, &snapshot).err().unwrap().to_string();
     assert!(refusal(other_model, data.clone()).contains("this model"));
     assert!(refusal(model, data.slice(1..2000).unwrap()).contains("this data"));
@@ -280,7 +280,7 @@ fn snapshots_of_format_1_still_open_and_end_the_same() {
         if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() && !fs::exists(&path).unwrap() {
             fs::write(&path, block_on(straight.snapshot()).unwrap()).unwrap();
         }
-        let (model, data) = model_and_data(name, &Compute::cpu()).unwrap();
+        let (model, data) = model_and_data(name, &Compute::cpu());
         let mut stored = Session::resume(model, data, &fs::read(path).unwrap()).unwrap();
         assert_eq!(stored.position(), 14);
         // Another processor may have rounded differently.

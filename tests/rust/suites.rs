@@ -1,7 +1,7 @@
 //! The built-in suites, from their names to their reports.
 
 use crate::bench::Desk;
-use crate::support::{driftwise, json_of, shared_data, stdout_of};
+use crate::support::{driftwise, json_of, stdout_of};
 
 #[test]
 fn smoke_runs_on_the_starter_alone() {
@@ -17,8 +17,7 @@ fn smoke_runs_on_the_starter_alone() {
 
 #[test]
 #[ignore = "loads XLM-R some hundreds of times"]
-fn every_suite_runs_at_small_scale() {
-    let Some(_) = shared_data() else { return };
+fn slow_with_data_every_suite_runs_at_small_scale() {
     let desk = Desk::with("");
     for suite in json_of(&mut driftwise("list --json"))["suites"].as_array().unwrap() {
         let name = suite["name"].as_str().unwrap();

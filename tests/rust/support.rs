@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
-use driftwise_data::{CifarKind, Sample, Sentences, Table, parse_questions};
+use driftwise_data::{CifarKind, LabelMap, Reading, Sample, Sentences, Table, parse_questions};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
 use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Question, Task};
@@ -38,13 +38,18 @@ pub fn reference_json(name: &str) -> Value {
     serde_json::from_slice(&fs::read(reference_folder().join(format!("{name}.json"))).unwrap()).unwrap()
 }
 
-/// The folder of real data. Without it a test says that it was skipped; with it, none may skip.
-pub fn shared_data() -> Option<PathBuf> {
-    let folder = env::var_os("DRIFTWISE_DATA").map(PathBuf::from);
-    if folder.is_none() {
-        tell("skipped, as DRIFTWISE_DATA is not set");
-    }
-    folder
+/// The folder of real data, for a test whose name has `with_data_` in it.
+pub fn shared_data() -> PathBuf {
+    env::var_os("DRIFTWISE_DATA").expect("this test needs DRIFTWISE_DATA").into()
+}
+
+/// A script that runs in `folder` with a disk of 1 MiB at `disk`, for a test whose name starts with `with_mounts_`.
+pub fn with_small_disk(folder: &Path, script: &str) -> Command {
+    fs::create_dir_all(folder.join("disk")).unwrap();
+    let mut command = Command::new("unshare");
+    command.args(["-rm", "sh", "-ec", &format!("mount -t tmpfs -o size=1m disk disk; {script}")]);
+    command.env("BIN", env!("CARGO_BIN_EXE_driftwise")).current_dir(folder);
+    command
 }
 
 /// Prints past the test harness's capture.
@@ -79,8 +84,7 @@ pub fn text_files(name: &str) -> EncoderFiles {
     }
 }
 
-/// A model with its data, or `None` if they are among the shared data and that is absent.
-pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)> {
+pub fn model_and_data(name: &str, compute: &Compute) -> (Model, Dataset) {
     let starter = |file: &str| in_repository("native/starter").join(file);
     let resnet = |path: PathBuf| Model::image(checkpoint(path), compute).unwrap();
     if name == "toxicity" || name == "tiny-distilbert" || Path::new(&fixture("encoders")).join(name).exists()
@@ -88,28 +92,27 @@ pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)>
         let model = Model::encoder(text_files(name), compute).unwrap();
         let (classes, read) = (model.classes().to_vec(), |file| fs::read(fixture(file)).unwrap());
         let data = match model.task() {
-            Task::Classification => {
-                Table::parse(&fs::read(starter("comments.csv")).unwrap()).unwrap().into_dataset(&classes)
-            }
+            Task::Classification => Table::parse(&fs::read(starter("comments.csv")).unwrap())
+                .unwrap()
+                .into_dataset(&classes, None),
             Task::Tagging => {
-                let sentences = Sentences::parse(&read("language/sentences.tsv")).unwrap();
-                Dataset::new(sentences.into_samples(&classes).unwrap(), classes)
+                let sentences =
+                    Sentences::parse(&read("language/sentences.tsv"), Reading::default()).unwrap();
+                sentences.into_dataset(&classes, &LabelMap::default())
             }
-            Task::Answering => {
-                Dataset::new(parse_questions(&read("language/questions.json"), None).unwrap(), Vec::new())
-            }
+            Task::Answering => parse_questions(&read("language/questions.json"), Reading::default(), None),
         };
-        return Some((model, data.unwrap()));
+        return (model, data.unwrap());
     }
     if name.starts_with("cifar") {
-        let shared = shared_data()?;
+        let shared = shared_data();
         let (kind, file) = match name {
             "cifar10-resnet20" => (CifarKind::Ten, "cifar10/cifar-10-batches-bin/test_batch.bin"),
             _ => (CifarKind::Hundred, "cifar100/cifar-100-binary/test.bin"),
         };
         let data =
             Dataset::new(kind.parse(&fs::read(shared.join(file)).unwrap()).unwrap(), kind.classes()).unwrap();
-        return Some((resnet(shared.join("models").join(name).join("model.safetensors")), data));
+        return (resnet(shared.join("models").join(name).join("model.safetensors")), data);
     }
     let expand = |file: &str| {
         let mut bytes = Vec::new();
@@ -128,7 +131,7 @@ pub fn model_and_data(name: &str, compute: &Compute) -> Option<(Model, Dataset)>
         classes,
     )
     .unwrap();
-    Some((model, if name == "tiny-colour" { in_colour(&data) } else { data }))
+    (model, if name == "tiny-colour" { in_colour(&data) } else { data })
 }
 
 /// Three clothes make one image's three channels.
@@ -154,7 +157,7 @@ pub fn config(json: Value) -> Config {
 }
 
 pub fn session(model: &str, compute: &Compute, json: Value) -> Session {
-    let (model, data) = model_and_data(model, compute).unwrap();
+    let (model, data) = model_and_data(model, compute);
     Session::new(model, data, config(json)).unwrap()
 }
 
@@ -319,4 +322,51 @@ pub fn assert_unchanged(name: &str, found: &str) {
     let kept = fs::read_to_string(path).unwrap();
     let change = kept.lines().zip(found.lines()).find(|(old, new)| old != new);
     assert!(kept == found, "{name} has changed, first at {change:?}; DRIFTWISE_NEW_FIXTURES=1 accepts that");
+}
+
+/// A folder in which commands run, with the files that they need.
+pub struct Work(pub tempfile::TempDir);
+
+impl Work {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let work = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, content)| write(work.path(name), content.as_bytes()));
+        work
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// The files of a folder among the fixtures, under a new name.
+    pub fn copy(&self, folder: &str, name: &str) {
+        for file in fs::read_dir(fixture(folder)).unwrap().map(Result::unwrap) {
+            write(self.path(name).join(file.file_name()), &fs::read(file.path()).unwrap());
+        }
+    }
+
+    /// `TEXT` stands for [`TINY_TEXT`].
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = driftwise(&words.replace("TEXT", TINY_TEXT));
+        command.current_dir(self.0.path());
+        command
+    }
+
+    pub fn ok(&self, words: &str) -> String {
+        stdout_of(&mut self.command(words))
+    }
+
+    pub fn run(&self, flags: &str) -> Value {
+        json_of(&mut self.command(&format!("run --json --device cpu {flags}")))
+    }
+
+    #[track_caller]
+    pub fn refuses(&self, words: &str, expected: &str) {
+        let message = refusal_of(&mut self.command(words));
+        assert!(message.contains(expected), "{words}: {message}");
+    }
 }

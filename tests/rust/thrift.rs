@@ -42,7 +42,7 @@ fn a_no_with_no_pick_lowers_the_refused_class() {
     let [refused, skipped] = [true, false].map(|answers| {
         let settings = json!({ "budget": 1, "guard": 0, "k": 1, "steps": 10, "lr": 0.01 });
         let run = json!({ "settings": settings, "user": "terminal", "batch": 1, "limit": 1, "rounds": 2, "order": "file" });
-        let (model, data) = model_and_data("tiny-resnet", &Compute::cpu()).unwrap();
+        let (model, data) = model_and_data("tiny-resnet", &Compute::cpu());
         let mut session = driftwise_engine::Session::new(model, data.slice(0..1).unwrap(), config(run)).unwrap();
         let (items, events) = predict(&mut session);
         if answers {
@@ -84,7 +84,6 @@ fn a_garbled_comment_is_read_as_it_was_meant() {
 
 #[test]
 fn the_tuning_and_reporting_splits_share_no_sample() {
-    let Some(_) = shared_data() else { return };
     let folder = tempfile::tempdir().unwrap();
     let one_of_each: Vec<u8> = (0..10).flat_map(|class| [class; 1 + 3 * 32 * 32]).collect();
     for name in ["data_batch_1.bin", "test_batch.bin"] {
@@ -117,9 +116,7 @@ fn kernels_of_a_quarter_the_size_get_a_quarter_of_the_rate() {
 
 #[test]
 #[ignore = "runs ResNet-56"]
-fn heavy_noise_on_a_hundred_classes_is_not_taken_for_a_lopsided_stream_for_long() {
-    if shared_data().is_some() {
-        let [own, frozen] = errors("--data cifar100 --split tune --shift speckle_noise:5 --limit 800");
-        assert!(own < frozen - 0.1, "{own}, {frozen}");
-    }
+fn slow_with_data_heavy_noise_on_a_hundred_classes_is_not_taken_for_a_lopsided_stream_for_long() {
+    let [own, frozen] = errors("--data cifar100 --split tune --shift speckle_noise:5 --limit 800");
+    assert!(own < frozen - 0.1, "{own}, {frozen}");
 }

@@ -11,7 +11,7 @@ use crate::support::*;
 
 #[test]
 fn adamw_with_clipping_and_a_falling_rate_moves_the_weights_as_in_pytorch() {
-    let (model, data) = model_and_data("bert-classification", &Compute::cpu()).unwrap();
+    let (model, data) = model_and_data("bert-classification", &Compute::cpu());
     let recipe = Recipe {
         epochs: 3,
         batch: 12,

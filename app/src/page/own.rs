@@ -143,7 +143,7 @@ fn DroppedFiles(play: Play) -> impl IntoView {
     view! {
         <div class="dropzone" class:hovering=hovering on:drop=dropped on:dragover=over on:dragleave=move |_| hovering.set(false)>
             <label for="files">"Drop JPEG or PNG images here, or a CSV or JSONL file of comments"</label>
-            <input id="files" type="file" multiple accept=".csv,.tsv,.txt,.jsonl,image/jpeg,image/png" on:change=chosen />
+            <input id="files" type="file" multiple accept=".csv,.tsv,.txt,.json,.jsonl,image/jpeg,image/png" on:change=chosen />
         </div>
         {move || busy.get().then(|| view! { <p role="status">"Reading…"</p> })}
         {move || problem.get().filter(|_| !busy.get()).map(|problem| view! { <p class="problem" role="alert">{problem}</p> })}

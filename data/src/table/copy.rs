@@ -1,51 +1,26 @@
 //! Writing a table out again with other texts, in the format that it came in.
 
-use std::io::Read;
-
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
-use super::columns::TextColumn;
-use super::lines::Lines;
-use super::{Columns, Form, Row, Scratch, Spool, Table, column_key};
+use super::nan::NanMask;
+use super::{Form, Row, Table, column_key};
 use crate::{Error, Result};
 
 impl Table {
-    /// Any text file. Each line is a row.
-    pub fn of_lines(file: impl Read + 'static, scratch: Scratch) -> Result<Self> {
-        let (mut lines, mut rows, mut is_empty) = (Lines::new(Box::new(file))?, Spool::new(scratch), true);
-        while let Some(line) = lines.next_with_break()? {
-            is_empty &= line.is_blank();
-            let row = Row { fault: line.fault, ..Row::plain(line.number, vec![line.text]) };
-            row.check().map_err(Error::Data)?;
-            rows.push(&row)?;
-            Self::check_length(rows.len())?;
-        }
-        if is_empty {
-            return Err(Error::Data("the file is empty".into()));
-        }
-        Ok(Self {
-            columns: Columns::new(&["text".into()], TextColumn::default(), None)?,
-            rows,
-            splits: Default::default(),
-            form: Form::Lines,
-            is_marked: false,
-            on_bad: Default::default(),
-        })
-    }
-
     /// Of its copies.
     pub fn extension(&self) -> &'static str {
         match self.form {
             Form::Csv(b'\t') => "tsv",
-            Form::Csv(_) => "csv",
+            Form::Csv(_) | Form::Workbook => "csv",
+            Form::JsonArray => "json",
             Form::JsonLines => "jsonl",
             Form::Lines => "txt",
         }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = Result<String>> {
-        self.rows.iter().map(|row| Ok(row?.cell(self.columns.text).to_owned()))
+        self.rows.iter().map(|row| Ok(row?.cell(self.columns.text.place).to_owned()))
     }
 
     /// The pieces of a copy in UTF-8, a row at a time. `change` takes a row's place and its text.
@@ -53,29 +28,36 @@ impl Table {
         &self,
         change: impl Fn(usize, &str) -> Result<String>,
     ) -> impl Iterator<Item = Result<Vec<u8>>> {
-        let (column, key) = (self.columns.text, &self.columns.names[self.columns.text]);
+        let (column, key) = (self.columns.text.place, &self.columns.names[self.columns.text.place]);
+        let delimiter = self.sheet.delimiter;
         let copy = move |(place, row): (usize, Result<Row>)| {
             let mut row = row?;
             let text = change(place, row.cell(column))?;
             match self.form {
                 Form::Lines => Ok(text.into_bytes()),
-                Form::Csv(delimiter) => {
+                Form::Csv(_) | Form::Workbook => {
                     row.cells[column] = without_new_formula(row.cell(column), &text);
                     csv_row(&row.cells, delimiter)
                 }
-                Form::JsonLines => {
-                    let line = row.json.and_then(|json| with_value(&json, &column_key(key), &text));
-                    line.map(String::into_bytes)
-                        .ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))
+                Form::JsonLines | Form::JsonArray => {
+                    let object = row.json.and_then(|json| with_value(&json, &column_key(key), &text));
+                    let object =
+                        object.ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))?;
+                    let comma =
+                        if self.form == Form::JsonArray && place + 1 < self.count() { "," } else { "" };
+                    Ok(format!("{object}{comma}\n").into_bytes())
                 }
             }
         };
-        let header = if let Form::Csv(delimiter) = self.form {
-            Some(csv_row(&self.columns.names, delimiter))
-        } else {
-            None
+        let (start, end) = match self.form {
+            Form::Csv(_) | Form::Workbook => {
+                let mark = if self.sheet.is_marked { "\u{feff}".as_bytes() } else { &[] };
+                (csv_row(&self.columns.names, delimiter).map(|header| [mark, &header].concat()), "")
+            }
+            Form::JsonArray => (Ok(b"[\n".into()), "]\n"),
+            Form::JsonLines | Form::Lines => (Ok(Vec::new()), ""),
         };
-        header.into_iter().chain(self.rows.iter().enumerate().map(copy))
+        [start].into_iter().chain(self.rows.iter().enumerate().map(copy)).chain([Ok(end.into())])
     }
 }
 
@@ -94,7 +76,8 @@ fn without_new_formula(original: &str, noisy: &str) -> String {
 }
 
 /// Replaces one value of a JSON object and no other byte, so that keys keep their order and numbers their digits.
-fn with_value(object: &str, column: &str, text: &str) -> Option<String> {
+fn with_value(written: &str, column: &str, text: &str) -> Option<String> {
+    let object = String::from_utf8(NanMask::over(written)).ok()?;
     let mut next = object.find('{')? + 1;
     loop {
         let mut keys = Deserializer::from_str(&object[next..]).into_iter::<String>();
@@ -104,7 +87,10 @@ fn with_value(object: &str, column: &str, text: &str) -> Option<String> {
         values.next()?.ok()?;
         let (start, after) = (object.len() - rest.len(), &rest[values.byte_offset()..]);
         if column_key(&key) == column {
-            return Some(format!("{}{}{after}\n", &object[..start], serde_json::Value::from(text)));
+            // A mask starts with a space, which was passed over.
+            let start = start - usize::from(written[..start].ends_with('N'));
+            let (before, after) = (&written[..start], &written[written.len() - after.len()..]);
+            return Some(format!("{before}{}{after}", serde_json::Value::from(text)));
         }
         next = object.len() - after.trim_start().strip_prefix(',')?.len();
     }

@@ -1,6 +1,9 @@
 //! CSV as spreadsheets save it: any common delimiter, perhaps a title above the header, and empty rows.
 
-use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::header::Header;
 use super::lines::{Line, Lines};
@@ -8,41 +11,21 @@ use super::reader::{Records, Row};
 use crate::limits::{LONGEST_ROW, MOST_COLUMNS};
 use crate::{Error, Result};
 
-/// Takes lines, and gives the cells of a row once its quotes are closed. Those past the limit run together as one.
-pub(super) struct Splitter {
-    reader: Reader,
-    cells: Vec<String>,
-    cell: Vec<u8>,
+/// The delimiter of a table with one column, whose writer had no reason to quote any other.
+pub(super) const NO_DELIMITER: u8 = 0;
+
+pub(super) fn splitter(delimiter: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(delimiter).has_headers(false).flexible(true);
+    builder
 }
 
-impl Splitter {
-    pub fn new(delimiter: u8) -> Self {
-        Self {
-            reader: ReaderBuilder::new().delimiter(delimiter).build(),
-            cells: Vec::new(),
-            cell: Vec::new(),
-        }
-    }
-
-    pub fn feed(&mut self, line: &str) -> Option<Vec<String>> {
-        let mut output = [0; 1024];
-        for mut input in [line.as_bytes(), b"\n"] {
-            while !input.is_empty() {
-                let (outcome, read, written) = self.reader.read_field(input, &mut output);
-                input = &input[read..];
-                self.cell.extend(&output[..written]);
-                if let ReadFieldResult::Field { record_end } = outcome
-                    && (record_end || self.cells.len() < MOST_COLUMNS)
-                {
-                    self.cells.push(String::from_utf8_lossy(&std::mem::take(&mut self.cell)).into_owned());
-                    if record_end {
-                        return Some(std::mem::take(&mut self.cells));
-                    }
-                }
-            }
-        }
-        None
-    }
+/// The next row's cells, up to one past the limit.
+pub(super) fn split<R: Read>(reader: &mut Reader<R>) -> csv::Result<Option<Vec<String>>> {
+    let mut record = StringRecord::new();
+    Ok(reader
+        .read_record(&mut record)?
+        .then(|| record.iter().take(MOST_COLUMNS + 1).map(str::to_owned).collect()))
 }
 
 pub(super) fn filled(cells: &[String]) -> usize {
@@ -58,65 +41,113 @@ fn after_closing_quote(inside: &str) -> Option<String> {
     inside.replace("\"\"", "").split_once('"').map(|(_, rest)| rest.to_owned())
 }
 
-pub(super) struct Csv {
+/// Hands the splitter one row's lines, and no more. The splitter would let a stray quote swallow the rest of the file.
+struct RowLines {
     lines: Lines,
-    splitter: Splitter,
+    delimiter: u8,
+    /// The row's first line, with the first fault of any of them.
+    first: (u64, Option<String>),
+    size: usize,
+    unread: VecDeque<u8>,
+    failure: Option<Error>,
+}
+
+impl RowLines {
+    fn offer(&mut self, line: Line) {
+        self.size += line.text.len() + 1;
+        self.unread.extend(line.text.as_bytes());
+        self.unread.push_back(b'\n');
+        self.first.1 = self.first.1.take().or(line.fault);
+    }
+
+    /// For a cell whose quote is still open.
+    fn go_on(&mut self) -> Result<()> {
+        // A quote in the middle of a later cell does not close this one.
+        let ends_cell = |rest: String| {
+            rest.trim_start_matches(' ').bytes().next().is_none_or(|next| next == self.delimiter)
+        };
+        let is_sound =
+            |line: &Line| self.size < LONGEST_ROW && after_closing_quote(&line.text).is_none_or(ends_cell);
+        let line = self.lines.next()?.filter(is_sound).ok_or_else(|| {
+            Error::Data(format!(
+                "line {}: a quote opens and never closes; the file is cut short, or the quote needs doubling",
+                self.first.0
+            ))
+        })?;
+        self.offer(line);
+        Ok(())
+    }
+}
+
+impl Read for RowLines {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.is_empty()
+            && let Err(error) = self.go_on()
+        {
+            self.failure = Some(error);
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        self.unread.read(buffer)
+    }
+}
+
+pub(super) struct Csv {
+    quoted: Reader<RowLines>,
+    /// Takes quotes as text. It is given a line at a time.
+    literal: Reader<VecDeque<u8>>,
     header: Header,
+    /// The text's column.
+    text: usize,
 }
 
 impl Csv {
-    pub fn new(mut lines: Lines, header: Header) -> Result<Self> {
+    pub fn new(mut lines: Lines, header: Header, text: usize) -> Result<Self> {
         for _ in 0..header.end {
             lines.next()?;
         }
-        Ok(Self { lines, splitter: Splitter::new(header.delimiter), header })
+        let delimiter = header.delimiter;
+        let source =
+            RowLines { lines, delimiter, first: (0, None), size: 0, unread: VecDeque::new(), failure: None };
+        let literal = splitter(delimiter).quoting(false).from_reader(VecDeque::new());
+        Ok(Self { quoted: splitter(delimiter).from_reader(source), literal, header, text })
     }
 
     /// Some files quote nothing, and so have cells such as `"Jaws" bored me`.
-    fn unquoted(&self, line: &str) -> Option<Vec<String>> {
-        let cells: Vec<&str> =
-            line.split(char::from(self.header.delimiter)).take(self.header.names().len() + 1).collect();
-        let has_stray_quote = cells.iter().zip(1..).any(|(cell, number)| {
-            // A quoted cell often holds a comma, but seldom a tab.
-            let must_close = self.header.delimiter == b'\t' && number < cells.len();
-            let after =
-                |inside| after_closing_quote(inside).map_or(must_close, |rest| !rest.trim().is_empty());
-            cell.strip_prefix('"').is_some_and(after)
+    fn unquoted(&mut self, line: &str) -> Option<Vec<String>> {
+        self.literal.get_mut().extend(line.contains('"').then_some(line)?.bytes().chain([b'\n']));
+        let cells = split(&mut self.literal).ok()??;
+        let has_stray_quote = cells.iter().zip(1..).find_map(|(cell, number)| {
+            match after_closing_quote(cell.strip_prefix('"')?) {
+                Some(rest) => (!rest.trim().is_empty()).then_some(true),
+                // A quoted cell often holds a comma, but seldom a tab.
+                None => Some(self.header.delimiter == b'\t' && number < cells.len()),
+            }
         });
-        (cells.len() == self.header.names().len() && has_stray_quote)
-            .then(|| cells.into_iter().map(str::to_owned).collect())
+        (cells.len() == self.header.names().len() && has_stray_quote == Some(true)).then_some(cells)
     }
 
     fn next_row(&mut self) -> Result<Option<Row>> {
-        let Some(Line { number, mut text, mut fault, .. }) = self.lines.next_with_text()? else {
-            return Ok(None);
-        };
-        let (mut cells, mut size) = (self.unquoted(&text), 0);
-        loop {
-            if let Some(cells) = cells.take().or_else(|| self.splitter.feed(&text)) {
-                return Ok(Some(Row { line: number, cells, json: None, fault }));
-            }
-            size += text.len() + 1;
-            // A quote in the middle of a later cell does not close this one.
-            let ends_cell = |rest: String| {
-                rest.trim_start_matches(' ').bytes().next().is_none_or(|next| next == self.header.delimiter)
-            };
-            let is_sound = |line: &Line| after_closing_quote(&line.text).is_none_or(ends_cell);
-            let line = self.lines.next()?.filter(|line| size < LONGEST_ROW && is_sound(line)).ok_or_else(|| {
-                Error::Data(format!(
-                    "line {number}: a quote opens and never closes; the file is cut short, or the quote needs doubling"
-                ))
-            })?;
-            (text, fault) = (line.text, fault.or(line.fault));
+        let Some(line) = self.quoted.get_mut().lines.next_with_text()? else { return Ok(None) };
+        if let Some(cells) = self.unquoted(&line.text) {
+            return Ok(Some(Row { fault: line.fault, ..Row::plain(line.number, cells) }));
         }
+        let source = self.quoted.get_mut();
+        (source.first, source.size) = ((line.number, None), 0);
+        source.offer(line);
+        let (cells, source) = (split(&mut self.quoted), self.quoted.get_mut());
+        let cells =
+            cells.map_err(|error| source.failure.take().unwrap_or_else(|| Error::Data(error.to_string())))?;
+        Ok(cells.map(|cells| Row { fault: source.first.1.take(), ..Row::plain(source.first.0, cells) }))
     }
 
     fn misfit(&self, cells: &[String]) -> Option<String> {
         let names = self.header.names();
         let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
+        // Under columns with no name may stand remarks, but right after the text stands the rest of the text.
+        let room = if self.text + 1 == named { named } else { names.len() };
         let fix = if cells.len() < named {
             "the file is cut short, or a line break needs quotes around its cell"
-        } else if cells.get(names.len()..).is_some_and(holds_anything) {
+        } else if cells.len() > MOST_COLUMNS || cells.get(room..).is_some_and(holds_anything) {
             "put quotes around text that holds the delimiter"
         } else {
             return None;

@@ -1,15 +1,16 @@
-//! Finding a CSV's header and its delimiter.
+//! Finding a table's header, and a CSV's delimiter.
 
 use std::rc::Rc;
 
-use super::columns::{TextNames, is_label_name, looks_like_name};
-use super::csv::{Splitter, filled, holds_anything};
+use super::csv::{NO_DELIMITER, filled, holds_anything, split, splitter};
+use super::inputs::{TextNames, looks_like_name};
+use super::labels::is_label_name;
 use super::lines::{Line, Lines};
 use crate::Result;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// The header must be among this many lines.
-const HEADER_LINES: usize = 20;
+pub(super) const HEADER_LINES: usize = 20;
 
 /// A row that may be the header.
 pub(super) struct Header {
@@ -34,16 +35,44 @@ impl Header {
 
     /// One that names its text as usual or as asked, or else one that looks like a header. Where the
     /// file need not be a table, the rows below must bear it out.
-    pub fn find(lines: &mut Lines, text: &TextNames, must_be_table: bool) -> Result<Option<Self>> {
+    pub fn find(
+        lines: &mut Lines,
+        text: &TextNames,
+        must_be_table: bool,
+        is_live: bool,
+    ) -> Result<Option<Self>> {
+        let stated = lines.peek(1)?.first().and_then(|line| stated_delimiter(&line.text));
+        if stated.is_some() {
+            lines.next()?;
+        }
+        let delimiters = if stated.is_some() { stated.as_slice() } else { &DELIMITERS };
         // Rows that arrive slowly are not waited for, if the first one settles it.
         let is_settled = |header: &Self| {
-            header.names_text(text) && (filled(header.names()) > 1 || header.names() == ["text"])
+            header.names_text(text) && (filled(header.names()) > 1 || is_live && header.names() == ["text"])
         };
-        let first = Self::all(lines.peek(1)?).into_iter().find(is_settled);
-        if first.is_some() {
-            return Ok(first);
+        let mut found = Self::all(lines.peek(1)?, delimiters).into_iter().find(is_settled);
+        if found.is_none() {
+            let all = Self::all(lines.peek(HEADER_LINES)?, delimiters);
+            found = Self::best(all, text, must_be_table || stated.is_some());
         }
-        let mut all = Self::all(lines.peek(HEADER_LINES)?);
+        // Rows that all have more cells than the header are not one column, and are refused as that.
+        let is_short = |header: &Self| {
+            let splits = |row: &Vec<String>| row.get(1).is_some_and(|cell| !cell.starts_with(' '));
+            !header.below().is_empty() && header.below().iter().all(splits)
+        };
+        Ok(found.map(|header| match header.names() {
+            [_] if stated.is_none() && !is_short(&header) => Self { delimiter: NO_DELIMITER, ..header },
+            _ => header,
+        }))
+    }
+
+    /// Among a sheet's first rows, each with its number.
+    #[cfg(feature = "files")]
+    pub fn among(rows: Vec<(usize, Vec<String>)>, text: &TextNames) -> Option<Self> {
+        Self::best(Self::each_of(rows, b',').collect(), text, true)
+    }
+
+    fn best(mut all: Vec<Self>, text: &TextNames, must_be_table: bool) -> Option<Self> {
         all.retain(|header| {
             must_be_table || header.is_borne_out() || header.end == 1 && header.names().len() == 1
         });
@@ -51,8 +80,12 @@ impl Header {
         let named = (0..all.len()).rev().filter(|place| all[*place].names_text(text));
         let named = named.max_by_key(|place| filled(all[*place].names()));
         let shaped = all.iter().position(|header| header.has_names() && header.fits_most());
-        let is_title = |place: &usize| filled(all[*place].names()) == 1 && shaped.is_some();
-        Ok(named.filter(|place| !is_title(place)).or(shaped).map(|place| all.swap_remove(place)))
+        let is_title = |place: &usize| {
+            filled(all[*place].names()) == 1
+                && shaped.is_some()
+                && (all[*place].end, all[*place].names()) != (1, &["text".into()])
+        };
+        named.filter(|place| !is_title(place)).or(shaped).map(|place| all.swap_remove(place))
     }
 
     /// A row of data may hold a word such as `comment` too.
@@ -65,23 +98,30 @@ impl Header {
     }
 
     /// Every row under every delimiter, the earliest first.
-    fn all(lines: &[Line]) -> Vec<Self> {
+    fn all(lines: &[Line], delimiters: &[u8]) -> Vec<Self> {
+        // Only a quote that is still open reads the blank line at the end.
+        let text: String = lines.iter().flat_map(|line| [&line.text, "\n"]).chain(["\n"]).collect();
         let mut all = Vec::new();
-        for delimiter in DELIMITERS {
-            let mut splitter = Splitter::new(delimiter);
-            let rows =
-                lines.iter().zip(1..).filter_map(|(line, end)| Some((end, splitter.feed(&line.text)?)));
-            let (ends, rows): (Vec<usize>, Vec<_>) = rows.filter(|(_, cells)| holds_anything(cells)).unzip();
-            let rows: Rc<[_]> = rows.into();
-            all.extend(ends.into_iter().enumerate().map(|(place, end)| Self {
-                end,
-                delimiter,
-                is_widest: rows[..place].iter().all(|above| filled(above) < filled(&rows[place])),
-                rows: (Rc::clone(&rows), place),
-            }));
+        for delimiter in delimiters {
+            let mut reader = splitter(*delimiter).from_reader(text.as_bytes());
+            let mut next = || Some((split(&mut reader).ok()??, reader.position().line() as usize - 1));
+            let rows = std::iter::from_fn(&mut next).map(|(cells, end)| (end, cells));
+            all.extend(Self::each_of(rows.filter(|(end, _)| *end <= lines.len()).collect(), *delimiter));
         }
         all.sort_by_key(|header| header.end);
         all
+    }
+
+    fn each_of(rows: Vec<(usize, Vec<String>)>, delimiter: u8) -> impl Iterator<Item = Self> {
+        let (ends, rows): (Vec<usize>, Vec<_>) =
+            rows.into_iter().filter(|(_, cells)| holds_anything(cells)).unzip();
+        let rows: Rc<[_]> = rows.into();
+        ends.into_iter().enumerate().map(move |(place, end)| Self {
+            end,
+            delimiter,
+            is_widest: rows[..place].iter().all(|above| filled(above) < filled(&rows[place])),
+            rows: (Rc::clone(&rows), place),
+        })
     }
 
     /// A title fills one cell, and a row of data shares values with those below it.
@@ -106,5 +146,13 @@ impl Header {
     /// Prose has a space after its commas.
     fn is_borne_out(&self) -> bool {
         self.has_names() && self.fits_most() && !self.names().iter().any(|name| name.starts_with(' '))
+    }
+}
+
+/// Excel takes a first line such as `sep=;` for the delimiter.
+fn stated_delimiter(line: &str) -> Option<u8> {
+    match line.trim_matches(['"', ' ']).to_lowercase().strip_prefix("sep=")?.as_bytes() {
+        [delimiter, padding @ ..] if padding.iter().all(|other| other == delimiter) => Some(*delimiter),
+        _ => None,
     }
 }

@@ -1,31 +1,45 @@
-//! Texts with optional labels, from CSV, JSON Lines or plain lines. The WILDS CivilComments file is such a table.
+//! Tables of texts, sentences, questions or images, with optional labels. WILDS's CivilComments is such a table.
 
+mod array;
+#[cfg(feature = "files")]
+mod arrow;
+#[cfg(feature = "files")]
+mod columnar;
 mod columns;
 mod copy;
 mod csv;
+mod feed;
 mod header;
-mod jsonl;
+mod inputs;
+mod json;
+mod labels;
 mod lines;
+mod nan;
 #[cfg(feature = "files")]
-pub mod parquet;
+mod parquet;
 mod reader;
+mod samples;
 mod spool;
+#[cfg(feature = "files")]
+mod workbook;
 
 use std::collections::BTreeSet;
 use std::io::Cursor;
-use std::rc::Rc;
 
-use driftwise_protocol::{Input, Modality, Skipped};
+use driftwise_protocol::{Modality, Task};
 
-pub use columns::NO_LABELS;
-pub use reader::{Arrival, Reading, TableFeed, TableReader};
+#[cfg(feature = "files")]
+pub use columnar::Shard;
+pub use feed::{Arrival, TableFeed};
+pub use labels::NO_LABELS;
+pub use reader::{Reading, TableReader};
 pub use spool::{IN_MEMORY, Scratch};
 
-use super::labels::ClassNames;
-use super::limits::MOST_ROWS;
-use super::{Dataset, Label, OnBad, Rows, Sheet};
-use crate::{Error, Result, unknown_name};
-use columns::{Columns, column_key, place_of};
+use crate::limits::MOST_ROWS;
+use crate::{Dataset, Error, LabelMap, OnBad, Result, Sheet, unknown_name};
+use columns::{column_key, place_of};
+use inputs::Holds;
+use labels::Columns;
 use reader::{Form, Row};
 use spool::Spool;
 
@@ -40,7 +54,8 @@ pub struct Table {
     rows: Spool<Row>,
     splits: BTreeSet<String>,
     form: Form,
-    is_marked: bool,
+    sheet: Sheet,
+    map: LabelMap,
     on_bad: OnBad,
 }
 
@@ -66,14 +81,16 @@ impl Table {
             Self::check_length(rows.len())?;
         }
         if rows.len() == 0 {
-            return Err(Error::Data("the file has a header but no rows".into()));
+            let why = if reader.form == Form::Lines { "is empty" } else { "has a header but no rows" };
+            return Err(Error::Data(format!("the file {why}")));
         }
-        let TableReader { form, is_marked, on_bad, .. } = reader;
-        Ok(Self { columns: reader.columns()?, rows, splits, form, is_marked, on_bad })
+        let (mut columns, sheet) = (reader.columns()?, reader.sheet());
+        columns.notes.splice(..0, reader.origin.note());
+        Ok(Self { columns, rows, splits, form: reader.form, sheet, map: reader.map, on_bad: reader.on_bad })
     }
 
     /// For a format that states its rows ahead, too.
-    pub fn check_length(rows: usize) -> Result<()> {
+    fn check_length(rows: usize) -> Result<()> {
         if rows > MOST_ROWS {
             return Err(Error::Data(format!(
                 "the table has over {MOST_ROWS} rows; split it, or pipe it to --data -"
@@ -84,6 +101,23 @@ impl Table {
 
     pub fn count(&self) -> usize {
         self.rows.len()
+    }
+
+    pub fn modality(&self) -> Modality {
+        if self.columns.text.holds == Holds::Images { Modality::Image } else { Modality::Text }
+    }
+
+    pub fn task(&self) -> Task {
+        match self.columns.text.holds {
+            Holds::Text | Holds::Images => Task::Classification,
+            Holds::Words => Task::Tagging,
+            Holds::Questions(_) => Task::Answering,
+        }
+    }
+
+    /// What was assumed in reading it.
+    pub fn notes(&self) -> &[String] {
+        &self.columns.notes
     }
 
     /// The values of the `split` column, if there is one.
@@ -119,64 +153,14 @@ impl Table {
     }
 
     pub fn keep_short(&mut self, most_characters: usize) -> Result<()> {
-        self.rows.retain(|_, row| row.cell(self.columns.text).chars().count() <= most_characters)
-    }
-
-    /// Labels may be indices or names of `classes`.
-    pub fn into_dataset(mut self, classes: &[String]) -> Result<Dataset> {
-        let names = ClassNames::new(classes);
-        self.columns.seek_labels(&self.rows.iter().take(LOOKED_AT).collect::<Result<Vec<_>>>()?, &names);
-        let (mut kept, mut skipped) = (Spool::new(self.rows.scratch), Skipped::default());
-        for (index, row) in self.rows.iter().enumerate() {
-            match self.columns.sample(&row?, &names) {
-                Ok(sample) => kept.push(&(index, sample.label))?,
-                Err(why) if self.on_bad == OnBad::Skip => skipped.add(why),
-                Err(why) => return Err(self.on_bad.refusal(&why)),
-            }
-        }
-        let notes = self.columns.notes.clone();
-        let data = Dataset::of_rows(Rc::new(Texts { table: self, kept }), Modality::Text, classes.to_vec());
-        Dataset { notes, ..data }.without(skipped)
+        self.rows.retain(|_, row| row.cell(self.columns.text.place).chars().count() <= most_characters)
     }
 }
 
 impl Dataset {
-    /// Texts from the bytes of a CSV, TSV or JSON Lines file. Any labels are names or indices of `classes`.
+    /// Texts from the bytes of a CSV, TSV, JSON or JSON Lines file. Any labels are names or indices of `classes`.
     pub fn from_table(bytes: &[u8], classes: &[String]) -> Result<Self> {
-        Table::parse(bytes)?.into_dataset(classes)
-    }
-}
-
-struct Texts {
-    table: Table,
-    /// Each good row's place in the table, and its label.
-    kept: Spool<(usize, Option<Label>)>,
-}
-
-impl Rows for Texts {
-    fn count(&self) -> usize {
-        self.kept.len()
-    }
-
-    fn input(&self, row: usize) -> Result<Input> {
-        Ok(self.table.columns.input(&self.table.rows.get(self.kept.get(row)?.0)?))
-    }
-
-    // A scratch file that fails here fails in `input` too.
-    fn label(&self, row: usize) -> Option<Label> {
-        self.kept.get(row).ok()?.1
-    }
-
-    fn index(&self, row: usize) -> usize {
-        self.kept.get(row).map_or(row, |(index, _)| index)
-    }
-
-    fn sheet(&self) -> Option<Sheet> {
-        Some(reader::sheet(&self.table.columns, self.table.form, self.table.is_marked))
-    }
-
-    fn cells(&self, index: usize) -> Result<Vec<String>> {
-        Ok(self.table.rows.get(index)?.cells)
+        Table::parse(bytes)?.into_dataset(classes, None)
     }
 }
 

@@ -1,10 +1,11 @@
+use driftwise_protocol::{Input, Skipped};
 use encoding_rs::WINDOWS_1252;
 
 use super::*;
-use crate::Sample;
+use crate::{Label, Sample};
 
 fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
-    let data = Table::parse(bytes)?.into_dataset(&["not toxic".into(), "toxic".into()])?;
+    let data = Table::parse(bytes)?.into_dataset(&["not toxic".into(), "toxic".into()], None)?;
     let row = |row| match data.sample(row).unwrap() {
         Sample { input: Input::Text(text), label } => (text, label),
         _ => unreachable!(),
@@ -16,14 +17,16 @@ fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
 fn files_as_people_save_them_read_alike() {
     let plain = "text,label\n\"café, \"\"so\"\"\nnice\",0\nfool,1\n";
     let utf16: Vec<u8> = format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [&[u8]; 8] = [
+    let files: [&[u8]; 10] = [
         plain.as_bytes(),
         &utf16,
+        "sep=|\ntext|label\n\"café, \"\"so\"\"\nnice\"|0\nfool|1\n".as_bytes(),
+        "[\n {\"text\": \"café, \\\"so\\\"\\nnice\",\n \"label\": 0},{\"text\": \"fool\", \"label\": 1}\n]".as_bytes(),
         &WINDOWS_1252.encode(plain).0,
         "\u{feff}Text;Label\r\n\"café, \"\"so\"\"\r\nnice\";Non-Toxic\r\n;\r\n\r\nfool;TOXIC".as_bytes(),
         "Export of 3 May,\n\nlabel\tcomment\nfalse\t\"café, \"\"so\"\"\nnice\"\ntrue\tfool\n".as_bytes(),
         "comment_text;toxicity\n\"café, \"\"so\"\"\nnice\";0,49\nfool;0,5\n".as_bytes(),
-        "id,text,label,\n7,\"café, \"\"so\"\"\nnice\", 0.0 ,\n8,fool,1.0,\n".as_bytes(),
+        "id,text,label,\n7,\"café, \"\"so\"\"\nnice\", 0.0 ,\n8,fool,１.0,\n".as_bytes(),
         "{\"text\": \"café, \\\"so\\\"\\nnice\", \"label\": 0}\n\n{\"label\": \"toxic\", \"id\": 1, \"text\": \"fool\"}".as_bytes(),
     ];
     let expected =
@@ -34,6 +37,18 @@ fn files_as_people_save_them_read_alike() {
 }
 
 #[test]
+fn pythons_nan_is_an_empty_cell_and_stays_in_a_copy() {
+    let object = r#"{"label": NaN, "text": "a \" NaN", "more": [NaN]}"#;
+    for file in [format!("{object}\n"), format!("[\n{object}\n]\n")] {
+        assert_eq!(read(file.as_bytes()).unwrap(), [("a \" NaN".to_owned(), None)]);
+        let table = Table::parse(file.as_bytes()).unwrap();
+        let copy: Vec<u8> = table.copy_with(|_, _| Ok("b".into())).flat_map(Result::unwrap).collect();
+        assert_eq!(String::from_utf8(copy).unwrap(), file.replace(r#"a \" NaN"#, "b"));
+    }
+    assert!(read(br#"{"text": "a", "label": N1}"#).is_err());
+}
+
+#[test]
 fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     let rows = read(b"comment_text,toxicity,male,LGBTQ,white\na,0.8,,0.5,1.0\nb,,,,\n").unwrap();
     assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
@@ -41,7 +56,7 @@ fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
 
 fn open(file: &str, reading: Reading) -> Dataset {
     let reader = TableReader::open(Cursor::new(file.to_owned()), reading).unwrap();
-    Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()]).unwrap()
+    Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()], None).unwrap()
 }
 
 fn texts(data: &Dataset) -> Vec<String> {
@@ -117,6 +132,7 @@ fn a_bad_file_is_refused_with_its_place() {
     for (file, expected) in [
         ("", "empty"),
         ("text,label\n", "no rows"),
+        ("```json\n{\"text\": \"a\"}\n```\n", "which is no data"),
         ("id,label\n7,0\n", "The header has `id`, `label`"),
         ("title,body\nwhat a day,it rained all day\n", "`title`, `body`; choose one with --text-column"),
         ("text,class,target\nhi,0,1\n", "`class`, `target`; choose one with --label-column"),
@@ -133,10 +149,184 @@ fn a_bad_file_is_refused_with_its_place() {
         ("text,toxicity\nhi,70\n", "from 0 to 1"),
         ("{\"text\": \"a\"}\n{\"text\": \"b", "line 2"),
         ("{\"text\": \"a\"}\n{\"label\": 1}", "line 2: no text"),
-        ("[{\"text\": \"a\"}]", "JSON Lines"),
-        ("PK\x03\x04\0\0", "not a text file"),
+        ("[{\"text\": \"a\"},\n{\"text\": ", "line 2: the array never closes"),
+        ("[{\"text\": \"a\"}\n{\"text\": \"b\"}]", "line 2: a comma is missing"),
+        ("[{\"text\": \"a\"}][]", "more after"),
+        ("[\"a\"]", "must hold objects"),
+        ("id,text,\n1,well, no\n", "line 2: 3 cells"),
+        ("text\na,0\nb,1\n", "line 2: 2 cells"),
+        ("tokens,ner_tags\n['a' 'b'],[0 0]\n", "to_json()"),
+        ("PK\x03\x04\0\0", "ZIP format, not a text file"),
+        ("<!DOCTYPE html><p>Sign in", "a web page"),
+        ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ] {
         let message = read(file.as_bytes()).unwrap_err().to_string();
         assert!(message.contains(expected), "{file:?} gave: {message}");
+    }
+}
+
+#[test]
+fn a_table_of_one_column_keeps_its_commas() {
+    for file in [
+        "sep=;\ntext\nwell, no\n1,5 stars\n",
+        "text\nwell, no\n1,5 stars\n",
+        "Review\n\"well, no\"\n1,5 stars",
+    ] {
+        assert_eq!(texts(&open(file, Reading::default())), ["well, no", "1,5 stars"], "{file}");
+    }
+}
+
+#[test]
+fn our_own_predictions_are_not_taken_for_labels() {
+    assert!(!open("text,prediction\na,good\nb,bad\n", Reading::default()).has_labels());
+}
+
+#[test]
+fn a_copy_of_a_json_array_is_one() {
+    let table = Table::parse(b"[{\"n\": 1.50, \"text\": \"a\"}, {\"text\": \"b\"}]").unwrap();
+    let copy =
+        table.copy_with(|_, text| Ok(text.to_uppercase())).collect::<Result<Vec<_>>>().unwrap().concat();
+    assert_eq!(copy, b"[\n{\"n\": 1.50, \"text\": \"A\"},\n{\"text\": \"B\"}\n]\n");
+}
+
+#[test]
+fn rows_of_words_or_questions_are_sentences_or_questions() {
+    let classes = ["O", "B-PER", "I-PER"].map(String::from);
+    let read = |file: &str| Table::parse(file.as_bytes())?.into_dataset(&classes, None);
+    for tags in [r#"["B-PER", "L-PER", "O"]"#, "[1, 2, 0]"] {
+        let data = read(&format!(r#"{{"id": "0", "tokens": ["Ada", "Byron", "left"], "ner_tags": {tags}}}"#))
+            .unwrap();
+        assert_eq!(data.sample(0).unwrap().label, Some(Label::Tags(vec![1, 2, 0])));
+    }
+    let uneven = read(r#"{"tokens": ["Ada"], "ner_tags": ["O", "O"]}"#).err().unwrap();
+    assert!(uneven.to_string().starts_with("line 1: it has 1 words and 2 tags"));
+
+    let row = |answers| format!(r#"{{"context": "a cat", "question": "?", "answers": {answers}}}"#) + "\n";
+    let [answered, empty] =
+        [r#"{"text": ["cat"], "answer_start": [2.0]}"#, r#"{"text": [], "answer_start": []}"#].map(row);
+    let labels: Vec<_> = read(&(answered + &empty)).unwrap().labels().flatten().collect();
+    assert!(
+        matches!(&labels[..], [Label::Answers(first), second] if first.spans[0].start == 2 && second.is_unanswerable())
+    );
+    assert!(!read(&empty).unwrap().has_labels());
+    assert!(
+        Table::parse(br#"{"context": "a cat", "question": "a b c", "text": "so", "label": 1}"#)
+            .unwrap()
+            .task()
+            == Task::Classification
+    );
+}
+
+#[cfg(feature = "files")]
+mod files {
+    use std::fs::File;
+    use std::io::Write;
+
+    use super::*;
+
+    fn layout(name: &str) -> File {
+        File::open(format!("{}/../tests/fixtures/layouts/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    }
+
+    fn data_of(reader: Result<TableReader>, classes: &[&str]) -> Result<Dataset> {
+        Table::read(reader?, IN_MEMORY)?.into_dataset(&crate::names(classes), Some(crate::Framing::new(4, 1)))
+    }
+
+    #[test]
+    fn a_workbook_is_read_as_its_sheet_shows_it() {
+        let read = |name, sheet| {
+            data_of(
+                TableReader::of_workbook(layout(name), Reading { sheet, ..Reading::default() }, IN_MEMORY),
+                &["not toxic", "toxic"],
+            )
+        };
+        let data = read("titled.xlsx", None).unwrap();
+        assert_eq!(texts(&data), ["what a nice day", "you are a fool", "have a good one", "café idiot"]);
+        assert_eq!(
+            data.labels().collect::<Vec<_>>(),
+            [Some(0), Some(1), Some(0), None].map(|class| class.map(Label::of))
+        );
+        assert_eq!(data.cells(0).unwrap(), ["", "2026-05-03", "what a nice day", "FALSE"]);
+        assert!(
+            read("months.xlsx", None)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("`May`, `June` all hold texts; choose one with --sheet")
+        );
+        assert_eq!(texts(&read("months.xlsx", Some("june")).unwrap()), ["a later one"]);
+        assert!(read("months.xlsx", Some("July")).err().unwrap().to_string().contains("May, About, June"));
+    }
+
+    #[test]
+    fn a_small_workbook_does_not_expand_without_end() {
+        let far_cells = (2..9000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#));
+        let header = r#"<row r="1"><c r="A1" t="inlineStr"><is><t>text</t></is></c></row>"#;
+        for rows in [" ".repeat(65 << 20), far_cells.collect()] {
+            let (mut seed, mut book) = (
+                zip::ZipArchive::new(layout("titled.xlsx")).unwrap(),
+                zip::ZipWriter::new(Cursor::new(Vec::new())),
+            );
+            for index in 0..seed.len() {
+                let entry = seed.by_index(index).unwrap();
+                if !entry.name().unwrap().ends_with("sheet1.xml") {
+                    book.raw_copy_file(entry).unwrap();
+                }
+            }
+            book.start_file("xl/worksheets/sheet1.xml", zip::write::SimpleFileOptions::default()).unwrap();
+            write!(book, "<worksheet><sheetData>{header}{rows}</sheetData></worksheet>").unwrap();
+            let error = TableReader::of_workbook(book.finish().unwrap(), Reading::default(), IN_MEMORY)
+                .err()
+                .unwrap();
+            assert!(error.to_string().contains("expands to over 200 times"), "{error}");
+        }
+    }
+
+    #[test]
+    fn what_datasets_saves_is_read_by_its_class_names_in_parquet_and_in_arrow() {
+        let tags = |tags: &[usize]| Some(Label::Tags(tags.into()));
+        let of = |class| Some(Label::of(class));
+        for (name, arrows, classes, expected) in [
+            (
+                "texts",
+                &["test/data-00000-of-00002", "test/data-00001-of-00002"][..],
+                &["not toxic", "toxic"][..],
+                vec![of(0), of(1), of(0), None],
+            ),
+            (
+                "sentences",
+                &["data-00000-of-00001"],
+                &["O", "B-PER", "I-PER", "B-LOC"],
+                vec![tags(&[1, 2, 0]), tags(&[0, 3])],
+            ),
+            ("images", &["data-00000-of-00001"], &["cat", "dog", "fox"], vec![of(2), of(1)]),
+            ("questions", &["data-00000-of-00001"], &[], Vec::new()),
+        ] {
+            let arrows = arrows
+                .iter()
+                .map(|shard| Shard::of_arrow(layout(&format!("{name}/{shard}.arrow"))))
+                .collect();
+            let [parquet, arrow] =
+                [vec![Shard::of_parquet(layout(&format!("{name}.parquet")))], arrows].map(|shards| {
+                    let data =
+                        data_of(TableReader::of_shards(shards.into_iter(), Reading::default()), classes)
+                            .unwrap();
+                    data.samples(0..9).unwrap()
+                });
+            assert_eq!(parquet, arrow, "{name}");
+            match &parquet[1] {
+                Sample { input: Input::Passage(passage), label } => {
+                    assert!(passage.question == "Who built it?" && label.as_ref().unwrap().is_unanswerable());
+                    continue;
+                }
+                Sample { input: Input::Image(image), .. } => assert_eq!(image.pixels, [200; 16]),
+                _ => {}
+            }
+            assert_eq!(
+                parquet.into_iter().map(|sample| sample.label).collect::<Vec<_>>(),
+                expected,
+                "{name}"
+            );
+        }
     }
 }

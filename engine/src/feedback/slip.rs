@@ -1,6 +1,6 @@
 //! A question that has left the desk, for a host that keeps questions itself.
 
-use driftwise_protocol::{Answerer, Input, QuestionId, Reply};
+use driftwise_protocol::{Answerer, Guess, Input, QuestionId, Reason, Reply};
 use serde::{Deserialize, Serialize};
 
 use super::ticket::{Progress, Ticket};
@@ -20,6 +20,24 @@ pub(crate) struct Slip {
 }
 
 impl Slip {
+    pub fn remade(id: QuestionId, input: Input, class: usize, candidates: Vec<usize>) -> Self {
+        let ticket = Ticket {
+            id,
+            row: 0,
+            focus: None,
+            // The model was unsure, or it would not have asked.
+            guess: Guess { class, confidence: 0.5 },
+            candidates,
+            gate: None,
+            reason: Reason::Unsure,
+            check: None,
+            clean: None,
+            label: None,
+            stage: Progress::Confirm,
+        };
+        Self { input, ticket }
+    }
+
     pub fn id(&self) -> QuestionId {
         self.ticket.id
     }

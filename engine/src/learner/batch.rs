@@ -13,6 +13,9 @@ use crate::Result;
 use crate::compute::{indices, read_rows};
 use crate::model::{Model, Pass};
 
+/// The fewest images whose statistics are trusted alone, unless they are half of the usual batch.
+const SOUND_BATCH: usize = 16;
+
 /// Its rows are its decisions: one for an image or a text, one a word, or two for an answer.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Batch {
@@ -23,6 +26,9 @@ pub(crate) struct Batch {
     #[serde(default)]
     extra_decisions: usize,
     seed: u64,
+    /// How much BatchNorm's stored statistics count at least, in a batch that is too short for its own.
+    #[serde(default)]
+    pub least_stored: f32,
     /// Each row's place in the stream, where they were gathered from several batches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     places: Vec<usize>,
@@ -64,7 +70,17 @@ enum Rider {
 impl Batch {
     pub fn new(inputs: Vec<Input>, position: usize, seed: u64) -> Self {
         let (places, source_features, rider) = Default::default();
-        Self { inputs, position, extra_decisions: 0, seed, places, picked: None, source_features, rider }
+        Self {
+            inputs,
+            position,
+            extra_decisions: 0,
+            seed,
+            least_stored: 0.0,
+            places,
+            picked: None,
+            source_features,
+            rider,
+        }
     }
 
     /// Whole images or texts from these places of the stream.
@@ -80,6 +96,14 @@ impl Batch {
     /// Says how many decisions came before it, where that is not one a sample.
     pub fn after(self, decisions: usize) -> Self {
         Self { extra_decisions: decisions.saturating_sub(self.position), ..self }
+    }
+
+    /// Says how long a batch usually is. Stored statistics stand in for the images that a very short one lacks,
+    /// as in Schneider et al. (2020), since one image that is normalised alone always gets the same class.
+    pub fn among_batches_of(self, usual: usize) -> Self {
+        let sound = usual.div_ceil(2).clamp(2, SOUND_BATCH).min(usual);
+        let share = self.inputs.len() as f32 / sound as f32;
+        Self { least_stored: (1.0 - share).max(0.0), ..self }
     }
 
     /// How many decisions came before this row.
@@ -132,7 +156,8 @@ impl Batch {
 
     /// Other whole inputs, at the same point of the stream.
     pub fn with_inputs(&self, inputs: Vec<Input>) -> Self {
-        Self { extra_decisions: self.extra_decisions, ..Self::new(inputs, self.position, self.seed) }
+        let Self { extra_decisions, least_stored, .. } = *self;
+        Self { extra_decisions, least_stored, ..Self::new(inputs, self.position, self.seed) }
     }
 
     /// The images in these rows. A batch of text has none.

@@ -68,6 +68,8 @@ pub(crate) struct Learner {
     adaptation: Adaptation,
     /// The rate that `adaptation` comes to on this model.
     rate: f32,
+    /// That of the batch whose turn it is.
+    least_stored: f32,
     tuned: Option<Tuned>,
     /// The last prediction's pass, which a prompt step can reuse, with its batch's key.
     held: Option<(BatchKey, Tracked)>,
@@ -89,6 +91,7 @@ impl Learner {
             adaptation,
             rate: adaptation.rate(model),
             tuned: adaptation.params.map(|params| Tuned::new(model, params)).transpose()?,
+            least_stored: 0.0,
             held: None,
             cost: Cost::default(),
             update: Update::default(),

@@ -30,6 +30,17 @@ impl Gradient {
 }
 
 impl Learner {
+    /// Every pass from now on belongs to this batch's turn, whatever views or subsets it is of.
+    pub fn meet(&mut self, batch: &Batch) {
+        self.least_stored = batch.least_stored;
+    }
+
+    /// A share that the method's settings give is used as it is.
+    fn stored_share(&self) -> f32 {
+        let set = self.adaptation.stored_stats;
+        if set == 0.0 && self.model.has_batch_norm() { self.least_stored } else { set }
+    }
+
     /// The batch with each long passage turned to the window that the current weights find best.
     /// `None` if it has no such passage.
     pub async fn focus(&mut self, batch: &Batch) -> Result<Option<Batch>> {
@@ -62,7 +73,7 @@ impl Learner {
     /// The source weights' outputs, under this learner's statistics.
     pub fn anchor(&mut self, batch: &Batch) -> Result<Outputs> {
         self.cost.forward_passes += 1;
-        Outputs::of_source(&self.model, batch, self.adaptation.stored_stats)
+        Outputs::of_source(&self.model, batch, self.stored_share())
     }
 
     /// These weights, with the statistics that BatchNorm uses on this batch as its stored ones.
@@ -83,7 +94,7 @@ impl Learner {
     pub fn run(&mut self, weights: &Weights, feed: Feed) -> Result<Outputs> {
         self.cost.forward_passes += 1;
         let network = &self.model.network;
-        let mut pass = Pass::new(weights, self.adaptation.stored_stats);
+        let mut pass = Pass::new(weights, self.stored_share());
         let features = match feed {
             Feed::Plain(batch) if self.encoder_is_frozen() => {
                 batch.source_features(&self.model, pass.stored_share)?

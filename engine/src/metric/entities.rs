@@ -1,7 +1,8 @@
 //! Span F1 for named entities, as seqeval counts it by default.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
+use driftwise_data::tags::entities;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -19,7 +20,8 @@ pub(super) fn mark_spans(tags: &[String]) -> bool {
 
 impl Entities {
     pub fn record(&mut self, predicted: &[&str], labelled: &[&str]) {
-        let [predicted, labelled] = [predicted, labelled].map(spans);
+        let [predicted, labelled] =
+            [predicted, labelled].map(|tags| HashSet::<_>::from_iter(entities(tags.iter().copied())));
         self.matched += predicted.intersection(&labelled).count();
         self.predicted += predicted.len();
         self.labelled += labelled.len();
@@ -33,19 +35,4 @@ impl Entities {
             ("f1", share(2 * self.matched, self.predicted + self.labelled)),
         ]
     }
-}
-
-/// Each as (type, first word, last word). One starts at B- or S-, or at an I- or E- that continues nothing.
-fn spans<'a>(tags: &[&'a str]) -> BTreeSet<(&'a str, usize, usize)> {
-    let (mut spans, mut is_open) = (Vec::<(&str, usize, usize)>::new(), false);
-    for (place, tag) in tags.iter().enumerate() {
-        let (mark, kind) = tag.split_once('-').unwrap_or(("O", ""));
-        match spans.last_mut() {
-            Some(last) if is_open && last.0 == kind && matches!(mark, "I" | "E") => last.2 = place,
-            _ if mark != "O" => spans.push((kind, place, place)),
-            _ => {}
-        }
-        is_open = matches!(mark, "B" | "I");
-    }
-    spans.into_iter().collect()
 }

@@ -54,6 +54,7 @@ impl Scoreboard {
         for (row, class) in probabilities.iter().zip(labelled) {
             self.record_class(row, Some(&Label::of(*class)));
         }
+        self.update(|tally| tally.extra_labelled += labelled.len().saturating_sub(1));
         if entities::mark_spans(names) {
             let predicted: Vec<&str> =
                 probabilities.iter().map(|row| names[guess(row).class].as_str()).collect();
@@ -94,6 +95,7 @@ impl Scoreboard {
             let mut domain = DomainScores::default();
             domain.name = name.clone();
             domain.samples = tally.samples;
+            domain.labelled = Some(tally.labelled());
             domain.asked = tally.asked as f64 / tally.decisions().max(1) as f64;
             domain.metrics = tally.metrics(modality, task);
             domain.error = error(&domain.metrics);
@@ -108,6 +110,7 @@ impl Scoreboard {
         scores.error = error(&scores.metrics);
         scores.by_entropy = self.by_entropy.bins();
         scores.samples = scores.domains.iter().map(|domain| domain.samples).sum();
+        scores.labelled = scores.domains.iter().map(|domain| domain.labelled).sum();
         scores.asked = self.asked() as f64 / self.decisions().max(1) as f64;
         scores
     }
@@ -164,6 +167,6 @@ mod tests {
         }
         let scores = board.scores(Modality::Image, Task::Classification);
         assert_eq!((scores.error, scores.samples, scores.asked), (Some(0.5), 5, 0.2));
-        assert_eq!(scores.domains[2].error, None);
+        assert_eq!((scores.labelled, scores.domains[2].error), (Some(4), None));
     }
 }

@@ -30,7 +30,10 @@ impl Overlap {
                 unmatched.iter().position(|own| own == *token).map(|at| unmatched.swap_remove(at)).is_some()
             };
             let shared = predicted.iter().filter(take).count();
-            Self { exact: best.exact || exact, f1: best.f1.max(2.0 * shared as f64 / total.max(1) as f64) }
+            // By SQuAD 2's rules, to say nothing is wholly right where there is no answer.
+            let f1 =
+                if answer.is_empty() { f64::from(exact) } else { 2.0 * shared as f64 / total.max(1) as f64 };
+            Self { exact: best.exact || exact, f1: best.f1.max(f1) }
         })
     }
 }

@@ -40,6 +40,8 @@ pub(super) struct Tally {
     /// Those beyond one a sample.
     pub extra_decisions: usize,
     pub asked: usize,
+    /// The labelled decisions beyond one a sample.
+    pub extra_labelled: usize,
     by_class: BTreeMap<usize, Hits>,
     /// By identity and class.
     by_group: BTreeMap<(u32, usize), Hits>,
@@ -56,6 +58,12 @@ pub(super) struct Tally {
 impl Tally {
     pub fn decisions(&self) -> usize {
         self.samples + self.extra_decisions
+    }
+
+    /// How many samples the scores are over. The bound is for snapshots that do not count `extra_labelled`.
+    pub fn labelled(&self) -> usize {
+        let hits = self.by_class.values().chain(self.answers.iter().map(|(exact, _)| exact));
+        hits.map(|hits| hits.total).sum::<usize>().saturating_sub(self.extra_labelled).min(self.samples)
     }
 
     pub fn record_class(&mut self, probabilities: &[f32], label: Option<&Label>) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use driftwise_data::foreign;
 use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -28,6 +29,8 @@ pub struct Checkpoint {
     pub tensors: BTreeMap<String, Array>,
     /// JSON that says what the tensors alone can't, such as class names.
     card: Option<String>,
+    /// What was assumed in loading it. No file holds these.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,8 +63,11 @@ impl Checkpoint {
     }
 
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self> {
-        let damaged = |error| {
-            Error::Model(format!("not a whole safetensors file ({error}); download or save it again"))
+        let damaged = |error| match foreign::kind_of(bytes) {
+            Some(kind) => kind.refusal("a safetensors file"),
+            None => {
+                Error::Model(format!("not a whole safetensors file ({error}); download or save it again"))
+            }
         };
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let card = header.metadata().as_ref().and_then(|metadata| metadata.get(CARD_KEY)).cloned();
@@ -85,7 +91,7 @@ impl Checkpoint {
             })?;
             tensors.insert(name.to_owned(), Array { shape: view.shape().to_vec(), values });
         }
-        Ok(Self { tensors, card })
+        Ok(Self { tensors, card, notes: Vec::new() })
     }
 
     pub fn to_safetensors(&self, precision: Precision) -> Result<Vec<u8>> {

@@ -26,7 +26,7 @@ pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_bas
 pub(crate) use pass::{Measured, Pass};
 pub use seeded::Blueprint;
 pub(crate) use tokenizer::Lexicon;
-pub use tokenizer::{byte_pair_tokenizer, word_piece_tokenizer};
+pub use tokenizer::{byte_pair_tokenizer, with_settings, word_piece_tokenizer};
 pub use translator::Translator;
 pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
 
@@ -215,7 +215,16 @@ fn check_kind(network: &dyn Network, modality: Modality, task: Task) -> Result<(
     match (network.modality(), network.task()) {
         (own, _) if own != modality => Err(wrong_modality(own, modality)),
         (_, own) if own != task => {
-            Err(Error::Model(format!("the model is for {}, but the data is for {}", own.noun(), task.noun())))
+            let layout = if (own, task) == (Task::Tagging, Task::Classification) {
+                ". A file of tags has a word first and its tag last on each line, or lists `tokens` in each row"
+            } else {
+                ""
+            };
+            Err(Error::Model(format!(
+                "the model is for {}, but the data is for {}{layout}",
+                own.noun(),
+                task.noun()
+            )))
         }
         _ => Ok(()),
     }

@@ -6,6 +6,7 @@ use super::Session;
 use super::lane::Lane;
 use crate::Result;
 use crate::guard::Guard;
+use crate::learner::Batch;
 use crate::model::{Checkpoint, Model};
 
 /// BatchNorm's exported statistics are those of the last batch, made up to or cut to so many images.
@@ -29,12 +30,7 @@ impl Session {
     }
 }
 
-pub(super) async fn export(
-    model: &Model,
-    mut lane: Lane,
-    recent: Vec<Input>,
-    guard: &Guard,
-) -> Result<Exported> {
+pub(super) async fn export(model: &Model, mut lane: Lane, recent: &Batch, guard: &Guard) -> Result<Exported> {
     let (weights, note) = if guard.serves_frozen() {
         let note = "The guard had fallen back to the frozen model, so these are the original weights.";
         (model.source.clone(), Some(note.to_owned()))

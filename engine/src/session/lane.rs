@@ -51,10 +51,12 @@ impl Lane {
     }
 
     pub async fn predict(&mut self, batch: &Batch, turn: Turn<'_>) -> Result<Prediction> {
+        self.learner.meet(batch);
         self.method.predict(&mut self.learner, batch, turn).await
     }
 
     pub async fn learn(&mut self, batch: &Batch, feedback: Feedback) -> Result<()> {
+        self.learner.meet(batch);
         self.method.learn(&mut self.learner, batch, feedback).await
     }
 
@@ -67,9 +69,10 @@ impl Lane {
     }
 
     /// The weights that predict, under the statistics of these latest inputs, and a note on what they leave out.
-    pub fn settle(&mut self, recent: Vec<Input>) -> Result<(Weights, Option<String>)> {
+    pub fn settle(&mut self, recent: &Batch) -> Result<(Weights, Option<String>)> {
         let weights = self.method.weights(&mut self.learner)?;
-        let recent = if self.follows_batch { recent } else { Vec::new() };
+        self.learner.meet(recent);
+        let weights = if self.follows_batch { self.learner.settled(weights, recent)? } else { weights };
         let note = self.method.beyond_weights().map(|parts| {
             format!(
                 "Weights can't hold all that `{}` predicts with: they lack {parts}. So they may score otherwise \
@@ -77,7 +80,7 @@ impl Lane {
                 self.choice.name
             )
         });
-        Ok((self.learner.settled(weights, &Batch::new(recent, 0, 0))?, note))
+        Ok((weights, note))
     }
 
     pub fn note(&self) -> Option<String> {

@@ -4,13 +4,24 @@ use std::collections::BTreeMap;
 
 use driftwise_data::Sample;
 use driftwise_data::envelope::Envelope;
-use driftwise_protocol::{Event, QuestionId};
+use driftwise_protocol::{Event, Input, QuestionId};
 
 use super::Session;
 use crate::feedback::{Slip, Verdict};
 use crate::{Error, Result};
 
 const SLIP: Envelope = Envelope { magic: b"DWSLIP\r\n", version: 1, noun: "stored question" };
+
+/// Where a session stands among the answers that its host keeps. Snapshots hold it.
+#[derive(Clone, Copy, Default)]
+pub struct Bookmark {
+    /// The last answer that it has been through.
+    pub turn: u64,
+    /// How many of those it could not learn from.
+    pub missed: u64,
+    /// Tells the host's store of answers from others. 0 is unknown.
+    pub store: u64,
+}
 
 impl Session {
     /// Predicts a batch of a live stream, as `Command::Predict` does for any other.
@@ -29,9 +40,8 @@ impl Session {
         Ok(events)
     }
 
-    /// A number of the host's that snapshots keep, such as the last of its answers that was learned from.
     #[doc(hidden)]
-    pub fn bookmark(&mut self) -> &mut u64 {
+    pub fn bookmark(&mut self) -> &mut Bookmark {
         &mut self.bookmark
     }
 
@@ -39,6 +49,13 @@ impl Session {
     #[doc(hidden)]
     pub fn hand_out(&mut self) -> Result<BTreeMap<QuestionId, Vec<u8>>> {
         self.desk.hand_out().iter().map(|slip| Ok((slip.id(), SLIP.seal(slip)?))).collect()
+    }
+
+    /// What [`Self::hand_out`] gave for a question, made again from what a host shows of it. It is no longer
+    /// one of the guard's checks, since what the frozen model said is not known.
+    #[doc(hidden)]
+    pub fn slip_of(id: QuestionId, input: Input, guess: usize, candidates: Vec<usize>) -> Result<Vec<u8>> {
+        SLIP.seal(&Slip::remade(id, input, guess, candidates))
     }
 
     /// Brings such questions back, answered. The next `Command::Learn` learns from them together.

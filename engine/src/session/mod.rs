@@ -23,6 +23,7 @@ use crate::metric::Scoreboard;
 use crate::model::{Checkpoint, Model};
 pub use export::Exported;
 use lane::Lane;
+pub use live::Bookmark;
 
 /// One method adapting one model over one stream. It stays on the thread that made it.
 pub struct Session {
@@ -42,8 +43,7 @@ pub struct Session {
     has_warned_of_collapse: bool,
     /// The images that an export takes its statistics from.
     recent: Vec<Input>,
-    /// The host's own number, which snapshots keep.
-    bookmark: u64,
+    bookmark: Bookmark,
 }
 
 impl Session {

@@ -60,7 +60,7 @@ impl Session {
             explain: false,
             has_warned_of_collapse: false,
             recent: Vec::new(),
-            bookmark: 0,
+            bookmark: Default::default(),
         })
     }
 

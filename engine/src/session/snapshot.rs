@@ -5,11 +5,12 @@ use driftwise_data::{Cursor, Dataset};
 use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
 
-use super::Session;
 use super::export::{Exported, export};
 use super::lane::{Lane, SavedLane};
+use super::{Bookmark, Session};
 use crate::feedback::Desk;
 use crate::guard::Guard;
+use crate::learner::Batch;
 use crate::metric::Scoreboard;
 use crate::model::Model;
 use crate::{Error, Result};
@@ -37,9 +38,17 @@ struct Snapshot {
     recent: Vec<Input>,
     #[serde(default)]
     bookmark: u64,
+    #[serde(default)]
+    missed_answers: u64,
+    #[serde(default)]
+    answer_store: u64,
 }
 
 impl Snapshot {
+    fn bookmark(&self) -> Bookmark {
+        Bookmark { turn: self.bookmark, missed: self.missed_answers, store: self.answer_store }
+    }
+
     fn open(bytes: &[u8], model: &Model) -> Result<Self> {
         let saved: Self = SNAPSHOT.open(bytes)?;
         if saved.model == model.fingerprint() {
@@ -77,7 +86,9 @@ impl Session {
             has_warned: self.has_warned_of_collapse,
             guard: self.guard.clone(),
             recent: self.recent.clone(),
-            bookmark: self.bookmark,
+            bookmark: self.bookmark.turn,
+            missed_answers: self.bookmark.missed,
+            answer_store: self.bookmark.store,
         })
     }
 
@@ -88,6 +99,7 @@ impl Session {
             return Err(made_with_other("data", &saved.config.data));
         }
         let mut session = Self {
+            bookmark: saved.bookmark(),
             lane: Lane::load(&model, saved.lane)?,
             rivals: saved.rivals.into_iter().map(|rival| Lane::load(&model, rival)).collect::<Result<_>>()?,
             desk: saved.desk,
@@ -97,7 +109,6 @@ impl Session {
             has_warned_of_collapse: saved.has_warned,
             guard: saved.guard,
             recent: saved.recent,
-            bookmark: saved.bookmark,
             ..Self::assemble(model, data, saved.config)?
         };
         session.stream.seek(saved.cursor)?;
@@ -108,7 +119,7 @@ impl Session {
     /// open questions are dropped. The method, its `params` and its `optimizer` must stay the same.
     pub async fn carry_on(model: Model, data: Dataset, config: Config, snapshot: &[u8]) -> Result<Self> {
         let mut saved = Snapshot::open(snapshot, &model)?;
-        let mut lane = Lane::load(&model, saved.lane)?;
+        let (bookmark, mut lane) = (saved.bookmark(), Lane::load(&model, saved.lane)?);
         // The last batch and the latest answers may not have been learned from yet.
         for (batch, feedback) in saved.desk.collect(None).0 {
             lane.learn(&batch, feedback).await?;
@@ -120,7 +131,7 @@ impl Session {
                  keep them, or export the snapshot and start from that model"
             )));
         }
-        (session.lane, session.recent, session.bookmark) = (lane, saved.recent, saved.bookmark);
+        (session.lane, session.recent, session.bookmark) = (lane, saved.recent, bookmark);
         session.guard = saved.guard.carried();
         Ok(session)
     }
@@ -139,6 +150,7 @@ impl Session {
     #[doc(hidden)]
     pub async fn export(model: &Model, snapshot: &[u8]) -> Result<Exported> {
         let saved = Snapshot::open(snapshot, model)?;
-        export(model, Lane::load(model, saved.lane)?, saved.recent, &saved.guard).await
+        let recent = Batch::new(saved.recent, 0, 0).among_batches_of(saved.config.batch.unwrap_or(1));
+        export(model, Lane::load(model, saved.lane)?, &recent, &saved.guard).await
     }
 }

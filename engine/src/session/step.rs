@@ -45,8 +45,8 @@ impl Session {
         events: &mut Vec<Event>,
     ) -> Result<()> {
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
-        let whole =
-            Rc::new(Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions()));
+        let whole = Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions());
+        let whole = Rc::new(whole.among_batches_of(self.config.batch.unwrap_or(1)));
         self.remember(&whole.inputs);
         let clean = |count| clean_batches(self.stream.data(), &self.config, count);
         let (checked, capacity) = self.share_out(&whole, capacity);

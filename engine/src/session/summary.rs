@@ -1,7 +1,7 @@
 //! The result so far, with what a reader must know about it.
 
 use driftwise_data::numbered_classes;
-use driftwise_protocol::{Modality, Summary, Task};
+use driftwise_protocol::{Modality, Scores, Summary, Task};
 
 use super::Session;
 
@@ -29,6 +29,13 @@ impl Session {
         summary.cost = self.lane.learner.cost();
         summary.guard = self.is_guarded().then(|| self.guard.report());
         summary.notes = self.notes();
+        let Scores { samples, labelled, .. } = summary.scores;
+        let partly = labelled.filter(|labelled| (1..samples).contains(labelled));
+        summary.notes.extend(
+            partly.map(|count| {
+                format!("The scores are over the {count} of {samples} samples that have labels.")
+            }),
+        );
         summary.skipped = self.stream.data().skipped().clone();
         summary.config = self.config.clone();
         summary

@@ -55,6 +55,9 @@ pub fn share_inputs(a: &Run, b: &Run) -> bool {
             config.domains.clone(),
             config.model.clone(),
             train.clone(),
+            [&config.text_column, &config.label_column, &config.label_map, &config.encoding, &config.sheet]
+                .map(Clone::clone),
+            config.preprocessing.clone(),
         )
     };
     inputs(a) == inputs(b)
@@ -69,6 +72,10 @@ impl Resolver<'_> {
                 weights = parts.checksum()
             });
             let inputs = inputs.with_context(|| group[0].stream.clone())?;
+            inputs
+                .check_labels(&group[0].config)
+                .await
+                .with_context(|| format!("{} (a suite has the flag as `label_map`)", group[0].stream))?;
             let mut shared = Shared { inputs, weights, data: BTreeMap::new(), forward_seconds: None };
             for run in group {
                 jobs.push(

@@ -21,6 +21,7 @@ pub use worker::{WORKER_COMMAND, work};
 
 use crate::device::open_device;
 use crate::failure::{bad_input, is_closed_pipe, tell};
+use crate::files::Force;
 use crate::flags::numbers::count;
 use crate::results::{Folder, Plan, Run, Scale};
 use crate::store::Store;
@@ -70,6 +71,8 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["dry_run", "slurm"])]
     prepare: bool,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
     cluster: slurm::Arguments,
 }
 
@@ -115,6 +118,7 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
     if folder.path().is_file() {
         return Err(bad_input(format!("{} is a file; give --out a folder", folder.path().display())));
     }
+    folder.claim(Some(&plan), arguments.force)?;
     needs.meet(&store)?;
     if arguments.cluster.slurm {
         return slurm::submit(arguments, &store, &plan, &runs, &folder).await;

@@ -38,7 +38,8 @@ pub async fn train(training: &Training, folder: &Folder, device: DeviceChoice) -
     tell(&format!("Fine-tuning {} on {}, into {}", training.base, training.data, path.display()));
     let partial = folder.place("models", &format!("{name}.partial"))?;
     let device = device.to_string();
-    let words = ["train", "full", "--data", &training.data, "--base", &training.base, "--device", &device];
+    let words =
+        ["train", "full", "--data", &training.data, "--base", &training.base, "--device", &device, "--force"];
     let words = words.into_iter().chain(training.flags.iter().map(String::as_str)).map(OsString::from);
     let line =
         Line::try_parse_from(words.chain(["--out".into(), partial.clone().into()])).map_err(|error| {

@@ -69,6 +69,7 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
     let (compute, device) = open_device(config.device).await?;
     config.device = device;
     let mut inputs = Inputs::open(&store, &config, &compute)?;
+    inputs.check_labels(&config).await?;
     inputs.data = inputs.data.around_labels(config.limit.unwrap_or(USUAL_LIMIT));
     let no_labels = || {
         bad_input(format!(

@@ -9,12 +9,14 @@ use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
 use crate::failure::{bad_input, tell};
+use crate::files::{self, Outputs, Sharing};
+use crate::interrupt;
 use crate::output::png::png;
 use crate::progress::Progress;
-use crate::{files, interrupt};
 
-pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
-    staged(out, |folder| {
+pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &Outputs) -> Result<()> {
+    let names = ladders.iter().map(|ladder| ladder[0].name().into());
+    staged(out, outputs, names.collect(), |folder| {
         let mut progress = Progress::of_items(originals.len());
         for (place, name) in originals.names()?.iter().enumerate() {
             let image = originals.image(place)?;
@@ -36,7 +38,7 @@ pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
     })
 }
 
-pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
+pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &Outputs) -> Result<()> {
     if let Some(ladder) = ladders.iter().find(|ladder| ladder.len() < 5) {
         return Err(bad_input(format!(
             "the cifar-c layout holds all five severities; write `{}` without one",
@@ -53,7 +55,9 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
     })?;
     let first = originals.image(0)?;
     let shape = [5 * originals.len(), first.height, first.width, 3].map(|side| side as u64);
-    staged(out, |folder| {
+    let names =
+        ladders.iter().map(|ladder| ladder[0].name()).chain(["labels"]).map(|name| format!("{name}.npy"));
+    staged(out, outputs, names.collect(), |folder| {
         let path = |name: &str| folder.join(format!("{name}.npy"));
         let create = |name: &str, shape: &[u64]| {
             let file = BufWriter::new(File::create(path(name))?);
@@ -84,19 +88,14 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path) -> R
     })
 }
 
-fn staged(out: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    if files::is_in_use(out) {
-        return Err(bad_input(format!("{} is in use; give --out a new or empty folder", out.display())));
-    }
-    files::create_folder(out)?;
+fn staged(
+    out: &Path,
+    outputs: &Outputs,
+    names: Vec<String>,
+    write: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    let output = outputs.folder(out, "corrupt", names, Sharing::Alone)?;
     interrupt::watch("image")?;
-    let staging = tempfile::Builder::new().prefix(".partial").tempdir_in(out);
-    let staging =
-        staging.map_err(|error| bad_input(format!("can't write in {}: {}", out.display(), error.kind())))?;
-    write(staging.path())?;
-    for entry in fs::read_dir(staging.path())? {
-        let entry = entry?;
-        fs::rename(entry.path(), out.join(entry.file_name()))?;
-    }
+    output.write(|folder| write(folder).map(|()| !interrupt::is_requested()))?;
     interrupt::check()
 }

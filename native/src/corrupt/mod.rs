@@ -13,7 +13,8 @@ use driftwise_engine::DeviceChoice;
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::flags::numbers::count;
+use crate::files::{Force, Outputs};
+use crate::flags::numbers::{bits, count};
 use crate::store::{OpenData, Store, open_data};
 use originals::Originals;
 
@@ -47,9 +48,20 @@ pub struct Arguments {
     /// The column or key to add noise to [default: the one called text, comment_text or the like]
     #[arg(long, value_name = "NAME")]
     text_column: Option<String>,
+    /// The encoding of a text file, such as windows-1251 [default: detected]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The sheet of a workbook [default: the only one that holds texts]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// How many bits of a 16-bit image are used, such as 12
+    #[arg(long, value_name = "BITS", value_parser = bits())]
+    bit_depth: Option<u8>,
     /// Where back_translation runs its models
     #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
     device: DeviceChoice,
+    #[command(flatten)]
+    force: Force,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -97,11 +109,12 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
 
     let side = arguments.side.or((layout == Layout::CifarC && data.photos().is_some()).then_some(32));
     let limit = arguments.limit.or((layout == Layout::Sheet).then(|| sheet::images_that_fit(&ladders)));
-    let originals = Originals::new(data, side, limit, arguments.seed)?;
+    let originals = Originals::new(data, (side, arguments.bit_depth), limit, arguments.seed)?;
+    let mut outputs = Outputs::new(arguments.force);
     match layout {
-        Layout::Folders => layouts::write_folders(&originals, &ladders, out)?,
-        Layout::CifarC => layouts::write_cifar_c(&originals, &ladders, out)?,
-        Layout::Sheet => sheet::write(&originals, &ladders, out)?,
+        Layout::Folders => layouts::write_folders(&originals, &ladders, out, &outputs)?,
+        Layout::CifarC => layouts::write_cifar_c(&originals, &ladders, out, &outputs)?,
+        Layout::Sheet => sheet::write(&originals, &ladders, out, &mut outputs)?,
     }
     tell(&format!(
         "Wrote {}: {} images under {} corruptions.",

@@ -14,7 +14,8 @@ use crate::files;
 use crate::store::OpenData;
 
 enum Source {
-    Photos(PhotoFolder, Option<Framing>),
+    /// With the side to bring them to, and the depth of those in 16 bits.
+    Photos(PhotoFolder, (Option<usize>, Option<u8>)),
     Packed(Dataset),
 }
 
@@ -26,14 +27,24 @@ pub struct Originals {
 }
 
 impl Originals {
-    pub fn new(data: OpenData, side: Option<usize>, limit: Option<usize>, seed: u64) -> Result<Self> {
+    pub fn new(
+        data: OpenData,
+        (side, bits): (Option<usize>, Option<u8>),
+        limit: Option<usize>,
+        seed: u64,
+    ) -> Result<Self> {
         let (is_corrupted, count, source) = match data.photos() {
             Some(folder) => (
                 !folder.corruptions.is_empty(),
                 folder.files.len(),
-                Source::Photos(folder.clone(), side.map(|side| Framing::new(side, 3))),
+                Source::Photos(folder.clone(), (side, bits)),
             ),
             None if side.is_some() => return Err(bad_input("--side is for folders of images; leave it out")),
+            None if data.is_table() => {
+                return Err(bad_input(
+                    "`corrupt` does not copy a table of images; `driftwise run --shift` corrupts them as it goes",
+                ));
+            }
             None => {
                 let data = data.into_dataset(&[], None)?;
                 (data.is_corrupted(), data.count(), Source::Packed(data))
@@ -52,12 +63,14 @@ impl Originals {
 
     pub fn image(&self, place: usize) -> Result<Image> {
         match &self.source {
-            Source::Photos(folder, framing) => {
+            Source::Photos(folder, (side, bits)) => {
                 let path = folder.root.join(&folder.files[self.rows[place]]);
                 let bytes = files::Limit::IMAGE.read(&path)?;
-                framing
-                    .map_or_else(|| decode_image(&bytes), |framing| framing.fit(&bytes))
-                    .with_context(|| path.display().to_string())
+                side.map_or_else(
+                    || decode_image(&bytes, *bits),
+                    |side| Framing::new(side, 3).with_bits(*bits).fit(&bytes),
+                )
+                .with_context(|| path.display().to_string())
             }
             Source::Packed(data) => match data.sample(self.rows[place])?.input {
                 Input::Image(image) => Ok(image),

@@ -10,7 +10,7 @@ use image::{DynamicImage, Rgba, RgbaImage};
 
 use super::{Ladder, Originals};
 use crate::failure::bad_input;
-use crate::files;
+use crate::files::{Kind, Outputs};
 use crate::output::png::png;
 
 const TILE: u32 = 128;
@@ -32,7 +32,7 @@ pub fn images_that_fit(ladders: &[Ladder]) -> usize {
     USUAL_COLUMNS / columns_an_image(ladders)
 }
 
-pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()> {
+pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &mut Outputs) -> Result<()> {
     let group = columns_an_image(ladders);
     if group * originals.len() > MOST_COLUMNS {
         return Err(bad_input(format!(
@@ -40,13 +40,7 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()
             MOST_COLUMNS / group
         )));
     }
-    if out.exists() {
-        return Err(bad_input(format!(
-            "{} is there already; remove it, or give --out a new name",
-            out.display()
-        )));
-    }
-    files::check_writable(out)?;
+    let output = outputs.file("--out", out, Kind::Copy)?;
     let corner =
         |row: usize, column: usize| (MARGIN + column as u32 * (TILE + GAP), row as u32 * (TILE + CAPTION));
     let (width, height) = corner(ladders.len(), group * originals.len());
@@ -70,10 +64,12 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path) -> Result<()
         }
     }
     let pixels = DynamicImage::from(sheet).into_rgb8().into_raw();
-    files::write(
-        out,
-        &png(&Image { width: width as usize, height: (height + GAP) as usize, channels: 3, pixels })?,
-    )
+    output.write(&png(&Image {
+        width: width as usize,
+        height: (height + GAP) as usize,
+        channels: 3,
+        pixels,
+    })?)
 }
 
 fn paste(sheet: &mut RgbaImage, (left, top): (u32, u32), image: &Image, caption: &str) -> Result<()> {

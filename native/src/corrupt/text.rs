@@ -6,34 +6,44 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use driftwise_data::shift::{RoundTrips, Shift};
-use driftwise_data::{NO_LABELS, Reading, Sentences, Table, are_questions};
-use driftwise_protocol::{Input, Modality};
+use driftwise_data::{NO_LABELS, Reading, Sentences, Table, are_questions, is_image_name};
+use driftwise_protocol::{Input, Modality, Task};
 
 use super::{Arguments, ladders};
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
-use crate::files::{self, Staged};
+use crate::files::{Kind, Output, Outputs, Sharing};
 use crate::store::{Store, TextFile};
 
-const IMAGES: [&str; 5] = ["jpg", "jpeg", "png", "bin", "npy"];
+const ARRAYS: [&str; 2] = ["bin", "npy"];
 
 /// `None` unless the data is a file of text. Unlike a run, a copy takes every split unless one is named.
 pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
     let (path, name) = (Path::new(&arguments.data), arguments.data.to_lowercase());
     let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
-    if !path.is_file() || IMAGES.contains(&extension) {
+    if !path.is_file() || ARRAYS.contains(&extension) || is_image_name(path) {
         return Ok(None);
     }
-    let (file, text_column) = (TextFile::open(path)?, arguments.text_column.as_deref());
-    let mut table = match () {
-        () if are_questions(&file.start) || Sentences::recognise(&file.start) => {
-            return Err(not_whole_texts());
-        }
-        () if file.is_table() || text_column.is_some() => {
-            file.into_table(Reading { text_column, label_column: Some(NO_LABELS), ..Reading::default() })?
-        }
-        () => file.into_lines()?,
+    let reading = Reading {
+        text_column: arguments.text_column.as_deref(),
+        label_column: Some(NO_LABELS),
+        encoding: arguments.encoding.as_deref(),
+        sheet: arguments.sheet.as_deref(),
+        ..Reading::default()
     };
+    let file = TextFile::open(path)?;
+    let start = file.glimpse(reading)?;
+    let mut table = match () {
+        () if are_questions(&start) || Sentences::recognise(&start) => return Err(not_whole_texts()),
+        () if file.is_table() || reading.text_column.is_some() => file.into_table(reading)?,
+        () => file.into_lines(reading)?,
+    };
+    if table.task() != Task::Classification {
+        return Err(not_whole_texts());
+    }
+    if table.modality() == Modality::Image {
+        return Ok(None);
+    }
     arguments.split.iter().try_for_each(|split| table.keep_split(split)).context(arguments.data.clone())?;
     Ok(Some(table))
 }
@@ -52,7 +62,10 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
     let supplies = store.supplies(&arguments.shifts, Modality::Text)?;
     let ladders = ladders(&arguments.shifts, Modality::Text, &supplies)?;
-    if out.extension().is_some_and(|ending| ending == "gz" || ending == "parquet") {
+    if out
+        .extension()
+        .is_some_and(|ending| ["gz", "parquet", "arrow", "xlsx"].iter().any(|other| ending == *other))
+    {
         return Err(bad_input(format!(
             "a copy is plain text; give --out a name that ends in .{}",
             table.extension()
@@ -62,7 +75,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     let copies: Vec<(&Shift, _)> = match &ladders[..] {
         // As in a run, a name alone has the highest severity.
         [ladder] if is_one_file && arguments.shifts.len() == 1 => {
-            ladder.last().map(|shift| (shift, out.clone())).into_iter().collect()
+            ladder.last().map(|shift| (shift, String::new())).into_iter().collect()
         }
         _ if is_one_file => {
             return Err(bad_input(
@@ -70,19 +83,19 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
             ));
         }
         _ => {
-            files::create_folder(out)?;
             let name = |shift: &Shift| format!("{}-{}.{}", shift.name(), shift.level(), table.extension());
-            ladders.iter().flatten().map(|shift| (shift, out.join(name(shift)))).collect()
+            ladders.iter().flatten().map(|shift| (shift, name(shift))).collect()
         }
     };
-    if let Some((_, path)) = copies.iter().find(|(_, path)| path.exists()) {
-        return Err(bad_input(format!(
-            "{} exists, and is not written over; give --out another name",
-            path.display()
-        )));
-    }
-    copies.iter().try_for_each(|(_, path)| files::check_writable(path))?;
+    let (mut outputs, data) = (Outputs::new(arguments.force), Path::new(&arguments.data));
+    let (file, folder) = if is_one_file {
+        (Some(outputs.file("--out", out, Kind::Copy)?.no_wider_than(data)), None)
+    } else {
+        let names = copies.iter().map(|(_, name)| name.clone()).collect();
+        (None, Some(outputs.folder(out, "corrupt", names, Sharing::Shared)?))
+    };
 
+    table.notes().iter().for_each(|note| tell(note));
     ladders.iter().filter_map(|ladder| ladder[0].note()).for_each(tell);
     if copies.iter().any(|(shift, _)| shift.translates()) {
         let mut sentences = BTreeSet::new();
@@ -93,16 +106,25 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }
-    for (shift, path) in &copies {
+    let write = |shift: &Shift, output: &Output| {
         let noisy = |row, text: &str| {
             Ok(shift.apply(&Input::Text(text.into()), *seed, row)?.text().unwrap_or_default().to_owned())
         };
-        Staged::new(path)?.commit_with(|file| {
+        output.staged()?.commit_with(|file| {
             let mut file = BufWriter::new(file);
             for piece in table.copy_with(noisy) {
                 file.write_all(&piece?)?;
             }
             anyhow::Ok(file.flush()?)
+        })
+    };
+    file.iter().try_for_each(|file| write(copies[0].0, file))?;
+    if let Some(folder) = folder {
+        folder.write(|folder| {
+            for (shift, name) in &copies {
+                write(shift, &outputs.file("--out", &folder.join(name), Kind::Copy)?.no_wider_than(data))?;
+            }
+            Ok(true)
         })?;
     }
     let noises =

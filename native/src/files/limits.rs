@@ -1,10 +1,12 @@
-//! How large a file that is read whole may be, and how far a packed one may expand.
+//! How large a file that is read whole may be.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use driftwise_data::expansion::too_large;
+use driftwise_data::text;
 
 use crate::failure::bad_input;
 
@@ -30,13 +32,18 @@ impl Limit {
     pub const SUITE: Self = Self { bytes: 256 << 10, kind: "a suite", fix: "split it into several" };
 
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
+        super::note_input(path);
         self.read_plainly(path).map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => bad_input(format!("{}: {error}", path.display())),
             _ => super::unreadable(path, &error),
         })
     }
 
-    /// For a caller that names the file itself.
+    pub fn read_text(self, path: &Path) -> Result<String> {
+        Ok(text::decode(&self.read(path)?, None).with_context(|| path.display().to_string())?.0)
+    }
+
+    /// For a caller that names the file itself, and has noted it as an input.
     pub fn read_plainly(self, path: &Path) -> io::Result<Vec<u8>> {
         let file = File::open(path)?;
         self.read_from(&file, file.metadata()?.len())
@@ -55,53 +62,5 @@ impl Limit {
         let power = bytes.ilog(1024);
         let (size, unit) = (bytes >> (10 * power), ["bytes", "KiB", "MiB", "GiB"][power as usize]);
         Err(too_large(format!("it is over {size} {unit}, the limit for {kind}; {fix}")))
-    }
-}
-
-fn too_large(why: String) -> io::Error {
-    io::Error::new(io::ErrorKind::FileTooLarge, why)
-}
-
-/// How many more bytes may come out of a packed file.
-#[derive(Clone, Copy)]
-pub struct Expansion(u64);
-
-impl Expansion {
-    /// Text shrinks to a fifth or so, and a file made to fill a disk to a thousandth.
-    const TIMES: u64 = 200;
-    /// What any file may expand to.
-    const SMALL: u64 = 64 << 20;
-
-    pub fn of(packed_size: u64) -> Self {
-        Self(packed_size.saturating_mul(Self::TIMES).max(Self::SMALL))
-    }
-
-    pub fn bound<R: Read>(self, reader: R) -> Bounded<R> {
-        Bounded { reader, left: self }
-    }
-}
-
-/// Fails at the limit, where `Read::take` would pass it off as the end.
-pub struct Bounded<R> {
-    reader: R,
-    left: Expansion,
-}
-
-impl<R> Bounded<R> {
-    pub fn rest(self) -> Expansion {
-        self.left
-    }
-}
-
-impl<R: Read> Read for Bounded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.reader.read(buffer)?;
-        self.left.0 = self.left.0.checked_sub(count as u64).ok_or_else(|| {
-            too_large(format!(
-                "it expands to over {} times its size; if you trust it, unpack it yourself",
-                Expansion::TIMES
-            ))
-        })?;
-        Ok(count)
     }
 }

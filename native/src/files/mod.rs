@@ -1,6 +1,9 @@
-//! Reading and writing whole files, with errors that name them.
+//! Reading and writing whole files, with errors that name them. What a user names to be written goes through
+//! [`Outputs`].
 
+mod inputs;
 mod limits;
+mod output;
 
 use std::fs;
 use std::io::{self, Write};
@@ -8,7 +11,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use limits::{Expansion, Limit};
+pub use driftwise_data::expansion::Expansion;
+pub use inputs::{note_input, note_piped};
+pub use limits::Limit;
+pub use output::{Force, Holds, Kind, Output, Outputs, Sharing};
 
 use crate::failure::{bad_input, is_disk_full};
 
@@ -20,7 +26,13 @@ fn unreadable(path: &Path, error: &io::Error) -> anyhow::Error {
 
 /// For files that driftwise wrote for itself. A user's file is read under a [`Limit`].
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    note_input(path);
     fs::read(path).map_err(|error| unreadable(path, &error))
+}
+
+pub fn open(path: &Path) -> Result<fs::File> {
+    note_input(path);
+    fs::File::open(path).map_err(|error| unreadable(path, &error))
 }
 
 /// Reads a file, and expands it if it is gzipped.
@@ -46,22 +58,64 @@ pub struct Staged<'a> {
     path: &'a Path,
 }
 
+/// Who may read a new file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readers {
+    /// Whoever the umask lets.
+    Usual,
+    /// For a file that holds users' inputs.
+    Owner,
+}
+
+impl Readers {
+    pub fn options(self) -> fs::OpenOptions {
+        let mut options = fs::File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(
+            &mut options,
+            if self == Self::Owner { 0o600 } else { 0o666 },
+        );
+        options.write(true);
+        options
+    }
+}
+
+/// Takes every right to a file or a folder from all but its owner, if it is there.
+pub fn keep_private(path: &Path) -> Result<()> {
+    #[cfg(unix)]
+    if let Ok(facts) = path.metadata() {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = facts.permissions().mode();
+        if mode & 0o077 != 0 {
+            let outcome = fs::set_permissions(path, PermissionsExt::from_mode(mode & !0o077));
+            outcome.with_context(|| format!("can't make {} readable by its owner alone", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 impl<'a> Staged<'a> {
     pub fn new(path: &'a Path) -> Result<Self> {
-        Self::by_way_of(
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")),
-            path,
-        )
+        Self::by_way_of(folder_of(path), path, Readers::Usual)
     }
 
-    /// Until it is whole, the file is in `folder`, which must be on the same disk.
-    pub fn by_way_of(folder: &Path, path: &'a Path) -> Result<Self> {
+    /// Until it is whole, the file is in `folder`, which must be on the same disk. It takes over the rights of a
+    /// file that it replaces, unless it is the owner's alone.
+    pub fn by_way_of(folder: &Path, path: &'a Path, readers: Readers) -> Result<Self> {
         if path.is_dir() {
             return Err(bad_input(format!("{} is a folder; give a file name", path.display())));
         }
-        // `make_in` gives ordinary permissions, where a plain temporary file would be private.
-        let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path));
+        let create = |path: &Path| readers.options().create_new(true).open(path);
+        let file = tempfile::Builder::new().make_in(folder, create);
         let file = file.map_err(|error| refusal(error, format!("can't write {}", path.display())))?;
+        if let (Readers::Usual, Ok(replaced)) = (readers, path.metadata()) {
+            // Some file systems have no rights to set.
+            let _ = file.as_file().set_permissions(replaced.permissions());
+        }
         Ok(Self { file, path })
     }
 
@@ -80,19 +134,9 @@ impl<'a> Staged<'a> {
     }
 }
 
-/// Fails now, which is better than after an hour's work. It leaves nothing for a kill to strand.
-pub fn check_writable(path: &Path) -> Result<()> {
-    Staged::new(path).map(drop)
-}
-
-/// Writes all of the file or none of it.
+/// Writes all of the file or none of it, in a folder that is known to be ours.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     Staged::new(path)?.commit(bytes)
-}
-
-/// Whether there is a file at the path, or a folder with anything in it.
-pub fn is_in_use(path: &Path) -> bool {
-    path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// Whether two paths lead to one file, however they are spelled.

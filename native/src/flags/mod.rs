@@ -1,10 +1,14 @@
 //! The flags that several commands share, and how each changes a config.
 
 pub mod numbers;
+mod reading;
 
 use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, Order, Scenario, unknown_name};
 use driftwise_protocol::{Preset, SettingInfo};
+
+use reading::PreprocessingFlags;
+pub use reading::ReadingFlags;
 
 use crate::failure::bad_input;
 
@@ -25,15 +29,8 @@ pub struct DataFlags {
     /// Part of the data [default: test, where there is one]
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
-    /// The column of a table that holds the text [default: found by its name or its cells]
-    #[arg(long, value_name = "NAME")]
-    text_column: Option<String>,
-    /// The column that holds the labels, or `none` [default: found likewise]
-    #[arg(long, value_name = "NAME")]
-    label_column: Option<String>,
-    /// Leave out rows and images that can't be read, and list them
-    #[arg(long)]
-    skip_bad: bool,
+    #[command(flatten)]
+    reading: ReadingFlags,
     /// Languages or sets to play, for data that comes in them [default: all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     domains: Vec<String>,
@@ -61,8 +58,7 @@ impl DataFlags {
     pub fn apply(&self, config: &mut Config) {
         replace(&mut config.data, &self.data);
         replace(&mut config.split, &self.split);
-        replace(&mut config.text_column, &self.text_column);
-        replace(&mut config.label_column, &self.label_column);
+        self.reading.apply(config);
         replace(&mut config.limit, &self.limit);
         for (field, flag) in [(&mut config.domains, &self.domains), (&mut config.shifts, &self.shifts)] {
             if !flag.is_empty() {
@@ -73,7 +69,6 @@ impl DataFlags {
         config.rounds = self.rounds.unwrap_or(config.rounds);
         config.order = self.order.unwrap_or(config.order);
         config.shuffle_domains |= self.shuffle_domains;
-        config.skip_bad |= self.skip_bad;
         if config.data.is_none() {
             config.data = Some(SHOWCASE_DATA.to_owned());
             if config.shifts.is_empty() {
@@ -101,6 +96,8 @@ pub struct ModelFlags {
     /// `auto` takes a hardware GPU, else the CPU [default: auto]
     #[arg(long, value_name = "auto|cpu|gpu|cuda")]
     pub device: Option<DeviceChoice>,
+    #[command(flatten)]
+    preprocessing: PreprocessingFlags,
 }
 
 impl ModelFlags {
@@ -108,6 +105,7 @@ impl ModelFlags {
         replace(&mut config.model, &self.model);
         replace(&mut config.clean_data, &self.clean_data);
         replace(&mut config.batch, &self.batch);
+        self.preprocessing.apply(&mut config.preprocessing);
         config.seed = self.seed.unwrap_or(config.seed);
         config.device = self.device.unwrap_or(config.device);
     }
@@ -153,6 +151,7 @@ pub fn without_stream(saved: &Config) -> Config {
     let mut config = Config::default();
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());
     (config.settings, config.seed) = (saved.settings.clone(), saved.seed);
+    config.preprocessing = saved.preprocessing.clone();
     // A budget that nobody chose depends on whether anyone can answer, which may have changed.
     let usual = method_setting(saved, "budget").map(|budget| budget.image_default);
     config

@@ -1,22 +1,14 @@
-//! Every parser of ours as a function of any bytes, for `./dev fuzz`. None may panic, hang or fill the memory.
-//!
-//! `fuzz/inputs/NAME/` holds each one's seeds and what the fuzzer has found, and a test replays them.
+//! The parsers that need the engine or the binary, as `driftwise_data::fuzz` has the readers of data.
 
-mod data;
 mod models;
 mod settings;
 
-/// Whether the bytes were accepted.
-pub type Parser = fn(&[u8]) -> bool;
+use driftwise_data::fuzz::Parser;
 
-pub const PARSERS: [(&str, Parser); 11] = [
-    ("table", data::table),
-    ("sentences", data::sentences),
-    ("questions", data::questions),
-    ("arrays", data::arrays),
-    ("image", data::image),
+pub const PARSERS: &[(&str, Parser)] = &[
     ("weights", models::weights),
     ("model-config", models::config),
+    ("tokenizer-config", models::tokenizer_config),
     ("snapshot", models::snapshot),
     ("suite", settings::suite),
     ("message", settings::message),
@@ -29,19 +21,8 @@ fn in_repository(path: &str) -> std::path::PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
-    use super::*;
-
     #[test]
     fn each_seed_is_accepted_and_each_input_named_bad_is_refused() {
-        for (name, parse) in PARSERS {
-            let inputs: Vec<_> = fs::read_dir(in_repository("fuzz/inputs").join(name)).unwrap().collect();
-            assert!(!inputs.is_empty(), "{name}");
-            for input in inputs.into_iter().map(Result::unwrap) {
-                let is_bad = input.file_name().to_string_lossy().starts_with("bad-");
-                assert_eq!(parse(&fs::read(input.path()).unwrap()), !is_bad, "{}", input.path().display());
-            }
-        }
+        driftwise_data::fuzz::replay(super::PARSERS);
     }
 }

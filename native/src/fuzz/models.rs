@@ -50,9 +50,24 @@ pub(super) fn config(bytes: &[u8]) -> bool {
         for name in ["config.json", "preprocessor_config.json"] {
             fs::write(folder.path().join(name), bytes).unwrap();
         }
-        let parts = open_model(&Store::from_environment().unwrap(), folder.path().to_str().unwrap());
-        parts.is_ok_and(|parts| parts.load(&Compute::cpu()).is_ok_and(|model| predicts(&model)))
+        opens(folder)
     })
+}
+
+/// The bytes stand in for a tokenizer's settings and for its added tokens.
+pub(super) fn tokenizer_config(bytes: &[u8]) -> bool {
+    thread_local!(static FOLDER: TempDir = copy_of("encoders/bert-classification"));
+    FOLDER.with(|folder| {
+        for name in ["tokenizer_config.json", "added_tokens.json"] {
+            fs::write(folder.path().join(name), bytes).unwrap();
+        }
+        opens(folder)
+    })
+}
+
+fn opens(folder: &TempDir) -> bool {
+    let parts = open_model(&Store::from_environment().unwrap(), folder.path().to_str().unwrap());
+    parts.is_ok_and(|parts| parts.load(&Compute::cpu()).is_ok_and(|model| predicts(&model)))
 }
 
 /// With its checksum made right again, or no change would get past that.

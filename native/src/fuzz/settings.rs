@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use driftwise_engine::{Compute, Config, Dataset, Model, Session};
+use driftwise_engine::{Compute, Config, Model, Session};
 use driftwise_protocol::line::{Request, unframe};
 use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{Command, Manifest};

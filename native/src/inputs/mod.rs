@@ -1,12 +1,14 @@
 //! Opening the data and the model that a config names, and starting sessions on them.
 
+mod labels;
 mod snapshot;
 
 use anyhow::{Context, Result};
 use driftwise_data::shift::Supplies;
 use driftwise_data::{OnBad, Reading};
-use driftwise_engine::{Compute, Config, Dataset, Model, Session};
+use driftwise_engine::{Compute, Config, Dataset, Model, Preprocessing, Session};
 
+pub use labels::predict_into;
 pub use snapshot::Snapshot;
 
 use crate::failure::tell;
@@ -20,6 +22,7 @@ pub struct Inputs {
     pub model: Model,
     pub data: Dataset,
     model_name: String,
+    preprocessing: Preprocessing,
     usual_model: &'static str,
     split: Option<String>,
     misfit: String,
@@ -39,24 +42,36 @@ pub fn wanted(config: &Config) -> Wanted<'_> {
         text_column: config.text_column.as_deref(),
         label_column: config.label_column.as_deref(),
         on_bad: if config.skip_bad { OnBad::Skip } else { OnBad::StopAndAdvise },
-        may_be_lines: false,
+        label_map: config.label_map.as_deref(),
+        encoding: config.encoding.as_deref(),
+        sheet: config.sheet.as_deref(),
+        ..Reading::default()
     };
     Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false, reading }
 }
 
 pub fn load_model(store: &Store, name: &str, compute: &Compute) -> Result<Model> {
-    load_inspecting(store, name, compute, |_| {})
+    load_inspecting(store, name, &mut Preprocessing::default(), compute, |_| {})
 }
 
 fn load_inspecting(
     store: &Store,
     name: &str,
+    preprocessing: &mut Preprocessing,
     compute: &Compute,
     inspect: impl FnOnce(&ModelParts),
 ) -> Result<Model> {
-    let parts = open_model(store, name)?;
+    let parts = open_model(store, name)?.preprocessed(preprocessing).with_context(|| name.to_owned())?;
     inspect(&parts);
     parts.load(compute).with_context(|| name.to_owned())
+}
+
+pub fn list_skipped(data: &Dataset) {
+    let skipped = data.skipped();
+    skipped.rows.iter().for_each(|row| tell(&format!("skipped {row}")));
+    if skipped.count > skipped.rows.len() {
+        tell(&format!("skipped {} more", skipped.count - skipped.rows.len()));
+    }
 }
 
 impl Inputs {
@@ -75,7 +90,8 @@ impl Inputs {
         let data = OpenData::open(store, data_name, wanted(config))?;
         let (split, usual_model) = (data.split.clone(), data.usual_model);
         let model_name = config.model.as_deref().unwrap_or(usual_model).to_owned();
-        let model = load_inspecting(store, &model_name, compute, inspect)?;
+        let mut preprocessing = config.preprocessing.clone();
+        let model = load_inspecting(store, &model_name, &mut preprocessing, compute, inspect)?;
         let misfit = format!(
             "the model `{model_name}` does not fit the data `{data_name}`; choose another with --model"
         );
@@ -83,26 +99,35 @@ impl Inputs {
         // With these, a label that the model lacks is likelier the wrong model than a wrong label.
         let names_classes = data.photos().is_some() || data.task() == driftwise_protocol::Task::Tagging;
         let data = match data.into_dataset(model.classes(), model.framing()) {
-            Err(error) if names_classes => return Err(error.context(misfit)),
+            Err(error) if names_classes && format!("{error:#}").contains("is not a class") => {
+                return Err(error.context(misfit));
+            }
             data => data?,
         };
-        let skipped = data.skipped();
-        skipped.rows.iter().for_each(|row| tell(&format!("skipped {row}")));
-        if skipped.count > skipped.rows.len() {
-            tell(&format!("skipped {} more", skipped.count - skipped.rows.len()));
-        }
-        Ok(Self { model, data, model_name, usual_model, split, misfit })
+        list_skipped(&data);
+        Ok(Self { model, data, model_name, preprocessing, usual_model, split, misfit })
     }
 
     /// For samples that are fed to the session as they arrive.
-    pub fn live(model: Model, name: &str, has_labels: bool) -> Result<Self> {
-        let (data, misfit) = (model.live_data(has_labels)?, format!("the model `{name}` does not fit"));
-        Ok(Self { model, data, model_name: name.to_owned(), usual_model: "", split: None, misfit })
+    pub fn live(store: &Store, name: &str, config: &Config, compute: &Compute) -> Result<Self> {
+        let mut preprocessing = config.preprocessing.clone();
+        let model = load_inspecting(store, name, &mut preprocessing, compute, |_| {})?;
+        let (data, misfit) = (model.live_data(false)?, format!("the model `{name}` does not fit"));
+        Ok(Self {
+            model,
+            data,
+            model_name: name.to_owned(),
+            preprocessing,
+            usual_model: "",
+            split: None,
+            misfit,
+        })
     }
 
     /// `config` names these inputs. With a snapshot of its run, the session goes on from there.
     pub fn start(&self, store: &Store, mut config: Config, snapshot: Option<&[u8]>) -> Result<Started> {
         (config.split, config.model) = (self.split.clone(), Some(self.model_name.clone()));
+        config.preprocessing = self.preprocessing.clone();
         let supplies = store.supplies(&config.shifts, self.data.modality())?;
         let catalog = driftwise_engine::catalog();
         let method = config.method.as_deref().and_then(|name| catalog.method(name));
@@ -131,7 +156,7 @@ impl Inputs {
         let (name, clean) = match (config.clean_data.as_deref().or(cifar), config.data.as_deref()) {
             (Some(name), _) => (
                 name,
-                OpenData::for_training(store, name, &[])
+                OpenData::for_training(store, name, Wanted::default())
                     .context("the clean data can't be opened; name some with --clean-data")?,
             ),
             (None, Some(name)) if !data.is_corrupted() && name != LIVE => match OpenData::open(

@@ -19,7 +19,9 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = Limit::SNAPSHOT.read(path)?;
-        let config = Session::config_in(&bytes).with_context(|| path.display().to_string())?;
+        let mut config = Session::config_in(&bytes).with_context(|| path.display().to_string())?;
+        // A snapshot that does not say was made without one.
+        config.preprocessing.max_pool.get_or_insert(false);
         Ok(Self { path: path.to_owned(), bytes, config })
     }
 
@@ -30,6 +32,7 @@ impl Snapshot {
         let (config, mut saved) = (started.session.config().clone(), self.config.clone());
         // The fingerprints tell whether these are the same, under any name.
         (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
+        saved.preprocessing.max_pool = config.preprocessing.max_pool;
         if saved == config
             && let Ok(resumed) = inputs.start(store, config.clone(), Some(&self.bytes))
             && (resumed.session.remaining() > 0 || config.data.as_deref() == Some(LIVE))

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::failure::{bad_input, printable, tell};
-use crate::files::write_if_changed;
+use crate::files::{Force, write_if_changed};
 use crate::results::{Folder, Plan};
 use gather::Results;
 use plots::Plot;
@@ -25,6 +25,8 @@ pub struct Arguments {
     /// The folder that `driftwise bench` wrote to. It may still be running
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+    #[command(flatten)]
+    force: Force,
 }
 
 /// What the report shows of one suite.
@@ -42,7 +44,11 @@ struct Section {
 }
 
 pub fn report(arguments: &Arguments) -> Result<()> {
-    let page = write_all(&Folder::new(&arguments.folder)?)?;
+    let folder = Folder::new(&arguments.folder)?;
+    if !folder.plan_files().is_empty() {
+        folder.claim(None, arguments.force)?;
+    }
+    let page = write_all(&folder)?;
     Ok(writeln!(io::stdout(), "{}", page.display())?)
 }
 

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::{FORMAT, Plan, Record, slug};
 use crate::failure::bad_input;
-use crate::files::{self, create_folder, write_if_changed};
+use crate::files::{self, Force, Kind, Outputs, create_folder, write_if_changed};
 
 const REMAKE: &str = "running its suite remakes it";
 
@@ -54,6 +54,39 @@ impl Folder {
     pub fn place(&self, folder: &str, name: &str) -> Result<PathBuf> {
         create_folder(&self.0.join(folder))?;
         Ok(self.0.join(folder).join(name))
+    }
+
+    /// Refuses a folder in which the report, or a plan that is new there, would replace someone's files.
+    pub fn claim(&self, plan: Option<&Plan>, force: Force) -> Result<()> {
+        let mut outputs = Outputs::new(force);
+        for report in
+            ["report.html", "report.md"].map(|name| self.0.join(name)).iter().filter(|path| path.exists())
+        {
+            outputs.file("--out", report, Kind::Report)?;
+        }
+        let Some(stem) = plan.map(Plan::stem) else { return Ok(()) };
+        let own = self.0.join("plans").join(format!("{stem}.json"));
+        let json = fs::read(&own).ok();
+        // A plan that was cut short is ours too, and is made again.
+        if json.as_ref().is_some_and(|json| json.iter().zip(br#"{"format":"#).all(|(own, ours)| own == ours))
+        {
+            return Ok(());
+        }
+        let known: Vec<String> =
+            self.plan_files().iter().filter_map(|path| Some(Self::read_plan(path).ok()?.stem())).collect();
+        let made = ["tables", "plots"]
+            .into_iter()
+            .flat_map(|kind| fs::read_dir(self.0.join(kind)))
+            .flatten()
+            .flatten();
+        let is_in_the_way = |path: &PathBuf| {
+            let is_of = |stem: &String| {
+                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&format!("{stem}-")))
+            };
+            is_of(&stem) && !known.iter().any(is_of)
+        };
+        let mut others = made.map(|entry| entry.path()).filter(is_in_the_way).chain(json.map(|_| own));
+        others.try_for_each(|path| outputs.give_up("--out", &path, "a benchmark's file"))
     }
 
     pub fn write_plan(&self, plan: &Plan) -> Result<PathBuf> {

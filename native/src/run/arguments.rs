@@ -7,7 +7,7 @@ use driftwise_engine::{Config, DeviceChoice, User};
 use serde_json::Value;
 
 use crate::failure::bad_input;
-use crate::files::{self, Limit};
+use crate::files::{self, Force, Limit};
 use crate::flags::{DataFlags, MethodFlags, ModelFlags, without_stream};
 
 #[derive(clap::Args)]
@@ -46,6 +46,8 @@ pub struct Arguments {
     /// Repeat a run from its JSON result, or from that result's `config`. Flags override it
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     pub config: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Results")]
+    pub force: Force,
 }
 
 impl Arguments {
@@ -75,9 +77,7 @@ impl Arguments {
 fn read_config(path: &Path) -> Result<Config> {
     let fix = "give what `driftwise run --json` printed, or its `config`";
     let refuse = |why: String| bad_input(format!("{}: {why}; {fix}", path.display()));
-    let bytes = Limit::RESULT.read(path)?;
-    // PowerShell's `>` writes UTF-16.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = Limit::RESULT.read_text(path)?;
     let json: Value = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;
     if let Some(format) = json["format"].as_u64().filter(|format| *format > 1) {
         return Err(bad_input(format!(

@@ -9,24 +9,23 @@ mod table;
 mod terminal;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use driftwise_engine::{Config, Session};
+use driftwise_engine::Session;
 use driftwise_protocol::{Command, Event};
 
 pub use arguments::Arguments;
 
 use crate::device::open_device;
-use crate::failure::{bad_input, tell};
-use crate::files::{self, is_same};
+use crate::failure::tell;
+use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
 use pipe::Pipe;
-use predictions::Predictions;
+use predictions::{Claim, Predictions};
 use terminal::TerminalUser;
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -48,21 +47,21 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         }
         opened => opened?,
     };
+    let mut outputs = Outputs::new(arguments.force);
+    let save =
+        arguments.save.as_deref().map(|path| outputs.file("--save", path, Kind::Snapshot)).transpose()?;
+    let claim =
+        arguments.predictions.as_deref().map(|path| Claim::new(&mut outputs, path, &config, &inputs.data));
+    let claim = claim.transpose()?;
+    inputs.check_labels(&config).await?;
     let started = match &snapshot {
         Some(snapshot) => snapshot.go_on(&store, &inputs, config).await?,
         None => inputs.start(&store, config, None)?,
     };
     let mut session = started.translated(&store, &compute).await?;
-
-    check_outputs(&arguments, session.config())?;
-    arguments.save.as_deref().map_or(Ok(()), files::check_writable)?;
     let columns = (&inputs.data, pipe.as_ref().map(|pipe| pipe.feed.sheet()).or(inputs.data.sheet()));
-    let predictions = arguments.predictions.as_deref();
-    let mut predictions = predictions
-        .map(|path| {
-            Predictions::create(path, arguments.probabilities, (&session, snapshot.is_some()), columns)
-        })
-        .transpose()?;
+    let mut predictions =
+        claim.map(|claim| claim.open(arguments.probabilities, &session, columns)).transpose()?;
 
     interrupt::watch("batch")?;
     let (started, first) = (Instant::now(), session.position());
@@ -70,15 +69,17 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut()).await;
     let mut summary = session.summary();
     summary.seconds = started.elapsed().as_secs_f64();
+    // A pipe has nothing remaining, so Ctrl-C ends it whole.
+    let is_whole = played.is_ok() && session.remaining() == 0;
     if let Some(pipe) = pipe {
-        summary.notes.splice(..0, pipe.feed.notes().iter().cloned());
+        summary.notes.splice(..0, pipe.feed.notes().unwrap_or_default());
         summary.skipped = pipe.skipped;
     }
 
     // What was done before a fault is kept.
-    let written = predictions.map_or(Ok(()), Predictions::finish);
-    if let Some(path) = arguments.save.as_ref().filter(|_| played.is_ok() || session.position() > first) {
-        files::write(path, &session.snapshot().await?)?;
+    let written = predictions.map_or(Ok(()), |predictions| predictions.finish(is_whole));
+    if let Some(save) = save.filter(|_| played.is_ok() || session.position() > first) {
+        save.write(&session.snapshot().await?)?;
     }
     played.and(written)?;
     let report = if arguments.json {
@@ -90,38 +91,6 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     interrupt::check()
 }
 
-/// Refuses to write over any of the run's inputs. A snapshot may replace the one that it went on from.
-fn check_outputs(arguments: &Arguments, config: &Config) -> Result<()> {
-    let data = config.data.as_deref().map(|data| if data == LIVE { "/dev/stdin" } else { data });
-    let mut taken: Vec<PathBuf> = [data, config.clean_data.as_deref(), config.model.as_deref()]
-        .into_iter()
-        .flatten()
-        .map(Into::into)
-        .collect();
-    let in_model =
-        config.model.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    taken.extend(in_model.filter(|file| {
-        file.extension()
-            .is_some_and(|ending| ["safetensors", "bin", "json", "txt"].iter().any(|own| ending == *own))
-    }));
-    taken.extend(arguments.config.clone());
-    for (flag, output) in [("--save", &arguments.save), ("--predictions", &arguments.predictions)] {
-        let Some(path) = output else { continue };
-        if path == Path::new(LIVE) {
-            return Err(bad_input(format!("give {flag} a file's name")));
-        }
-        let resumed = arguments.resume.iter().filter(|_| flag != "--save");
-        if taken.iter().chain(resumed).any(|other| is_same(path, other)) {
-            return Err(bad_input(format!(
-                "{} is an input of this run, or its other output; give {flag} another name",
-                path.display()
-            )));
-        }
-        taken.push(path.clone());
-    }
-    Ok(())
-}
-
 async fn play(
     session: &mut Session,
     mut user: TerminalUser,
@@ -131,7 +100,10 @@ async fn play(
     let mut progress =
         if pipe.is_some() { Progress::endless() } else { Progress::of_items(session.remaining()) };
     while !interrupt::is_requested() {
-        let batch = pipe.as_mut().map(|pipe| pipe.batch(session.config().batch.unwrap_or(1))).transpose()?;
+        let batch = match &mut pipe {
+            Some(pipe) => Some(pipe.batch(session.config().batch.unwrap_or(1)).await?),
+            None => None,
+        };
         let (mut events, cells) = match batch {
             Some((samples, cells)) if !samples.is_empty() => {
                 (session.feed(samples, None).await?, Some(cells))

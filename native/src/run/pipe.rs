@@ -1,49 +1,55 @@
 //! `--data -`: texts from standard input, predicted as they arrive.
 
 use std::io::{self, BufRead, Cursor, Read};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
-use driftwise_data::{Arrival, Reading, Sample, TableFeed, TableReader};
-use driftwise_engine::{Compute, Config, Skipped, User};
+use driftwise_data::{Arrival, OrderCheck, Reading, Sample, TableFeed, TableReader};
+use driftwise_engine::{Compute, Config, Model, Skipped, User};
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::inputs::{Inputs, load_model, wanted};
-use crate::interrupt;
+use crate::inputs::{Inputs, predict_into, wanted};
 use crate::store::Store;
+use crate::{files, interrupt};
 
 const PLACE: &str = "standard input";
+/// How many labels are tried on the frozen model, to see whether they are in its order.
+const CHECKED: usize = 96;
 
 /// Standard input, which ends at Ctrl-C even while nothing arrives.
 struct Stdin {
-    lines: Receiver<io::Result<Vec<u8>>>,
-    line: Cursor<Vec<u8>>,
+    pieces: Receiver<io::Result<Vec<u8>>>,
+    piece: Cursor<Vec<u8>>,
 }
 
 impl Stdin {
     fn open() -> Self {
-        let (sender, lines) = mpsc::sync_channel(16);
+        let path = Path::new("/dev/stdin");
+        files::note_input(path);
+        let ((sender, pieces), is_pipe) = (mpsc::sync_channel(4), !path.is_file());
         std::thread::spawn(move || {
             loop {
-                let mut line = Vec::new();
-                let read = io::stdin().lock().take(1 << 20).read_until(b'\n', &mut line);
-                if matches!(read, Ok(0)) || sender.send(read.map(|_| line)).is_err() {
+                let mut piece = vec![0; 1 << 16];
+                let read = io::stdin().read(&mut piece).map(|count| piece[..count].to_vec());
+                read.iter().filter(|_| is_pipe).for_each(|piece| files::note_piped(piece));
+                if read.as_ref().is_ok_and(Vec::is_empty) || sender.send(read).is_err() {
                     return;
                 }
             }
         });
-        Self { lines, line: Cursor::default() }
+        Self { pieces, piece: Cursor::default() }
     }
 }
 
 impl Read for Stdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.line.fill_buf()?.is_empty() {
-            let Some(line) = interrupt::receive(&self.lines) else { break };
-            self.line = Cursor::new(line?);
+        while self.piece.fill_buf()?.is_empty() {
+            let Some(piece) = interrupt::receive(&self.pieces) else { break };
+            self.piece = Cursor::new(piece?);
         }
-        self.line.read(buffer)
+        self.piece.read(buffer)
     }
 }
 
@@ -53,6 +59,9 @@ pub(super) struct Pipe {
     /// How many more samples are wanted.
     left: usize,
     batch_fault: Option<anyhow::Error>,
+    model: Model,
+    check: OrderCheck,
+    checked: usize,
 }
 
 impl Pipe {
@@ -66,22 +75,36 @@ impl Pipe {
             return Err(bad_input("standard input is played whole; leave out --split"));
         }
         let name = config.model.as_deref().unwrap_or("toxicity");
-        let model = load_model(store, name, compute)?;
+        let mut inputs = Inputs::live(store, name, config, compute)?;
+        let model = inputs.model.clone();
         if model.modality() == Modality::Image {
             return Err(bad_input(
                 "standard input holds text, and this model reads images; give --data a folder",
             ));
         }
-        let reader =
-            TableReader::open(Stdin::open(), Reading { may_be_lines: true, ..wanted(config).reading });
+        let reader = TableReader::open(
+            Stdin::open(),
+            Reading { may_be_lines: true, is_live: true, ..wanted(config).reading },
+        );
         let feed = reader.and_then(|reader| reader.into_feed(model.classes())).context(PLACE)?;
-        let inputs = Inputs::live(model, name, feed.has_labels())?;
+        inputs.data = model.live_data(feed.has_labels())?;
         let left = config.limit.unwrap_or(usize::MAX);
-        Ok((inputs, Self { feed, skipped: Skipped::default(), left, batch_fault: None }))
+        Ok((
+            inputs,
+            Self {
+                feed,
+                skipped: Skipped::default(),
+                left,
+                batch_fault: None,
+                model,
+                check: OrderCheck::default(),
+                checked: 0,
+            },
+        ))
     }
 
     /// Up to so many samples with their rows' cells, and none at the end. The rows before a bad one come first.
-    pub fn batch(&mut self, size: usize) -> Result<(Vec<Sample>, Vec<Vec<String>>)> {
+    pub async fn batch(&mut self, size: usize) -> Result<(Vec<Sample>, Vec<Vec<String>>)> {
         let mut rows = Vec::new();
         while rows.len() < size.min(self.left) && self.batch_fault.is_none() {
             match self.feed.read().context(PLACE) {
@@ -95,6 +118,13 @@ impl Pipe {
             }
         }
         self.left -= rows.len();
-        self.batch_fault.take_if(|_| rows.is_empty()).map_or_else(|| Ok(rows.into_iter().unzip()), Err)
+        self.batch_fault.take_if(|_| rows.is_empty()).map_or(Ok(()), Err)?;
+        let (samples, cells): (Vec<Sample>, _) = rows.into_iter().unzip();
+        if self.checked < CHECKED && !self.check.is_cleared() {
+            self.checked += samples.iter().flat_map(|sample| &sample.label).count();
+            predict_into(&mut self.check, &self.model, &samples).await?;
+            self.feed.verdict(&self.check).context(PLACE)?;
+        }
+        Ok((samples, cells))
     }
 }

@@ -1,21 +1,35 @@
 //! `--predictions`: one JSON line a sample in the order of the stream, or a table.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use driftwise_data::Sheet;
-use driftwise_engine::{Dataset, Session};
+use driftwise_engine::{Config, Dataset, Session};
 use driftwise_protocol::{BatchReport, Task};
 
 use super::sheet::SheetWriter;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, tell};
+use crate::files::{self, Holds, Kind, Output, Outputs, Readers};
 use crate::output::lines::prediction_lines;
+
+const FLAG: &str = "--predictions";
+
+/// Where predictions may go.
+pub struct Claim {
+    output: Output,
+    /// Where they wait until they are whole, if an earlier file is in their place.
+    partial: Option<Output>,
+    /// Of the file's name, in lower case.
+    ending: String,
+}
 
 pub struct Predictions {
     form: Form,
     path: PathBuf,
+    /// The earlier file that they replace at the end.
+    replaces: Option<PathBuf>,
     with_probabilities: bool,
 }
 
@@ -24,45 +38,77 @@ enum Form {
     Table(Box<SheetWriter>),
 }
 
-impl Predictions {
-    /// A run that goes on from the middle of its stream adds to the file. No resumed run replaces one.
-    pub fn create(
-        path: &Path,
-        with_probabilities: bool,
-        (session, is_resumed): (&Session, bool),
-        (data, sheet): (&Dataset, Option<Sheet>),
-    ) -> Result<Self> {
-        let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
+impl Claim {
+    pub fn new(outputs: &mut Outputs, path: &Path, config: &Config, data: &Dataset) -> Result<Self> {
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let is_table = ending == "csv" || ending == "tsv";
+        let mut output = outputs.file(FLAG, path, Kind::Predictions)?;
         if is_table && data.task()? != Task::Classification {
             return Err(bad_input(
                 "tags and answers do not fit a table; give --predictions a name in .jsonl",
             ));
         }
-        if ["xlsx", "xls", "ods", "parquet"].iter().any(|other| ending == *other) {
+        if ["xlsx", "xls", "ods", "parquet"].contains(&ending.as_str()) {
             return Err(bad_input(
                 "predictions are written as .jsonl, .csv or .tsv; give --predictions such a name",
             ));
         }
-        let adds = session.position() > 0;
-        if is_resumed && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
-            check_earlier(path, is_table, session.position())?;
+        if is_table {
+            output = output.no_wider_than(Path::new(config.data.as_deref().unwrap_or_default()));
         }
-        let file =
-            OpenOptions::new().create(true).read(adds).write(true).append(adds).truncate(!adds).open(path);
+        let beside = output.path.with_added_extension("partial");
+        let has_earlier = matches!(output.holds, Holds::Ours | Holds::Other);
+        let partial =
+            (has_earlier || beside.exists()).then(|| outputs.file(FLAG, &beside, Kind::Predictions));
+        Ok(Self { output, partial: partial.transpose()?, ending })
+    }
+
+    /// A run that goes on from the middle of its stream adds to its file. With no earlier file, they are written
+    /// in place, so that a reader can follow them.
+    pub fn open(
+        self,
+        with_probabilities: bool,
+        session: &Session,
+        columns: (&Dataset, Option<Sheet>),
+    ) -> Result<Predictions> {
+        let Self { output, partial, ending } = self;
+        let (is_table, goes_on) = (ending == "csv" || ending == "tsv", session.position() > 0);
+        let (target, replaces) = match (&partial, output.holds) {
+            (Some(partial), Holds::Ours) if !goes_on || partial.holds == Holds::Ours => {
+                (partial, Some(output.path.clone()))
+            }
+            (Some(partial), Holds::Other) => (partial, Some(output.path.clone())),
+            _ => (&output, None),
+        };
+        let (path, adds) = (target.path.clone(), goes_on && target.holds == Holds::Ours);
+        if adds {
+            check_earlier(&path, is_table, session.position())?;
+        } else if let Some(stale) = partial.as_ref().filter(|partial| partial.holds != Holds::Nothing) {
+            fs::remove_file(&stale.path).with_context(|| format!("can't remove {}", stale.path.display()))?;
+        }
+        let file = output.readers.options().create(true).read(adds).append(adds).open(&path);
         let file = file.map_err(|error| {
             bad_input(format!("can't write {}: {error}; check its folder", path.display()))
         })?;
+        if let Some(earlier) = replaces.as_ref().and_then(|earlier| earlier.metadata().ok()) {
+            // Some file systems have no rights to set.
+            let _ = file.set_permissions(earlier.permissions());
+        }
+        if output.readers == Readers::Owner && output.holds != Holds::Device {
+            files::keep_private(&path)?;
+        }
         let form = if is_table {
             let writer =
-                SheetWriter::new(file, ending == "tsv", (data, sheet), session.config(), with_probabilities);
+                SheetWriter::new(file, ending == "tsv", columns, session.config(), with_probabilities);
             Form::Table(Box::new(writer.with_context(|| format!("can't write {}", path.display()))?))
         } else {
             Form::Lines(file)
         };
-        Ok(Self { form, path: path.to_owned(), with_probabilities })
+        Ok(Predictions { form, path, replaces, with_probabilities })
     }
+}
 
+impl Predictions {
     /// Writes whole lines only. `piped` has each item's cells, where the data can't give them again.
     pub fn write(&mut self, report: &BatchReport, piped: Option<&[Vec<String>]>) -> Result<()> {
         let written = match &mut self.form {
@@ -74,9 +120,22 @@ impl Predictions {
         written.with_context(|| format!("can't write {}", self.path.display()))
     }
 
-    pub fn finish(self) -> Result<()> {
-        let Form::Table(mut writer) = self.form else { return Ok(()) };
-        writer.flush().with_context(|| format!("can't write {}", self.path.display()))
+    pub fn finish(self, is_whole: bool) -> Result<()> {
+        let failed = || format!("can't write {}", self.path.display());
+        if let Form::Table(mut writer) = self.form {
+            writer.flush().with_context(failed)?;
+        }
+        let Some(earlier) = &self.replaces else { return Ok(()) };
+        if !is_whole {
+            tell(&format!(
+                "{} stays as it was. The predictions so far are in {}.",
+                earlier.display(),
+                self.path.display()
+            ));
+            return Ok(());
+        }
+        let synced = File::options().append(true).open(&self.path).and_then(|file| file.sync_all());
+        synced.and_then(|()| fs::rename(&self.path, earlier)).with_context(failed)
     }
 }
 
@@ -84,9 +143,6 @@ impl Predictions {
 fn check_earlier(path: &Path, is_table: bool, position: usize) -> Result<()> {
     let refuse =
         |why: String| Err(bad_input(format!("{} {why}, or give --predictions another name", path.display())));
-    if position == 0 {
-        return refuse("has predictions, and this run starts a new stream; remove it".into());
-    }
     match count_rows(path, is_table).with_context(|| format!("can't read {}", path.display()))? {
         None => refuse("is cut short; remove its last line".into()),
         Some(rows) if rows > position => refuse(format!(

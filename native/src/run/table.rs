@@ -24,6 +24,7 @@ const TEXT_METRICS: [(&str, &str); 10] = [
 struct Line<'a> {
     name: &'a str,
     samples: usize,
+    labelled: Option<usize>,
     error: Option<f64>,
     asked: f64,
     metrics: &'a Metrics,
@@ -33,6 +34,7 @@ fn lines(scores: &Scores) -> Vec<Line<'_>> {
     let domains = scores.domains.iter().map(|d| Line {
         name: &d.name,
         samples: d.samples,
+        labelled: d.labelled,
         error: d.error,
         asked: d.asked,
         metrics: &d.metrics,
@@ -40,6 +42,7 @@ fn lines(scores: &Scores) -> Vec<Line<'_>> {
     let mean = Line {
         name: "mean",
         samples: scores.samples,
+        labelled: scores.labelled,
         error: scores.error,
         asked: scores.asked,
         metrics: &scores.metrics,
@@ -67,16 +70,19 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     let source = summary.source.as_ref().filter(|_| method != "source").map(lines).unwrap_or_default();
     let own_error = format!("{method} error");
     let beside = ["Source error", "Change"].into_iter().filter(|_| !source.is_empty());
-    let mut errors = table(["Domain", "Samples", "Asked", &own_error].into_iter().chain(beside));
+    let is_partial = summary.scores.labelled.is_some_and(|labelled| labelled < summary.scores.samples);
+    let counts = ["Domain", "Samples"].into_iter().chain(is_partial.then_some("Labelled"));
+    let mut errors = table(counts.chain(["Asked", &own_error]).chain(beside));
     for (place, line) in adapted.iter().enumerate() {
-        let own =
-            [line.name.to_owned(), line.samples.to_string(), percent(Some(line.asked)), percent(line.error)];
+        let counts = [Some(line.samples), line.labelled.filter(|_| is_partial)].into_iter().flatten();
+        let own = [line.name.to_owned()].into_iter().chain(counts.map(|count| count.to_string()));
+        let own = own.chain([percent(Some(line.asked)), percent(line.error)]);
         let beside = source.get(place).map(|frozen| {
             let change =
                 line.error.zip(frozen.error).map(|(own, frozen)| format!("{:+.1}", 100.0 * (own - frozen)));
             [percent(frozen.error), change.unwrap_or_else(|| "-".to_owned())]
         });
-        errors.add_row(own.into_iter().chain(beside.into_iter().flatten()));
+        errors.add_row(own.chain(beside.into_iter().flatten()));
     }
     blocks.push(finish(errors));
 

@@ -12,7 +12,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::routing::get;
 use axum::{Router, middleware};
 use driftwise_engine::DeviceChoice;
 
@@ -71,7 +70,7 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
         (driftwise_engine::Compute::cpu(), DeviceChoice::Cpu)
     };
 
-    let (mut router, mut lines) = (Router::new().route(access::HEALTH, get(api::health)), Vec::new());
+    let (mut router, mut lines) = (Router::new(), Vec::new());
     if let Some(site) = site {
         lines.push(format!("Open {} (Ctrl-C stops it)", access.owners_link(page.classroom)));
         lines.extend(access.students_link().map(|link| format!("Students join at {link}")));
@@ -80,9 +79,10 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     let mut service = None;
     if api.is_wanted() {
         let started = service.insert(api::start(api, compute, device)?);
-        lines.push(format!("The API is at {}/v1 (Ctrl-C stops it)", access.origin()));
+        lines.push(format!("The API is at {}/v1 (Ctrl-C stops it). {}", access.origin(), started.method()));
         router = router.merge(started.routes());
     }
+    let router = router.route(access::HEALTH, api::health(service.as_ref()));
     let router = router.layer(middleware::from_fn_with_state(access, access::admit));
 
     let signal = interrupt::signal()?;

@@ -4,13 +4,13 @@ mod offers;
 pub mod page_files;
 mod streams;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use driftwise_protocol::Manifest;
 
-use crate::failure::{bad_input, tell};
-use crate::files;
+use crate::failure::tell;
+use crate::files::{self, Force, Outputs};
 use crate::store::Store;
 use offers::OFFERS;
 use page_files::page_files;
@@ -33,14 +33,24 @@ pub struct Arguments {
     /// Short texts of each stream to translate for back_translation. Any others that are cached are packed too
     #[arg(long, value_name = "N", default_value_t = ROUND_TRIPS)]
     round_trips: usize,
+    #[command(flatten)]
+    force: Force,
 }
 
 /// The site in the cache, which is written if this release has none there yet.
 pub async fn cached() -> Result<PathBuf> {
     let out = Store::from_environment()?.site();
-    let kept = files::read(&out.join(MANIFEST)).ok();
+    let kept = std::fs::read(out.join(MANIFEST)).ok();
     match kept.and_then(|json| serde_json::from_slice::<Manifest>(&json).ok()) {
-        None => site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS }).await?,
+        None => {
+            site(&Arguments {
+                out: out.clone(),
+                page: None,
+                round_trips: ROUND_TRIPS,
+                force: Force { force: true },
+            })
+            .await?
+        }
         // Trying again unasked would hold up every start without a network.
         Some(Manifest { missing, .. }) if !missing.is_empty() => tell(&format!(
             "The page lacks {}. To try again, run `driftwise site --out {}`.",
@@ -55,12 +65,9 @@ pub async fn cached() -> Result<PathBuf> {
 pub async fn site(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
     let page = page_files(arguments.page.as_deref())?;
-    if files::is_in_use(out) && !out.join(ASSETS).join(MARKER).exists() {
-        return Err(bad_input(format!(
-            "{} holds other files; give --out a new or empty folder",
-            out.display()
-        )));
-    }
+    let names = page.iter().map(|(name, _)| Path::new(name)).chain([MANIFEST].map(Path::new));
+    let is_ours = out.join(ASSETS).join(MARKER).exists();
+    Outputs::new(arguments.force).marked_folder(out, is_ours, names)?;
     files::create_folder(&out.join(ASSETS))?;
     files::write(&out.join(ASSETS).join(MARKER), b"")?;
 

@@ -42,7 +42,7 @@ pub async fn write_stream(
             .map(|(files, classes)| (Some(files), classes))?,
     };
     let data = data.into_dataset(&classes, None)?.slice(0..SLICE)?;
-    let data = data.filter(|input| !matches!(input, Input::Passage(passage) if passage.context.chars().count() > LONGEST_PASSAGE))?;
+    let data = data.filter(|sample| !matches!(&sample.input, Input::Passage(passage) if passage.context.chars().count() > LONGEST_PASSAGE))?;
     let misspellings = store.misspellings()?.filter(|_| data.modality() == Modality::Text);
     let round_trips =
         Some(round_trips(store, &data, arguments.round_trips).await?).filter(|known| !known.is_empty());

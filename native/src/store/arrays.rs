@@ -1,6 +1,6 @@
 //! Images that come packed in arrays: CIFAR's binary files, CIFAR-C's `.npy` files, and IDX.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
@@ -68,7 +68,7 @@ fn cifar_model(kind: CifarKind) -> &'static str {
 
 /// The class names in a text file beside the data, one a line, if there is such a file.
 fn listed_classes(file: &Path) -> Option<Vec<String>> {
-    let text = fs::read_to_string(file).ok()?;
+    let text = Limit::MODEL_TEXT.read_text(file).ok()?;
     Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }
 
@@ -90,6 +90,7 @@ fn open_cifar(folder: &Path, kind: CifarKind, names: Vec<&str>, split: &str) -> 
 
 fn open_corrupted(folder: &Path, names: &[String]) -> Result<OpenData> {
     let stems = names.iter().filter_map(|name| name.strip_suffix(".npy")).map(str::to_owned).collect();
+    names.iter().filter(|name| name.ends_with(".npy")).for_each(|name| files::note_input(&folder.join(name)));
     let folder = folder.to_owned();
     let open = move |name: &str| {
         Ok(Box::new(BufReader::new(File::open(folder.join(format!("{name}.npy")))?)) as Box<dyn Seekable>)

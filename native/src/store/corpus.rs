@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_data::{Sample, Sentences, are_questions, parse_questions};
+use driftwise_data::{LabelMap, Reading, Sentences, are_questions, parse_questions};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 
@@ -19,7 +19,7 @@ const DEPTH: usize = 3;
 
 enum Parsed {
     Sentences(Sentences),
-    Questions(Vec<Sample>),
+    Questions(Dataset),
 }
 
 /// What a file's name tells.
@@ -81,12 +81,22 @@ impl Named {
             && part.is_none_or(|part| self.part == part)
     }
 
-    fn parse(&self, bytes: &[u8]) -> Result<Parsed> {
+    fn parse(&self, reading: Reading) -> Result<Parsed> {
+        let bytes = &files::read_expanded(&self.path)?;
         let parsed = match self.task {
-            Task::Tagging => Sentences::parse(bytes).map(Parsed::Sentences),
-            _ => parse_questions(bytes, self.is_mlqa.then_some(&self.part)).map(Parsed::Questions),
+            Task::Tagging => Sentences::parse(bytes, reading).map(Parsed::Sentences),
+            _ => parse_questions(bytes, reading, self.is_mlqa.then_some(&self.part)).map(Parsed::Questions),
         };
         parsed.with_context(|| self.path.display().to_string())
+    }
+}
+
+/// The built-in model for sentences with these tags, or for questions.
+pub(super) fn usual_model(task: Task, tags: &[String]) -> &'static str {
+    match task {
+        Task::Answering => "xlmr-qa",
+        _ if tags.iter().any(|tag| tag == "NOUN") => "xlmr-pos",
+        _ => "xlmr-ner",
     }
 }
 
@@ -124,18 +134,18 @@ impl Corpus {
                     file.path.display()
                 )));
             }
-            let parsed = file.parse(&files::read_expanded(&file.path)?)?;
+            let parsed = file.parse(wanted.reading)?;
             corpus.0.push((Some(file.part.clone()), file.path.display().to_string(), parsed));
         }
         Ok(corpus.into_open_data(split))
     }
 
-    /// What a file that starts with these bytes is for. `None` unless it holds sentences or questions.
-    pub fn task_of(path: &Path, start: &[u8]) -> Option<Task> {
+    /// What a file that starts with this text is for. `None` unless it holds sentences or questions.
+    pub fn task_of(path: &Path, start: &str) -> Option<Task> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         // XTREME's test files have lost their tags, and must be refused as that.
         let is_untagged =
-            Named::of(path).is_some_and(|named| named.task == Task::Tagging) && !start.contains(&b'\t');
+            Named::of(path).is_some_and(|named| named.task == Task::Tagging) && !start.contains('\t');
         let is_conll = ["conllu", "conll", "iob", "bio"].iter().any(|known| extension == *known);
         match () {
             () if are_questions(start) => Some(Task::Answering),
@@ -144,26 +154,17 @@ impl Corpus {
         }
     }
 
-    pub fn open_file(path: &Path, task: Task) -> Result<OpenData> {
+    pub fn open_file(path: &Path, task: Task, reading: Reading) -> Result<OpenData> {
         let unnamed =
             || Named { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
         let named = Named::of(path).filter(|named| named.task == task).unwrap_or_else(unnamed);
-        let parsed = named.parse(&files::read_expanded(path)?)?;
+        let parsed = named.parse(reading)?;
         Ok(Self(vec![(None, path.display().to_string(), parsed)]).into_open_data(None))
     }
 
     fn into_open_data(self, split: Option<&str>) -> OpenData {
-        let usual_model = match self.task() {
-            Task::Answering => "xlmr-qa",
-            _ if self.tags().iter().any(|tag| tag == "NOUN") => "xlmr-pos",
-            _ => "xlmr-ner",
-        };
-        OpenData {
-            content: Content::Corpus(self),
-            usual_model,
-            split: split.map(Into::into),
-            notes: Vec::new(),
-        }
+        let model = usual_model(self.task(), &self.tags());
+        OpenData { split: split.map(Into::into), ..OpenData::new(Content::Corpus(self), model) }
     }
 
     pub fn task(&self) -> Task {
@@ -173,7 +174,7 @@ impl Corpus {
     pub fn count(&self) -> usize {
         let count = |(.., parsed): &(_, _, Parsed)| match parsed {
             Parsed::Sentences(sentences) => sentences.count(),
-            Parsed::Questions(samples) => samples.len(),
+            Parsed::Questions(data) => data.count(),
         };
         self.0.iter().map(count).sum()
     }
@@ -186,19 +187,20 @@ impl Corpus {
     }
 
     /// The treebanks of one language make one part. `classes` are the model's.
-    pub fn into_dataset(self, classes: &[String]) -> Result<Dataset> {
-        let classes = if self.task() == Task::Tagging { classes.to_vec() } else { Vec::new() };
-        let mut parts: BTreeMap<String, Vec<Sample>> = BTreeMap::new();
+    pub fn into_dataset(self, classes: &[String], map: &LabelMap) -> Result<Dataset> {
+        let mut parts = Vec::new();
         for (part, place, parsed) in self.0 {
-            let samples = match parsed {
-                Parsed::Sentences(sentences) => sentences.into_samples(&classes).context(place)?,
-                Parsed::Questions(samples) => samples,
+            let data = match parsed {
+                // Some treebanks withhold all their text.
+                Parsed::Sentences(sentences) if sentences.count() == 0 && part.is_some() => continue,
+                Parsed::Sentences(sentences) => sentences.into_dataset(classes, map).context(place)?,
+                Parsed::Questions(data) => data,
             };
             match part {
-                Some(part) => parts.entry(part).or_default().extend(samples),
-                None => return Ok(Dataset::new(samples, classes)?),
+                Some(part) => parts.push((part, data)),
+                None => return Ok(data),
             }
         }
-        Ok(Dataset::of_parts(parts.into_iter().collect(), classes)?)
+        Ok(Dataset::of_parts(parts)?)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_data::{NO_LABELS, Reading, Table};
+use driftwise_data::{IN_MEMORY, LabelMap, NO_LABELS, Reading, Table, TableReader};
 use driftwise_engine::{Dataset, unknown_name};
 
 use super::arrays::FASHION_CLASSES;
@@ -15,6 +15,8 @@ use super::paths::{open_path, open_table};
 use super::{Store, looks_like_path};
 use crate::failure::bad_input;
 use crate::files;
+
+const COMMENTS: &[u8] = include_bytes!("../../starter/comments.csv");
 
 pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenData> {
     OpenData::open(store, word, Wanted { split, ..Wanted::default() })
@@ -35,9 +37,14 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
         }
         Some(DataOrigin::StarterComments) => OpenData {
             notes: starter("model-written, model-labelled comments"),
-            ..open_table(Table::parse(include_bytes!("../../starter/comments.csv"))?, word, split)?
+            ..open_table(Table::read(TableReader::open(COMMENTS, wanted.reading)?, IN_MEMORY)?, word, split)?
         },
-        Some(DataOrigin::Archive(archive)) => open_path(&store.find_archive(word, archive)?, wanted)?,
+        Some(DataOrigin::Archive(archive)) => {
+            let path = store.find_archive(word, archive)?;
+            let mut data = open_path(&path, wanted)?;
+            data.notes.extend(archive.note_on(&path));
+            data
+        }
         Some(DataOrigin::Tables(tables)) => {
             let name = split.unwrap_or(tables[0].0);
             let table = tables.iter().find(|(own, _)| *own == name);
@@ -45,18 +52,18 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
                 table.ok_or_else(|| unknown_name("split", name, tables.iter().map(|(own, _)| own)))?;
             OpenData {
                 split: Some(name.to_owned()),
-                ..open_path(&store.find(word, table)?, Wanted::default())?
+                ..open_path(&store.find(word, table)?, Wanted { split: None, ..wanted })?
             }
         }
         Some(DataOrigin::Short { of, most_characters }) => {
             let mut data = open_named_or_path(store, of, wanted)?;
-            if let Content::Texts { table, .. } = &mut data.content {
+            if let Content::Table { table, .. } = &mut data.content {
                 table.keep_short(*most_characters)?;
             }
             data
         }
-        Some(DataOrigin::Corpus { folder, published }) => {
-            store.open_corpus(word, folder, published, wanted)?
+        Some(DataOrigin::Corpus { folder, published, second }) => {
+            store.open_corpus(word, folder, [published, second], wanted)?
         }
         Some(DataOrigin::ImageNetC) => open_path(&store.find_imagenet_c()?, wanted)?,
         Some(DataOrigin::Supplied(place)) => open_path(&store.find_supplied(place)?, wanted)?,
@@ -67,18 +74,23 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 
 impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
-        let mut data = open_named_or_path(store, word, wanted)?;
-        let Reading { text_column, mut label_column, on_bad, .. } = wanted.reading;
+        let Reading { text_column, mut label_column, label_map, on_bad, .. } = wanted.reading;
+        let refusal = || {
+            bad_input(format!(
+                "`{word}` has no columns to choose from; leave out --text-column and --label-column"
+            ))
+        };
+        let (map, is_named) = (LabelMap::parse(label_map)?, DATA.iter().any(|data| data.name == word));
+        if is_named && text_column.or(label_column.filter(|name| *name != NO_LABELS)).is_some() {
+            return Err(refusal());
+        }
+        let mut data = OpenData { map, ..open_named_or_path(store, word, wanted)? };
         if let Content::Photos(folder) = &mut data.content {
             folder.is_unlabelled = label_column.take_if(|name| *name == NO_LABELS).is_some();
             folder.on_bad = on_bad;
         }
-        let is_own_table =
-            matches!(data.content, Content::Texts { .. }) && DATA.iter().all(|data| data.name != word);
-        if text_column.or(label_column).is_some() && !is_own_table {
-            return Err(bad_input(format!(
-                "`{word}` has no columns to choose from; leave out --text-column and --label-column"
-            )));
+        if text_column.or(label_column).is_some() && !matches!(data.content, Content::Table { .. }) {
+            return Err(refusal());
         }
         if wanted.split.is_some() && data.split.is_none() {
             return Err(bad_input(format!("`{word}` has no splits; leave out --split")));
@@ -87,10 +99,8 @@ impl OpenData {
     }
 
     /// The split `train` where the data has one, and else its usual one.
-    pub fn for_training(store: &Store, word: &str, domains: &[String]) -> Result<Self> {
-        let open = |split| {
-            Self::open(store, word, Wanted { split, domains, prefers_english: true, ..Wanted::default() })
-        };
+    pub fn for_training(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
+        let open = |split| Self::open(store, word, Wanted { split, prefers_english: true, ..wanted });
         open(Some("train")).or_else(|error| match open(None)? {
             data if data.split.is_none() || data.photos().is_some() => Ok(data),
             _ => Err(error),
@@ -104,12 +114,12 @@ impl Store {
         &self,
         name: &str,
         folder: &str,
-        published: &[Published],
+        sources @ [published, _]: [&[Published]; 2],
         wanted: Wanted,
     ) -> Result<OpenData> {
         let files = || Some(self.corpus_files(folder)).filter(|files| !files.is_empty());
         if files().is_none() {
-            self.fetch_corpus(folder, published)?;
+            self.fetch_corpus(folder, sources)?;
         }
         let is_whole = published.iter().all(|part| self.look(folder, part.entries()).is_some());
         let partial =

@@ -30,7 +30,9 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                 Ok(paths[0].parent().map(Into::into))
             }
             DataOrigin::Short { of, .. } => fetch(store, of),
-            DataOrigin::Corpus { folder, published } => store.fetch_corpus(folder, published).map(Some),
+            DataOrigin::Corpus { folder, published, second } => {
+                store.fetch_corpus(folder, [published, second]).map(Some)
+            }
             DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
         }
     } else if let Some(model) = MODELS.iter().find(|model| model.name == name) {

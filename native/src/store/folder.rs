@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use driftwise_data::{CifarKind, PhotoFolder, imagenet_ids};
+use anyhow::{Context, Result};
+use driftwise_data::{CifarKind, PhotoFolder, decode_image, imagenet_ids, is_image_name};
 use driftwise_engine::unknown_name;
 use walkdir::WalkDir;
 
@@ -12,10 +12,9 @@ use super::arrays::FASHION_CLASSES;
 use super::names::RESNET18;
 use super::opened::{Content, OpenData};
 use crate::failure::bad_input;
-use crate::files::Limit;
+use crate::files::{Limit, note_input};
 
-pub(super) const READABLE: [&str; 9] = ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp"];
-const OTHER_IMAGES: [&str; 5] = ["avif", "heic", "heif", "pgm", "ppm"];
+const OTHER_IMAGES: [&str; 6] = ["avif", "heic", "heif", "jxl", "pgm", "ppm"];
 /// Folders in which systems keep their own copies and thumbnails.
 const STRAY: [&str; 3] = ["__MACOSX", "@eaDir", "$RECYCLE.BIN"];
 /// The first that is there is the default.
@@ -45,20 +44,27 @@ pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) 
     } else if first.is_some() {
         split = None;
     }
+    note_input(folder);
     let folder = PhotoFolder { corruptions, ..PhotoFolder::new(root, files, read_photo) };
     let usual_model =
         if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
-    Ok(OpenData { content: Content::Photos(folder), usual_model, split: split.map(str::to_owned), notes })
+    Ok(OpenData {
+        split: split.map(str::to_owned),
+        notes,
+        ..OpenData::new(Content::Photos(folder), usual_model)
+    })
 }
 
 pub(super) fn open_photo(path: &Path) -> OpenData {
     let (root, file) = (path.with_file_name(""), path.file_name().unwrap_or_default().into());
-    OpenData {
-        content: Content::Photos(PhotoFolder::new(root, vec![file], read_photo)),
-        usual_model: RESNET18,
-        split: None,
-        notes: Vec::new(),
-    }
+    note_input(path);
+    OpenData::new(Content::Photos(PhotoFolder::new(root, vec![file], read_photo)), RESNET18)
+}
+
+/// An image with no usual ending, which is refused now if its format is not read.
+pub(super) fn open_odd_photo(path: &Path) -> Result<OpenData> {
+    decode_image(&Limit::IMAGE.read(path)?, Some(16)).with_context(|| path.display().to_string())?;
+    Ok(open_photo(path))
 }
 
 fn read_photo(path: &Path) -> std::io::Result<Vec<u8>> {
@@ -82,7 +88,7 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     {
         let entry = entry.map_err(|error| bad_input(format!("can't list {}: {error}", folder.display())))?;
         let extension = entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if entry.file_type().is_file() && READABLE.contains(&extension.as_str()) {
+        if entry.file_type().is_file() && is_image_name(entry.path()) {
             files.push(entry.path().strip_prefix(folder)?.to_owned());
         } else if OTHER_IMAGES.contains(&extension.as_str()) {
             others.push(entry.into_path());
@@ -95,11 +101,18 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
             first.display()
         )
     });
+    if let Some(first) = others.first().filter(|_| files.is_empty()) {
+        let format = first.extension().unwrap_or_default().to_ascii_uppercase();
+        return Err(bad_input(format!(
+            "{} holds images in the {} format, which is not read; convert them to JPEG or PNG",
+            folder.display(),
+            format.display()
+        )));
+    }
     if files.is_empty() {
         return Err(bad_input(format!(
-            "{} holds no JPEG, PNG, CIFAR, CIFAR-C or IDX files; for text, give the CSV or JSONL file itself. {}",
-            folder.display(),
-            left_out.unwrap_or_default()
+            "{} holds no JPEG, PNG, CIFAR, CIFAR-C or IDX files; for text, give the CSV or JSONL file itself",
+            folder.display()
         )));
     }
     Ok((files, left_out.into_iter().collect()))

@@ -40,12 +40,13 @@ const TIMM_ARGUMENTS: [&str; 11] = [
     "drop_rate",
     "drop_path_rate",
 ];
+pub(super) const PROCESSOR: &str = "preprocessor_config.json";
 const PROBLEM: &str = "problem_type";
 const SINGLE_LABEL: &str = "single_label_classification";
 
 /// The publisher of a named model is known, so its classes and normalisation are no guess.
 pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint> {
-    with_card(checkpoint, name, |card| {
+    with_card(checkpoint, name, None, |card| {
         if name.starts_with("cifar10-") {
             card.classes = CifarKind::Ten.classes();
         }
@@ -88,7 +89,8 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
             TIMM_ARGUMENTS.join(", ")
         )));
     }
-    with_card(folder.weights()?, word, |card| {
+    let lack = input["mean"].is_null().then_some("config.json has no pretrained_cfg with a mean");
+    with_card(folder.weights()?, word, lack, |card| {
         if config["id2label"].is_object() {
             card.classes = named_classes(config, card.classes.len());
         }
@@ -156,37 +158,43 @@ pub(super) fn open_transformers(
     config: &Value,
     weights: Checkpoint,
 ) -> Result<Checkpoint> {
-    let (input, is_vit) = (folder.json("preprocessor_config.json")?, config["model_type"] == "vit");
-    with_card(weights, folder.word, |card| {
-        if card.classes.len() != IMAGENET_CLASSES
-            || config["id2label"]["0"].as_str().is_some_and(|first| first != "LABEL_0")
-        {
-            card.classes = named_classes(config, card.classes.len());
-        }
-        let size = &input["size"];
-        take(&mut card.side, &config["image_size"])?;
-        take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
-        take(&mut card.mean, &input["image_mean"])?;
-        take(&mut card.deviation, &input["image_std"])?;
-        if input["do_normalize"] == false {
-            card.mean.fill(0.0);
-            card.deviation.fill(1.0);
-        }
-        // The card is for pixels from 0 to 1.
-        let factor = if input["do_rescale"] == false { Some(1.0) } else { input["rescale_factor"].as_f64() };
-        let white = factor.map_or(1.0, |factor| (255.0 * factor) as f32);
-        card.mean.iter_mut().chain(&mut card.deviation).for_each(|value| *value /= white);
-        card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
-        if input["do_center_crop"] == true {
-            let crop = &input["crop_size"];
-            take(&mut card.side, crop.get("height").unwrap_or(crop))?;
-        }
-        let mut attention = Attention { heads: 12, epsilon: 1e-12 };
-        take(&mut attention.heads, &config["num_attention_heads"])?;
-        take(&mut attention.epsilon, &config["layer_norm_eps"])?;
-        card.attention = is_vit.then_some(attention);
-        Ok(())
-    })
+    let (input, is_vit) = (folder.json(PROCESSOR)?, config["model_type"] == "vit");
+    with_card(
+        weights,
+        folder.word,
+        input.is_null().then_some("folder has no preprocessor_config.json"),
+        |card| {
+            if card.classes.len() != IMAGENET_CLASSES
+                || config["id2label"]["0"].as_str().is_some_and(|first| first != "LABEL_0")
+            {
+                card.classes = named_classes(config, card.classes.len());
+            }
+            let size = &input["size"];
+            take(&mut card.side, &config["image_size"])?;
+            take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
+            take(&mut card.mean, &input["image_mean"])?;
+            take(&mut card.deviation, &input["image_std"])?;
+            if input["do_normalize"] == false {
+                card.mean.fill(0.0);
+                card.deviation.fill(1.0);
+            }
+            // The card is for pixels from 0 to 1.
+            let factor =
+                if input["do_rescale"] == false { Some(1.0) } else { input["rescale_factor"].as_f64() };
+            let white = factor.map_or(1.0, |factor| (255.0 * factor) as f32);
+            card.mean.iter_mut().chain(&mut card.deviation).for_each(|value| *value /= white);
+            card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
+            if input["do_center_crop"] == true {
+                let crop = &input["crop_size"];
+                take(&mut card.side, crop.get("height").unwrap_or(crop))?;
+            }
+            let mut attention = Attention { heads: 12, epsilon: 1e-12 };
+            take(&mut attention.heads, &config["num_attention_heads"])?;
+            take(&mut attention.epsilon, &config["layer_norm_eps"])?;
+            card.attention = is_vit.then_some(attention);
+            Ok(())
+        },
+    )
 }
 
 /// As ViT's processor does it, or ConvNeXt's, which ResNets use.
@@ -201,13 +209,28 @@ fn resizing(input: &Value, side: usize, is_vit: bool) -> Resizing {
     }
 }
 
+/// `lack` says which of the model's files would have stated its preprocessing, if none does.
 fn with_card(
     mut checkpoint: Checkpoint,
     name: &str,
+    lack: Option<&str>,
     change: impl FnOnce(&mut ImageCard) -> Result<()>,
 ) -> Result<Checkpoint> {
-    let (mut card, _) = ImageCard::by_convention(&mut checkpoint).with_context(|| name.to_owned())?;
+    let (usual, _) = ImageCard::by_convention(&mut checkpoint, None).with_context(|| name.to_owned())?;
+    // An export states in its weights what its other files lack.
+    let own =
+        checkpoint.card::<ImageCard>().ok().flatten().filter(|own| own.classes.len() == usual.classes.len());
+    let (max_pool, bit_depth) = own.as_ref().map_or((None, None), |own| (own.max_pool, own.bit_depth));
+    let (is_lacking, lack) = (lack.is_some(), lack.filter(|_| own.is_none()));
+    let mut card = own.filter(|_| is_lacking).unwrap_or(ImageCard { max_pool, bit_depth, ..usual });
     change(&mut card).with_context(|| name.to_owned())?;
+    checkpoint.notes.extend(lack.map(|lack| {
+        format!(
+            "The model's {lack}, so its input is guessed to have a side of {}, the mean {:?} and the deviation {:?}. \
+             --side, --mean and --std give the model's own.",
+            card.side, card.mean, card.deviation
+        )
+    }));
     checkpoint.set_card(&card);
     Ok(checkpoint)
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::names::{DATA, MODELS};
-use super::{Store, Wanted, hub};
+use super::{Store, Wanted, hub_settings};
 use crate::files::{Staged, create_folder};
 
 pub struct Inventory {
@@ -27,7 +27,7 @@ impl Store {
     pub fn inventory(&self) -> Inventory {
         let (mut lines, mut faults) = (Vec::new(), Vec::new());
         for (title, folder, variable) in
-            [("Cache", &self.cache, "DRIFTWISE_CACHE"), ("Hub cache", &hub::cache(), "HF_HUB_CACHE")]
+            [("Cache", &self.cache, "DRIFTWISE_CACHE"), ("Hub cache", &hub_settings::cache(), "HF_HUB_CACHE")]
         {
             lines.push(format!("{title}: {} ({})", folder.display(), size(folder)));
             if create_folder(folder).and_then(|()| Staged::new(&folder.join("probe")).map(drop)).is_err() {

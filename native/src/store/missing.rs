@@ -36,7 +36,7 @@ impl Store {
                 self.first_missing(word, word, tables.iter().filter(is_wanted).map(|(_, table)| table))
             }
             DataOrigin::Short { of, .. } => self.missing_data(of, wanted)?,
-            DataOrigin::Corpus { folder, published } => {
+            DataOrigin::Corpus { folder, published, .. } => {
                 let files = self.corpus_files(folder);
                 let has = |part| files.iter().any(|file| file.is_of(wanted.split, part));
                 if files.is_empty() && published.is_empty() {

@@ -5,13 +5,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use driftwise_data::foreign::{Kind, kind_of};
 use driftwise_engine::model::Checkpoint;
 use serde_json::Value;
 
-use super::hub::{Repository, offline_by};
+use super::hub::Repository;
+use super::hub_settings::offline_by;
 use super::pytorch;
 use crate::failure::bad_input;
-use crate::files::Limit;
+use crate::files::{self, Limit};
 
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
@@ -26,6 +28,12 @@ pub(super) struct ModelFolder<'a> {
 impl<'a> ModelFolder<'a> {
     pub fn new(word: &'a str) -> Self {
         Self { word, repository: Repository::new(word).filter(|_| !Path::new(word).exists()) }
+    }
+
+    /// At a branch, a tag or a commit of the hub's, if one is named. A folder has only what it has.
+    pub fn at(word: &'a str, revision: Option<&str>) -> Result<Self> {
+        let repository = Self::new(word).repository.map(|repository| repository.at(revision));
+        Ok(Self { word, repository: repository.transpose()? })
     }
 
     pub fn find(&self, name: &str) -> Result<Option<PathBuf>> {
@@ -50,13 +58,13 @@ impl<'a> ModelFolder<'a> {
         self.repository.is_some()
     }
 
-    /// The bytes of a configuration or of a tokenizer's file.
-    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
-        Limit::MODEL_TEXT.read(&self.require(name)?)
+    /// A configuration or a tokenizer's file.
+    pub fn read(&self, name: &str) -> Result<String> {
+        Limit::MODEL_TEXT.read_text(&self.require(name)?)
     }
 
-    pub fn read_if_there(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        self.find(name)?.map(|path| Limit::MODEL_TEXT.read(&path)).transpose()
+    pub fn read_if_there(&self, name: &str) -> Result<Option<String>> {
+        self.find(name)?.map(|path| Limit::MODEL_TEXT.read_text(&path)).transpose()
     }
 
     /// Null if there is no such file.
@@ -116,20 +124,21 @@ impl<'a> ModelFolder<'a> {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&Limit::MODEL_TEXT.read(path)?).0).map_err(|error| {
+    serde_json::from_str(&Limit::MODEL_TEXT.read_text(path)?).map_err(|error| {
         bad_input(format!("{} is not whole JSON ({error}); download or save it again", path.display()))
     })
 }
 
 pub(super) fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
+    let mut start = Vec::new();
+    let _ = files::open(path)?.take(512).read_to_end(&mut start);
     // A safetensors file has JSON after its first eight bytes, whatever its name.
-    let mut start = [0; 9];
-    let is_readable = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
-    let checkpoint =
-        if is_readable && start[8] != b'{' && path.extension().is_none_or(|found| found != "safetensors") {
-            pytorch::read_checkpoint(path)
-        } else {
-            Checkpoint::from_safetensors(&Limit::WEIGHTS.read(path)?).map_err(Into::into)
-        };
+    let is_pytorch = start.get(8).is_some_and(|ninth| *ninth != b'{')
+        && path.extension().is_none_or(|own| own != "safetensors");
+    let checkpoint = match kind_of(&start) {
+        Some(kind @ (Kind::WebPage | Kind::LfsPointer)) => Err(kind.refusal("a file of weights").into()),
+        _ if is_pytorch => pytorch::read_checkpoint(path),
+        _ => Checkpoint::from_safetensors(&Limit::WEIGHTS.read(path)?).map_err(Into::into),
+    };
     checkpoint.with_context(|| path.display().to_string())
 }

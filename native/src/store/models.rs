@@ -17,7 +17,7 @@ use super::text_model::{TextParts, open_encoder};
 use super::{Store, image_model, looks_like_path, peft};
 use crate::failure::bad_input;
 
-const COMPANIONS: [&str; 4] =
+pub const COMPANIONS: [&str; 4] =
     ["config.json", "preprocessor_config.json", "tokenizer_config.json", "special_tokens_map.json"];
 const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
 
@@ -115,12 +115,16 @@ pub(super) fn is_encoder(config: &Value) -> bool {
 pub fn companions(word: &str, base: &str) -> Result<BTreeMap<&'static str, Vec<u8>>> {
     let (own, mut found) = (ModelFolder::new(word), BTreeMap::new());
     let has_folder = Path::new(word).is_dir() || own.is_on_hub() && !names_a_file(Path::new(word));
-    let base = if has_folder && own.is_adapter()? { peft::base_of(&own)? } else { base.to_owned() };
-    let folders =
-        (!base.is_empty()).then(|| ModelFolder::new(&base)).into_iter().chain(has_folder.then_some(own));
-    for folder in folders {
+    let (base, adapter) = if has_folder && own.is_adapter()? {
+        (peft::base_of(&own)?, own.json(ADAPTER_CONFIG)?)
+    } else {
+        (base.to_owned(), Value::Null)
+    };
+    let base =
+        (!base.is_empty()).then(|| ModelFolder::at(&base, adapter["revision"].as_str())).transpose()?;
+    for folder in base.into_iter().chain(has_folder.then_some(own)) {
         for name in COMPANIONS {
-            found.extend(folder.read_if_there(name)?.map(|bytes| (name, bytes)));
+            found.extend(folder.read_if_there(name)?.map(|text| (name, text.into_bytes())));
         }
     }
     Ok(found)

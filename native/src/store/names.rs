@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::download::Checksum::{self, Md5, Sha256, Unknown};
+use super::download::Checksum::{self, EitherSha256, Md5, Sha256, Unknown};
 use super::download::Published;
 
 pub const RESNET18: &str = "timm/resnet18.a1_in1k";
@@ -34,6 +34,8 @@ pub(super) enum DataOrigin {
     Corpus {
         folder: &'static str,
         published: &'static [Published],
+        /// Some of the same files, for when the publisher fails.
+        second: &'static [Published],
     },
 }
 
@@ -49,7 +51,7 @@ const fn archive(
     checksum: Checksum<'static>,
     unpacks_to: &'static [&'static str],
 ) -> Published {
-    Published { url, file, checksum, unpacks_to }
+    Published { url, file, checksum, unpacks_to, second: None }
 }
 
 /// A file whose address ends in its name.
@@ -103,7 +105,11 @@ pub(super) const FROST: [Published; 5] = [
 pub(super) const SPELLING: Published = published!(
     "https://raw.githubusercontent.com/makcedward/nlpaug/1.1.11/nlpaug/res/word/spelling/",
     "spelling_en.txt",
-    Sha256("acaf87782d4560615d72df13e60d9d5cc62ec2a8d00ebec25649d0d173358bce")
+    // GitHub's copy, and the one in nlpaug's wheel.
+    EitherSha256([
+        "d15fdb2f106ec36c047a680e7d0f865e4dca837d83a50e5607d6584b5bd8aafb",
+        "acaf87782d4560615d72df13e60d9d5cc62ec2a8d00ebec25649d0d173358bce",
+    ])
 );
 
 #[rustfmt::skip]
@@ -146,8 +152,44 @@ macro_rules! civil_comments {
     };
 }
 
+/// WILDS publishes no checksum. The address names a bundle that can't change.
+const WILDS: Published = Published {
+    second: Some((
+        &published!(
+            "https://huggingface.co/datasets/shlomihod/civil-comments-wilds/resolve/3fbfeca80bad0f3aec37e72fa07eff222b6e752f/",
+            "all_data_with_identities.csv",
+            Sha256("403e638c83a225d738a937ff98b61fd0631e30f710d57928c7766d413526b77f")
+        ),
+        "This copy of CivilComments is a third party's, shlomihod/civil-comments-wilds, as WILDS's own download failed.",
+    )),
+    ..archive(
+        "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
+        "civilcomments.tar.gz",
+        Unknown,
+        &["all_data_with_identities.csv"],
+    )
+};
+
+macro_rules! treebanks {
+    ($($treebank:literal $file:literal)*) => {
+        &[$(published!(concat!("https://raw.githubusercontent.com/UniversalDependencies/UD_", $treebank, "/r2.5/"),
+            concat!($file, ".conllu"), Unknown)),*]
+    };
+}
+
+/// English to train on, and one treebank for each language of our suites and docs.
+#[rustfmt::skip]
+const TREEBANKS: &[Published] = treebanks!(
+    "English-EWT" "en_ewt-ud-train" "English-EWT" "en_ewt-ud-dev" "English-EWT" "en_ewt-ud-test"
+    "Arabic-PUD" "ar_pud-ud-test" "German-PUD" "de_pud-ud-test" "Spanish-PUD" "es_pud-ud-test"
+    "Estonian-EDT" "et_edt-ud-test" "Finnish-PUD" "fi_pud-ud-test" "French-PUD" "fr_pud-ud-test"
+    "Hindi-PUD" "hi_pud-ud-test" "Italian-PUD" "it_pud-ud-test" "Japanese-PUD" "ja_pud-ud-test"
+    "Korean-PUD" "ko_pud-ud-test" "Portuguese-PUD" "pt_pud-ud-test" "Russian-PUD" "ru_pud-ud-test"
+    "Turkish-PUD" "tr_pud-ud-test" "Chinese-PUD" "zh_pud-ud-test"
+);
+
 const fn corpus(folder: &'static str, published: &'static [Published]) -> DataOrigin {
-    DataOrigin::Corpus { folder, published }
+    DataOrigin::Corpus { folder, published, second: &[] }
 }
 
 const fn data(name: &'static str, summary: &'static str, origin: DataOrigin) -> NamedData {
@@ -176,11 +218,8 @@ pub const DATA: &[NamedData] = &[
         DataOrigin::ImageNetC),
     data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
         DataOrigin::Supplied("imagenet-nips2017/val")),
-    // WILDS publishes no checksum. The address names a bundle that can't change.
     data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
-        DataOrigin::Archive(archive(
-            "https://worksheets.codalab.org/rest/bundles/0x8cd3de0634154aeaad2ee6eb96723c6e/contents/blob/",
-            "civilcomments.tar.gz", Unknown, &["all_data_with_identities.csv"]))),
+        DataOrigin::Archive(WILDS)),
     data("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",
         DataOrigin::Short { of: "civilcomments", most_characters: 100 }),
     data("civilcomments-google", "CivilComments in Google's Parquet files, which have no identities; splits test and val",
@@ -192,8 +231,9 @@ pub const DATA: &[NamedData] = &[
         ])),
     data("panx", "Named entities of WikiANN (Pan et al. 2017) by language. You supply the files", corpus("panx", &[])),
     data("udpos", "Parts of speech of Universal Dependencies 2.5 by language; splits test, dev and train",
-        corpus("ud", &[published!("https://lindat.mff.cuni.cz/repository/xmlui/bitstream/handle/11234/1-3105/",
-            "ud-treebanks-v2.5.tgz", Unknown, "ud-treebanks-v2.5")])),
+        DataOrigin::Corpus { folder: "ud", second: TREEBANKS, published: &[published!(
+            "https://lindat.mff.cuni.cz/repository/server/api/core/bitstreams/handle/11234/1-3105/",
+            "ud-treebanks-v2.5.tgz", Unknown, "ud-treebanks-v2.5")] }),
     data("xquad", "XQuAD (Artetxe et al. 2020): the same 1,190 questions in 11 languages",
         corpus("xquad", xquad!("ar" "de" "el" "en" "es" "hi" "ru" "th" "tr" "vi" "zh"))),
     data("mlqa", "MLQA (Lewis et al. 2020): questions in 7 languages; splits test and dev",

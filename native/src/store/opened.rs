@@ -1,11 +1,12 @@
 //! Data that has been found and opened, and that becomes a data set once a model names its classes.
 
 use anyhow::{Context, Result};
-use driftwise_data::{Framing, PhotoFolder, Reading, Table};
+use driftwise_data::{Framing, LabelMap, PhotoFolder, Reading, Table};
 use driftwise_engine::Dataset;
 use driftwise_protocol::{Modality, Task};
 
-use super::corpus::Corpus;
+use super::corpus::{Corpus, usual_model};
+use super::names::RESNET18;
 use crate::failure::bad_input;
 
 pub(super) const DEFAULT_SPLIT: &str = "test";
@@ -15,7 +16,7 @@ pub(super) const TUNING_SPLIT: &str = "tune";
 pub(super) enum Content {
     Images(Dataset),
     Photos(PhotoFolder),
-    Texts { table: Box<Table>, place: String },
+    Table { table: Box<Table>, place: String },
     Corpus(Corpus),
 }
 
@@ -36,24 +37,47 @@ pub struct OpenData {
     /// The split that was used, if the data has splits.
     pub split: Option<String>,
     pub notes: Vec<String>,
+    pub(super) map: LabelMap,
 }
 
 impl OpenData {
+    pub(super) fn new(content: Content, usual_model: &'static str) -> Self {
+        Self { content, usual_model, split: None, notes: Vec::new(), map: LabelMap::default() }
+    }
+
+    pub(super) fn of_table(table: Table, place: &str) -> Result<Self> {
+        let model = match (table.modality(), table.task()) {
+            (Modality::Image, _) => RESNET18,
+            (_, Task::Classification) => "toxicity",
+            (_, task) => usual_model(task, &table.classes().with_context(|| place.to_owned())?),
+        };
+        Ok(Self::new(Content::Table { table: Box::new(table), place: place.to_owned() }, model))
+    }
+
     pub fn modality(&self) -> Modality {
-        if matches!(self.content, Content::Images(_) | Content::Photos(_)) {
-            Modality::Image
-        } else {
-            Modality::Text
+        match &self.content {
+            Content::Images(_) | Content::Photos(_) => Modality::Image,
+            Content::Table { table, .. } => table.modality(),
+            Content::Corpus(_) => Modality::Text,
         }
     }
 
     pub fn task(&self) -> Task {
-        if let Content::Corpus(corpus) = &self.content { corpus.task() } else { Task::Classification }
+        match &self.content {
+            Content::Images(_) | Content::Photos(_) => Task::Classification,
+            Content::Table { table, .. } => table.task(),
+            Content::Corpus(corpus) => corpus.task(),
+        }
     }
 
-    /// Those that its sentences use, if it has any.
-    pub fn tags(&self) -> Vec<String> {
-        if let Content::Corpus(corpus) = &self.content { corpus.tags() } else { Vec::new() }
+    /// Those of a model that is trained on it.
+    pub fn classes(&self) -> Result<Vec<String>> {
+        Ok(match &self.content {
+            Content::Images(data) => data.classes().to_vec(),
+            Content::Photos(folder) => folder.classes(&self.map),
+            Content::Table { table, place } => table.classes().context(place.clone())?,
+            Content::Corpus(corpus) => corpus.tags(),
+        })
     }
 
     /// Whether it comes with its shifts, as CIFAR-10-C does.
@@ -70,13 +94,21 @@ impl OpenData {
         match &self.content {
             Content::Images(data) => Some(data.count()),
             Content::Photos(_) => None,
-            Content::Texts { table, .. } => Some(table.count()),
+            Content::Table { table, .. } => Some(table.count()),
             Content::Corpus(corpus) => Some(corpus.count()),
         }
     }
 
+    pub fn is_table(&self) -> bool {
+        matches!(self.content, Content::Table { .. })
+    }
+
+    /// `None` unless it is a table of whole texts.
     pub fn into_table(self) -> Option<Table> {
-        if let Content::Texts { table, .. } = self.content { Some(*table) } else { None }
+        if (self.modality(), self.task()) != (Modality::Text, Task::Classification) {
+            return None;
+        }
+        if let Content::Table { table, .. } = self.content { Some(*table) } else { None }
     }
 
     pub fn photos(&self) -> Option<&PhotoFolder> {
@@ -86,24 +118,19 @@ impl OpenData {
     /// `classes` and `framing` are the model's.
     pub fn into_dataset(self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
         let data = match self.content {
-            Content::Images(data) => data,
+            Content::Images(data) => data.relabelled(classes, &self.map)?,
             Content::Photos(folder) => {
                 let framing =
                     framing.ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
-                folder.into_dataset(classes, framing)?
+                folder.into_dataset(classes, framing, &self.map)?
             }
-            Content::Texts { table, place } => table.into_dataset(classes).context(place)?,
-            Content::Corpus(corpus) => corpus.into_dataset(classes)?,
+            Content::Table { table, place } => table.into_dataset(classes, framing).context(place)?,
+            Content::Corpus(corpus) => corpus.into_dataset(classes, &self.map)?,
         };
         Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))
     }
 
     pub(super) fn images(data: Dataset, usual_model: &'static str, split: Option<&str>) -> Self {
-        Self {
-            content: Content::Images(data),
-            usual_model,
-            split: split.map(str::to_owned),
-            notes: Vec::new(),
-        }
+        Self { split: split.map(str::to_owned), ..Self::new(Content::Images(data), usual_model) }
     }
 }

@@ -4,13 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_data::Table;
+use driftwise_data::{Table, is_image_name};
 
 use super::corpus::{Corpus, Named};
-use super::folder::{READABLE, open_photo, open_photos};
+use super::folder::{open_odd_photo, open_photo, open_photos};
 use super::names::{DATA, DataOrigin};
-use super::opened::{Content, DEFAULT_SPLIT, OpenData, TUNING_SPLIT, Wanted};
-use super::{TextFile, arrays};
+use super::opened::{DEFAULT_SPLIT, OpenData, TUNING_SPLIT, Wanted};
+use super::{TextFile, arrays, shards};
 use crate::failure::bad_input;
 
 /// The last rows of a table's `train` split, which training holds out.
@@ -24,14 +24,16 @@ pub(super) fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
         "npy" => Err(bad_input(format!(
             "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
         ))),
-        "xlsx" | "xls" | "ods" | "numbers" => {
-            Err(bad_input(format!("{place} is a workbook; save its sheet as CSV, and give that")))
-        }
-        ending if READABLE.contains(&ending) && path.exists() => Ok(open_photo(path)),
+        "xls" | "xlsb" | "ods" | "numbers" => Err(bad_input(format!(
+            "{place} is a workbook in a format that is not read; save it as .xlsx or CSV"
+        ))),
+        _ if is_image_name(path) && path.exists() => Ok(open_photo(path)),
         _ => {
             let file = TextFile::open(path)?;
-            match Corpus::task_of(path, &file.start).filter(|_| wanted.reading.text_column.is_none()) {
-                Some(task) => Corpus::open_file(path, task),
+            let task = Corpus::task_of(path, &file.glimpse(wanted.reading)?);
+            match task.filter(|_| wanted.reading.text_column.is_none()) {
+                _ if file.is_image() => open_odd_photo(path),
+                Some(task) => Corpus::open_file(path, task, wanted.reading),
                 None => open_table(file.into_table(wanted.reading)?, &place, wanted.split),
             }
         }
@@ -46,8 +48,7 @@ pub(super) fn open_table(mut table: Table, place: &str, split: Option<&str>) -> 
     if is_held_out {
         table.keep_last(TUNING_ROWS)?;
     }
-    let content = Content::Texts { table: Box::new(table), place: place.to_owned() };
-    Ok(OpenData { content, usual_model: "toxicity", split: split.map(str::to_owned), notes: Vec::new() })
+    Ok(OpenData { split: split.map(str::to_owned), ..OpenData::of_table(table, place)? })
 }
 
 fn open_folder(folder: &Path, wanted: Wanted) -> Result<OpenData> {
@@ -66,7 +67,7 @@ fn open_folder(folder: &Path, wanted: Wanted) -> Result<OpenData> {
         .or_else(|| Some(open_path(&unpacked?, wanted)))
         .unwrap_or_else(|| {
             open_photos(folder, &names, split).or_else(|error| match Named::all_in([folder.to_owned()]) {
-                files if files.is_empty() => Err(error),
+                files if files.is_empty() => shards::open_folder(folder, wanted).unwrap_or(Err(error)),
                 files => Corpus::open(files, wanted),
             })
         })

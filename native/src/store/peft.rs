@@ -5,15 +5,37 @@ use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderFiles};
 use driftwise_protocol::Task;
 use serde_json::Value;
 
-use super::image_model::{check_transformers, named_classes, open_transformers};
+use super::image_model::{PROCESSOR, check_transformers, named_classes, open_transformers};
 use super::model_folder::{ADAPTER_CONFIG as CONFIG, ModelFolder};
 use super::models::{ModelParts, is_encoder};
-use super::text_model::{open_encoder, tokenizer};
+use super::text_model::{Tokenizer, open_in};
 use crate::failure::bad_input;
 
 /// Variants whose weights are more than W + scale·B·A.
-const VARIANTS: [&str; 5] =
-    ["use_dora", "lora_bias", "layer_replication", "alora_invocation_tokens", "fan_in_fan_out"];
+const VARIANTS: [&str; 10] = [
+    "use_dora",
+    "use_qalora",
+    "use_bdlora",
+    "lora_bias",
+    "layer_replication",
+    "alora_invocation_tokens",
+    "fan_in_fan_out",
+    "arrow_config",
+    "kasa_config",
+    "trainable_token_indices",
+];
+/// The other ways to start an adapter, such as PiSSA's, rewrite the base, so it does not go on the published one.
+const PLAIN_STARTS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
+/// A ViT's layers as `transformers` 5 names them in memory, and so in an adapter, and as it saves them.
+const VIT_NAMES: [(&str, &str); 7] = [
+    ("vit.layers.", "vit.encoder.layer."),
+    (".attention.q_proj", ".attention.attention.query"),
+    (".attention.k_proj", ".attention.attention.key"),
+    (".attention.v_proj", ".attention.attention.value"),
+    (".attention.o_proj", ".attention.output.dense"),
+    (".mlp.fc1", ".intermediate.dense"),
+    (".mlp.fc2", ".output.dense"),
+];
 
 /// The folder or hub id of the model that an adapter goes on.
 pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
@@ -41,7 +63,13 @@ pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
 pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
     let (word, config) = (folder.word, folder.json(CONFIG)?);
     let variant = VARIANTS.into_iter().find(|key| !matches!(config[key], Value::Null | Value::Bool(false)));
-    if let Some(key) = variant.or((config["peft_type"] != "LORA").then_some("peft_type")) {
+    let rewrites_base = config["init_lora_weights"]
+        .as_str()
+        .is_some_and(|start| !PLAIN_STARTS.contains(&start.to_lowercase().as_str()));
+    if let Some(key) = variant
+        .or(rewrites_base.then_some("init_lora_weights"))
+        .or((config["peft_type"] != "LORA").then_some("peft_type"))
+    {
         return Err(bad_input(format!(
             "{word}: {CONFIG} has {key} {}; only plain LoRA is supported, so merge it first with PEFT's merge_and_unload()",
             config[key]
@@ -55,21 +83,34 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
         adapter.rescale_low_rank(&layer, scale(&config, &layer, rank).with_context(context)?)?;
     }
 
-    let base_folder = ModelFolder::new(&base);
+    let base_folder = ModelFolder::at(&base, config["revision"].as_str()).with_context(context)?;
     let base_config = base_folder.config().with_context(context)?;
     // PEFT saves no class names. They are known only if the model's config was saved beside it.
     let own_config = Some(folder.json("config.json")?).filter(Value::is_object);
     let described = own_config.as_ref().unwrap_or(&base_config);
     if !is_encoder(&base_config) {
-        check_transformers(&base, described).with_context(context)?;
+        let mut described = described.clone();
+        // A base with no head, as those for ImageNet-21k are, gets one from the adapter.
+        described.as_object_mut().and_then(|config| config.remove("architectures"));
+        check_transformers(&base, &described).with_context(context)?;
         let mut weights = base_folder.weights().with_context(context)?;
+        let prefix = format!("{}.", described["model_type"].as_str().unwrap_or_default());
+        weights.rename(|name| {
+            let is_whole = name.starts_with(&prefix) || name.starts_with("classifier.");
+            Some(if is_whole { name.to_owned() } else { format!("{prefix}{name}") })
+                .filter(|name| !name.starts_with("vit.pooler."))
+        });
+        adapter.rename(|name| {
+            Some(VIT_NAMES.iter().fold(name.to_owned(), |name, (new, old)| name.replace(new, old)))
+        });
         lay_over(&mut weights, adapter, |_| true).with_context(context)?;
-        return open_transformers(&base_folder, described, weights).map(ModelParts::Image);
+        let processor = if folder.find(PROCESSOR)?.is_some() { folder } else { &base_folder };
+        return open_transformers(processor, &described, weights).map(ModelParts::Image);
     }
 
-    let mut parts = open_encoder(&base).with_context(context)?;
-    if let Some(own) = tokenizer(folder)? {
-        parts.files.tokenizer = own;
+    let mut parts = open_in(&base_folder).with_context(context)?;
+    if let Some(own) = Tokenizer::open(folder, described.clone())? {
+        own.put_in(&mut parts.files);
     }
     if let Some(own) = &own_config {
         driftwise_engine::model::EncoderConfig::from_json(own.to_string().as_bytes())
@@ -91,7 +132,7 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
         base: base.clone(),
         task,
         classes,
-        max_tokens: EncoderFiles::usual_max_tokens(task),
+        max_tokens: parts.files.config.max_tokens(task),
     });
     parts.files.adapter = Some(marker);
     Ok(ModelParts::Encoder(Box::new(parts)))

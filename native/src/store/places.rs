@@ -8,7 +8,7 @@ use super::Store;
 use super::corpus::Named;
 use super::download::Published;
 use super::names::IMAGENET_C;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, tell};
 
 impl Store {
     pub(super) fn find_archive(&self, name: &str, archive: &Published) -> Result<PathBuf> {
@@ -17,8 +17,21 @@ impl Store {
     }
 
     /// Downloads whatever of it is not here yet, and gives its folder.
-    pub(super) fn fetch_corpus(&self, folder: &str, published: &[Published]) -> Result<PathBuf> {
-        published.iter().try_for_each(|part| self.find(folder, part).map(drop))?;
+    pub(super) fn fetch_corpus(
+        &self,
+        folder: &str,
+        [published, second]: [&[Published]; 2],
+    ) -> Result<PathBuf> {
+        let fetch = |parts: &[Published]| parts.iter().try_for_each(|part| self.find(folder, part).map(drop));
+        match fetch(published) {
+            Err(error) if !second.is_empty() => {
+                tell(&format!(
+                    "warning: {error:#}. Trying a second source, which has only some of the files."
+                ));
+                fetch(second)?;
+            }
+            outcome => outcome?,
+        }
         self.look("", &[folder]).ok_or_else(|| self.no_corpus(folder))
     }
 

@@ -1,7 +1,7 @@
 //! Back-translations: made by T5 when first needed, and kept in the cache.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::model_folder::ModelFolder;
 use crate::failure::tell;
-use crate::files;
+use crate::files::{self, Readers};
 use crate::progress::Progress;
 
 pub(super) const TO_GERMAN: &str = "google-t5/t5-small";
@@ -65,7 +65,9 @@ impl Store {
         let path = self.cache.join(CACHE_FILE);
         let unwritable = || format!("can't write {}", path.display());
         files::create_folder(path.parent().unwrap_or(&path))?;
-        let mut cache = File::options().create(true).append(true).open(&path).with_context(unwritable)?;
+        files::keep_private(&path)?;
+        let mut cache =
+            Readers::Owner.options().create(true).append(true).open(&path).with_context(unwritable)?;
         tell(&format!(
             "Translating {} sentences to German and back. They are kept for next time.",
             new.len()
@@ -98,8 +100,8 @@ pub(super) fn open_translators(compute: &Compute) -> Result<[Translator; 2]> {
         let folder = ModelFolder::new(id);
         let open = || {
             anyhow::Ok(Translator::new(
-                &folder.read("config.json")?,
-                &folder.read("tokenizer.json")?,
+                folder.read("config.json")?.as_bytes(),
+                folder.read("tokenizer.json")?.as_bytes(),
                 folder.weights()?,
                 compute,
             )?)

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::Store;
 use super::download::Published;
 use super::names::{FROST, SPELLING};
-use crate::files;
+use crate::files::{self, Limit};
 
 /// Each with the name that `fetch` takes, which is its folder's too.
 pub(super) const PUBLISHED: [(Supply, &str, &[Published]); 2] =
@@ -44,7 +44,7 @@ impl Store {
 
     /// nlpaug's list.
     pub fn misspellings(&self) -> Result<Option<String>> {
-        let read = |path: PathBuf| Ok(String::from_utf8_lossy(&files::read(&path)?).into_owned());
+        let read = |path: PathBuf| Limit::DATA.read_text(&path);
         self.look("spelling", &[SPELLING.file]).map(read).transpose()
     }
 
@@ -52,8 +52,9 @@ impl Store {
     fn frost(&self) -> Result<Frost> {
         let paths: Option<Vec<PathBuf>> =
             FROST.iter().map(|photo| self.look("frost", &[photo.file])).collect();
-        let decode =
-            |path: &PathBuf| decode_image(&files::read(path)?).with_context(|| path.display().to_string());
+        let decode = |path: &PathBuf| {
+            decode_image(&files::read(path)?, None).with_context(|| path.display().to_string())
+        };
         Ok(Frost::new(&paths.iter().flatten().map(decode).collect::<Result<Vec<_>>>()?))
     }
 }

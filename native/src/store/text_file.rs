@@ -1,14 +1,14 @@
-//! Opening a file of text without reading it whole: a table, or sentences or questions.
+//! Opening a data file without reading it whole: a table in any format, or sentences or questions.
 
-use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use driftwise_data::{Reading, Scratch, Table, TableReader, parquet};
+use driftwise_data::foreign::{Kind, kind_of};
+use driftwise_data::{Reading, Scratch, Shard, Table, TableReader, text};
 
 use crate::failure::bad_input;
-use crate::files::{Expansion, GZIP};
+use crate::files::{self, Expansion, GZIP};
 
 /// What is looked at to tell the format.
 const START: u64 = 1 << 20;
@@ -20,25 +20,25 @@ const SCRATCH: Scratch = || Box::new(tempfile::spooled_tempfile(1 << 20));
 pub struct TextFile<'a> {
     path: &'a Path,
     /// Expanded, if the file is gzipped.
-    pub start: Vec<u8>,
+    start: Vec<u8>,
     rest: Box<dyn Read>,
 }
 
 impl<'a> TextFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         let unreadable = |error| bad_input(format!("can't read {}: {error}; check the path", path.display()));
-        let opened = File::open(path).map_err(unreadable)?;
-        // A pipe has no size to go by.
-        let size =
-            opened.metadata().ok().filter(|facts| facts.is_file()).map_or(u64::MAX, |facts| facts.len());
+        let opened = files::open(path)?;
+        let size = opened.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len());
         let mut file = Self { path, start: Vec::new(), rest: Box::new(opened) };
         file.rest.by_ref().take(START).read_to_end(&mut file.start).map_err(unreadable)?;
+        if size.is_none() {
+            files::note_piped(&file.start);
+        }
         if file.start.starts_with(GZIP) {
-            file = Self {
-                path,
-                start: Vec::new(),
-                rest: Box::new(Expansion::of(size).bound(flate2::read::MultiGzDecoder::new(file.whole()))),
-            };
+            // A pipe has no size to go by.
+            let expansion = Expansion::of(size.unwrap_or(u64::MAX));
+            let rest = Box::new(expansion.bound(flate2::read::MultiGzDecoder::new(file.whole())));
+            file = Self { path, start: Vec::new(), rest };
             file.rest.by_ref().take(START).read_to_end(&mut file.start).map_err(|error| {
                 bad_input(format!(
                     "{}: the gzip file is cut short or damaged ({error}); get it again",
@@ -49,30 +49,63 @@ impl<'a> TextFile<'a> {
         Ok(file)
     }
 
+    /// Its first text, or none if it is a table of typed cells.
+    pub fn glimpse(&self, reading: Reading) -> Result<String> {
+        Ok(if self.is_typed() { String::new() } else { text::glimpse(&self.start, reading.encoding()?) })
+    }
+
+    pub fn is_image(&self) -> bool {
+        matches!(kind_of(&self.start), Some(Kind::Image(_)))
+    }
+
+    fn is_typed(&self) -> bool {
+        [Shard::PARQUET, Shard::ARROW].iter().any(|mark| self.start.starts_with(mark)) || self.is_workbook()
+    }
+
+    fn is_workbook(&self) -> bool {
+        let is_named = self
+            .path
+            .extension()
+            .is_some_and(|own| ["xlsx", "xlsm"].iter().any(|ending| own.eq_ignore_ascii_case(ending)));
+        self.start.starts_with(TableReader::WORKBOOK)
+            && (is_named || matches!(kind_of(&self.start), Some(Kind::Document("xlsx"))))
+    }
+
     /// Whether its name or its first bytes say so.
     pub fn is_table(&self) -> bool {
         let name = self.path.to_string_lossy().to_lowercase();
         let ending = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
-        TABLES.contains(&ending) || self.start.starts_with(parquet::MAGIC)
+        TABLES.contains(&ending) || self.is_typed()
     }
 
     pub fn into_table(self, reading: Reading) -> Result<Table> {
         let (path, reading) = (self.path, Reading { may_be_lines: !self.is_table(), ..reading });
-        let reader = if self.start.starts_with(parquet::MAGIC) {
-            parquet::open(path, reading)
+        if reading.sheet.is_some() && !self.is_workbook() {
+            return Err(bad_input(format!("{} is no workbook; leave out --sheet", path.display())));
+        }
+        let reader = if self.is_workbook() {
+            TableReader::of_workbook(files::open(path)?, reading, SCRATCH)
+        } else if self.start.starts_with(Shard::PARQUET) {
+            TableReader::of_shards([Shard::of_parquet(files::open(path)?)].into_iter(), reading)
+        } else if self.start.starts_with(Shard::ARROW) {
+            TableReader::of_shards([Shard::of_arrow(self.whole())].into_iter(), reading)
         } else {
             TableReader::open(self.whole(), reading)
         };
-        reader.and_then(|reader| Table::read(reader, SCRATCH)).with_context(|| path.display().to_string())
+        read(reader, path)
     }
 
     /// Each line as it stands, with no search for a header.
-    pub fn into_lines(self) -> Result<Table> {
+    pub fn into_lines(self, reading: Reading) -> Result<Table> {
         let path = self.path;
-        Table::of_lines(self.whole(), SCRATCH).with_context(|| path.display().to_string())
+        read(TableReader::of_lines(self.whole(), reading), path)
     }
 
     fn whole(self) -> impl Read + use<> {
         Cursor::new(self.start).chain(self.rest)
     }
+}
+
+pub(super) fn read(reader: driftwise_data::Result<TableReader>, path: &Path) -> Result<Table> {
+    reader.and_then(|reader| Table::read(reader, SCRATCH)).with_context(|| path.display().to_string())
 }

@@ -9,7 +9,7 @@ use driftwise_engine::train::{Recipe, Trainer};
 
 use super::{Examples, Shared};
 use crate::failure::{Interrupted, tell};
-use crate::files;
+use crate::files::{self, Holds, Kind, Outputs};
 use crate::interrupt;
 use crate::progress::Progress;
 
@@ -22,7 +22,7 @@ pub(super) async fn fit(
     write: impl Fn(Checkpoint) -> Result<()>,
 ) -> Result<()> {
     let state = shared.out.components().as_path().with_added_extension("state");
-    files::check_writable(&state)?;
+    let output = Outputs::new(shared.force).file("--out", &state, Kind::TrainingState)?;
     let mut trainer = Trainer::new(model, examples.training.clone(), recipe)?;
     interrupt::watch("batch")?;
     let Recipe { epochs, batch, lr, .. } = recipe;
@@ -30,7 +30,7 @@ pub(super) async fn fit(
         "Training on {} samples: epochs {epochs}, batch {batch}, rate {lr:e}.",
         examples.training.count()
     ));
-    if state.exists() {
+    if output.holds == Holds::Ours {
         let refusal =
             || format!("can't go on from {}; give the same command as before, or delete it", state.display());
         trainer.resume(&files::Limit::SNAPSHOT.read(&state)?).with_context(refusal)?;
@@ -66,7 +66,7 @@ pub(super) async fn fit(
         }
         let is_stopping = step < steps && interrupt::is_requested();
         if step < steps && (is_best || is_stopping || saved.elapsed().as_secs() >= shared.save_every) {
-            files::write(&state, &trainer.save().await?)?;
+            output.write(&trainer.save().await?)?;
             saved = Instant::now();
         }
         if is_stopping {

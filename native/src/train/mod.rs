@@ -7,12 +7,16 @@ mod text;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use driftwise_data::Label;
 use driftwise_engine::train::Recipe;
-use driftwise_engine::{Dataset, DeviceChoice};
+use driftwise_engine::{Config, Dataset, DeviceChoice};
 
 use crate::device::open_device;
 use crate::failure::{bad_input, tell};
+use crate::files::Force;
+use crate::flags::ReadingFlags;
 use crate::flags::numbers::{count, share};
+use crate::inputs::{list_skipped, wanted};
 use crate::store::{OpenData, Store, Wanted};
 
 #[derive(clap::Subcommand)]
@@ -36,6 +40,8 @@ struct Shared {
     /// Part of the data to train on [default: train, where the data has splits]
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
+    #[command(flatten)]
+    reading: ReadingFlags,
     /// Languages or sets to train on [default: en, where the data has it]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     domains: Vec<String>,
@@ -69,7 +75,11 @@ struct Shared {
     /// `auto` takes a hardware GPU, else the CPU
     #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
     device: DeviceChoice,
+    #[command(flatten)]
+    force: Force,
 }
+
+const NO_LABELS: &str = "the data has no labels, and training needs them; --label-column names their column";
 
 /// The recipes differ from this.
 const PLAIN: Recipe = Recipe {
@@ -99,6 +109,19 @@ pub async fn train(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
+/// A model is trained to give a class, tags or a span, so a sample with none of those teaches it nothing.
+fn labelled(data: Dataset) -> Result<Dataset> {
+    let teaches = |label: &Option<Label>| label.as_ref().is_some_and(|label| !label.is_unanswerable());
+    match data.labels().filter(teaches).count() {
+        0 => Err(bad_input(NO_LABELS)),
+        all if all == data.count() => Ok(data),
+        some => {
+            tell(&format!("Left out {} samples that have no label or no answer.", data.count() - some));
+            Ok(data.filter(|sample| teaches(&sample.label))?)
+        }
+    }
+}
+
 struct Examples {
     training: Dataset,
     validation: Option<Dataset>,
@@ -116,12 +139,14 @@ impl Shared {
     }
 
     fn open(&self, name: &str, split: Option<&str>) -> Result<OpenData> {
-        let wanted = Wanted { split, domains: &self.domains, prefers_english: true, ..Wanted::default() };
+        let mut config = Config::default();
+        self.reading.apply(&mut config);
+        let wanted = Wanted { split, domains: &self.domains, prefers_english: true, ..wanted(&config) };
         let store = Store::from_environment()?;
         if split.is_some() {
             OpenData::open(&store, name, wanted)
         } else {
-            OpenData::for_training(&store, name, &self.domains)
+            OpenData::for_training(&store, name, wanted)
         }
     }
 
@@ -133,6 +158,8 @@ impl Shared {
         read: impl Fn(OpenData) -> Result<Dataset>,
     ) -> Result<Examples> {
         let (split, data) = (data.split.clone(), read(data)?);
+        list_skipped(&data);
+        data.notes().iter().for_each(|note| tell(note));
         let hold_out = self.hold_out.unwrap_or(if name == "civilcomments" { 2000 } else { 0 });
         let kept = data.count().saturating_sub(hold_out);
         if kept == 0 {
@@ -153,7 +180,7 @@ impl Shared {
                 .transpose()?,
         };
         Ok(Examples {
-            training: data.slice(0..kept.min(self.limit.unwrap_or(kept)))?,
+            training: labelled(data.slice(0..kept.min(self.limit.unwrap_or(kept)))?)?,
             validation: validation
                 .map(|data| data.slice(0..self.validation_limit.unwrap_or(usize::MAX)))
                 .transpose()?,

@@ -10,8 +10,8 @@ use driftwise_protocol::{Input, Modality};
 use super::fit::fit;
 use super::{PLAIN, Shared};
 use crate::failure::bad_input;
-use crate::files;
-use crate::flags::numbers::count;
+use crate::files::{Kind, Outputs};
+use crate::flags::numbers::{bits, count};
 
 /// What a folder of photographs is scaled to.
 const SIDE: usize = 32;
@@ -27,18 +27,20 @@ pub struct Arguments {
     /// Blocks in each of the three stages
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = count(18))]
     blocks: usize,
+    /// How many bits of a 16-bit image are used, such as 12
+    #[arg(long, value_name = "BITS", value_parser = bits())]
+    bit_depth: Option<u8>,
 }
 
 pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
-    let Arguments { data: name, shared, blocks } = arguments;
-    files::check_writable(&shared.out)?;
+    let Arguments { data: name, shared, blocks, bit_depth } = arguments;
     let refusal = || bad_input("a ResNet trains on square images; for text, use `driftwise train adapter`");
     let data =
         Some(shared.open(name, shared.split.as_deref())?).filter(|data| data.modality() == Modality::Image);
     let data = data.ok_or_else(refusal)?;
-    let classes = data.photos().map(|photos| photos.class_folders()).unwrap_or_default();
-    let examples =
-        shared.examples(name, data, |data| data.into_dataset(&classes, Some(Framing::new(SIDE, 3))))?;
+    let (classes, framing) = (data.classes()?, Framing::new(SIDE, 3).with_bits(*bit_depth));
+    let examples = shared.examples(name, data, |data| data.into_dataset(&classes, Some(framing)))?;
+    let output = Outputs::new(shared.force).file("--out", &shared.out, Kind::Resnet)?;
     let image = match examples.training.sample(0)?.input {
         Input::Image(image) if image.width == image.height => image,
         _ => return Err(refusal()),
@@ -50,7 +52,7 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     start.set_card(&card);
     fit(&Model::image(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
         trained.set_card(&card);
-        files::write(&shared.out, &trained.to_safetensors(Precision::Float32)?)
+        output.write(&trained.to_safetensors(Precision::Float32)?)
     })
     .await
 }

@@ -9,9 +9,9 @@ use driftwise_engine::{Compute, Model};
 use driftwise_protocol::{Modality, Task};
 
 use super::fit::fit;
-use super::{Examples, PLAIN, Shared};
-use crate::failure::bad_input;
-use crate::files::{self, create_folder};
+use super::{Examples, NO_LABELS, PLAIN, Shared};
+use crate::failure::{bad_input, tell};
+use crate::files::{self, Kind, Outputs, Sharing};
 use crate::flags::numbers::{count, share};
 use crate::store::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
 
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The encoder to start from [default: DistilBERT for texts, else XLM-R base]
     #[arg(long, value_name = "PATH|HUB_ID")]
     base: Option<String>,
-    /// The class names, in the order of their indices [default: the data's tags, or `not toxic,toxic`]
+    /// The class names, in the order of their indices [default: the data's]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     classes: Vec<String>,
     /// Train faster on texts of at most N characters; a passage is cut down around its answer [default: 300 for the `toxicity` adapter]
@@ -56,8 +56,8 @@ pub struct AdapterArguments {
 pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<()> {
     let AdapterArguments { text, rank } = arguments;
     let (shared, is_starter) = (&text.shared, text.data == "civilcomments");
-    files::check_writable(&shared.out)?;
     let (examples, card, parts) = text.prepare(is_starter.then_some(300))?;
+    let output = Outputs::new(shared.force).file("--out", &shared.out, Kind::Adapter)?;
     // With six times as many pairs, half precision keeps the file small.
     let (everywhere, clipped) = (LowRank::Everywhere(rank.unwrap_or(4)), Recipe { clip: Some(1.0), ..PLAIN });
     let (low_rank, recipe, precision) = match card.task {
@@ -71,7 +71,7 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
         correct(&mut trained, &examples, class_rate)?;
         trained.set_card(&card);
-        files::write(&shared.out, &trained.to_safetensors(precision)?)
+        output.write(&trained.to_safetensors(precision)?)
     })
     .await
 }
@@ -79,10 +79,10 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
 pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
     let (shared, class_rate) = (&arguments.shared, arguments.class_rate);
     let (examples, card, TextParts { config_json, files }) = arguments.prepare(None)?;
-    if shared.out.canonicalize().is_ok_and(|out| out == Path::new(&card.base)) {
-        return Err(bad_input("--out is the folder of --base, which would be lost; give a new one"));
-    }
-    create_folder(&shared.out)?;
+    let names =
+        ["model.safetensors", "tokenizer.json", "tokenizer_config.json", "config.json"].map(Into::into);
+    let output =
+        Outputs::new(shared.force).folder(&shared.out, "train full", names.into(), Sharing::Shared)?;
     let recipe = match card.task {
         Task::Classification => WILDS,
         Task::Tagging => Recipe { epochs: 10, batch: 32, lr: 2e-5, weight_decay: 0.0, ..WILDS },
@@ -94,13 +94,15 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
         correct(&mut trained, &examples, class_rate)?;
         let (config, weights) = EncoderFiles::for_transformers(&config, &card, trained);
-        let write = |name: &str, bytes: &[u8]| files::write(&shared.out.join(name), bytes);
-        write("model.safetensors", &weights.to_safetensors(Precision::ForPyTorch)?)?;
-        write("tokenizer.json", &tokenizer)?;
-        tokenizer_config
-            .iter()
-            .try_for_each(|json| write("tokenizer_config.json", json.to_string().as_bytes()))?;
-        write("config.json", &config)
+        output.write(|folder| {
+            let write = |name: &str, bytes: &[u8]| files::write(&folder.join(name), bytes);
+            write("model.safetensors", &weights.to_safetensors(Precision::ForPyTorch)?)?;
+            write("tokenizer.json", &tokenizer)?;
+            tokenizer_config
+                .iter()
+                .try_for_each(|json| write("tokenizer_config.json", json.to_string().as_bytes()))?;
+            write("config.json", &config).map(|()| true)
+        })
     })
     .await
 }
@@ -116,9 +118,9 @@ impl Arguments {
             return Err(bad_input("an encoder trains on texts; for images, use `driftwise train resnet`"));
         }
         let task = data.task();
-        let (base, classes, max_tokens) = match task {
-            Task::Classification => (DISTILBERT, vec!["not toxic".into(), "toxic".into()], WILDS_TOKENS),
-            _ => (XLM_ROBERTA, data.tags(), EncoderFiles::usual_max_tokens(task)),
+        let (base, max_tokens) = match task {
+            Task::Classification => (DISTILBERT, WILDS_TOKENS),
+            _ => (XLM_ROBERTA, EncoderFiles::usual_max_tokens(task)),
         };
         // An adapter must find a folder from anywhere.
         let base = self.base.as_deref().unwrap_or(base);
@@ -127,18 +129,23 @@ impl Arguments {
         let card = AdapterCard {
             base,
             task,
-            classes: if self.classes.is_empty() { classes } else { self.classes.clone() },
+            classes: if self.classes.is_empty() { data.classes()? } else { self.classes.clone() },
             max_tokens: self.max_tokens.unwrap_or(max_tokens),
         };
         if card.classes.len() < 2 && task != Task::Answering {
-            return Err(bad_input("a model needs two or more --classes"));
+            let why = if card.classes.is_empty() { NO_LABELS } else { "a model needs two or more --classes" };
+            return Err(bad_input(why));
         }
         let mut examples =
             self.shared.examples(&self.data, data, |data| data.into_dataset(&card.classes, None))?;
         if let Some(most) = self.max_characters.or(usual_max_characters) {
             examples.training = shortened(&examples.training, most, self.shared.seed)?;
         }
+        if task == Task::Classification {
+            tell(&format!("The classes are {}.", card.classes.join(", ")));
+        }
         let parts = open_encoder(&card.base)?;
+        parts.files.weights.notes.iter().for_each(|note| tell(note));
         Ok((examples, card, parts))
     }
 

@@ -7,15 +7,14 @@ mod reader;
 use std::fs;
 use std::path::Path;
 
+use crate::support::{fixture, in_repository, python};
 use manual::{Page, commands, pages};
 use reader::{Reader, check_against_usage};
-
-use crate::support::{fixture, in_repository, python, shared_data};
 
 const OWN_MODEL: &str = "docs/own-model.md";
 
 fn follow_own_model_guide(python: Option<&str>) -> String {
-    let reader = Reader { takes_all_samples: true, python, ..Reader::default() };
+    let reader = Reader { takes_all_samples: true, repeats: true, python, ..Reader::default() };
     let (printed, work) = reader.follow(&Page::read(OWN_MODEL));
     for expected in ["95% interval", "\"label\":\"", "'repeated': False", "\"open_questions\":"] {
         assert!(printed.contains(expected), "{expected} is not in: {printed}");
@@ -26,7 +25,7 @@ fn follow_own_model_guide(python: Option<&str>) -> String {
 }
 
 #[test]
-fn the_ten_minute_guide_works() {
+fn the_ten_minute_guide_works_twice_in_a_row() {
     follow_own_model_guide(None);
 }
 
@@ -37,7 +36,8 @@ fn the_guides_export_loads_in_transformers() {
 }
 
 fn follow_other_pages(is_patient: bool) {
-    let reader = Reader { has_data: shared_data().is_some(), is_patient, ..Reader::default() };
+    let reader =
+        Reader { has_data: std::env::var_os("DRIFTWISE_DATA").is_some(), is_patient, ..Reader::default() };
     for page in pages().iter().filter(|page| page.path != OWN_MODEL) {
         reader.follow(page);
     }
@@ -50,7 +50,7 @@ fn the_quick_commands_run_and_the_others_have_real_flags() {
 
 #[test]
 #[ignore = "loads XLM-R and the translators, and runs suites"]
-fn the_slow_commands_run() {
+fn slow_with_data_all_commands_run() {
     follow_other_pages(true);
 }
 

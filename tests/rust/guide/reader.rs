@@ -33,6 +33,8 @@ pub struct Reader<'a> {
     pub is_patient: bool,
     /// Whether commands keep their own number of samples.
     pub takes_all_samples: bool,
+    /// Whether the page is typed again, among the files that it left.
+    pub repeats: bool,
     /// One with `transformers`. Without it, a block that needs that is left out.
     pub python: Option<&'a str>,
 }
@@ -43,7 +45,9 @@ impl Reader<'_> {
         let work = tempfile::tempdir().unwrap();
         furnish(work.path());
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let script = (PRELUDE.to_owned() + &self.script(page) + "wait").replace("8080", &port.to_string());
+        let script = (PRELUDE.to_owned()
+            + &(self.script(page) + "wait\n").repeat(1 + usize::from(self.repeats)))
+            .replace("8080", &port.to_string());
         let binaries = Path::new(env!("CARGO_BIN_EXE_driftwise")).parent().unwrap();
         let mut shell = Command::new("bash");
         shell

@@ -112,13 +112,21 @@ fn answers_move_the_model_and_a_roll_back_undoes_that() {
 fn every_route_of_the_openapi_document_is_served() {
     let work = tempfile::tempdir().unwrap();
     let Server { client, .. } = &Server::asking(work.path());
-    client.post("/v1/snapshots", json!({}));
     let document = client.get("/openapi.json");
     assert_unchanged("openapi.json", &format!("{document:#}\n"));
     for (route, operations) in document["paths"].as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
-            let (status, _) =
-                client.send(&route.replace("{id}", "1"), &[], (method == "post").then_some(b"{}")).unwrap();
+            let id = if route.contains("questions") {
+                client.predict("a day")["id"].take()
+            } else {
+                client.post("/v1/snapshots", json!({}))["snapshot"].take()
+            };
+            let route = route.replace("{id}", &id.to_string());
+            let status = if method == "delete" {
+                client.delete(&route)
+            } else {
+                client.send(&route, &[], (method == "post").then_some(b"{}")).unwrap().0
+            };
             assert!(
                 status != 404 && operation["responses"][status.to_string()].is_object(),
                 "{method} {route}: {status}"

@@ -3,6 +3,8 @@
 mod answers;
 mod guards;
 mod restarts;
+#[cfg(unix)]
+mod storage;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -13,9 +15,12 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const ASKING: &str = "--set budget=1 --set guard=0 --set lr=0.01 --set balance=never --set respell=false";
+
 struct Server {
     child: Child,
     client: Client,
+    greeting: String,
 }
 
 #[derive(Clone)]
@@ -26,23 +31,20 @@ struct Client {
 
 impl Server {
     fn start(folder: &Path, flags: &str) -> Self {
-        let mut serve = driftwise(&format!("serve --port 0 --device cpu {flags}"));
-        let mut child =
-            serve.current_dir(folder).env_remove("DRIFTWISE_TOKEN").stdout(Stdio::piped()).spawn().unwrap();
+        Self::of(driftwise(&format!("serve --port 0 --device cpu {flags}")).current_dir(folder))
+    }
+
+    fn of(serve: &mut std::process::Command) -> Self {
+        let mut child = serve.env_remove("DRIFTWISE_TOKEN").stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().expect("it starts").unwrap();
         let address = line.split('/').nth(2).unwrap().to_owned();
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        Self { child, client: Client { address, agent } }
+        Self { child, client: Client { address, agent }, greeting: line }
     }
 
     /// It asks about every input.
     fn asking(folder: &Path) -> Self {
-        Self::start(
-            folder,
-            &format!(
-                "--model {TINY_TEXT} --set budget=1 --set guard=0 --set lr=0.01 --set balance=never --set respell=false"
-            ),
-        )
+        Self::start(folder, &format!("--model {TINY_TEXT} {ASKING}"))
     }
 }
 
@@ -85,6 +87,10 @@ impl Client {
         serde_json::from_slice(&self.send(route, &[], None).unwrap().1).unwrap()
     }
 
+    fn delete(&self, route: &str) -> u16 {
+        self.agent.delete(format!("http://{}{route}", self.address)).call().unwrap().status().as_u16()
+    }
+
     fn predict(&self, text: &str) -> Value {
         self.post("/v1/predict", json!({ "text": text }))["predictions"][0].take()
     }
@@ -93,7 +99,8 @@ impl Client {
     fn settled(&self) -> Value {
         loop {
             let status = self.get("/v1/status");
-            if status["answers"] == status["answers_learned"] {
+            let count = |key: &str| status[key].as_u64().unwrap();
+            if count("answers") == count("answers_learned") + count("answers_missed") {
                 return status;
             }
             std::thread::sleep(Duration::from_millis(10));

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use driftwise_data::Dataset;
 use driftwise_engine::{Compute, Model, Session};
 
 use super::*;

@@ -30,7 +30,11 @@ impl Misspellings {
 
     pub(in crate::shift) fn apply(&self, text: &str, severity: Severity, random: &mut Generator) -> String {
         let list = self.0.as_deref().unwrap_or_else(|| &BUILT_IN);
-        replace_words(text, severity, random, |_, word| list.get(word).cloned().unwrap_or_default())
+        // nlpaug's list has entries for `?` and `$`, but its augmenter passes over punctuation.
+        let is_word = |token: &str| token.chars().any(char::is_alphanumeric);
+        replace_words(text, severity, random, |_, token| {
+            list.get(token).filter(|_| is_word(token)).cloned().unwrap_or_default()
+        })
     }
 }
 

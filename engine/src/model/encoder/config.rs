@@ -45,6 +45,9 @@ pub struct EncoderConfig {
     architectures: Option<Vec<String>>,
     /// Ours: where `driftwise train` cut the texts.
     pub(super) driftwise_max_tokens: Option<usize>,
+    /// The `model_max_length` of its tokenizer.
+    #[serde(skip)]
+    pub tokenizer_limit: Option<usize>,
     /// The whole file.
     #[serde(skip)]
     pub(super) json: Value,
@@ -81,6 +84,11 @@ impl EncoderConfig {
             return Err(refuse("is of a decoder; only encoders are supported".into()));
         }
         Ok(config)
+    }
+
+    /// Where texts are cut for a task, unless training says otherwise.
+    pub fn max_tokens(&self, task: Task) -> usize {
+        super::EncoderFiles::usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
     }
 
     pub(super) fn epsilon(&self) -> f32 {

@@ -123,6 +123,6 @@ fn own_card(config: &EncoderConfig, weights: &Checkpoint) -> Result<AdapterCard>
         base: String::new(),
         task,
         classes: if named { config.id2label.values().cloned().collect() } else { numbered_classes(outputs) },
-        max_tokens: config.driftwise_max_tokens.unwrap_or(EncoderFiles::usual_max_tokens(task)),
+        max_tokens: config.driftwise_max_tokens.unwrap_or(config.max_tokens(task)),
     })
 }

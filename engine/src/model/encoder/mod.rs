@@ -90,7 +90,8 @@ impl Network for Encoder {
 impl Model {
     #[doc(hidden)]
     pub fn encoder(files: EncoderFiles, compute: &Compute) -> Result<Self> {
-        let (config, tokenizer, weights, card) = files.merged()?;
+        let (config, tokenizer, mut weights, card) = files.merged()?;
+        let notes = std::mem::take(&mut weights.notes);
         let (outputs, AdapterCard { task, classes, max_tokens, .. }) = (card.outputs(), card);
         let mut loader = Loader::new(weights, compute);
         let embeddings = Embeddings::load(&mut loader, &config)?;
@@ -109,6 +110,6 @@ impl Model {
         }
         // An answer's classes are the places in a window.
         let classes = if task == Task::Answering { numbered_classes(max_tokens) } else { classes };
-        Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes, Vec::new())
+        Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes, notes)
     }
 }

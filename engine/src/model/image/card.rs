@@ -10,6 +10,7 @@ use crate::model::Checkpoint;
 /// Where RobustBench's wrappers keep a mean and a deviation.
 pub(super) const BUFFERS: [[&str; 2]; 2] = [["normalize.mean", "normalize.std"], ["mu", "sigma"]];
 const IMAGENET: [[f32; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
+const CIFAR10: [[f32; 3]; 2] = [[0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImageCard {
@@ -24,6 +25,12 @@ pub struct ImageCard {
     pub resizing: Option<Resizing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attention: Option<Attention>,
+    /// Whether a max-pool follows a 3×3 stem, which no tensor shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_pool: Option<bool>,
+    /// How many of a 16-bit image's bits are used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bit_depth: Option<u8>,
 }
 
 /// What a ViT needs besides.
@@ -36,11 +43,23 @@ pub struct Attention {
 
 impl ImageCard {
     pub fn new(classes: Vec<String>, side: usize, mean: Vec<f32>, deviation: Vec<f32>) -> Self {
-        Self { classes, side, mean, deviation, resizing: None, attention: None }
+        Self {
+            classes,
+            side,
+            mean,
+            deviation,
+            resizing: None,
+            attention: None,
+            max_pool: None,
+            bit_depth: None,
+        }
     }
 
     /// The settings of whoever publishes weights named like these, and a note if that is a guess.
-    pub fn by_convention(checkpoint: &mut Checkpoint) -> Result<(Self, Option<String>)> {
+    pub fn by_convention(
+        checkpoint: &mut Checkpoint,
+        max_pool: Option<bool>,
+    ) -> Result<(Self, Option<String>)> {
         tidy(checkpoint);
         let family = Family::of(checkpoint)?;
         let head = family.head(checkpoint);
@@ -51,23 +70,41 @@ impl ImageCard {
             _ if stem_side > 3 => ("ImageNet", IMAGENET),
             (Family::Wide, ..) => ("RobustBench's Wide ResNet", [[0.0; 3], [1.0; 3]]),
             (Family::ResNeXt, ..) => ("RobustBench's ResNeXt", [[0.5; 3]; 2]),
+            (_, "linear", _) if checkpoint.has_part("layer4") => ("kuangliu/pytorch-cifar", CIFAR10),
+            _ if max_pool == Some(true) => {
+                ("huyvnphan/PyTorch_CIFAR10", [CIFAR10[0], [0.2471, 0.2435, 0.2616]])
+            }
             (_, "linear", _) => ("akamaster/pytorch_resnet_cifar10", IMAGENET),
             (.., 100) => {
                 ("chenyaofo/pytorch-cifar-models", [[0.5070, 0.4865, 0.4409], [0.2673, 0.2564, 0.2761]])
             }
-            _ => ("chenyaofo/pytorch-cifar-models", [[0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]]),
+            _ => ("chenyaofo/pytorch-cifar-models", CIFAR10),
         };
         let buffer = |name: &str| checkpoint.tensors.get(name).map(|array| array.values.clone());
         let stated = BUFFERS.iter().find_map(|[mean, deviation]| Some([buffer(mean)?, buffer(deviation)?]));
         let stated = stated.filter(|_| family != Family::ResNeXt);
         let note = stated.is_none().then(|| {
             let [mean, deviation] = usual;
-            format!("The weights state no input normalisation. That of {publisher} is used: mean {mean:?}, deviation {deviation:?}.")
+            format!(
+                "The weights state no input normalisation. That of {publisher} is used: mean {mean:?}, deviation \
+                 {deviation:?}. --side, --mean and --std give the model's own."
+            )
         });
         let [mean, deviation] = stated.unwrap_or_else(|| usual.map(Vec::from));
         let classes =
             if classes == IMAGENET_CLASSES { imagenet_classes() } else { numbered_classes(classes) };
-        Ok((Self::new(classes, if stem_side > 3 { 224 } else { 32 }, mean, deviation), note))
+        Ok((
+            Self { max_pool, ..Self::new(classes, if stem_side > 3 { 224 } else { 32 }, mean, deviation) },
+            note,
+        ))
+    }
+
+    /// Whether these are torchvision's ResNet with a 3×3 stem, which some publishers follow with its max-pool and
+    /// some do not.
+    pub fn may_pool(checkpoint: &mut Checkpoint) -> bool {
+        tidy(checkpoint);
+        let has_small_stem = checkpoint.shape("conv1.weight").is_ok_and(|[.., side]: [usize; 4]| side == 3);
+        has_small_stem && checkpoint.has_part("layer4") && checkpoint.has_part("fc")
     }
 
     pub(super) fn fits(&self, channels: usize, classes: usize) -> bool {
@@ -75,6 +112,7 @@ impl ImageCard {
             && [1, 3].contains(&channels)
             && (1..=4096).contains(&self.side)
             && self.resizing.is_none_or(|resizing| (self.side..=4 * self.side).contains(&resizing.short_side))
+            && self.bit_depth.is_none_or(|bits| (1..=16).contains(&bits))
             && self.mean.iter().all(|mean| mean.is_finite())
             && self.deviation.iter().all(|deviation| *deviation > 0.0)
     }

@@ -83,12 +83,8 @@ impl Network for Classifier {
     }
 
     fn framing(&self) -> Option<Framing> {
-        Some(
-            self.card
-                .resizing
-                .into_iter()
-                .fold(Framing::new(self.card.side, self.card.mean.len()), Framing::with),
-        )
+        let plain = Framing::new(self.card.side, self.card.mean.len()).with_bits(self.card.bit_depth);
+        Some(self.card.resizing.into_iter().fold(plain, Framing::with))
     }
 
     fn layers(&self) -> usize {
@@ -131,7 +127,7 @@ impl Network for Classifier {
 impl Model {
     #[doc(hidden)]
     pub fn image(mut checkpoint: Checkpoint, compute: &Compute) -> Result<Self> {
-        let usual = ImageCard::by_convention(&mut checkpoint)?;
+        let usual = ImageCard::by_convention(&mut checkpoint, None)?;
         let (card, note) = checkpoint.card()?.map_or(usual, |card| (card, None));
         checkpoint.tensors.retain(|name, _| !card::BUFFERS.as_flattened().contains(&name.as_str()));
 
@@ -143,21 +139,27 @@ impl Model {
             let ImageCard { classes: named, side, mean, deviation, .. } = card;
             return Err(Error::Model(format!(
                 "the tensors have {channels} input channels and {classes} classes, which do not go with {} class names, \
-                 a side of {side}, the mean {mean:?} and the deviation {deviation:?}; correct the model's metadata",
+                 a side of {side}, the mean {mean:?} and the deviation {deviation:?}; correct the model's metadata, or the flags that stand for it",
                 named.len()
             )));
         }
+        let notes = note.into_iter().chain(std::mem::take(&mut checkpoint.notes)).collect();
         let mut loader = Loader::new(checkpoint, compute);
         let body: Box<dyn Body> = match (family, family.vit_naming()) {
             (_, Some(naming)) => {
                 Box::new(vit::VisionTransformer::load(&mut loader, naming, card.side, card.attention)?)
             }
             (Family::Wide, _) => Box::new(wide::WideResNet::load(&mut loader, channels)?),
-            _ => Box::new(resnet::ResNet::load(&mut loader, family.naming(), channels)?),
+            _ => Box::new(resnet::ResNet::load(
+                &mut loader,
+                family.naming(),
+                channels,
+                card.max_pool == Some(true),
+            )?),
         };
         let head = loader.linear(head, body.width(), classes, Role::Head)?;
         let classes = card.classes.clone();
         let network = Classifier { card, device: compute.device.clone(), body, head };
-        Self::assemble(network, loader, classes, note.into_iter().collect())
+        Self::assemble(network, loader, classes, notes)
     }
 }

@@ -106,17 +106,22 @@ impl Block {
 
 pub(super) struct ResNet {
     stem: ConvNorm,
-    /// Whether it has ImageNet's stem, which leaves a quarter of the side.
+    /// Whether a max-pool follows the stem, as it does ImageNet's.
     pools: bool,
     stages: Vec<Vec<Block>>,
     width: usize,
 }
 
 impl ResNet {
-    pub fn load(loader: &mut Loader, naming: &'static Naming, channels: usize) -> Result<Self> {
+    pub fn load(
+        loader: &mut Loader,
+        naming: &'static Naming,
+        channels: usize,
+        max_pool: bool,
+    ) -> Result<Self> {
         let [conv, norm] = naming.stem;
-        let pools = loader.shape::<4>(&format!("{conv}.weight"))?[3] > 3;
-        let conv = if pools {
+        let is_large = loader.shape::<4>(&format!("{conv}.weight"))?[3] > 3;
+        let conv = if is_large {
             Conv::load(loader, conv, channels, 7, 2)
         } else {
             Conv::load(loader, conv, channels, 3, 1)
@@ -130,12 +135,12 @@ impl ResNet {
             })
         };
         let shortcut =
-            naming.shortcuts.iter().copied().find(leads_with).or(pools.then_some(naming.shortcuts[0]));
+            naming.shortcuts.iter().copied().find(leads_with).or(is_large.then_some(naming.shortcuts[0]));
         let plan = Plan { naming, is_bottleneck: leads_with(&naming.layers[2]), shortcut };
         let stages = stages(loader, naming.block, |loader, stage, index| {
             Block::load(loader, &plan, stage, index, &mut width)
         })?;
-        Ok(Self { stem, pools, stages, width })
+        Ok(Self { stem, pools: is_large || max_pool, stages, width })
     }
 }
 

@@ -1,15 +1,17 @@
 //! From texts, sentences and passages to the sequences of token ids that an encoder reads.
 
 mod lexicon;
+mod settings;
 mod vocabulary;
 mod windows;
 
 use std::cell::OnceCell;
 
 use driftwise_protocol::{Input, Task};
-use tokenizers::PreTokenizerWrapper;
+use tokenizers::{PreTokenizerWrapper, TruncationDirection};
 
 pub(crate) use lexicon::Lexicon;
+pub use settings::with_settings;
 pub use vocabulary::{byte_pair_tokenizer, word_piece_tokenizer};
 
 use crate::{Error, Result};
@@ -27,6 +29,8 @@ pub(crate) struct Tokenizer {
     unknown: usize,
     /// Whether a word's first token holds the space before it, as RoBERTa's does.
     spaces_words: bool,
+    /// Whether a long text loses its start, and not its end.
+    keeps_end: bool,
     lexicon: OnceCell<Lexicon>,
 }
 
@@ -41,7 +45,7 @@ pub(crate) struct Sequence {
 impl Tokenizer {
     /// `vocabulary` is the size of the model's table.
     pub(super) fn from_json(json: &[u8], max_tokens: usize, vocabulary: usize) -> Result<Self> {
-        let inner = parse(json)?;
+        let (inner, keeps_end) = parse(json)?;
         let needed = inner.get_vocab(true).into_values().max().map_or(0, |id| id as usize + 1);
         if needed > vocabulary {
             return Err(Error::Model(format!(
@@ -59,7 +63,7 @@ impl Tokenizer {
         let unknown =
             ["[UNK]", "<unk>"].iter().find_map(|token| inner.token_to_id(token)).unwrap_or(0) as usize;
         let spaces_words = matches!(inner.get_pre_tokenizer(), Some(PreTokenizerWrapper::ByteLevel(_)));
-        Ok(Self { inner, max_tokens, frame, unknown, spaces_words, lexicon: OnceCell::new() })
+        Ok(Self { inner, max_tokens, frame, unknown, spaces_words, keeps_end, lexicon: OnceCell::new() })
     }
 
     pub fn lexicon(&self) -> &Lexicon {
@@ -85,13 +89,22 @@ impl Tokenizer {
         let mut sequences = Vec::new();
         for input in inputs {
             match input {
-                Input::Text(text) => sequences.push(self.framed(&self.ids(text, self.room())?, vec![0])),
+                Input::Text(text) => sequences.push(self.framed(&self.text_ids(text)?, vec![0])),
                 Input::Words(words) => sequences.extend(self.sentence(words)?),
                 Input::Passage(passage) => sequences.push(self.windows(passage)?.sequence(passage.window)),
                 Input::Image(_) => {}
             }
         }
         Ok(sequences)
+    }
+
+    fn text_ids(&self, text: &str) -> Result<Vec<usize>> {
+        if !self.keeps_end {
+            return self.ids(text, self.room());
+        }
+        let start = text.len().saturating_sub(self.max_tokens * CHARACTERS_PER_TOKEN);
+        let ids = self.ids(&text[text.ceil_char_boundary(start)..], usize::MAX)?;
+        Ok(ids[ids.len().saturating_sub(self.room())..].to_vec())
     }
 
     /// The first `most` tokens, with no special ones.
@@ -123,12 +136,13 @@ impl Tokenizer {
     }
 }
 
-/// With whatever padding and cutting the file asks for switched off.
-pub(super) fn parse(json: &[u8]) -> Result<tokenizers::Tokenizer> {
+/// With whatever padding and cutting the file asks for switched off, and whether it would cut a text's start.
+pub(super) fn parse(json: &[u8]) -> Result<(tokenizers::Tokenizer, bool)> {
     let unreadable = |error| Error::Model(format!("tokenizer.json can't be read: {error}"));
     let mut tokenizer = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
+    let keeps_end = tokenizer.get_truncation().is_some_and(|cut| cut.direction == TruncationDirection::Left);
     tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
-    Ok(tokenizer)
+    Ok((tokenizer, keeps_end))
 }
 
 pub(super) fn failed(error: tokenizers::Error) -> Error {

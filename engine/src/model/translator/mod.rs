@@ -28,7 +28,7 @@ impl Translator {
             .tensors
             .retain(|name, _| !name.contains("embed_tokens") && !name.contains("EncDecAttention.relative"));
         let network = T5::load(Loader::new(weights, compute), &config)?;
-        Ok(Self { network, config, tokenizer: super::tokenizer::parse(tokenizer)? })
+        Ok(Self { network, config, tokenizer: super::tokenizer::parse(tokenizer)?.0 })
     }
 
     /// Each text follows the instruction. Texts of like length make the fastest batch.

@@ -8,8 +8,24 @@ use serde_json::{Value, json};
 use crate::results::{Size, Training};
 
 /// These decide which samples come, so each of their values makes a stream, with a Source of its own.
-pub const STREAM_KEYS: [&str; 10] =
-    ["data", "split", "model", "clean_data", "domains", "shifts", "scenario", "rounds", "order", "limit"];
+pub const STREAM_KEYS: [&str; 16] = [
+    "data",
+    "split",
+    "text_column",
+    "label_column",
+    "label_map",
+    "encoding",
+    "sheet",
+    "model",
+    "preprocessing",
+    "clean_data",
+    "domains",
+    "shifts",
+    "scenario",
+    "rounds",
+    "order",
+    "limit",
+];
 /// Each of their values, and of the settings', makes a row.
 pub const ROW_KEYS: [&str; 4] = ["method", "preset", "user", "batch"];
 /// Starts the key of a method's setting.

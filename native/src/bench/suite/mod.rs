@@ -63,12 +63,7 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
             )))
         };
     }
-    let bytes = Limit::SUITE.read(path)?;
-    // Notepad writes a byte-order mark, and PowerShell UTF-16.
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        return Err(bad_input(format!("{word} is not in UTF-8; save it as that")));
-    }
+    let text = Limit::SUITE.read_text(path)?;
     let (name, folder) = (path.file_stem().unwrap_or_default().to_string_lossy(), std::path::absolute(path)?);
     plan_of(&text, &name, word, folder.parent(), choices)
 }

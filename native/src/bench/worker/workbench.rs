@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Staged, create_folder};
+use crate::files::{self, Readers, Staged, create_folder};
 use crate::results::{FORMAT, Folder, Record, Trace};
 
 const PREDICTIONS: &str = "predictions.jsonl";
@@ -92,7 +92,7 @@ impl<'a> Workbench<'a> {
     pub fn save(&self, so_far: &SoFar, snapshot: &[u8]) -> Result<()> {
         self.predictions.sync_all().with_context(|| self.unwritable())?;
         let line = serde_json::to_string(so_far)? + "\n";
-        Staged::new(&self.state_path())?
+        Staged::by_way_of(&self.path, &self.state_path(), Readers::Owner)?
             .commit_with(|file| file.write_all(line.as_bytes()).and_then(|()| file.write_all(snapshot)))
     }
 
@@ -100,12 +100,14 @@ impl<'a> Workbench<'a> {
     pub fn finish(mut self, record: &Record) -> Result<()> {
         create_folder(&self.folder.path().join("runs"))?;
         self.predictions.rewind()?;
-        Staged::by_way_of(&self.path, &self.folder.predictions_path(self.key))?.commit_with(|file| {
-            let mut packer = GzEncoder::new(file, flate2::Compression::default());
-            io::copy(&mut self.predictions, &mut packer)?;
-            packer.finish().map(drop)
-        })?;
-        Staged::by_way_of(&self.path, &self.folder.record_path(self.key))?
+        Staged::by_way_of(&self.path, &self.folder.predictions_path(self.key), Readers::Usual)?.commit_with(
+            |file| {
+                let mut packer = GzEncoder::new(file, flate2::Compression::default());
+                io::copy(&mut self.predictions, &mut packer)?;
+                packer.finish().map(drop)
+            },
+        )?;
+        Staged::by_way_of(&self.path, &self.folder.record_path(self.key), Readers::Usual)?
             .commit(&serde_json::to_vec(record)?)?;
         drop(self.predictions);
         fs::remove_dir_all(&self.path).with_context(|| format!("can't remove {}", self.path.display()))

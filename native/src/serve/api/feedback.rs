@@ -1,10 +1,11 @@
-//! Taking answers, and listing the questions that lack one. Neither waits for the engine.
+//! Taking answers, listing the questions that lack one, and deleting questions. Only the last waits for the engine.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, Request, State};
+use axum::extract::{Path, Query, Request, State};
+use axum::http::StatusCode;
 use driftwise_data::ClassNames;
 use driftwise_engine::Verdict;
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::engine::Job;
 use super::question::{Question, Stage, Word};
-use super::{Refusal, Shared, blocking, body_of, parse};
+use super::state::{Deleted, caught_up};
+use super::{Refusal, Shared, Storage, blocking, body_of, parse};
 
 const MOST_LISTED: usize = 100;
 
@@ -49,6 +51,7 @@ pub(super) struct Receipt {
     (status = 400, description = "The answer can't be read", body = Refusal),
     (status = 404, description = "No question has this id", body = Refusal),
     (status = 409, description = "The question has another answer already", body = Refusal),
+    (status = 507, description = "The answer can't be stored now", body = Refusal),
 ))]
 pub(super) async fn feedback(
     State(shared): State<Arc<Shared>>,
@@ -62,7 +65,7 @@ fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Re
     let (mut ledger, classes) = (shared.ledger(), &shared.classes);
     let (asked, mut stage) = ledger.question(id)?.ok_or_else(|| {
         Refusal::not_found(format!(
-            "no question has the id {id}; only a prediction that came with one takes an answer"
+            "no question has the id {id}; only a prediction that came with one takes an answer, while it is kept"
         ))
     })?;
     let class = match (answer, label) {
@@ -82,7 +85,13 @@ fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Re
     )?;
     let is_new = asked.is_moved_on(stage, next)?;
     if is_new {
-        ledger.advance(id, next)?;
+        let stored = shared.storage.ledger.note(ledger.advance(id, next), Storage::NO_QUESTIONS);
+        stored.map_err(|error| {
+            Refusal::new(
+                StatusCode::INSUFFICIENT_STORAGE,
+                format!("the answer was not stored ({error}); send it again later"),
+            )
+        })?;
         stage = next;
         let _ = shared.jobs.send(Job::Wake);
     }
@@ -131,4 +140,44 @@ pub(super) async fn questions(
         Ok(OpenQuestions { open: ledger.open, questions })
     };
     blocking(&shared, list).await.map(Json)
+}
+
+/// Deletes a question, open or answered, with its input. What the model has learned from it stays.
+#[utoipa::path(delete, path = "/v1/questions/{id}", params(("id" = u64, Path)), responses(
+    (status = 200, description = "It is gone from the disk", body = Deleted),
+    (status = 404, description = "No question has this id", body = Refusal),
+))]
+pub(super) async fn delete_question(
+    State(shared): State<Arc<Shared>>,
+    Path(id): Path<String>,
+) -> Result<Json<Deleted>, Refusal> {
+    let absent = || Refusal::not_found("no question has this id");
+    let id = id.parse().map_err(|_| absent())?;
+    Some(delete(&shared, id..=id).await?).filter(|outcome| outcome.deleted > 0).ok_or_else(absent)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Older {
+    /// Those with a lower id.
+    before: i64,
+}
+
+/// Deletes all older questions likewise.
+#[utoipa::path(delete, path = "/v1/questions", params(Older), responses(
+    (status = 200, description = "They are gone from the disk", body = Deleted),
+    (status = 400, description = "The query can't be read", body = Refusal),
+))]
+pub(super) async fn delete_questions(
+    State(shared): State<Arc<Shared>>,
+    older: Result<Query<Older>, QueryRejection>,
+) -> Result<Json<Deleted>, Refusal> {
+    let Query(Older { before }) = older.map_err(|error| Refusal::bad(error.body_text()))?;
+    delete(&shared, 0..=before.saturating_sub(1)).await
+}
+
+async fn delete(shared: &Arc<Shared>, ids: std::ops::RangeInclusive<i64>) -> Result<Json<Deleted>, Refusal> {
+    caught_up(shared).await?;
+    blocking(shared, |shared| Ok(Json(Deleted { deleted: shared.ledger().delete(ids)? }))).await
 }

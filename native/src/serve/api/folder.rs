@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::failure::bad_input;
-use crate::files::{Staged, create_folder};
+use crate::files::{Readers, Staged, create_folder, keep_private};
 
 const ENDING: &str = ".snapshot";
+const CURRENT: &str = "current.snapshot";
+const LEDGER: &str = "answers.sqlite";
+const UNFINISHED: &str = ".driftwise-unfinished";
 
 pub(super) struct Folder {
     pub path: PathBuf,
@@ -18,8 +21,11 @@ pub(super) struct Folder {
 impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
         create_folder(&path.join("snapshots"))?;
-        let lock =
-            File::create(path.join("lock")).with_context(|| format!("can't write in {}", path.display()))?;
+        let create = |name| {
+            let file = Readers::Owner.options().create(true).truncate(false).open(path.join(name));
+            file.with_context(|| format!("can't write in {}", path.display()))
+        };
+        let lock = create("lock")?;
         lock.try_lock().map_err(|_| {
             bad_input(format!(
                 "another service is using {}; stop it, or give --state another folder",
@@ -30,19 +36,37 @@ impl Folder {
         // A kill may have left half a snapshot there.
         let _ = fs::remove_dir_all(folder.unfinished());
         create_folder(&folder.unfinished())?;
+        // SQLite gives its other files the rights of this one.
+        create(LEDGER)?;
+        folder.keep_private()?;
         Ok(folder)
     }
 
-    fn unfinished(&self) -> PathBuf {
-        self.path.join(".driftwise-unfinished")
+    /// Also what an earlier start left open to others. A folder that holds anything else is the user's to guard.
+    fn keep_private(&self) -> Result<()> {
+        let is_ours = |name: &str| {
+            name.starts_with(LEDGER) || ["lock", "snapshots", CURRENT, UNFINISHED].contains(&name)
+        };
+        let entries = fs::read_dir(&self.path)?.flatten();
+        let (ours, others): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| is_ours(&entry.file_name().to_string_lossy()));
+        let kept = self.kept_ids()?.into_iter().map(|id| self.kept(id));
+        ours.iter().map(fs::DirEntry::path).chain(kept).try_for_each(|path| keep_private(&path))?;
+        // A mounted volume may not be ours to change, and all in it is private by now.
+        let _ = others.is_empty().then(|| keep_private(&self.path));
+        Ok(())
     }
 
-    pub fn ledger(&self) -> PathBuf {
-        self.path.join("answers.sqlite")
+    fn unfinished(&self) -> PathBuf {
+        self.path.join(UNFINISHED)
+    }
+
+    pub fn ledger(path: &Path) -> PathBuf {
+        path.join(LEDGER)
     }
 
     pub fn current(path: &Path) -> PathBuf {
-        path.join(format!("current{ENDING}"))
+        path.join(CURRENT)
     }
 
     pub fn kept(&self, id: u64) -> PathBuf {
@@ -58,7 +82,7 @@ impl Folder {
     }
 
     pub fn write(&self, path: &Path, snapshot: &[u8]) -> Result<()> {
-        Staged::by_way_of(&self.unfinished(), path)?.commit(snapshot)?;
+        Staged::by_way_of(&self.unfinished(), path, Readers::Owner)?.commit(snapshot)?;
         // The new name must be on the disk before the ledger forgets what the old file lacked. Windows can't do this.
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
         Ok(())

@@ -8,6 +8,7 @@ mod metrics;
 mod predict;
 mod question;
 mod state;
+mod storage;
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Sender};
@@ -19,16 +20,14 @@ use anyhow::Result;
 use axum::body::Bytes;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, delete, get, post};
 use axum::{Json, Router, middleware};
-use driftwise_data::Framing;
+use driftwise_data::{Framing, text};
 use driftwise_engine::{Compute, DeviceChoice};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot, watch};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-
-pub use state::health;
 
 use super::{Refusal, access, joined, spawn_engine};
 use crate::flags::{MethodFlags, ModelFlags};
@@ -36,6 +35,7 @@ use engine::{Engine, Job};
 use folder::Folder;
 use ledger::Ledger;
 use metrics::Metrics;
+use storage::Storage;
 
 const MOST_BODY_BYTES: usize = 16 << 20;
 const BODY_TIME: Duration = Duration::from_secs(30);
@@ -58,6 +58,9 @@ pub struct Arguments {
     /// Inputs that may wait for a prediction; past it, a request gets 429
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=65536), help_heading = "API")]
     queue: u32,
+    /// How much of the answered questions and their inputs is kept; the oldest go first
+    #[arg(long, value_name = "MIB", default_value_t = 256, help_heading = "API")]
+    retain: u32,
 }
 
 impl Arguments {
@@ -74,6 +77,7 @@ struct Shared {
     batch: usize,
     folder: Folder,
     ledger: Mutex<Ledger>,
+    storage: Storage,
     jobs: Sender<Job>,
     /// A permit for each input that may wait.
     queue: Arc<Semaphore>,
@@ -120,11 +124,11 @@ async fn body_of(request: Request) -> Result<Bytes, Refusal> {
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Refusal> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let parsed = serde_json::from_slice(body).map_err(|error| format!("{error:.300}"));
-    // serde would also take an array for a struct.
-    let parsed = parsed.and_then(|value| {
-        body.trim_ascii_start().starts_with(b"{").then_some(value).ok_or("not an object".into())
+    let text = text::decode(body, Some(text::UTF_8)).map_err(|_| "it is not text in UTF-8".to_owned());
+    let parsed = text.and_then(|(text, _)| match serde_json::from_str(&text) {
+        // serde would also take an array for a struct.
+        Ok(_) if !text.trim_start().starts_with('{') => Err("not an object".into()),
+        parsed => parsed.map_err(|error| format!("{error:.300}")),
     });
     parsed.map_err(|why| Refusal::bad(format!("the body can't be read ({why}); send JSON such as {example}")))
 }
@@ -133,8 +137,8 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Refusal> 
 #[openapi(
     info(title = "driftwise", description = "A classifier that adapts while it predicts."),
     paths(
-        predict::predict, feedback::feedback, feedback::questions, state::status, state::snapshots,
-        state::take_snapshot, state::download, state::roll_back, state::health, metrics::metrics,
+        predict::predict, feedback::feedback, feedback::questions, feedback::delete_question, feedback::delete_questions, state::status, state::snapshots,
+        state::take_snapshot, state::download, state::delete_snapshot, state::roll_back, state::health, metrics::metrics,
     ),
     security((), ("token" = [])),
 )]
@@ -164,15 +168,34 @@ pub fn start(arguments: Arguments, compute: Compute, device: DeviceChoice) -> Re
     Ok(Service { shared, thread, alive })
 }
 
+/// For a server with or without a service.
+pub fn health(service: Option<&Service>) -> MethodRouter {
+    get(state::health).with_state(service.map(|service| Arc::clone(&service.shared)))
+}
+
 impl Service {
+    /// How it adapts, as a sentence. A snapshot may have brought a budget that nobody meant for a service.
+    pub fn method(&self) -> String {
+        let config = &self.shared.progress.borrow().config;
+        let method = config.method.as_deref().unwrap_or_default();
+        match config.settings.get("budget").and_then(serde_json::Value::as_f64) {
+            Some(budget) => {
+                let percent = (1e4 * budget).round() / 100.0;
+                format!("{method} asks about up to {percent}% of the inputs (budget={budget}).")
+            }
+            None => format!("{method} has no budget of questions."),
+        }
+    }
+
     pub fn routes(&self) -> Router {
         Router::new()
             .route("/v1/predict", post(predict::predict))
             .route("/v1/feedback", post(feedback::feedback))
-            .route("/v1/questions", get(feedback::questions))
+            .route("/v1/questions", get(feedback::questions).delete(feedback::delete_questions))
+            .route("/v1/questions/{id}", delete(feedback::delete_question))
             .route("/v1/status", get(state::status))
             .route("/v1/snapshots", get(state::snapshots).post(state::take_snapshot))
-            .route("/v1/snapshots/{id}", get(state::download))
+            .route("/v1/snapshots/{id}", get(state::download).delete(state::delete_snapshot))
             .route("/v1/rollback", post(state::roll_back))
             .route("/metrics", get(metrics::metrics))
             .route("/openapi.json", get(document))

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftwise_engine::Verdict;
+use driftwise_data::decode_image;
+use driftwise_engine::{Session, Verdict};
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -71,6 +72,15 @@ impl Asked {
             guess: question.guess.class,
             candidates: question.candidates.clone(),
         })
+    }
+
+    /// What the engine needs to learn from it again, after its own slip is dropped.
+    pub fn slip(&self) -> Result<Vec<u8>> {
+        let input = match &self.image {
+            Some(png) => Input::Image(decode_image(&BASE64_STANDARD.decode(png)?, None)?),
+            None => Input::Text(self.text.clone().unwrap_or_default()),
+        };
+        Ok(Session::slip_of(self.id, input, self.guess, self.candidates.clone())?)
     }
 
     pub fn question(&self, stage: Stage, classes: &[String]) -> Question {

@@ -24,8 +24,10 @@ pub(super) struct Progress {
     pub predictions: usize,
     /// Batches since the service started.
     pub batches: u64,
-    /// How many of the stored answers the engine has been through.
+    /// How many of the answers the engine has been through, less those that it missed.
     pub answers_learned: u64,
+    /// Answers that the model has not learned from and that are no longer kept, as after an older snapshot is put back.
+    pub answers_missed: u64,
     /// Accuracy by the random checks, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
     #[schema(value_type = Option<Object>)]
     pub guard: Option<GuardReport>,
@@ -38,7 +40,7 @@ pub(super) struct Status {
     /// Inputs that wait for a prediction.
     pub queued: usize,
     pub open_questions: usize,
-    /// Finished answers on the disk, skips included.
+    /// Finished answers so far, skips included.
     pub answers: u64,
     #[serde(flatten)]
     pub progress: Progress,
@@ -66,10 +68,19 @@ pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Sta
     status_of(&shared).await.map(Json)
 }
 
+#[derive(Serialize, ToSchema)]
+pub(super) struct Health {
+    /// `ok`, or `degraded` while it predicts but can't store.
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
 /// Needs no token. A service whose engine fails exits.
-#[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "The server is up")))]
-pub async fn health() -> Json<serde_json::Value> {
-    Json(serde_json::json!({ "status": "ok" }))
+#[utoipa::path(get, path = "/health", security(()), responses((status = 200, description = "The server is up", body = Health)))]
+pub(super) async fn health(State(shared): State<Option<Arc<Shared>>>) -> Json<Health> {
+    let reason = shared.and_then(|shared| shared.storage.fault());
+    Json(Health { status: if reason.is_some() { "degraded" } else { "ok" }, reason })
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -99,22 +110,21 @@ pub(super) async fn take_snapshot(State(shared): State<Arc<Shared>>) -> Result<J
 }
 
 /// Waits until the engine has been through the answers that are stored by now.
-async fn caught_up(shared: &Arc<Shared>) -> Result<(), Refusal> {
+pub(super) async fn caught_up(shared: &Arc<Shared>) -> Result<(), Refusal> {
     let (answers, mut progress) = (status_of(shared).await?.answers, shared.progress.subscribe());
     progress
-        .wait_for(|progress| progress.answers_learned >= answers)
+        .wait_for(|progress| progress.answers_learned + progress.answers_missed >= answers)
         .await
         .map(drop)
         .map_err(|_| Refusal::stopping())
 }
 
 pub(super) fn read_kept(shared: &Shared, id: u64) -> Result<Vec<u8>, Refusal> {
-    std::fs::read(shared.folder.kept(id)).map_err(|error| {
-        Refusal::not_found(format!(
-            "snapshot {id} can't be read ({}); /v1/snapshots lists them",
-            error.kind()
-        ))
-    })
+    std::fs::read(shared.folder.kept(id)).map_err(|error| no_snapshot(id, &error))
+}
+
+fn no_snapshot(id: u64, error: &std::io::Error) -> Refusal {
+    Refusal::not_found(format!("snapshot {id} can't be reached ({}); /v1/snapshots lists them", error.kind()))
 }
 
 /// Gives a snapshot's file, for `driftwise export` or `--resume`.
@@ -126,13 +136,38 @@ pub(super) async fn download(
     State(shared): State<Arc<Shared>>,
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let id = id
-        .parse()
-        .map_err(|_| Refusal::not_found("a snapshot's id is a number; /v1/snapshots lists them"))?;
+    let id = snapshot_id(&id)?;
     Ok((
         [(header::CONTENT_TYPE, "application/octet-stream")],
         blocking(&shared, move |shared| read_kept(shared, id)).await?,
     ))
+}
+
+fn snapshot_id(word: &str) -> Result<u64, Refusal> {
+    word.parse().map_err(|_| Refusal::not_found("a snapshot's id is a number; /v1/snapshots lists them"))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Deleted {
+    /// How many there were.
+    pub deleted: usize,
+}
+
+/// Deletes a snapshot, with the inputs that it holds.
+#[utoipa::path(delete, path = "/v1/snapshots/{id}", params(("id" = u64, Path)), responses(
+    (status = 200, description = "It is gone", body = Deleted),
+    (status = 404, description = "There is no such snapshot", body = Refusal),
+))]
+pub(super) async fn delete_snapshot(
+    State(shared): State<Arc<Shared>>,
+    Path(id): Path<String>,
+) -> Result<Json<Deleted>, Refusal> {
+    let id = snapshot_id(&id)?;
+    blocking(&shared, move |shared| {
+        std::fs::remove_file(shared.folder.kept(id)).map_err(|error| no_snapshot(id, &error))
+    })
+    .await?;
+    Ok(Json(Deleted { deleted: 1 }))
 }
 
 #[derive(Serialize, ToSchema)]

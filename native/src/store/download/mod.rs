@@ -11,9 +11,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 pub use http::{agent, header, patiently};
-pub use transfer::{Checksum, Download};
+pub use transfer::{Checksum, Download, wait_for_turn};
 
-use crate::failure::tell;
+use super::hub_settings;
+use crate::failure::{bad_input, tell};
+use crate::files;
+
+/// Ends the name of a file that marks its neighbour as a second source's.
+const SECOND_MARK: &str = "source";
 
 pub struct Published {
     pub url: &'static str,
@@ -22,6 +27,8 @@ pub struct Published {
     pub checksum: Checksum<'static>,
     /// For a zip or tar archive, gzipped or not, the files or folders that are needed from it.
     pub unpacks_to: &'static [&'static str],
+    /// Another's copy of its first entry, for when the publisher fails, and what to say of that copy.
+    pub second: Option<(&'static Published, &'static str)>,
 }
 
 impl Published {
@@ -31,14 +38,46 @@ impl Published {
     }
 
     pub fn fetch_into(&self, folder: &Path) -> Result<()> {
-        let mirror = super::variable("DRIFTWISE_MIRROR");
-        let url = mirror
-            .map_or(self.url.to_owned(), |mirror| format!("{}/{}", mirror.trim_end_matches('/'), self.file));
+        let mark = folder.join(self.entries()[0]).with_added_extension(SECOND_MARK);
+        match (self.fetch_own(folder), self.second) {
+            (Err(error), Some((second, note))) => {
+                tell(&format!("warning: {error:#}. Trying a second source."));
+                second.fetch_own(folder)?;
+                tell(note);
+                files::write(&mark, note.as_bytes())
+            }
+            (outcome, _) => outcome.inspect(|()| drop(fs::remove_file(mark))),
+        }
+    }
+
+    /// What a result must say of the first entry, which is at this path.
+    pub fn note_on(&self, path: &Path) -> Option<String> {
+        self.second
+            .filter(|_| path.with_added_extension(SECOND_MARK).exists())
+            .map(|(_, note)| note.to_owned())
+    }
+
+    /// The address to ask, and a token for it. The hub's files follow the hub's own settings.
+    fn address(&self) -> Result<(String, Option<String>)> {
+        match (super::variable("DRIFTWISE_MIRROR"), self.url.strip_prefix(hub_settings::USUAL_ENDPOINT)) {
+            (Some(mirror), _) => Ok((format!("{}/{}", mirror.trim_end_matches('/'), self.file), None)),
+            (None, Some(path)) => match hub_settings::offline_by() {
+                Some(variable) => {
+                    Err(bad_input(format!("{} is on the hub; unset {variable} to download it", self.file)))
+                }
+                None => Ok((format!("{}{path}", hub_settings::endpoint()), hub_settings::token())),
+            },
+            (None, None) => Ok((self.url.to_owned(), None)),
+        }
+    }
+
+    fn fetch_own(&self, folder: &Path) -> Result<()> {
+        let (url, token) = self.address()?;
         let (file, absent) =
             (folder.join(self.file), || self.entries().iter().find(|entry| !folder.join(entry).exists()));
         let fetch = || {
             if !file.exists() {
-                Download { url: &url, token: None, checksum: self.checksum }.alone_to(&file)?;
+                Download { url: &url, token: token.as_deref(), checksum: self.checksum }.to(&file)?;
             }
             if !self.unpacks_to.is_empty() {
                 self.unpack(&file, folder)?;

@@ -74,8 +74,13 @@ fn two_at_once_fetch_and_unpack_an_archive_once_and_remove_it() {
 
     let (url, _) = server(vec![response("200 OK", archive.len(), &archive)]);
     let folder = tempfile::tempdir().unwrap();
-    let published =
-        Published { url, file: "batches.tar.gz", checksum: Checksum::Unknown, unpacks_to: &["batches"] };
+    let published = Published {
+        url,
+        file: "batches.tar.gz",
+        checksum: Checksum::Unknown,
+        unpacks_to: &["batches"],
+        second: None,
+    };
     twice_at_once(|| published.fetch_into(folder.path()).unwrap());
     assert_eq!(fs::read(folder.path().join("batches/test.bin")).unwrap(), b"hello");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
@@ -152,8 +157,31 @@ fn a_token_is_not_sent_on_to_another_host() {
 #[test]
 fn two_at_once_fetch_a_file_once() {
     let (url, folder) = (server(vec![response("200 OK", 5, b"hello")]).0, tempfile::tempdir().unwrap());
-    twice_at_once(|| {
-        Download { url, token: None, checksum: HELLO_MD5 }.to(&folder.path().join("file")).unwrap()
-    });
+    let published = Published { url, file: "file", checksum: HELLO_MD5, unpacks_to: &[], second: None };
+    twice_at_once(|| published.fetch_into(folder.path()).unwrap());
     assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"hello");
+}
+
+#[test]
+fn a_second_source_stands_in_for_a_publisher_that_fails_and_results_say_so() {
+    let of = |responses| Published {
+        url: server(responses).0,
+        file: "file",
+        checksum: HELLO_MD5,
+        unpacks_to: &[],
+        second: None,
+    };
+    let second = Box::leak(Box::new(of(vec![response("200 OK", 5, b"hello")])));
+    let answers = vec![response("404 Not Found", 0, b""), response("200 OK", 5, b"hello")];
+    let (published, folder) =
+        (Published { second: Some((second, "a copy")), ..of(answers) }, tempfile::tempdir().unwrap());
+    let path = folder.path().join("file");
+    for expected in [Some("a copy"), None] {
+        published.fetch_into(folder.path()).unwrap();
+        assert_eq!(
+            (fs::read(&path).unwrap(), published.note_on(&path).as_deref()),
+            (b"hello".into(), expected)
+        );
+        fs::remove_file(&path).unwrap();
+    }
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use driftwise_data::foreign::{Kind, kind_of};
 use sha2::Digest;
 use ureq::Body;
 use ureq::http::Response;
@@ -19,6 +20,8 @@ use crate::progress::Progress;
 pub enum Checksum<'a> {
     Md5(&'a str),
     Sha256(&'a str),
+    /// Of a text that is published with either kind of line break.
+    EitherSha256([&'a str; 2]),
     Unknown,
 }
 
@@ -32,6 +35,11 @@ impl Checksum<'_> {
         let (found, expected) = match self {
             Self::Md5(expected) => (digest::<md5::Md5>(file)?, expected),
             Self::Sha256(expected) => (digest::<sha2::Sha256>(file)?, expected),
+            Self::EitherSha256([usual, other]) => {
+                let found = digest::<sha2::Sha256>(file)?;
+                let expected = if found == other { other } else { usual };
+                (found, expected)
+            }
             Self::Unknown => return Ok(()),
         };
         ensure!(
@@ -43,19 +51,25 @@ impl Checksum<'_> {
     }
 }
 
+/// The turn lasts until the file is dropped.
+pub fn wait_for_turn(place: &Path, wanted: &Path) -> Result<File> {
+    create_folder(place.parent().unwrap_or(place))?;
+    let lock = File::create(place).with_context(|| format!("can't write {}", place.display()))?;
+    if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+        tell(&format!("Waiting for another process that is fetching {}", wanted.display()));
+        lock.lock()?;
+    }
+    Ok(lock)
+}
+
 /// Does `work` for the file at `path`, unless another process has done it by the time that it is this one's turn.
 pub(super) fn in_turn(
     path: &Path,
     is_done: impl Fn() -> bool,
     work: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    create_folder(path.parent().unwrap_or(path))?;
     let place = path.with_added_extension("lock");
-    let lock = File::create(&place).with_context(|| format!("can't write {}", place.display()))?;
-    if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
-        tell(&format!("Waiting for another process that is fetching {}", path.display()));
-        lock.lock()?;
-    }
+    let _lock = wait_for_turn(&place, path)?;
     if !is_done() {
         work()?;
     }
@@ -75,31 +89,32 @@ pub struct Download<'a> {
 }
 
 impl Download<'_> {
-    pub fn to(&self, path: &Path) -> Result<()> {
-        in_turn(path, || path.exists(), || self.alone_to(path))
-    }
-
     /// For a caller that has its turn.
-    pub(super) fn alone_to(&self, path: &Path) -> Result<()> {
+    pub(super) fn to(&self, path: &Path) -> Result<()> {
         let [partial, version] =
             ["partial", "partial-version"].map(|ending| path.with_added_extension(ending));
-        let open = File::options().read(true).write(true).create(true).truncate(false).open(&partial);
+        self.by_way_of(&partial, Some(&version), path)
+    }
+
+    /// `version` is where to note which file has begun to arrive. An address whose file never changes needs none.
+    pub fn by_way_of(&self, partial: &Path, version: Option<&Path>, path: &Path) -> Result<()> {
+        let open = File::options().read(true).write(true).create(true).truncate(false).open(partial);
         let mut file = open.with_context(|| format!("can't write {}", partial.display()))?;
-        self.receive_all(&mut file, &version).map_err(|error| match error.downcast_ref() {
+        self.receive_all(&mut file, version).map_err(|error| match error.downcast_ref() {
             Some(cause) if is_disk_full(cause) => error.context(format!("can't write {}", partial.display())),
             _ => bad_input(format!("{}: {error:#}", self.url)),
         })?;
-        let _ = fs::remove_file(&version);
+        let _ = version.map(fs::remove_file);
         if let Err(error) = self.checksum.verify(&mut file) {
             file.set_len(0)?;
             bail!("{}: {error}", self.url);
         }
         file.sync_all()?;
-        Ok(fs::rename(&partial, path)?)
+        Ok(fs::rename(partial, path)?)
     }
 
     /// Goes on after a broken connection for as long as each try gets further.
-    fn receive_all(&self, file: &mut File, version: &Path) -> Result<()> {
+    fn receive_all(&self, file: &mut File, version: Option<&Path>) -> Result<()> {
         loop {
             let had = file.metadata()?.len();
             match self.receive(file, version) {
@@ -110,9 +125,9 @@ impl Download<'_> {
     }
 
     /// `version` keeps the ETag or the date of the part that has arrived, so that a changed file starts again.
-    fn receive(&self, file: &mut File, version: &Path) -> Result<()> {
+    fn receive(&self, file: &mut File, version: Option<&Path>) -> Result<()> {
         let have = file.seek(SeekFrom::End(0))?;
-        let response = self.ask(have, fs::read_to_string(version).ok())?;
+        let response = self.ask(have, version.and_then(|version| fs::read_to_string(version).ok()))?;
         let range = header(&response, "content-range");
         let resumes = match response.status().as_u16() {
             200 => false,
@@ -131,9 +146,8 @@ impl Download<'_> {
         let is_labelled_html = response.body().mime_type() == Some("text/html");
         let mut progress = Progress::of_bytes(response.body().content_length().unwrap_or(0));
         let mut body = BufReader::new(response.into_body().into_reader());
-        let start = body.fill_buf().map_err(Broken)?.trim_ascii_start().to_ascii_lowercase();
         let looks_like_html =
-            !resumes && (start.starts_with(b"<!doctype html") || start.starts_with(b"<html"));
+            matches!(kind_of(body.fill_buf().map_err(Broken)?), Some(Kind::WebPage)) && !resumes;
         ensure!(
             !is_labelled_html && !looks_like_html,
             "the server sent a web page in place of the file; try again later"
@@ -141,7 +155,7 @@ impl Download<'_> {
         if !resumes {
             file.set_len(0)?;
             file.rewind()?;
-            fs::write(version, current)?;
+            version.map_or(Ok(()), |version| fs::write(version, current))?;
         }
 
         progress

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use driftwise_data::Sample;
-use driftwise_engine::Session;
+use driftwise_engine::{Bookmark, Session};
 use driftwise_protocol::{Command, Event, Input};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
+use super::ledger::Lesson;
 use super::predict::Prediction;
 use super::question::{Asked, Stage};
-use super::{Refusal, Shared};
+use super::{Refusal, Shared, Storage};
 use crate::failure::tell;
 use crate::inputs::Started;
 use saving::Saver;
@@ -50,7 +51,7 @@ pub(super) struct Waiting {
 pub(super) struct Engine {
     shared: Arc<Shared>,
     model: driftwise_engine::Model,
-    /// Its session's bookmark is the turn of the last answer that it has learned from.
+    /// Its session's bookmark has the turn of the last answer that it has been through.
     run: Started,
     waiting: VecDeque<Waiting>,
     batches: u64,
@@ -118,7 +119,7 @@ impl Engine {
             match event {
                 Event::Predicted(report) => {
                     position = report.position;
-                    let ids = shared.ledger().take_ids(report.items.len() as u64)?..;
+                    let ids = shared.ledger().take_ids(report.items.len() as u64)..;
                     predictions.extend(report.items.into_iter().zip(ids).map(|(item, id)| Prediction {
                         id,
                         label: shared.classes[item.guess.class].clone(),
@@ -137,8 +138,8 @@ impl Engine {
                 other => self.announce(other),
             }
         }
-        if let Err(error) = shared.ledger().add(&questions) {
-            tell(&format!("warning: questions can't be stored, so they are not asked: {error:#}"));
+        let store = || shared.storage.ledger.note(shared.ledger().add(&questions), Storage::NO_QUESTIONS);
+        if !questions.is_empty() && store().is_err() {
             predictions.iter_mut().for_each(|prediction| prediction.question = None);
             questions.clear();
         }
@@ -149,24 +150,32 @@ impl Engine {
 
     /// One step, on the latest batch and the next few answers. Says whether there was either.
     async fn learn(&mut self, has_batch: bool) -> Result<bool> {
-        let learned = *self.session().bookmark();
-        let (last, lessons) = {
+        let mut bookmark = *self.session().bookmark();
+        let (last, kept) = {
             let ledger = self.shared.ledger();
-            let last = ledger.answered.min(learned + ANSWERS_A_STEP);
-            (last, ledger.lessons(learned + 1..=last)?)
+            let first = ledger.next_turn(bookmark.turn)?.unwrap_or(ledger.answered);
+            let last = ledger.answered.min(first + ANSWERS_A_STEP - 1);
+            (last, ledger.lessons(bookmark.turn + 1..=last)?)
         };
-        if !has_batch && last == learned {
+        if !has_batch && last == bookmark.turn {
             return Ok(false);
         }
-        if let Err(error) = self.session().hand_in(&lessons) {
-            tell(&format!(
-                "warning: answers {} to {last} stay in the ledger, but can't be learned from: {error}",
-                learned + 1
-            ));
+        let (count, mut missed) = (kept.len() as u64, last - bookmark.turn);
+        let slip = |Lesson { asked, slip, verdict }| {
+            verdict.map(|verdict| Ok((slip.map_or_else(|| asked.slip(), Ok)?, verdict)))
+        };
+        let slips: Result<Vec<_>> = kept.into_iter().filter_map(slip).collect();
+        match slips.and_then(|slips| Ok(self.session().hand_in(&slips)?)) {
+            Ok(()) => missed -= count,
+            Err(error) => tell(&format!(
+                "warning: answers {} to {last} can't be learned from: {error}",
+                bookmark.turn + 1
+            )),
         }
+        (bookmark.turn, bookmark.missed) = (last, bookmark.missed + missed);
         let events = self.session().handle(Command::Learn { hold: None }).await?;
         events.into_iter().for_each(|event| self.announce(event));
-        *self.session().bookmark() = last;
+        *self.session().bookmark() = bookmark;
         self.report();
         Ok(true)
     }
@@ -183,13 +192,20 @@ impl Engine {
     }
 
     fn report(&mut self) {
-        let (summary, answers_learned) = (self.session().summary(), *self.session().bookmark());
+        let (mut summary, Bookmark { turn, missed, .. }) =
+            (self.session().summary(), *self.session().bookmark());
+        summary.notes.extend(
+            (missed > 0).then(|| {
+                format!("The model has not learned from {missed} answers, which are no longer kept.")
+            }),
+        );
         self.shared.progress.send_replace(super::state::Progress {
             device: summary.device,
             config: summary.config,
             predictions: summary.scores.samples,
             batches: self.batches,
-            answers_learned,
+            answers_learned: turn - missed,
+            answers_missed: missed,
             guard: summary.guard,
             notes: summary.notes,
         });

@@ -5,14 +5,14 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Compute, Config, DeviceChoice, User};
+use driftwise_engine::{Bookmark, Compute, Config, DeviceChoice, User};
 use tokio::sync::{Semaphore, watch};
 
 use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
 use super::{Engine, Job, Saver};
 use crate::failure::{bad_input, tell};
 use crate::flags::{method_setting, without_stream};
-use crate::inputs::{Inputs, LIVE, Snapshot, load_model};
+use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::store::Store;
 
 const USUAL_FOLDER: &str = "driftwise-service";
@@ -30,6 +30,15 @@ impl Engine {
         let (store, path) =
             (Store::from_environment()?, arguments.state.as_deref().unwrap_or(Path::new(USUAL_FOLDER)));
         let current = Some(Folder::current(path)).filter(|current| current.exists());
+        let ledger = Folder::ledger(path);
+        if current.is_some() && !ledger.metadata().is_ok_and(|facts| facts.len() > 0) {
+            return Err(bad_input(format!(
+                "{} is missing, and with it the questions and answers. Restore it, or start a new service with what \
+                 this one has learned: give --state another folder, and --resume {}",
+                ledger.display(),
+                Folder::current(path).display()
+            )));
+        }
         let snapshot =
             current.as_ref().or(arguments.resume.as_ref()).map(|path| Snapshot::read(path)).transpose()?;
         let mut config = match &snapshot {
@@ -47,7 +56,7 @@ impl Engine {
             .model
             .clone()
             .ok_or_else(|| bad_input(format!("{} has no model yet; give --model", path.display())))?;
-        let inputs = Inputs::live(load_model(&store, &name, compute)?, &name, false)?;
+        let inputs = Inputs::live(&store, &name, &config, compute)?;
         if inputs.model.has_batch_norm() && method_setting(&config, "stored_stats").is_some() {
             config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
         }
@@ -62,7 +71,7 @@ impl Engine {
         };
 
         let folder = Folder::open(path)?;
-        let ledger = Ledger::open(&folder.ledger())?;
+        let ledger = Ledger::open(&ledger, u64::from(arguments.retain) << 20)?;
         if current.is_none() && (ledger.answered > 0 || ledger.open > 0) {
             return Err(bad_input(format!(
                 "{} is missing, though the folder has questions; copy one from snapshots/ there, or give --state another folder",
@@ -72,14 +81,24 @@ impl Engine {
         if current.is_some() && arguments.resume.is_some() {
             tell(&format!("{} has a model already, so --resume is not used.", path.display()));
         }
-        let learned = run.session.bookmark();
-        *learned = if current.is_some() { ledger.answered.min(*learned) } else { 0 };
+        // A snapshot of another service has learned from none of this one's answers.
+        let bookmark = run.session.bookmark();
+        let is_own = current.is_some() && [0, ledger.store].contains(&bookmark.store);
+        let turn = if is_own { bookmark.turn.min(ledger.answered) } else { 0 };
+        *bookmark = Bookmark { turn, missed: bookmark.missed.min(turn), store: ledger.store };
+        if turn < ledger.answered {
+            tell(&format!(
+                "Learning from the {} answers that came after the snapshot.",
+                ledger.answered - turn
+            ));
+        }
         let shared = Arc::new(Shared {
             classes: inputs.model.classes().to_vec(),
             framing: inputs.model.framing(),
             batch,
             folder,
             ledger: Mutex::new(ledger),
+            storage: Default::default(),
             jobs,
             queue: Arc::new(Semaphore::new(arguments.queue as usize)),
             queue_size: arguments.queue as usize,
@@ -90,7 +109,8 @@ impl Engine {
         let (model, saver) = (inputs.model, Saver::new());
         let mut engine =
             Self { shared: Arc::clone(&shared), model, run, waiting: Default::default(), batches: 0, saver };
-        engine.save().await?;
+        // A service that has its model on the disk can predict, though the disk is full.
+        engine.save().await.or_else(|error| if current.is_some() { Ok(()) } else { Err(error) })?;
         engine.report();
         Ok((engine, shared))
     }

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use driftwise_engine::Session;
 
-use super::super::{Folder, Refusal, Shared};
+use super::super::{Folder, Refusal, Shared, Storage};
 use super::Engine;
-use crate::failure::tell;
 
 /// A kill loses at most this much of what was learned without answers.
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -34,32 +33,27 @@ impl Saver {
 }
 
 fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusive<u64>) -> Result<()> {
-    shared.folder.write(&Folder::current(&shared.folder.path), snapshot)?;
-    shared.ledger().drop_slips(turns)
+    let written = shared.folder.write(&Folder::current(&shared.folder.path), snapshot);
+    shared.storage.snapshot.note(written.and_then(|()| shared.ledger().settle(turns)), Storage::NOT_SAVED)
 }
 
 impl Engine {
     pub(super) async fn save(&mut self) -> Result<()> {
-        let turns = self.saver.finish()..=*self.session().bookmark();
+        let turns = self.saver.finish()..=self.session().bookmark().turn;
         self.saver.is_stale = false;
         write_current(&self.shared, &self.run.session.snapshot().await?, turns)
     }
 
     /// A save that fails is tried again later, and the ledger has the answers meanwhile.
     pub(super) async fn save_if_due(&mut self, has_changed: bool) -> Result<()> {
-        self.saver.is_stale |= has_changed;
+        self.saver.is_stale |= has_changed || self.shared.storage.snapshot.has_failed();
         let (started, is_free) =
             (Instant::now(), self.saver.writer.as_ref().is_none_or(JoinHandle::is_finished));
         if self.saver.is_stale && started >= self.saver.due && is_free {
-            let (dropped, learned) = (self.saver.finish(), *self.session().bookmark());
+            let (dropped, learned) = (self.saver.finish(), self.session().bookmark().turn);
             let (shared, snapshot) = (Arc::clone(&self.shared), self.session().snapshot().await?);
-            let write = move || match write_current(&shared, &snapshot, dropped..=learned) {
-                Ok(()) => learned,
-                Err(error) => {
-                    tell(&format!("warning: the model was not saved: {error:#}"));
-                    dropped
-                }
-            };
+            let write =
+                move || write_current(&shared, &snapshot, dropped..=learned).map_or(dropped, |()| learned);
             let due = Instant::now() + INTERVAL.max(started.elapsed() * WORK_TO_SAVING);
             self.saver = Saver { is_stale: false, due, writer: Some(std::thread::spawn(write)) };
         }

@@ -1,0 +1,62 @@
+//! Naming what a file really is, when it is not what its reader wants.
+
+use infer::MatcherType;
+
+use crate::Error;
+
+pub enum Kind {
+    WebPage,
+    LfsPointer,
+    /// With the usual ending of its name.
+    Image(&'static str),
+    Document(&'static str),
+    Other(&'static str),
+}
+
+/// `start` is a file's first bytes. Plain text has no kind, however it begins.
+pub fn kind_of(start: &[u8]) -> Option<Kind> {
+    let head = &start[..start.len().min(512)];
+    let words = head.trim_ascii_start().to_ascii_lowercase();
+    if words.starts_with(b"<!doctype html") || words.starts_with(b"<html") {
+        return Some(Kind::WebPage);
+    }
+    if words.starts_with(b"version https://git-lfs.") {
+        return Some(Kind::LfsPointer);
+    }
+    // Some signatures are two letters, with which a sentence may begin too.
+    let is_binary = head.iter().any(|byte| *byte < b'\t') || head.starts_with(b"%PDF-");
+    let is_utf16 = encoding_rs::Encoding::for_bom(head).is_some();
+    let found = infer::get(start).filter(|_| is_binary && !is_utf16)?;
+    Some(match found.matcher_type() {
+        MatcherType::Image => Kind::Image(found.extension()),
+        MatcherType::Doc => Kind::Document(found.extension()),
+        _ => Kind::Other(found.extension()),
+    })
+}
+
+impl Kind {
+    /// `wanted` is what the file should have been, such as "a text file".
+    pub fn refusal(&self, wanted: &str) -> Error {
+        let (what, fix) = match self {
+            Self::WebPage => (
+                "a web page".into(),
+                "a site sent it in place of the file, so download that in a browser, or by its raw address",
+            ),
+            Self::LfsPointer => ("a Git LFS pointer".into(), "run `git lfs pull` in its repository"),
+            Self::Image(ending) => {
+                (format!("an image in the {} format", format(ending)), "convert it to JPEG or PNG")
+            }
+            Self::Document(ending) => {
+                (format!("a document in the {} format", format(ending)), "save its table as CSV")
+            }
+            Self::Other(ending) => {
+                (format!("a file in the {} format", format(ending)), "unpack or convert it")
+            }
+        };
+        Error::Data(format!("this is {what}, not {wanted}; {fix}"))
+    }
+}
+
+fn format(ending: &str) -> String {
+    if ending == "heif" { "HEIC".into() } else { ending.to_uppercase() }
+}

@@ -1,0 +1,167 @@
+//! The readers of data.
+
+use std::io::Cursor;
+
+use super::Parser;
+use crate::text::glimpse;
+use crate::{
+    CifarKind, CorruptedFolder, Dataset, Framing, IN_MEMORY, LabelMap, OnBad, OrderCheck, Reading, Result,
+    Seekable, Sentences, Table, TableReader, are_questions, parse_questions,
+};
+
+pub const PARSERS: &[(&str, Parser)] = &[
+    ("table", table),
+    ("labels", labels),
+    #[cfg(feature = "files")]
+    ("workbook", workbook),
+    #[cfg(feature = "files")]
+    ("arrow", arrow),
+    ("sentences", sentences),
+    ("questions", questions),
+    ("arrays", arrays),
+    #[cfg(feature = "files")]
+    ("image", image),
+];
+
+/// Data that was accepted must give all its samples.
+fn plays(data: Result<Dataset>) -> bool {
+    data.map(|data| (0..data.count()).for_each(|row| drop(data.sample(row).unwrap()))).is_ok()
+}
+
+/// Under the classes that the table itself has.
+fn plays_table(reader: Result<TableReader>) -> bool {
+    let data = reader.and_then(|reader| {
+        let table = Table::read(reader, IN_MEMORY)?;
+        let classes = table.classes()?;
+        table.into_dataset(&classes, Some(Framing::new(4, 3)))
+    });
+    // An image is decoded only when its turn comes.
+    data.is_ok_and(|data| (0..data.count()).all(|row| data.sample(row).is_ok()))
+}
+
+fn table(bytes: &[u8]) -> bool {
+    let classes = ["not toxic", "toxic"].map(String::from);
+    let open = |reading| TableReader::open(Cursor::new(bytes.to_vec()), reading);
+    let lenient = Reading { may_be_lines: true, on_bad: OnBad::Skip, ..Reading::default() };
+    plays(open(lenient).and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None)));
+    let chosen = Reading { text_column: Some("a"), label_column: Some("b"), is_live: true, ..lenient };
+    for mut feed in [lenient, chosen].into_iter().flat_map(|reading| open(reading)?.into_feed(&classes)) {
+        while let Ok(Some(_)) = feed.read() {}
+    }
+    let lines = TableReader::of_lines(Cursor::new(bytes.to_vec()), Reading::default());
+    for table in
+        [Table::parse(bytes), lines.and_then(|lines| Table::read(lines, IN_MEMORY))].into_iter().flatten()
+    {
+        table.copy_with(|_, text| Ok(format!("={text}\""))).for_each(drop);
+    }
+    plays_table(open(Reading::default()))
+}
+
+/// A line of classes, a line for `--label-map`, and then a table.
+fn labels(bytes: &[u8]) -> bool {
+    let text = glimpse(bytes, None);
+    let [classes, map, table] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else { return false };
+    let classes: Vec<String> = classes.split(',').map(Into::into).collect();
+    let reading = Reading { label_map: Some(map).filter(|map| !map.is_empty()), ..Reading::default() };
+    let reader = TableReader::open(Cursor::new(table.to_owned()), reading);
+    let data = reader.and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None));
+    if let Ok(data) = &data {
+        let mut check = OrderCheck::default();
+        for label in data.rows_by_class(12, 72).into_iter().filter_map(|row| data.rows.label(row)) {
+            let next = |class: &usize| {
+                (0..classes.len()).map(|own| f32::from(own == (class + 1) % classes.len())).collect()
+            };
+            check.record(&label, &label.classes().iter().map(next).collect::<Vec<_>>());
+        }
+        drop(check.verdict(data));
+    }
+    plays(data)
+}
+
+#[cfg(feature = "files")]
+fn workbook(bytes: &[u8]) -> bool {
+    use std::io::Write;
+    // A changed zip fails its checksum, so bytes that are no zip stand for a sheet.
+    let mut book = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let mut seed =
+        zip::ZipArchive::new(Cursor::new(include_bytes!("../../../fuzz/inputs/workbook/titled.xlsx")))
+            .unwrap();
+    for index in 0..seed.len() {
+        let entry = seed.by_index(index).unwrap();
+        match entry.name().unwrap().into_owned() {
+            name if name.ends_with("sheet1.xml") => {
+                let plain = zip::write::SimpleFileOptions::default()
+                    .compression_method(zip::CompressionMethod::Stored);
+                book.start_file(name, plain).unwrap();
+                book.write_all(bytes).unwrap();
+            }
+            _ => book.raw_copy_file(entry).unwrap(),
+        }
+    }
+    let book = if bytes.starts_with(TableReader::WORKBOOK) {
+        Cursor::new(bytes.to_vec())
+    } else {
+        book.finish().unwrap()
+    };
+    plays_table(TableReader::of_workbook(book, Reading::default(), IN_MEMORY))
+}
+
+#[cfg(feature = "files")]
+fn arrow(bytes: &[u8]) -> bool {
+    let shard = crate::Shard::of_arrow(Cursor::new(bytes.to_vec()));
+    plays_table(TableReader::of_shards([shard].into_iter(), Reading::default()))
+}
+
+fn sentences(bytes: &[u8]) -> bool {
+    let data = Sentences::parse(bytes, Reading::default()).and_then(|sentences| {
+        let classes = Vec::from_iter(sentences.tags());
+        sentences.into_dataset(&classes, &LabelMap::default())
+    });
+    plays(data) & Sentences::recognise(&glimpse(bytes, None))
+}
+
+fn questions(bytes: &[u8]) -> bool {
+    plays(parse_questions(bytes, Reading::default(), None)) & are_questions(&glimpse(bytes, None))
+}
+
+/// As CIFAR's records, and as each file of an IDX pair and of a `.npy` pair, beside a sound other half.
+fn arrays(bytes: &[u8]) -> bool {
+    let kind = CifarKind::of_length(bytes.len());
+    let idx = |images, labels| Dataset::from_idx(images, labels, kind.classes());
+    let npy = |images: &[u8], labels: &[u8]| {
+        let files = [images, labels].map(<[u8]>::to_vec);
+        let open = move |name: &str| {
+            Ok(Box::new(Cursor::new(files[usize::from(name == "labels")].clone())) as Box<dyn Seekable>)
+        };
+        Dataset::from_corrupted_folder(CorruptedFolder::new(vec!["fog".into()], Box::new(open))?)
+    };
+    let readings = [
+        kind.parse(bytes).and_then(|samples| Dataset::new(samples, kind.classes())),
+        idx(bytes, include_bytes!("../../../fuzz/inputs/arrays/labels.idx")),
+        idx(include_bytes!("../../../fuzz/inputs/arrays/images.idx"), bytes),
+        npy(bytes, include_bytes!("../../../fuzz/inputs/arrays/labels.npy")),
+        npy(include_bytes!("../../../fuzz/inputs/arrays/images.npy"), bytes),
+    ];
+    readings.map(plays).contains(&true)
+}
+
+#[cfg(feature = "files")]
+fn image(bytes: &[u8]) -> bool {
+    // A large image is within the limits, and only slow.
+    if crate::photo_size(bytes).is_some_and(|(width, height)| {
+        (1 << 18..=250_000_000).contains(&(u64::from(width) * u64::from(height)))
+    }) {
+        return false;
+    }
+    let Ok(image) = Framing::new(8, 3).fit(bytes) else { return false };
+    assert_eq!(crate::decode_photo(bytes, &image).unwrap().pixels.len(), 8 * 8 * 3);
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_seed_is_accepted_and_each_input_named_bad_is_refused() {
+        crate::fuzz::replay(super::PARSERS);
+    }
+}

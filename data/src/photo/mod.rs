@@ -1,0 +1,157 @@
+//! A user's image file: as it is, or brought to the size and colours that a model reads.
+
+mod decode;
+#[cfg(feature = "files")]
+mod palette;
+
+use driftwise_protocol::Image;
+use image::imageops::FilterType;
+use image::{DynamicImage, Rgba, RgbaImage};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use decode::brightest_of_16_bits;
+pub use decode::photo_size;
+
+use crate::Result;
+use crate::shift::LARGEST_SMALL_SIDE;
+use decode::{depth_for, upright};
+
+/// How many of a data set's images are looked at for the range of their values.
+pub(crate) const DEPTH_SAMPLE: usize = 32;
+/// A longer strip is cut before it is scaled, since only its middle is kept anyway.
+const WIDEST_ASPECT: u32 = 8;
+
+/// How a model's publisher brings a photograph to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resizing {
+    /// The short side is scaled to this, and then the central square is cut out.
+    pub short_side: usize,
+    /// Whether the long side is scaled to the same.
+    pub squashes: bool,
+    /// Bicubic, or else bilinear.
+    pub is_cubic: bool,
+}
+
+/// How a model wants its photographs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Framing {
+    pub side: usize,
+    pub channels: usize,
+    resizing: Resizing,
+    /// Whether an image that already has the model's size is left as it is.
+    keeps_fitting: bool,
+    /// How many of a 16-bit image's bits are used, where that is known.
+    bits: Option<u8>,
+}
+
+impl Framing {
+    /// Large photographs lose a margin, as in ImageNet's 224 of 256.
+    pub fn new(side: usize, channels: usize) -> Self {
+        let short_side = if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side };
+        let resizing = Resizing { short_side, squashes: false, is_cubic: false };
+        Self { side, channels, resizing, keeps_fitting: true, bits: None }
+    }
+
+    /// Exactly as the publisher does it.
+    pub fn with(self, resizing: Resizing) -> Self {
+        Self { resizing, keeps_fitting: false, ..self }
+    }
+
+    /// For a benchmark's images, which were cropped before they were corrupted.
+    pub(crate) fn for_cropped(self) -> Self {
+        Self { keeps_fitting: true, ..self }
+    }
+
+    pub fn with_bits(self, bits: Option<u8>) -> Self {
+        Self { bits, ..self }
+    }
+
+    /// For images of which the 16-bit ones, if there are any, reach this value.
+    pub(crate) fn for_brightest(self, brightest: Option<u16>) -> Result<Self> {
+        let bits = self.bits.map(Ok).or_else(|| brightest.filter(|value| *value > 0).map(depth_for));
+        Ok(self.with_bits(bits.transpose()?))
+    }
+
+    /// Transparent parts become white, as a viewer shows them.
+    pub fn fit(self, bytes: &[u8]) -> Result<Image> {
+        let (side, resize) = (self.side as u32, self.resizing.short_side as u32);
+        let mut photo = on_white(upright(bytes, self.bits)?);
+        photo = if self.channels == 1 { photo.into_luma8().into() } else { photo.into_rgb8().into() };
+        if (photo.width(), photo.height()) != (side, side) || !self.keeps_fitting {
+            let mut size = (resize, resize);
+            if !self.resizing.squashes {
+                let short = photo.width().min(photo.height());
+                photo = middle_of_strip(photo);
+                let scaled = |length: u32| (u64::from(length) * u64::from(resize) / u64::from(short)) as u32;
+                size = (scaled(photo.width()), scaled(photo.height()));
+            }
+            if size != (photo.width(), photo.height()) {
+                let filter =
+                    if self.resizing.is_cubic { FilterType::CatmullRom } else { FilterType::Triangle };
+                photo = photo.resize_exact(size.0, size.1, filter);
+            }
+            photo = centre(&photo, side, side);
+        }
+        Ok(into_image(photo, self.channels))
+    }
+}
+
+/// Transparent pixels often hide black, so dropping the transparency would lose a black drawing.
+fn on_white(photo: DynamicImage) -> DynamicImage {
+    if !photo.has_alpha() {
+        return photo;
+    }
+    let mut photo = photo.into_rgba8();
+    for Rgba([colours @ .., alpha]) in photo.pixels_mut() {
+        let ink = |colour: u8| (u32::from(!colour) * u32::from(*alpha) + 127) / 255;
+        *colours = colours.map(|colour| !(ink(colour) as u8));
+    }
+    photo.into()
+}
+
+fn middle_of_strip(photo: DynamicImage) -> DynamicImage {
+    let (width, height) = (photo.width(), photo.height());
+    let longest = WIDEST_ASPECT * width.min(height);
+    if width.max(height) > longest { centre(&photo, width.min(longest), height.min(longest)) } else { photo }
+}
+
+fn centre(photo: &DynamicImage, width: u32, height: u32) -> DynamicImage {
+    let margin = |spare: u32| (f64::from(spare) / 2.0).round_ties_even() as u32;
+    photo.crop_imm(margin(photo.width() - width), margin(photo.height() - height), width, height)
+}
+
+/// At its own size, with its own channels, in 8 bits.
+pub fn decode_image(bytes: &[u8], bits: Option<u8>) -> Result<Image> {
+    let photo = upright(bytes, bits)?;
+    let channels = photo.color().channel_count().into();
+    Ok(into_image(photo, channels))
+}
+
+/// Crops the photo to the shape of `like` and scales it. Transparent parts take the colour of the
+/// corner of `like`, which is the background that the model knows.
+pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
+    let (width, height) = (like.width as u32, like.height as u32);
+    let [red, green, blue] = like.rgb().next().unwrap_or_default();
+    let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
+    image::imageops::overlay(
+        &mut canvas,
+        &middle_of_strip(upright(bytes, None)?).resize_to_fill(width, height, FilterType::Triangle),
+        0,
+        0,
+    );
+    Ok(into_image(canvas.into(), like.channels))
+}
+
+fn into_image(photo: DynamicImage, channels: usize) -> Image {
+    let (width, height) = (photo.width() as usize, photo.height() as usize);
+    let pixels = match channels {
+        1 => photo.into_luma8().into_raw(),
+        2 => photo.into_luma_alpha8().into_raw(),
+        3 => photo.into_rgb8().into_raw(),
+        _ => photo.into_rgba8().into_raw(),
+    };
+    Image { width, height, channels, pixels }
+}
+
+#[cfg(test)]
+mod tests;

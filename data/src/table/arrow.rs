@@ -1,0 +1,112 @@
+//! Arrow's stream format, in which `datasets` saves to a disk.
+
+use std::io::{BufRead, BufReader, Read};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch, downcast_primitive_array};
+use arrow_ipc::reader::StreamDecoder;
+use arrow_schema::{ArrowError, DataType};
+use serde_json::Value;
+
+use super::Table;
+use super::columnar::{FEATURES, Field, Shard, bytes_value, guarded};
+use crate::limits::LONGEST_ROW;
+use crate::{Error, Result};
+
+const WHOLE: &str = "a whole Arrow stream with no compression, as save_to_disk() writes it";
+
+/// Takes memory only as bytes arrive, whatever lengths the file states.
+struct Batches<R>(BufReader<R>, StreamDecoder);
+
+impl<R: Read> Batches<R> {
+    fn next(&mut self) -> Result<Option<RecordBatch>> {
+        guarded(WHOLE, || {
+            loop {
+                let arrived = self.0.fill_buf().map_err(ArrowError::from)?;
+                if arrived.is_empty() {
+                    return self.1.finish().map(|()| None);
+                }
+                let (length, mut unread) = (arrived.len(), arrived.into());
+                let batch = self.1.decode(&mut unread)?;
+                self.0.consume(length - unread.len());
+                if batch.is_some() {
+                    return Ok(batch);
+                }
+            }
+        })
+    }
+}
+
+impl Shard {
+    pub const ARROW: &[u8] = &[0xff; 4];
+
+    pub fn of_arrow(file: impl Read + 'static) -> Result<Self> {
+        let mut batches = Batches(BufReader::new(file), StreamDecoder::new());
+        let first = batches.next()?.ok_or_else(|| Error::Data("the file has no rows".into()))?;
+        let schema = first.schema();
+        let batches = [Ok(first)].into_iter().chain(std::iter::from_fn(move || batches.next().transpose()));
+        // A column of nulls takes no space, so a small file may have any number of rows.
+        let batches = batches
+            .map(|batch| batch.and_then(|batch| Table::check_length(batch.num_rows()).map(|()| batch)));
+        let rows = batches.flat_map(|batch| {
+            let (batch, fault) =
+                batch.map_or_else(|error| (None, Some(Err(error))), |batch| (Some(batch), None));
+            let rows =
+                batch.into_iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| fields(&batch, row)));
+            rows.chain(fault)
+        });
+        Ok(Self {
+            names: schema.fields().iter().map(|field| field.name().clone()).collect(),
+            features: schema.metadata().get(FEATURES).cloned(),
+            rows: Box::new(rows),
+        })
+    }
+}
+
+fn fields(batch: &RecordBatch, row: usize) -> Result<Vec<Field>> {
+    let mut room = LONGEST_ROW / size_of::<Value>();
+    let mut field = |column: &dyn Array| {
+        let file = column.as_struct_opt().and_then(|parts| {
+            let bytes =
+                parts.column_by_name("bytes")?.as_binary_opt::<i32>().filter(|bytes| bytes.is_valid(row))?;
+            Some((value(parts.column_by_name("path")?, row, &mut room)?, bytes.value(row)))
+        });
+        match file {
+            Some((path, bytes)) => Some(Field::File(path.as_str().unwrap_or_default().into(), bytes.into())),
+            None => value(column, row, &mut room).map(Field::Value),
+        }
+    };
+    guarded(WHOLE, || {
+        batch.columns().iter().map(|column| field(column).ok_or("a row holds too many values")).collect()
+    })
+}
+
+/// `None` once more values were read than there is `room` for.
+fn value(array: &dyn Array, row: usize, room: &mut usize) -> Option<Value> {
+    *room = room.checked_sub(1)?;
+    let mut list = |items: &dyn Array| (0..items.len()).map(|item| value(items, item, room)).collect();
+    if array.is_null(row) {
+        return Some(Value::Null);
+    }
+    Some(downcast_primitive_array!(
+        array => serde_json::from_str(&format!("{:?}", array.value(row))).unwrap_or_default(),
+        DataType::Boolean => array.as_boolean().value(row).into(),
+        DataType::Utf8 => array.as_string::<i32>().value(row).into(),
+        DataType::LargeUtf8 => array.as_string::<i64>().value(row).into(),
+        DataType::Utf8View => array.as_string_view().value(row).into(),
+        DataType::Binary => bytes_value(array.as_binary::<i32>().value(row)),
+        DataType::List(_) => return list(&array.as_list::<i32>().value(row)),
+        DataType::LargeList(_) => return list(&array.as_list::<i64>().value(row)),
+        DataType::FixedSizeList(..) => return list(&array.as_fixed_size_list().value(row)),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            let key = value(dictionary.keys(), row, room)?.as_u64()?;
+            return value(dictionary.values(), key as usize, room);
+        }
+        DataType::Struct(fields) => {
+            let parts = fields.iter().zip(array.as_struct().columns());
+            return parts.map(|(field, part)| Some((field.name().clone(), value(part, row, room)?))).collect();
+        }
+        _ => Value::Null,
+    ))
+}

@@ -1,0 +1,155 @@
+//! What Parquet and Arrow have in common: typed rows, shards, and the features that `datasets` records.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use serde_bytes::ByteBuf;
+use serde_json::Value;
+
+use super::inputs::{Holds, TextColumn};
+use super::labels::ClassLists;
+use super::lines::too_long;
+use super::reader::{Form, Reading, Records, Row, TableReader};
+use crate::limits::LONGEST_ROW;
+use crate::{Error, Result};
+
+/// The key of a file's metadata under which `datasets` describes its columns.
+pub(super) const FEATURES: &str = "huggingface";
+
+pub(super) enum Field {
+    Value(Value),
+    /// A file's name and its bytes.
+    File(String, Vec<u8>),
+}
+
+pub(super) type Fields = Box<dyn Iterator<Item = Result<Vec<Field>>>>;
+
+/// One file of a table.
+pub struct Shard {
+    pub(super) names: Vec<String>,
+    pub(super) features: Option<String>,
+    pub(super) rows: Fields,
+}
+
+pub(super) struct HostRows {
+    pub names: Vec<String>,
+    pub rows: Box<dyn Iterator<Item = Result<Row>>>,
+}
+
+impl Records for HostRows {
+    fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn next(&mut self) -> Result<Option<Row>> {
+        self.rows.next().transpose()
+    }
+}
+
+impl TableReader {
+    /// Each shard is opened when its turn comes. Messages count the rows as lines.
+    pub fn of_shards(
+        mut shards: impl Iterator<Item = Result<Shard>> + 'static,
+        reading: Reading,
+    ) -> Result<Self> {
+        let Shard { names, features, rows } =
+            shards.next().ok_or_else(|| Error::Data("the data has no files".into()))??;
+        let own = names.clone();
+        let later = shards.flat_map(move |shard| match shard {
+            Ok(shard) if shard.names == own => shard.rows,
+            shard => {
+                let other =
+                    || Error::Data("its files have different columns; keep one table in a folder".into());
+                Box::new([Err(shard.err().unwrap_or_else(other))].into_iter()) as Fields
+            }
+        });
+        let mut rows = rows.chain(later);
+        let first = rows.by_ref().take(20).collect::<Result<Vec<_>>>()?;
+        let (wanted, is_image) = (
+            reading.text_names(),
+            |field: &Field| matches!(field, Field::File(_, bytes) if infer::is_image(bytes)),
+        );
+        let images = first.iter().find_map(|fields| fields.iter().position(is_image));
+        let text = match images.filter(|_| wanted.0.is_none()) {
+            Some(place) => TextColumn { place, is_guessed: false, holds: Holds::Images },
+            None => wanted.find_in(
+                &names,
+                &first.iter().map(|fields| fields.iter().map(cell).collect()).collect::<Vec<_>>(),
+            )?,
+        };
+        let rows = first
+            .into_iter()
+            .map(Ok)
+            .chain(rows)
+            .zip(1..)
+            .map(move |(fields, line)| row(line, fields?, text));
+        let records = Box::new(HostRows { names, rows: Box::new(rows) });
+        Ok(Self { class_lists: class_lists(features), ..Self::new(records, Form::Csv(b','), text, reading)? })
+    }
+}
+
+fn cell(field: &Field) -> String {
+    match field {
+        Field::File(text, _) | Field::Value(Value::String(text)) => text.clone(),
+        Field::Value(Value::Null) => String::new(),
+        // JSON would write a whole float with `.0`.
+        Field::Value(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
+        Field::Value(other) => other.to_string(),
+    }
+}
+
+fn row(line: u64, fields: Vec<Field>, text: TextColumn) -> Result<Row> {
+    let mut row = Row::plain(line, fields.iter().map(cell).collect());
+    if row.cells.iter().map(String::len).sum::<usize>() > LONGEST_ROW {
+        return Err(too_long(line));
+    }
+    if let (Holds::Images, Some(Field::File(_, bytes))) = (text.holds, fields.into_iter().nth(text.place)) {
+        row.image = Some(ByteBuf::from(bytes));
+    }
+    Ok(row)
+}
+
+/// A column of classes has their `names`, and a column of lists has them one level down.
+fn class_lists(features: Option<String>) -> ClassLists {
+    let features: Value = features.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+    let list = |(column, feature): (&String, &Value)| {
+        let names =
+            [feature, &feature["feature"], &feature[0]].into_iter().find_map(|own| own.get("names"))?;
+        Some((column.clone(), serde_json::from_value(names.clone()).ok()?))
+    };
+    features["info"]["features"].as_object().into_iter().flatten().filter_map(list).collect()
+}
+
+/// Some writers store text with no mark that it is text.
+pub(super) fn bytes_value(bytes: &[u8]) -> Value {
+    std::str::from_utf8(bytes).map_or(Value::Null, Into::into)
+}
+
+/// The crates panic on some damaged files. Those become errors, with no report of a panic. `whole` is what the
+/// file must be.
+pub(super) fn guarded<T, E: Display>(
+    whole: &str,
+    read: impl FnOnce() -> std::result::Result<T, E>,
+) -> Result<T> {
+    static SILENCER: Once = Once::new();
+    thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
+    SILENCER.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_READING.get() {
+                report(panic);
+            }
+        }));
+    });
+    IS_READING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_READING.set(false);
+    let why = match outcome {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error.to_string().replace(" error:", ":"),
+        Err(_) => "it is damaged".into(),
+    };
+    Err(Error::Data(format!("{why}; the file must be {whole}")))
+}

@@ -1,0 +1,132 @@
+//! Which column holds a table's inputs, and what they are.
+
+use super::columns::{absent, ambiguous, column_key, listed, only_column, place_of};
+use super::labels::{TAG_COLUMNS, is_label_name};
+use crate::labels::number;
+use crate::limits::MOST_COLUMNS;
+use crate::{Error, Result};
+
+const TEXT_COLUMNS: [&str; 7] =
+    ["text", "comment_text", "comment", "sentence", "content", "review", "message"];
+const WORD_COLUMNS: [&str; 2] = ["tokens", "words"];
+
+/// The layouts that `datasets` saves, beside plain texts.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Holds {
+    #[default]
+    Text,
+    /// A list of words in each row.
+    Words,
+    /// A question, whose passage is in this other column.
+    Questions(usize),
+    /// The name of a file, whose bytes come with the row.
+    #[cfg_attr(not(feature = "files"), expect(dead_code, reason = "only Parquet and Arrow hold images"))]
+    Images,
+}
+
+pub(super) fn looks_like_name(cell: &str) -> bool {
+    cell.chars().count() <= 40
+        && cell.split_whitespace().count() <= 3
+        && number(cell).is_none()
+        && !cell.trim_end().ends_with(['.', '!'])
+}
+
+/// What the column with the text may be called: as the user says, or as is usual.
+pub(super) struct TextNames(pub Option<String>);
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct TextColumn {
+    pub place: usize,
+    /// Whether it was told by its cells, and not by its name.
+    pub is_guessed: bool,
+    pub holds: Holds,
+}
+
+impl TextNames {
+    pub fn has(&self, name: &str) -> bool {
+        let key = column_key(name);
+        self.0.as_ref().map_or(TEXT_COLUMNS.contains(&key.as_str()), |given| column_key(given) == key)
+    }
+
+    /// `rows` are the first few.
+    pub fn find_in(&self, names: &[String], rows: &[Vec<String>]) -> Result<TextColumn> {
+        if names.len() > MOST_COLUMNS {
+            return Err(Error::Data(format!(
+                "the table has over {MOST_COLUMNS} columns; keep only those that matter"
+            )));
+        }
+        let named = match &self.0 {
+            Some(given) => Some(
+                only_column(names, &[&column_key(given)], "text")?
+                    .ok_or_else(|| absent("text", given, names))?,
+            ),
+            None => only_column(names, &TEXT_COLUMNS, "text")?,
+        };
+        let first = rows.first().map_or(&[][..], Vec::as_slice);
+        if let Some((place, holds)) =
+            self.layout(names, first, named)?.or(named.map(|place| (place, Holds::Text)))
+        {
+            return Ok(TextColumn { place, is_guessed: false, holds });
+        }
+        let mostly = |test: fn(&str) -> bool| -> Vec<usize> {
+            let passes = |place: usize| {
+                rows.iter().filter(|row| row.get(place).is_some_and(|cell| test(cell))).count()
+            };
+            let is_label = |place: usize| is_label_name(&names[place]);
+            (0..names.len()).filter(|place| !is_label(*place) && 2 * passes(*place) > rows.len()).collect()
+        };
+        let sentences = mostly(|cell| cell.split_whitespace().filter(|word| has_letters(word)).count() > 2);
+        match Some(sentences).filter(|found| !found.is_empty()).unwrap_or_else(|| mostly(has_letters)) {
+            found if found.len() > 1 => Err(ambiguous("text", names, found)),
+            found => found
+                .first()
+                .map(|place| TextColumn { place: *place, is_guessed: true, holds: Holds::Text })
+                .ok_or_else(|| {
+                    Error::Data(format!(
+                        "no column holds text. The header has {}; choose one with --text-column",
+                        listed(names, 0..names.len())
+                    ))
+                }),
+        }
+    }
+
+    /// `None` for whole texts. `named` is the column that would hold those.
+    fn layout(
+        &self,
+        names: &[String],
+        first: &[String],
+        named: Option<usize>,
+    ) -> Result<Option<(usize, Holds)>> {
+        let cell = |place: usize| first.get(place).map_or("", String::as_str);
+        let any_of = |keys: &[&str]| keys.iter().find_map(|key| place_of(names, key));
+        let is_list = |place: &usize| serde_json::from_str::<Vec<String>>(cell(*place)).is_ok();
+        if self.0.is_some() {
+            return Ok(named.filter(is_list).map(|place| (place, Holds::Words)));
+        }
+        let has_tags = TAG_COLUMNS
+            .iter()
+            .filter_map(|key| place_of(names, key))
+            .any(|place| cell(place).starts_with('['));
+        let is_plain = named.is_some() || names.iter().any(|name| is_label_name(name));
+        let (words, answers) = (any_of(&WORD_COLUMNS), any_of(&["answers"]));
+        let is_python =
+            |place: Option<usize>, start| place.is_some_and(|place| cell(place).starts_with(start));
+        if has_tags && is_python(words, "['") || is_python(answers, "{'") {
+            return Err(Error::Data(
+                "its lists were saved as Python prints them; save the data with to_json() or to_parquet()"
+                    .into(),
+            ));
+        }
+        Ok(match (words.filter(is_list), any_of(&["question"]).zip(any_of(&["context"]))) {
+            (Some(words), _) if has_tags || !is_plain => Some((words, Holds::Words)),
+            (_, Some((question, context))) if answers.is_some() || !is_plain => {
+                Some((question, Holds::Questions(context)))
+            }
+            _ => None,
+        })
+    }
+}
+
+fn has_letters(cell: &str) -> bool {
+    cell.chars().any(char::is_alphabetic)
+}

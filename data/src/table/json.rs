@@ -1,0 +1,110 @@
+//! JSON objects whose keys are the columns: one on each line, or all in an array.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use super::columns::column_key;
+use super::inputs::{Holds, TextColumn, TextNames};
+use super::lines::Lines;
+use super::nan::NanMask;
+use super::reader::{Records, Row};
+use crate::limits::MOST_COLUMNS;
+use crate::{Error, Result};
+
+/// How many objects are looked at for a key that holds the text, if the first has no usual one.
+const LOOKED_AT: usize = 20;
+
+pub(super) struct Objects {
+    lines: Lines,
+    keys: Keys,
+    pub text: TextColumn,
+}
+
+#[derive(Default)]
+struct Keys {
+    /// In the order in which they first came.
+    names: Vec<String>,
+    /// By [`column_key`].
+    places: HashMap<String, usize>,
+}
+
+impl Keys {
+    /// A new key is added.
+    fn place(&mut self, key: &str) -> std::result::Result<usize, String> {
+        if let Some(place) = self.places.get(&column_key(key)) {
+            return Ok(*place);
+        }
+        if self.names.len() == MOST_COLUMNS {
+            return Err(format!("the objects have over {MOST_COLUMNS} keys; keep only those that matter"));
+        }
+        self.places.insert(column_key(key), self.names.len());
+        self.names.push(key.to_owned());
+        Ok(self.names.len() - 1)
+    }
+
+    /// A line's values by column, each with whether it could be a text.
+    fn values(&mut self, line: &str, holds: Holds) -> std::result::Result<Vec<(String, bool)>, String> {
+        let object: Map<String, Value> = serde_json::from_slice(&NanMask::over(line)).map_err(|error| {
+            if error.to_string().starts_with("recursion limit") {
+                "its values are nested over 128 deep; flatten them".to_owned()
+            } else {
+                format!("not a whole JSON object, by column {}; put one object on each line", error.column())
+            }
+        })?;
+        let mut cells = Vec::new();
+        for (key, value) in object {
+            let column = self.place(&key)?;
+            cells.resize(cells.len().max(column + 1), (String::new(), false));
+            cells[column] = match value {
+                Value::Null => (String::new(), false),
+                Value::String(text) => (text, true),
+                other => (other.to_string(), other.is_number() || holds == Holds::Words),
+            };
+        }
+        Ok(cells)
+    }
+}
+
+impl Objects {
+    pub fn new(mut lines: Lines, names: &TextNames) -> Result<Self> {
+        let (mut keys, mut rows) = (Keys::default(), Vec::new());
+        for count in [1, LOOKED_AT] {
+            if !keys.names.iter().any(|key| names.has(key)) {
+                let objects =
+                    lines.peek(count)?.iter().filter_map(|line| keys.values(&line.text, Holds::Text).ok());
+                rows = objects.map(|cells| cells.into_iter().map(|(cell, _)| cell).collect()).collect();
+            }
+        }
+        if let (true, [first, ..]) = (rows.is_empty(), lines.peek(1)?) {
+            let why = keys.values(&first.text, Holds::Text).err().unwrap_or_default();
+            return Err(Error::Data(format!("line {}: {why}", first.number)));
+        }
+        Ok(Self { text: names.find_in(&keys.names, &rows)?, lines, keys })
+    }
+
+    /// For a key that the first objects may lack.
+    pub fn expect(&mut self, key: &str) -> Result<()> {
+        self.keys.place(key).map(drop).map_err(Error::Data)
+    }
+}
+
+impl Records for Objects {
+    fn names(&self) -> &[String] {
+        &self.keys.names
+    }
+
+    fn next(&mut self) -> Result<Option<Row>> {
+        let Some(line) = self.lines.next_with_text()? else { return Ok(None) };
+        let (cells, fault) = match self.keys.values(&line.text, self.text.holds) {
+            Ok(cells) if cells.get(self.text.place).is_some_and(|(_, is_text)| *is_text) => (cells, None),
+            Ok(cells) => {
+                let key = &self.keys.names[self.text.place];
+                (cells, Some(format!("no text; give every object a string under the key `{key}`")))
+            }
+            Err(why) => (Vec::new(), Some(why)),
+        };
+        let cells = cells.into_iter().map(|(cell, _)| cell).collect();
+        Ok(Some(Row { json: Some(line.text), fault: line.fault.or(fault), ..Row::plain(line.number, cells) }))
+    }
+}

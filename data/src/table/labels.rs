@@ -1,0 +1,214 @@
+//! Which column holds a table's labels, and what names the table gives them.
+
+use std::collections::BTreeMap;
+
+use super::columns::{absent, column_key, listed, only_column, place_of};
+use super::inputs::{Holds, TextColumn};
+use super::reader::Row;
+use crate::labels::{Census, Legend, canonical, is_at_least_half, is_missing, number};
+use crate::{ClassNames, Error, Label, Result};
+
+const LABEL_COLUMNS: [&str; 7] = ["label", "labels", "class", "target", "toxicity", "toxic", "sentiment"];
+/// The first that is there counts.
+pub(super) const TAG_COLUMNS: [&str; 7] = ["ner_tags", "tags", "labels", "label", "ner", "upos", "pos_tags"];
+/// What the name of a column of class names adds to that of its labels' column.
+const NAME_ENDINGS: [&str; 7] = ["text", "name", "names", "str", "string", "desc", "description"];
+/// What `--label-column` takes to leave the labels out.
+pub const NO_LABELS: &str = "none";
+/// A share of raters, where at least a half means class 1.
+const SCORE_COLUMN: &str = "toxicity";
+const IDENTITIES: [&str; 8] =
+    ["male", "female", "lgbtq", "christian", "muslim", "other_religions", "black", "white"];
+
+/// The class names that a file's metadata lists, by column.
+pub(super) type ClassLists = BTreeMap<String, Vec<String>>;
+
+pub(super) fn is_label_name(name: &str) -> bool {
+    LABEL_COLUMNS.contains(&column_key(name).as_str())
+}
+
+#[derive(Clone)]
+pub(super) struct Columns {
+    pub names: Vec<String>,
+    pub text: TextColumn,
+    pub label: Option<usize>,
+    /// Whether a column of another name may yet turn out to hold the labels.
+    seeks_labels: bool,
+    /// The names of the labels 0, 1 and so on, where the file lists them.
+    pub class_list: Vec<String>,
+    /// A column that names each row's class.
+    sibling: Option<usize>,
+    /// Each with its bit.
+    identities: Vec<(usize, usize)>,
+    pub notes: Vec<String>,
+}
+
+impl Columns {
+    pub fn new(
+        names: &[String],
+        text: TextColumn,
+        label_column: Option<&str>,
+        lists: &ClassLists,
+    ) -> Result<Self> {
+        let label = match (label_column.map(|given| (given, column_key(given))), text.holds) {
+            (None, Holds::Words) => TAG_COLUMNS.iter().find_map(|key| place_of(names, key)),
+            (None, Holds::Questions(_)) => place_of(names, "answers"),
+            (None, _) => {
+                let only_listed = lists.keys().next().filter(|_| lists.len() == 1);
+                let usual = only_column(names, &LABEL_COLUMNS, "label")?.filter(|label| *label != text.place);
+                usual.or_else(|| place_of(names, &column_key(only_listed?)))
+            }
+            (Some((given, key)), _) => match only_column(names, &[&key], "label")? {
+                None if key != NO_LABELS => return Err(absent("label", given, names)),
+                Some(label) if label == text.place => {
+                    return Err(Error::Data(format!(
+                        "the column `{given}` holds the text; give --label-column another"
+                    )));
+                }
+                found => found,
+            },
+        };
+        let taken = |role: &str, flag: &str, place: usize| {
+            format!(
+                "The {role} taken from the column {}; --{flag}-column names another.",
+                listed(names, [place])
+            )
+        };
+        let has_other_tags = TAG_COLUMNS.iter().filter_map(|key| place_of(names, key)).count() > 1;
+        let is_chosen = text.holds == Holds::Words && label_column.is_none() && has_other_tags;
+        let notes = [
+            text.is_guessed.then(|| taken("text was", "text", text.place)),
+            label.filter(|_| is_chosen).map(|label| taken("tags were", "label", label)),
+        ];
+        let identities =
+            IDENTITIES.iter().zip(0..).filter_map(|(key, bit)| Some((place_of(names, key)?, bit)));
+        let key = label.map(|label| column_key(&names[label])).unwrap_or_default();
+        // Other files may well have one column of such a name, about something else.
+        let is_wilds = key == SCORE_COLUMN || place_of(names, "lgbtq").is_some();
+        let stem = key.trim_end_matches("_id").trim_end_matches('s');
+        let is_sibling = |name: &String| {
+            let own = column_key(name);
+            let ending = [&key, stem, "label", "class"].iter().find_map(|stem| own.strip_prefix(stem));
+            own != key && ending.is_some_and(|ending| NAME_ENDINGS.contains(&ending.trim_start_matches('_')))
+        };
+        Ok(Self {
+            names: names.to_vec(),
+            text,
+            label,
+            seeks_labels: label.is_none() && label_column.is_none(),
+            class_list: label.and_then(|label| lists.get(&names[label])).cloned().unwrap_or_default(),
+            sibling: label.and(names.iter().position(is_sibling)).filter(|place| *place != text.place),
+            identities: identities.filter(|_| is_wilds).collect(),
+            notes: notes.into_iter().flatten().collect(),
+        })
+    }
+
+    /// Looks in the first rows for a column that holds the model's class names. Numbers alone could be anything.
+    pub fn seek_labels(&mut self, rows: &[Row], classes: &ClassNames) {
+        let cells =
+            |place: usize| rows.iter().map(move |row| row.cell(place)).filter(|cell| !is_missing(cell));
+        let holds = |place: usize, test: &dyn Fn(&str) -> bool| {
+            // A few stray cells are bad rows, and should be named as such.
+            place != self.text.place
+                && 5 * cells(place).filter(|cell| test(cell)).count() > 4 * cells(place).count()
+        };
+        let has_names = |place: &usize| holds(*place, &|cell| classes.is_name(cell));
+        if let Some(label) = self.label {
+            let is_kin = |place: &usize| {
+                is_label_name(&self.names[*place]) || column_key(&self.names[*place]) == "category"
+            };
+            let kin = (0..self.names.len()).filter(is_kin).filter(has_names).find(|place| *place != label);
+            self.sibling = self.sibling.or(kin);
+        }
+        if !self.seeks_labels {
+            return;
+        }
+        let possible: Vec<usize> = (0..self.names.len())
+            .filter(|place| holds(*place, &|cell| classes.class_of(cell).is_ok()))
+            .collect();
+        // Our own predictions are no labels, and would make any model look right.
+        let is_ours = |place: &usize| column_key(&self.names[*place]).ends_with("prediction");
+        let named: Vec<usize> =
+            possible.iter().copied().filter(has_names).filter(|place| !is_ours(place)).collect();
+        let note = match (&named[..], listed(&self.names, possible)) {
+            (&[only], _) => {
+                self.label = Some(only);
+                format!(
+                    "The labels were taken from the column {}; --label-column names another.",
+                    listed(&self.names, [only])
+                )
+            }
+            (_, candidates) if candidates.is_empty() => {
+                "The data has no label column, so nothing is scored; --label-column names one.".to_owned()
+            }
+            (_, candidates) => format!(
+                "The data has no label column, so nothing is scored; --label-column could name one of {candidates}."
+            ),
+        };
+        self.notes.push(note);
+    }
+
+    pub fn place(&self, row: &Row, column: usize) -> String {
+        format!("line {}, column `{}`", row.line, self.names[column])
+    }
+
+    /// The classes that the file lists count as its labels, also those that no row has.
+    pub fn empty_census(&self) -> Result<Census> {
+        let mut census = Census::default();
+        for (label, name) in self.class_list.iter().enumerate() {
+            census.add(&label.to_string(), 0, Some(name), || "the file's metadata".into())?;
+        }
+        Ok(census)
+    }
+
+    /// Gives how often the row's label has come, or 0 if it has none. `classes` are the model's, if there is one.
+    pub fn count(&self, row: &Row, classes: &[String], census: &mut Census) -> Result<usize> {
+        let (Ok(()), Ok(Some((column, label)))) = (row.check(), self.written(row, classes)) else {
+            return Ok(0);
+        };
+        // Under a heading such as `spam`, 1 and `true` mean spam, whichever class that is.
+        let is_heading = |class: &String| column_key(class) == column_key(&self.names[column]);
+        let headed = classes.iter().position(is_heading).filter(|_| classes.len() == 2).and_then(|class| {
+            let is_it = is_at_least_half(&label)
+                .ok()
+                .filter(|_| number(&label).is_none_or(|own| own.fract() == 0.0))?;
+            Some(classes[if is_it { class } else { 1 - class }].as_str())
+        });
+        let sibling = self.sibling.filter(|_| number(&label).is_some()).map(|sibling| row.cell(sibling));
+        census.add(&label, 1, sibling.or(headed), || self.place(row, column))
+    }
+
+    /// The label's column and its cell. A share of raters becomes 0 or 1.
+    fn written(&self, row: &Row, classes: &[String]) -> std::result::Result<Option<(usize, String)>, String> {
+        let Some(column) = self.label.filter(|column| !row.cell(*column).trim().is_empty()) else {
+            return Ok(None);
+        };
+        let label = canonical(row.cell(column));
+        let is_score =
+            column_key(&self.names[column]) == SCORE_COLUMN && number(&label).is_some() && label != "-1";
+        let label = match classes.len() {
+            _ if !is_score => Ok(label),
+            0 | 2 => is_at_least_half(&label).map(|is_toxic| u8::from(is_toxic).to_string()),
+            count => Err(format!("a score makes two classes, but the model has {count}")),
+        };
+        label.map(|label| Some((column, label))).map_err(|why| format!("{}: {why}", self.place(row, column)))
+    }
+
+    /// Or what is wrong with the row, and where.
+    pub fn label_of(
+        &self,
+        row: &Row,
+        classes: &[String],
+        legend: &Legend,
+    ) -> std::result::Result<Option<Label>, String> {
+        row.check()?;
+        let Some((column, label)) = self.written(row, classes)? else { return Ok(None) };
+        let at = |column: usize| move |why| format!("{}: {why}", self.place(row, column));
+        let Some(class) = legend.class_of(&label).map_err(at(column))? else { return Ok(None) };
+        let mut groups = 0;
+        for (column, bit) in self.identities.iter().filter(|(column, _)| !is_missing(row.cell(*column))) {
+            groups |= u8::from(is_at_least_half(row.cell(*column)).map_err(at(*column))?) << bit;
+        }
+        Ok(Some(Label::Class { class, groups }))
+    }
+}

@@ -1,0 +1,122 @@
+//! Telling our own outputs by what is in them.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use crate::files::Readers;
+
+const LINE_KEYS: [&str; 6] = ["index", "domain", "label", "prediction", "confidence", "asked"];
+/// How much of a file is searched for a mark, and how long a line of ours may be.
+const FAR_ENOUGH: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Snapshot,
+    TrainingState,
+    Predictions,
+    Resnet,
+    Adapter,
+    Report,
+    /// A noisy text or a picture, which has no room for a mark, and so is never taken for ours.
+    Copy,
+}
+
+impl Kind {
+    pub(super) fn noun(self) -> &'static str {
+        match self {
+            Self::Snapshot => "a snapshot",
+            Self::TrainingState => "a training state",
+            Self::Predictions => "a file of predictions",
+            Self::Resnet => "a ResNet",
+            Self::Adapter => "an adapter",
+            Self::Report => "a report",
+            Self::Copy => "known to be a copy",
+        }
+    }
+
+    /// Whether it is the state of a command that reads it in order to go on, and then saves it again.
+    pub(super) fn goes_on(self) -> bool {
+        matches!(self, Self::Snapshot | Self::TrainingState)
+    }
+
+    pub(super) fn readers(self) -> Readers {
+        if self.goes_on() { Readers::Owner } else { Readers::Usual }
+    }
+
+    pub(super) fn wrote(self, path: &Path) -> bool {
+        let start = |length| {
+            let mut start = Vec::new();
+            File::open(path)
+                .and_then(|file| file.take(length).read_to_end(&mut start))
+                .map_or(Vec::new(), |_| start)
+        };
+        match self {
+            Self::Snapshot => start(8) == b"DWSNAP\r\n",
+            Self::TrainingState => start(8) == b"DWTRAIN\n",
+            Self::Predictions => {
+                are_lines(path) == Some(true) || b",;\t".iter().any(|gap| is_table(path, *gap) == Some(true))
+            }
+            Self::Resnet => trained_card(&start(FAR_ENOUGH)).is_some_and(|card| card["side"].is_number()),
+            Self::Adapter => trained_card(&start(FAR_ENOUGH)).is_some_and(|card| card["base"].is_string()),
+            Self::Report => {
+                let (start, title) = (start(200), b"<title>Benchmark report</title>");
+                start.starts_with(b"# Benchmark report\n")
+                    || start.windows(title.len()).any(|part| part == title)
+            }
+            Self::Copy => false,
+        }
+    }
+}
+
+/// Training writes no other metadata. An export has PyTorch's mark too.
+fn trained_card(start: &[u8]) -> Option<Value> {
+    let header = serde_json::Deserializer::from_slice(start.get(8..)?).into_iter::<Value>().next()?.ok()?;
+    let metadata = header["__metadata__"].as_object().filter(|metadata| metadata.len() == 1)?;
+    serde_json::from_str(metadata.get("driftwise")?.as_str()?).ok()
+}
+
+/// Every line is checked, since a key that someone has added is their work. A kill may have cut the last.
+fn are_lines(path: &Path) -> Option<bool> {
+    let (mut file, mut line, mut count) = (BufReader::new(File::open(path).ok()?), Vec::new(), 0);
+    while file.by_ref().take(FAR_ENOUGH).read_until(b'\n', &mut line).ok()? > 0 {
+        if !line.ends_with(b"\n") {
+            return Some(count > 0 && line.iter().zip(br#"{"index":"#).all(|(own, ours)| own == ours));
+        }
+        let mut object: Map<_, _> = serde_json::from_slice(&line).ok()?;
+        object.remove("probabilities");
+        if !line.starts_with(br#"{"index":"#)
+            || object.len() != LINE_KEYS.len()
+            || !LINE_KEYS.iter().all(|key| object.contains_key(*key))
+        {
+            return Some(false);
+        }
+        line.clear();
+        count += 1;
+    }
+    Some(true)
+}
+
+/// A spreadsheet or pandas writes `true` and six decimals otherwise, so a table that they saved again is the user's.
+fn is_table(path: &Path, delimiter: u8) -> Option<bool> {
+    let mut table = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_path(path).ok()?;
+    let names: Vec<String> =
+        table.headers().ok()?.iter().map(|name| name.trim_start_matches("driftwise_").into()).collect();
+    let first = names.windows(3).rposition(|three| three == ["prediction", "confidence", "asked"])?;
+    let is_ours = |name: &String| name == "frozen_prediction" || name.starts_with("p(");
+    let is_sound = |row: csv::ByteRecord| {
+        row.len() == names.len()
+            && row[first + 1].len() == "0.500000".len()
+            && matches!(&row[first + 2], b"true" | b"false")
+    };
+    let mut rows = table.byte_records().flatten().peekable();
+    while let Some(row) = rows.next() {
+        let is_cut = rows.peek().is_none() && row.len() < names.len();
+        if !is_cut && !is_sound(row) {
+            return Some(false);
+        }
+    }
+    Some(names[first + 3..].iter().all(is_ours))
+}

@@ -1,0 +1,161 @@
+//! The one rule for whatever a user names to be written.
+//!
+//! - An output is never an input of the same command, and no flag changes that.
+//! - A file is replaced only if it is our own earlier output of the same kind, or with `--force`, and only once
+//!   the new one is whole.
+//! - What holds users' inputs is readable by its owner alone.
+//!
+//! A command claims its outputs once it has opened its inputs, and before it starts its work.
+
+mod folder;
+mod kind;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use folder::Sharing;
+pub use kind::Kind;
+
+use super::inputs::{has_pipe, input_under};
+use super::{Readers, Staged, folder_of};
+use crate::failure::bad_input;
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Force {
+    /// Replace files that driftwise did not write. An input is never replaced
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// One command's claims.
+pub struct Outputs {
+    force: bool,
+    claimed: Vec<PathBuf>,
+}
+
+/// A place where a file may be written.
+pub struct Output {
+    pub path: PathBuf,
+    pub readers: Readers,
+    pub holds: Holds,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    Nothing,
+    Ours,
+    /// Another's file, which `--force` gives up.
+    Other,
+    /// A terminal, a pipe or the like, which is written to and never replaced.
+    Device,
+}
+
+impl Outputs {
+    pub fn new(Force { force }: Force) -> Self {
+        Self { force, claimed: Vec::new() }
+    }
+
+    /// `flag` is how the user named the path.
+    pub fn file(&mut self, flag: &str, path: &Path, kind: Kind) -> Result<Output> {
+        if path == Path::new("-") {
+            return Err(bad_input(format!("give {flag} a file's name")));
+        }
+        let holds = match path.metadata() {
+            Ok(facts) if facts.is_dir() => {
+                return Err(bad_input(format!("{} is a folder; give {flag} a file's name", path.display())));
+            }
+            Ok(facts) if !facts.is_file() => Holds::Device,
+            Ok(facts) if facts.len() > 0 && kind.wrote(path) => Holds::Ours,
+            Ok(facts) if facts.len() > 0 => Holds::Other,
+            _ => Holds::Nothing,
+        };
+        if !(holds == Holds::Ours && kind.goes_on()) {
+            refuse_input(flag, path)?;
+        }
+        if holds == Holds::Other {
+            self.give_up(flag, path, kind.noun())?;
+        }
+        // A link to our own file stays a link. A link to another's is replaced, and that file stays.
+        let target = path.canonicalize().ok().filter(|_| path.is_symlink() && holds != Holds::Other);
+        let path = target.filter(|_| holds != Holds::Device).unwrap_or_else(|| path.to_owned());
+        let output = Output { path, readers: kind.readers(), holds };
+        if holds == Holds::Device && kind == Kind::Copy {
+            return Err(bad_input(format!(
+                "{} is no file; give {flag} a file's name",
+                output.path.display()
+            )));
+        }
+        if holds != Holds::Device {
+            // It fails now, which is better than after an hour's work.
+            output.staged()?;
+            let whole =
+                folder_of(&output.path).canonicalize()?.join(output.path.file_name().unwrap_or_default());
+            if self.claimed.contains(&whole) {
+                return Err(bad_input(format!(
+                    "{} is another output of this command; give {flag} another name",
+                    output.path.display()
+                )));
+            }
+            self.claimed.push(whole);
+        }
+        Ok(output)
+    }
+
+    /// For what is at the path and is not `what` driftwise wrote.
+    pub fn give_up(&self, flag: &str, path: &Path, what: &str) -> Result<()> {
+        let place = path.display();
+        if has_pipe() {
+            return Err(bad_input(format!(
+                "{place} is not {what} as driftwise wrote it, and may be the file that is piped in, so not even \
+                 --force replaces it; give {flag} another name"
+            )));
+        }
+        if !self.force {
+            return Err(bad_input(format!(
+                "{place} is not {what} as driftwise wrote it; give {flag} another name, or replace it with --force"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn refuse_input(flag: &str, path: &Path) -> Result<()> {
+    match input_under(path) {
+        Some(input) => Err(bad_input(format!(
+            "{} is an input of this command, and is never written over; give {flag} another name",
+            input.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Output {
+    pub fn staged(&self) -> Result<Staged<'_>> {
+        Staged::by_way_of(folder_of(&self.path), &self.path, self.readers)
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        if self.holds == Holds::Device {
+            Ok(fs::write(&self.path, bytes)?)
+        } else {
+            self.staged()?.commit(bytes)
+        }
+    }
+
+    /// For a file that copies from `data`: if that is kept from others, so is this.
+    pub fn no_wider_than(mut self, data: &Path) -> Self {
+        #[cfg(unix)]
+        if data
+            .metadata()
+            .is_ok_and(|facts| facts.is_file() && std::os::unix::fs::MetadataExt::mode(&facts) & 0o044 == 0)
+        {
+            self.readers = Readers::Owner;
+        }
+        self
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests;

@@ -1,0 +1,61 @@
+//! The ledger's tables, and the steps from each format to the next.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use crate::failure::bad_input;
+
+/// Each makes the next format from the one before.
+const STEPS: [&str; 2] = [
+    "CREATE TABLE ids (reserved INTEGER NOT NULL, snapshot INTEGER NOT NULL);
+    INSERT INTO ids VALUES (1, 0);
+    CREATE TABLE questions (
+        id INTEGER PRIMARY KEY,
+        stage TEXT NOT NULL DEFAULT 'confirm', -- then choose, and at last class, none or skip
+        class INTEGER,
+        turn INTEGER UNIQUE, -- counts the finished answers
+        asked TEXT NOT NULL -- JSON
+    );
+    CREATE INDEX open ON questions (id) WHERE turn IS NULL;
+    -- What the engine needs to learn from a question, until a snapshot holds that lesson.
+    CREATE TABLE slips (id INTEGER PRIMARY KEY, slip BLOB NOT NULL);",
+    "ALTER TABLE ids ADD COLUMN answered INTEGER NOT NULL DEFAULT 0; -- the last turn, though its row may be gone
+    ALTER TABLE ids ADD COLUMN exempt INTEGER NOT NULL DEFAULT 0; -- the last turn that was stored with no retention
+    ALTER TABLE ids ADD COLUMN store INTEGER NOT NULL DEFAULT 0; -- tells this ledger from others
+    UPDATE ids SET answered = (SELECT coalesce(max(turn), 0) FROM questions), store = abs(random() / 2) + 1;
+    UPDATE ids SET exempt = answered;",
+];
+
+pub(super) fn damaged(path: &Path, error: rusqlite::Error) -> anyhow::Error {
+    bad_input(format!(
+        "{} can't be opened ({error}); restore it, or give --state another folder",
+        path.display()
+    ))
+}
+
+/// In the newest format.
+pub(super) fn open(path: &Path) -> Result<Connection> {
+    let (place, damaged) = (path.display(), |error| damaged(path, error));
+    let connection = Connection::open(path).map_err(damaged)?;
+    let facts = "SELECT (SELECT * FROM pragma_user_version), (SELECT count(*) FROM sqlite_schema)";
+    let (format, tables): (usize, usize) =
+        connection.query_row(facts, [], |row| row.try_into()).map_err(damaged)?;
+    if format > STEPS.len() {
+        return Err(bad_input(format!("{place} is in format {format}; upgrade driftwise to open it")));
+    }
+    if format == 0 && tables > 0 {
+        return Err(bad_input(format!("{place} is not a service's database; give --state another folder")));
+    }
+    // What is deleted is overwritten, and the log does not keep the size of its largest moment.
+    let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+                    PRAGMA journal_size_limit = 8000000;";
+    connection.execute_batch(settings).map_err(damaged)?;
+    if format < STEPS.len() {
+        let steps =
+            format!("BEGIN; {} PRAGMA user_version = {}; COMMIT;", STEPS[format..].join("\n"), STEPS.len());
+        connection.execute_batch(&steps).map_err(damaged)?;
+    }
+    Ok(connection)
+}

@@ -1,0 +1,238 @@
+//! Files from the Hugging Face hub, kept in its standard cache so that Python shares them.
+//!
+//! The `hf-hub` crate would bring a second HTTP stack, and its blocking client ignores the
+//! system's certificates.
+
+use std::fs;
+#[cfg(unix)]
+use std::os::unix::fs::symlink as link;
+#[cfg(windows)]
+use std::os::windows::fs::symlink_file as link;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail};
+
+use super::download::{Checksum, Download, agent, header, patiently, wait_for_turn};
+use super::hub_settings::{self, cache, offline_by};
+use crate::failure::{bad_input, tell};
+use crate::files::{self, create_folder};
+
+/// The revisions that our adapters were trained on, and that the round trips are made with.
+const PINNED: [(&str, &str); 4] = [
+    (super::DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be"),
+    (super::XLM_ROBERTA, "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"),
+    (super::round_trips::TO_GERMAN, "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"),
+    (super::round_trips::TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
+];
+const WEIGHTS: [&str; 4] =
+    ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "adapter_model.safetensors"];
+const MOST_RENAMES: usize = 3;
+
+pub struct Repository {
+    id: String,
+    folder: PathBuf,
+    token: Option<String>,
+    /// A branch, a tag or a commit.
+    reference: String,
+}
+
+/// What the hub says of a file before it is fetched.
+enum Located {
+    /// The tag of a large file is its SHA-256.
+    Found { commit: String, tag: String },
+    /// The commit, if it is the hub itself that says so. A proxy's 404 may be gone tomorrow.
+    Absent { commit: Option<String> },
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("can't reach {0}; check the connection, or give a folder as the model")]
+struct Unreachable(String);
+
+impl Repository {
+    /// `None` unless the word has the form `owner/name`.
+    pub fn new(id: &str) -> Option<Self> {
+        id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
+        Some(Self {
+            id: id.to_owned(),
+            folder: cache().join(format!("models--{}", id.replace('/', "--"))),
+            token: hub_settings::token(),
+            reference: PINNED
+                .iter()
+                .find(|(own, _)| *own == id)
+                .map_or("main", |(_, commit)| commit)
+                .to_owned(),
+        })
+    }
+
+    pub fn at(self, reference: Option<&str>) -> Result<Self> {
+        let Some(reference) = reference else { return Ok(self) };
+        if !reference.split('/').all(is_name) {
+            return Err(bad_input(format!(
+                "`{reference}` is no revision on the hub; give a branch, a tag or a commit"
+            )));
+        }
+        Ok(Self { reference: reference.to_owned(), ..self })
+    }
+
+    /// The file's path in the cache, or `None` if the model has no such file. A cached revision
+    /// is used as it is, so that a result does not change from one day to the next.
+    pub fn file(&self, name: &str) -> Result<Option<PathBuf>> {
+        static IS_UNREACHABLE: AtomicBool = AtomicBool::new(false);
+        if let Some(path) = self.cached(name) {
+            return Ok(Some(path));
+        }
+        let (known, absence) =
+            (self.revision(), |commit: &str| self.folder.join(".no_exist").join(commit).join(name));
+        // A model that is all here needs no network, though it can't be told which small files it lacks.
+        let is_here = WEIGHTS.iter().any(|weights| self.cached(weights).is_some());
+        let is_absent = known.as_ref().is_some_and(|commit| absence(commit).exists());
+        if is_absent || offline_by().is_some() || is_here && IS_UNREACHABLE.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let (commit, path) = match self.locate(known.as_ref().unwrap_or(&self.reference), name) {
+            Err(error) if is_here && error.is::<Unreachable>() => {
+                IS_UNREACHABLE.store(true, Ordering::Relaxed);
+                tell(&format!(
+                    "warning: the hub can't be reached, so `{}` is read from the cache alone.",
+                    self.id
+                ));
+                return Ok(None);
+            }
+            Err(error) => return Err(error),
+            Ok(Located::Absent { commit: None }) => return Ok(None),
+            Ok(Located::Absent { commit: Some(commit) }) => {
+                let mark = absence(&commit);
+                let _ = mark.parent().map(fs::create_dir_all).map(|_| fs::write(&mark, ""));
+                (commit, None)
+            }
+            Ok(Located::Found { commit, tag }) => {
+                let path = self.download(&commit, &tag, name)?;
+                (commit, Some(path))
+            }
+        };
+        if known.is_none() {
+            let place = self.folder.join("refs").join(&self.reference);
+            create_folder(place.parent().unwrap_or(&place))?;
+            files::write(&place, commit.as_bytes())?;
+        }
+        Ok(path)
+    }
+
+    /// Into `blobs/`, under the lock that Python's client takes, and with a link from the revision's folder.
+    fn download(&self, commit: &str, tag: &str, name: &str) -> Result<PathBuf> {
+        let (blob, path) = (self.folder.join("blobs").join(tag), self.in_snapshot(commit, name));
+        let lock = cache()
+            .join(".locks")
+            .join(self.folder.file_name().unwrap_or_default())
+            .join(format!("{tag}.lock"));
+        let _turn = wait_for_turn(&lock, &path)?;
+        [&blob, &path].into_iter().filter_map(|file| file.parent()).try_for_each(create_folder)?;
+        if !blob.exists() && !path.exists() {
+            let checksum = if is_hex(tag, 64) { Checksum::Sha256(tag) } else { Checksum::Unknown };
+            let download = Download { url: &self.url(commit, name), token: self.token.as_deref(), checksum };
+            download.by_way_of(&blob.with_added_extension("incomplete"), None, &blob)?;
+        }
+        if !path.exists() {
+            let linked =
+                link(Path::new("../../blobs").join(tag), &path).or_else(|_| fs::rename(&blob, &path));
+            linked.with_context(|| format!("can't write {}", path.display()))?;
+        }
+        Ok(path)
+    }
+
+    pub fn cached(&self, name: &str) -> Option<PathBuf> {
+        Some(self.in_snapshot(&self.revision()?, name)).filter(|path| path.exists())
+    }
+
+    /// The commit, if it is named or cached.
+    fn revision(&self) -> Option<String> {
+        let cached = || {
+            Some(fs::read_to_string(self.folder.join("refs").join(&self.reference)).ok()?.trim().to_owned())
+        };
+        Some(self.reference.clone()).filter(|own| is_hex(own, 40)).or_else(cached)
+    }
+
+    fn in_snapshot(&self, commit: &str, name: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit).join(name)
+    }
+
+    fn url(&self, revision: &str, name: &str) -> String {
+        format!("{}/{}/resolve/{}/{name}", hub_settings::endpoint(), self.id, revision.replace('/', "%2F"))
+    }
+
+    fn locate(&self, revision: &str, name: &str) -> Result<Located> {
+        let mut url = self.url(revision, name);
+        // The hub's own headers are on its redirect to the file's server, so that is not followed.
+        let agent = agent(&url)?.max_redirects(0).max_redirects_will_error(false).build().new_agent();
+        for _ in 0..=MOST_RENAMES {
+            let authorised = |token| agent.head(&url).header("Authorization", format!("Bearer {token}"));
+            let call = || self.token.as_ref().map_or_else(|| agent.head(&url), authorised).call();
+            let response = patiently(call).with_context(|| Unreachable(url.clone()))?;
+            let header = |name| header(&response, name);
+            let status = response.status().as_u16();
+            if let Some(why) = self.refusal(status, header("x-error-code"), header("x-error-message")) {
+                return Err(bad_input(why));
+            }
+            match (status, header("x-repo-commit").filter(|commit| is_hex(commit, 40)), header("location")) {
+                (404, commit, _) => {
+                    let commit = commit.filter(|_| header("x-error-code") == Some("EntryNotFound"));
+                    return Ok(Located::Absent { commit: commit.map(str::to_owned) });
+                }
+                (200..=399, Some(commit), _) => {
+                    let etag = header("x-linked-etag").or(header("etag")).unwrap_or_default();
+                    let tag =
+                        Some(etag.trim_start_matches("W/").trim_matches('"')).filter(|tag| is_name(tag));
+                    let tag = tag.with_context(|| {
+                        format!("{url} came with no ETag, so it is not the hub's; check HF_ENDPOINT")
+                    })?;
+                    return Ok(Located::Found { commit: commit.to_owned(), tag: tag.to_owned() });
+                }
+                (300..=399, None, Some(renamed)) if renamed.starts_with('/') => {
+                    url = format!("{}{renamed}", origin(&url));
+                }
+                _ => bail!("{url} answered {status} and named no revision; try again later"),
+            }
+        }
+        bail!("{url} keeps redirecting")
+    }
+
+    /// Why the whole model can't be had, if that is what the hub says. To a stranger, it is the same if there is none.
+    fn refusal(&self, status: u16, code: Option<&str>, message: Option<&str>) -> Option<String> {
+        let id = &self.id;
+        Some(match (status, code) {
+            (_, Some("GatedRepo")) => {
+                format!(
+                    "`{id}` is gated; accept its terms on its page at the hub, and set HF_TOKEN to your token"
+                )
+            }
+            (_, Some("RevisionNotFound")) => format!(
+                "the hub no longer has the revision of `{id}` that is in use; remove {} to take the newest",
+                self.folder.display()
+            ),
+            (401, _) if message.is_some_and(|message| message.starts_with("Invalid credentials")) => {
+                "the hub does not know your token; correct or unset HF_TOKEN, or run `hf auth login`"
+                    .to_owned()
+            }
+            (401 | 403, _) | (_, Some("RepoNotFound")) => {
+                format!("the hub has no model `{id}` that you may read; check the id, or set HF_TOKEN")
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// Such a word is safe in a path and in an address.
+fn is_name(part: &str) -> bool {
+    part.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && part.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+}
+
+fn is_hex(word: &str, digits: usize) -> bool {
+    word.len() == digits && word.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// An address up to its path. A mirror's endpoint may have a path of its own.
+fn origin(url: &str) -> &str {
+    url.match_indices('/').nth(2).map_or(url, |(place, _)| &url[..place])
+}
