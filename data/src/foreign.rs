@@ -7,6 +7,8 @@ use crate::Error;
 pub enum Kind {
     WebPage,
     LfsPointer,
+    /// Arrow's format for files, where `datasets` saves its format for streams.
+    Feather,
     /// With the usual ending of its name.
     Image(&'static str),
     Document(&'static str),
@@ -22,6 +24,9 @@ pub fn kind_of(start: &[u8]) -> Option<Kind> {
     }
     if words.starts_with(b"version https://git-lfs.") {
         return Some(Kind::LfsPointer);
+    }
+    if head.starts_with(b"ARROW1\0") {
+        return Some(Kind::Feather);
     }
     // Some signatures are two letters, with which a sentence may begin too.
     let is_binary = head.iter().any(|byte| *byte < b'\t') || head.starts_with(b"%PDF-");
@@ -43,6 +48,7 @@ impl Kind {
                 "a site sent it in place of the file, so download that in a browser, or by its raw address",
             ),
             Self::LfsPointer => ("a Git LFS pointer".into(), "run `git lfs pull` in its repository"),
+            Self::Feather => ("a Feather file".into(), "save its table as Parquet"),
             Self::Image(ending) => {
                 (format!("an image in the {} format", format(ending)), "convert it to JPEG or PNG")
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use driftwise_protocol::Input;
 
-use crate::labels::{Census, Legend};
+use crate::labels::{Census, Ground, Legend, are_unnamed};
 use crate::limits::MOST_WORDS;
 use crate::tags::{in_scheme_of, split_tag};
 use crate::text::decode;
@@ -156,6 +156,15 @@ impl Sentences {
             }
         }
         let legend = Legend::new(&census, &names, map)?;
+        let by_position = legend.entries().into_iter().filter(|entry| entry.ground == Ground::Position);
+        let pairs: Vec<_> =
+            by_position.map(|own| format!("{} is {}", own.label, classes[own.class])).collect();
+        let on_numbers = (!pairs.is_empty() && !are_unnamed(classes)).then(|| {
+            let pairs = pairs.join(", ");
+            format!(
+                "The tags are numbers, and were taken for the model's: {pairs}. --label-map gives others."
+            )
+        });
         let class = |word: &Word| {
             legend.class_of(&word.tag).map_err(|why| Error::Data(format!("line {}: {why}", word.line)))
         };
@@ -166,7 +175,7 @@ impl Sentences {
             Ok(Sample { input, label: tags.flatten().map(Label::Tags) })
         };
         let data = Dataset::new(self.all.into_iter().map(sample).collect::<Result<_>>()?, classes.to_vec())?;
-        Ok(Dataset { notes: self.note.into_iter().collect(), ..data }.with_legend(&legend))
+        Ok(Dataset { notes: self.note.into_iter().chain(on_numbers).collect(), ..data }.with_legend(&legend))
     }
 }
 

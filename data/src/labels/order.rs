@@ -8,6 +8,10 @@ use crate::{Dataset, Error, Label, Result};
 /// The mean recall that the classes in doubt may have as they are read, and must have in the other order.
 const FAR_BELOW: f64 = 0.3;
 const RIGHT: f64 = 0.6;
+/// Among many classes, so much above chance is enough, if it is also three times the recall as they are read.
+const ABOVE_CHANCE: f64 = 0.25;
+/// The share of a label's samples that must get one class, for that class to be advised.
+const SURE: f64 = 0.5;
 /// Standard errors of a sign test between the two orders.
 const SIGNIFICANT: f64 = 2.0;
 /// A model with this mean recall, on so many labels, reads them as they are meant.
@@ -88,9 +92,14 @@ impl OrderCheck {
         // The order was chosen to fit, so one hit of each class proves nothing.
         let errors = (right - wrong - moved.len() as f64) / (right + wrong).sqrt();
         let (as_read, reordered) = (self.recall(&own), self.recall(&moved));
-        if as_read > FAR_BELOW || reordered < RIGHT || errors < SIGNIFICANT {
+        let needed = (ABOVE_CHANCE + 1.0 / moved.len() as f64).max(3.0 * as_read).min(RIGHT);
+        if as_read > FAR_BELOW || reordered < needed || errors < SIGNIFICANT {
             return Ok(());
         }
+        let is_sure = |pair: &(usize, usize)| self.recall(&[*pair]) > SURE;
+        let sure: Vec<(usize, usize)> = order.into_iter().filter(is_sure).collect();
+        let is_alone = |pair: &(usize, usize)| sure.iter().filter(|other| other.1 == pair.1).count() == 1;
+        let sure = sure.iter().copied().filter(is_alone).collect();
         Err(Error::Data(format!(
             "the labels seem to be in another order than the model's classes. On {} labels of {} classes, the frozen \
              model is right about {:.0}% as they are read, and about {:.0}% in that order. To take that order, give \
@@ -99,26 +108,33 @@ impl OrderCheck {
             moved.len(),
             100.0 * as_read,
             100.0 * reordered,
-            advice(legend, &order, classes)
+            advice(legend, &sure, classes)
         )))
     }
 }
 
+/// `order` has the classes that the model is sure of. A guess at the others could swap or merge two.
 fn advice(legend: &[Entry], order: &BTreeMap<usize, usize>, classes: &[String]) -> String {
     let mut sorted: Vec<&Entry> = legend.iter().collect();
     sorted.sort_by_key(|entry| &entry.label);
     let agreeing =
         sorted.iter().zip(0..).filter(|(entry, rank)| order.get(&entry.class) == Some(rank)).count();
-    if legend.len() == classes.len() && legend.len() > 10 && 4 * agreeing >= 3 * order.len() {
+    if legend.len() == classes.len() && agreeing > 8 && 4 * agreeing >= 3 * order.len() && legend.len() > 10 {
         return "sorted".into();
     }
     let names = ClassNames::new(classes);
+    let taken: BTreeSet<usize> = order.values().copied().collect();
+    let is_one_left = legend.len() == classes.len() && taken.len() + 1 == classes.len();
+    let last = (0..classes.len()).find(|class| is_one_left && !taken.contains(class));
+    let class_of = |entry: &Entry| order.get(&entry.class).copied().or(last);
     let pair = |entry: &Entry| {
-        format!("{}={}", entry.label, names.word_for(*order.get(&entry.class).unwrap_or(&entry.class)))
+        format!("{}={}", entry.label, class_of(entry).map_or("CLASS".into(), |class| names.word_for(class)))
     };
     let pairs = legend.iter().map(pair).collect::<Vec<_>>().join(",");
     let is_one_word = pairs.chars().all(|letter| letter.is_alphanumeric() || "=,_-.".contains(letter));
-    if is_one_word { pairs } else { format!("'{}'", pairs.replace('\'', r"'\''")) }
+    let word = if is_one_word { pairs } else { format!("'{}'", pairs.replace('\'', r"'\''")) };
+    let is_whole = legend.iter().all(|entry| class_of(entry).is_some());
+    if is_whole { word } else { format!("{word} with each CLASS filled in") }
 }
 
 impl Dataset {

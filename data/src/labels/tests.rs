@@ -158,6 +158,17 @@ fn a_model_that_is_only_bad_is_no_sign_of_another_order() {
 }
 
 #[test]
+fn a_weak_model_shows_another_order_of_many_classes_and_only_its_sure_ones_are_advised() {
+    let six = data("label", &rows_of(6, 16), &["a", "b", "c", "d", "e", "f"], None).unwrap();
+    let right = |class| if class < 2 { 14 } else { 6 };
+    let weak = |class, nth| (class + if nth < right(class) { 1 } else { 2 + nth % 4 }) % 6;
+    let message = verdict(&six, weak).unwrap_err();
+    assert!(message.contains("=0=b,1=c,2=CLASS,3=CLASS,4=CLASS,5=CLASS with each"), "{message}");
+    // Heavy noise drives a model to a few classes, which is no other order.
+    assert_eq!(verdict(&six, |class, _| 1 - class % 2), Ok(()));
+}
+
+#[test]
 fn images_that_name_their_classes_are_matched_by_name() {
     let idx = |axes: &[u8], body: &[u8]| {
         [

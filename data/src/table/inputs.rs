@@ -20,7 +20,6 @@ pub(super) enum Holds {
     /// A question, whose passage is in this other column.
     Questions(usize),
     /// The name of a file, whose bytes come with the row.
-    #[cfg_attr(not(feature = "files"), expect(dead_code, reason = "only Parquet and Arrow hold images"))]
     Images,
 }
 

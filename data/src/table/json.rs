@@ -49,7 +49,10 @@ impl Keys {
             if error.to_string().starts_with("recursion limit") {
                 "its values are nested over 128 deep; flatten them".to_owned()
             } else {
-                format!("not a whole JSON object, by column {}; put one object on each line", error.column())
+                format!(
+                    "not a whole JSON object, by column {}; put one object on each line, or all in one array",
+                    error.column()
+                )
             }
         })?;
         let mut cells = Vec::new();
@@ -100,7 +103,18 @@ impl Records for Objects {
             Ok(cells) if cells.get(self.text.place).is_some_and(|(_, is_text)| *is_text) => (cells, None),
             Ok(cells) => {
                 let key = &self.keys.names[self.text.place];
-                (cells, Some(format!("no text; give every object a string under the key `{key}`")))
+                let fault = if cells
+                    .get(self.text.place)
+                    .is_some_and(|(cell, _)| cell.starts_with(['[', '{']))
+                {
+                    format!(
+                        "no text, as `{key}` holds several values; give an object for each text, as pandas does with \
+                         orient=\"records\""
+                    )
+                } else {
+                    format!("no text; give every object a string under the key `{key}`")
+                };
+                (cells, Some(fault))
             }
             Err(why) => (Vec::new(), Some(why)),
         };

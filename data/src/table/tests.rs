@@ -132,6 +132,8 @@ fn a_bad_file_is_refused_with_its_place() {
     for (file, expected) in [
         ("", "empty"),
         ("text,label\n", "no rows"),
+        ("{\"text\": {\"0\": \"a\", \"1\": \"b\"}}", "orient=\"records\""),
+        ("ARROW1\0\0\0\0", "Feather"),
         ("```json\n{\"text\": \"a\"}\n```\n", "which is no data"),
         ("id,label\n7,0\n", "The header has `id`, `label`"),
         ("title,body\nwhat a day,it rained all day\n", "`title`, `body`; choose one with --text-column"),
@@ -197,6 +199,7 @@ fn rows_of_words_or_questions_are_sentences_or_questions() {
         let data = read(&format!(r#"{{"id": "0", "tokens": ["Ada", "Byron", "left"], "ner_tags": {tags}}}"#))
             .unwrap();
         assert_eq!(data.sample(0).unwrap().label, Some(Label::Tags(vec![1, 2, 0])));
+        assert_eq!(data.notes().concat().contains("1 is B-PER"), tags.contains('1'));
     }
     let uneven = read(r#"{"tokens": ["Ada"], "ner_tags": ["O", "O"]}"#).err().unwrap();
     assert!(uneven.to_string().starts_with("line 1: it has 1 words and 2 tags"));

@@ -33,7 +33,7 @@ impl Kind {
             Self::Resnet => "a ResNet",
             Self::Adapter => "an adapter",
             Self::Report => "a report",
-            Self::Copy => "known to be a copy",
+            Self::Copy => "recognisably a copy",
         }
     }
 
