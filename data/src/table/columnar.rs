@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use serde_bytes::ByteBuf;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::inputs::{Holds, TextColumn};
 use super::labels::ClassLists;
@@ -105,8 +105,13 @@ fn row(line: u64, fields: Vec<Field>, text: TextColumn) -> Result<Row> {
     if row.cells.iter().map(String::len).sum::<usize>() > LONGEST_ROW {
         return Err(too_long(line));
     }
-    if let (Holds::Images, Some(Field::File(_, bytes))) = (text.holds, fields.into_iter().nth(text.place)) {
-        row.image = Some(ByteBuf::from(bytes));
+    match (text.holds, fields.into_iter().nth(text.place)) {
+        (Holds::Images, Some(Field::File(_, bytes))) => row.image = Some(ByteBuf::from(bytes)),
+        (Holds::Text, Some(Field::Value(Value::Array(_) | Value::Object(_)))) => {
+            row.fault =
+                Some("its text is several values, or bytes that are not UTF-8; save it as a string".into());
+        }
+        _ => {}
     }
     Ok(row)
 }
@@ -122,9 +127,9 @@ fn class_lists(features: Option<String>) -> ClassLists {
     features["info"]["features"].as_object().into_iter().flatten().filter_map(list).collect()
 }
 
-/// Some writers store text with no mark that it is text.
+/// Some writers store text with no mark that it is text. Other bytes are only counted.
 pub(super) fn bytes_value(bytes: &[u8]) -> Value {
-    std::str::from_utf8(bytes).map_or(Value::Null, Into::into)
+    std::str::from_utf8(bytes).map_or_else(|_| json!({ "bytes": bytes.len() }), Into::into)
 }
 
 /// The crates panic on some damaged files. Those become errors, with no report of a panic. `whole` is what the
@@ -152,4 +157,16 @@ pub(super) fn guarded<T, E: Display>(
         Err(_) => "it is damaged".into(),
     };
     Err(Error::Data(format!("{why}; the file must be {whole}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_are_a_text_only_in_utf8() {
+        let of = |bytes| row(1, vec![Field::Value(bytes_value(bytes))], TextColumn::default()).unwrap();
+        assert_eq!((of("café".as_bytes()).check(), of("café".as_bytes()).cell(0)), (Ok(()), "café"));
+        assert!(of(b"caf\xe9").check().unwrap_err().contains("not UTF-8"));
+    }
 }
