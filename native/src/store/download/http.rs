@@ -20,7 +20,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 pub fn agent(url: &str) -> Result<ConfigBuilder<AgentScope>> {
     Ok(Agent::config_builder()
         .proxy(proxy_for(url)?)
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .tls_config(
+            TlsConfig::builder()
+                .root_certs(RootCerts::PlatformVerifier)
+                .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+                .build(),
+        )
         .user_agent(concat!("driftwise/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
         // The hub redirects small files to itself, where a private model needs the token again.
