@@ -1,7 +1,7 @@
 //! What the page and its worker share. Nothing here may use the engine, or the page would link it.
 
+pub mod cache;
 pub mod message;
-pub mod shelf;
 
 use wasm_bindgen::{JsCast, JsValue};
 

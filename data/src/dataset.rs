@@ -6,7 +6,7 @@ use driftwise_protocol::{Modality, Skipped, Task};
 use sha2::{Digest, Sha256};
 
 use crate::labels::{Entry, Legend};
-use crate::shift::Supplies;
+use crate::shift::CorruptionAssets;
 use crate::stored::Stored;
 use crate::{Error, Label, Result, Rows, Sample, Sheet};
 
@@ -33,7 +33,7 @@ pub struct Dataset {
     pub(crate) stored: Option<Rc<Stored>>,
     /// Samples like those that the model was trained on, for methods that need some.
     pub(crate) clean: Option<Rc<Dataset>>,
-    pub(crate) supplies: Supplies,
+    pub(crate) corruption_assets: CorruptionAssets,
     /// Empty for data that comes in one.
     pub(crate) parts: Vec<Part>,
     pub(crate) modality: Modality,
@@ -98,7 +98,7 @@ impl Dataset {
             rows,
             stored: None,
             clean: None,
-            supplies: Supplies::default(),
+            corruption_assets: CorruptionAssets::default(),
             parts: Vec::new(),
             modality,
             classes,
@@ -146,8 +146,8 @@ impl Dataset {
     }
 
     #[doc(hidden)]
-    pub fn with_supplies(self, supplies: Supplies) -> Self {
-        Self { supplies, ..self }
+    pub fn with_corruption_assets(self, corruption_assets: CorruptionAssets) -> Self {
+        Self { corruption_assets, ..self }
     }
 
     /// Whether it comes corrupted, as CIFAR-10-C does.

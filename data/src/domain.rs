@@ -39,7 +39,7 @@ pub(crate) fn written_out(data: &Dataset, specs: &[String]) -> Result<Vec<String
         match &data.stored {
             Some(stored) => written.extend(stored.select(spec)?),
             None => {
-                let mut shifts = Shift::parse(spec, data.modality, &data.supplies)?;
+                let mut shifts = Shift::parse(spec, data.modality, &data.corruption_assets)?;
                 // A set stands for those of its members that can run.
                 if shifts.len() > 1 && data.task()? == Task::Tagging {
                     shifts.retain(|shift| !shift.as_ref().is_some_and(Shift::translates));
@@ -101,7 +101,10 @@ fn domain(data: &Dataset, part: &Part, spec: &str, remark: &str) -> Result<Domai
     let (name, severity) = Severity::split(spec)?;
     let (rows, shift) = match &data.stored {
         Some(stored) => ((stored.open)(name, severity.level())?, None),
-        None => (Rc::clone(&data.rows), Shift::parse(spec, data.modality, &data.supplies)?.pop().flatten()),
+        None => (
+            Rc::clone(&data.rows),
+            Shift::parse(spec, data.modality, &data.corruption_assets)?.pop().flatten(),
+        ),
     };
     let mut served = None;
     if let Some(shift) = shift.as_ref().filter(|shift| shift.translates()) {

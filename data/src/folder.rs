@@ -10,7 +10,7 @@ use crate::labels::{Census, Legend, are_unnamed, canonical};
 use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
 use crate::stored::Stored;
 use crate::text::unreadable;
-use crate::{ClassNames, Dataset, Error, Framing, Label, LabelMap, OnBad, Result, Rows, Sheet};
+use crate::{ClassNames, Dataset, Error, ImagePreprocessing, Label, LabelMap, OnBad, Result, Rows, Sheet};
 
 /// A host's listing of a folder, with its way to read the files.
 #[derive(Clone)]
@@ -56,8 +56,13 @@ impl PhotoFolder {
         classes
     }
 
-    /// `classes` and `framing` are the model's. To skip the bad files, it first reads them all.
-    pub fn into_dataset(self, classes: &[String], framing: Framing, map: &LabelMap) -> Result<Dataset> {
+    /// `classes` and `image_preprocessing` are the model's. To skip the bad files, it first reads them all.
+    pub fn into_dataset(
+        self,
+        classes: &[String],
+        image_preprocessing: ImagePreprocessing,
+        map: &LabelMap,
+    ) -> Result<Dataset> {
         let folder_of = |file: &PathBuf| class_folder(file).filter(|_| !self.is_unlabelled);
         let legend = legend(self.files.iter().filter_map(folder_of), classes, map).map_err(|error| {
             let root = self.root.display();
@@ -69,9 +74,13 @@ impl PhotoFolder {
         let unscored = (unlabelled > 0)
             .then(|| format!("{unlabelled} images are in no class folder, so they are not scored."));
 
-        let framing =
-            if self.corruptions.is_empty() { self.with_depth(framing)? } else { framing.for_cropped() };
-        let mut clean = Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, framing };
+        let image_preprocessing = if self.corruptions.is_empty() {
+            self.with_depth(image_preprocessing)?
+        } else {
+            image_preprocessing.for_cropped()
+        };
+        let mut clean =
+            Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, image_preprocessing };
         let mut skipped = Skipped::default();
         if self.on_bad == OnBad::Skip && self.corruptions.is_empty() {
             let is_good = |row: &usize| clean.photo(*row).map_err(|why| skipped.add(why)).is_ok();
@@ -93,11 +102,11 @@ impl PhotoFolder {
     }
 
     /// Settles the depth of 16-bit images on a sample, since one dark image says little about its camera.
-    fn with_depth(&self, framing: Framing) -> Result<Framing> {
+    fn with_depth(&self, image_preprocessing: ImagePreprocessing) -> Result<ImagePreprocessing> {
         let sample = self.files.iter().step_by(self.files.len().div_ceil(DEPTH_SAMPLE).max(1));
         let brightest =
             sample.filter_map(|file| brightest_of_16_bits(&(self.read)(&self.root.join(file)).ok()?));
-        framing
+        image_preprocessing
             .for_brightest(brightest.max())
             .map_err(|error| Error::Data(format!("{}: {error}", self.root.display())))
     }
@@ -146,7 +155,7 @@ fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &Label
 struct Photos {
     folder: PhotoFolder,
     labels: Rc<[Option<Label>]>,
-    framing: Framing,
+    image_preprocessing: ImagePreprocessing,
     /// The places of the files that are not known to be bad.
     kept: Rc<[usize]>,
 }
@@ -156,7 +165,7 @@ impl Photos {
         let path = self.folder.root.join(&self.folder.files[file]);
         let at = |why: String| format!("{}: {why}", path.display());
         let bytes = (self.folder.read)(&path).map_err(|error| at(unreadable(error).to_string()))?;
-        self.framing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
+        self.image_preprocessing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
     }
 
     fn corrupted(&self, name: &str, level: usize) -> Result<Rc<dyn Rows>> {

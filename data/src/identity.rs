@@ -22,7 +22,7 @@ impl Dataset {
         let mut hasher = Sha256::new();
         for rows in files {
             for row in 0..rows.count() {
-                hasher.update(crate::envelope::encode(&(rows.input(row)?, rows.label(row)))?);
+                hasher.update(crate::container::encode(&(rows.input(row)?, rows.label(row)))?);
             }
         }
         Ok(format!("{:x}", hasher.finalize()))
@@ -41,7 +41,7 @@ impl Dataset {
         // A damaged image stops a run only when its turn comes, and must not stop it from being saved.
         let inputs: Vec<_> = spread.map(|row| self.rows.input(row).ok()).collect();
         let mut hasher = Sha256::new();
-        crate::envelope::encode_into(&(Labels(self), inputs), &mut hasher)?;
+        crate::container::encode_into(&(Labels(self), inputs), &mut hasher)?;
         Ok(format!("{:x}", hasher.finalize()))
     }
 }

@@ -4,9 +4,9 @@
 //! exports the parts that are stable.
 
 mod cifar;
+pub mod container;
 mod dataset;
 mod domain;
-pub mod envelope;
 mod error;
 pub mod expansion;
 mod folder;
@@ -44,7 +44,7 @@ pub use folder::{PhotoFolder, is_image_name};
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
 pub use labels::{ClassNames, LabelMap, OrderCheck, numbered_classes};
 pub use npy::{CorruptedFolder, Seekable};
-pub use photo::{Framing, Resizing, decode_image, decode_photo, photo_size};
+pub use photo::{ImagePreprocessing, Resizing, decode_image, decode_photo, photo_size};
 pub use questions::{are_questions, parse_questions};
 use rows::Rows;
 pub use rows::{OnBad, Sheet};
@@ -53,4 +53,4 @@ pub use sentences::Sentences;
 pub use stream::{Cursor, Drawn, Stream};
 #[cfg(feature = "files")]
 pub use table::Shard;
-pub use table::{Arrival, IN_MEMORY, NO_LABELS, Reading, Scratch, Table, TableFeed, TableReader};
+pub use table::{Arrival, IN_MEMORY, NO_LABELS, ReadOptions, Scratch, Table, TableFeed, TableReader};

@@ -1,9 +1,9 @@
 //! A data set as one file, which is how the page receives its slices.
 
-use crate::envelope::Envelope;
+use crate::container::Container;
 use crate::{Dataset, Result, Sample};
 
-const PACKED: Envelope = Envelope { magic: b"DWDATA\r\n", version: 1, noun: "data slice" };
+const PACKED: Container = Container { magic: b"DWDATA\r\n", version: 1, noun: "data slice" };
 
 impl Dataset {
     #[doc(hidden)]

@@ -8,10 +8,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::shift::{Misspellings, Shift, Supplies};
+use crate::shift::{CorruptionAssets, Misspellings, Shift};
 use crate::tags::entities;
 use crate::text::decode;
-use crate::{IN_MEMORY, Label, LabelMap, Reading, Sample, Sentences, Table, TableReader, names};
+use crate::{IN_MEMORY, Label, LabelMap, ReadOptions, Sample, Sentences, Table, TableReader, names};
 
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -32,7 +32,7 @@ impl Read for Trickle {
     }
 }
 
-fn samples(file: impl Read + 'static, reading: Reading) -> (Vec<Sample>, String) {
+fn samples(file: impl Read + 'static, reading: ReadOptions) -> (Vec<Sample>, String) {
     let table = Table::read(TableReader::open(file, reading).unwrap(), IN_MEMORY).unwrap();
     let data = table.into_dataset(&names(&["bad", "good"]), None).unwrap();
     (data.samples(0..data.count()).unwrap(), data.notes().concat())
@@ -50,11 +50,11 @@ fn a_legacy_encoding_gives_the_text_of_its_twin_and_is_named() {
         // The first letter that is not ASCII comes long after the first block.
         let file = format!("text,label\n{}{text},1\n", "plain,0\n".repeat(20_000));
         let bytes = encoding.encode(&file).0.into_owned();
-        let (found, notes) = samples(Cursor::new(bytes.clone()), Reading::default());
+        let (found, notes) = samples(Cursor::new(bytes.clone()), ReadOptions::default());
         assert_eq!(found[20_000].input.text(), Some(text));
         assert!(notes.contains(encoding.name()), "{notes}");
         let (other, notes) =
-            samples(Cursor::new(bytes), Reading { encoding: Some("koi8-r"), ..Reading::default() });
+            samples(Cursor::new(bytes), ReadOptions { encoding: Some("koi8-r"), ..ReadOptions::default() });
         assert!(other[20_000] != found[20_000] && notes.is_empty());
     }
 }
@@ -69,8 +69,11 @@ fn one_bad_byte_does_not_make_utf8_into_another_encoding() {
 
 #[test]
 fn spelling_leaves_punctuation_though_the_list_has_it() {
-    let supplies = Supplies { misspellings: Misspellings::new("No. ?\nWhy Wy\n"), ..Supplies::default() };
-    let shift = Shift::parse("spelling:5", Modality::Text, &supplies).unwrap().remove(0).unwrap();
+    let corruption_assets = CorruptionAssets {
+        misspellings: Misspellings::new("No. ?\nWhy Wy\n"),
+        ..CorruptionAssets::default()
+    };
+    let shift = Shift::parse("spelling:5", Modality::Text, &corruption_assets).unwrap().remove(0).unwrap();
     assert_eq!(shift.apply(&Input::Text("Why? How?".into()), 0, 0).unwrap().text(), Some("Wy? How?"));
 }
 
@@ -99,7 +102,7 @@ proptest! {
         };
         let bytes = if in_utf16 { format!("\u{feff}{file}").encode_utf16().flat_map(u16::to_be_bytes).collect() } else { file.into_bytes() };
         let expected: Vec<_> = rows.into_iter().map(|(text, label)| Sample { input: Input::Text(text), label: Some(Label::of(label)) }).collect();
-        prop_assert_eq!(samples(Trickle(Cursor::new(bytes), pace), Reading::default()).0, expected);
+        prop_assert_eq!(samples(Trickle(Cursor::new(bytes), pace), ReadOptions::default()).0, expected);
     }
 
     #[test]
@@ -125,7 +128,7 @@ proptest! {
         classes.sort();
         classes.dedup();
         prop_assert!(Sentences::recognise(&file));
-        let data = Sentences::parse(file.as_bytes(), Reading::default()).unwrap().into_dataset(&classes, &LabelMap::default()).unwrap();
+        let data = Sentences::parse(file.as_bytes(), ReadOptions::default()).unwrap().into_dataset(&classes, &LabelMap::default()).unwrap();
         let label = data.sample(0).unwrap().label.unwrap();
         let tags = || label.classes().iter().map(|class| classes[*class].as_str());
         prop_assert_eq!(&entities(tags()), &expected);
@@ -139,7 +142,7 @@ proptest! {
         text in "(good|The|because| | |\n|é|ß|İ|漢|👩‍🔧|'|0|\u{301}|\\.){0,30}",
         name in "(keyboard|ocr|spelling|synonym):[1-5]",
     ) {
-        let shift = Shift::parse(&name, Modality::Text, &Supplies::default()).unwrap().remove(0).unwrap();
+        let shift = Shift::parse(&name, Modality::Text, &CorruptionAssets::default()).unwrap().remove(0).unwrap();
         let [first, second] = [0, 1].map(|_| shift.apply(&Input::Text(text.clone()), 1, 2).unwrap());
         prop_assert_eq!(first.text().unwrap().matches('\n').count(), text.matches('\n').count());
         prop_assert_eq!(first, second);

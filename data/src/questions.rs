@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::labels::number;
 use crate::limits::{LONGEST_PASSAGE, MOST_PASSAGE_BYTES};
 use crate::text::decode;
-use crate::{Answers, Dataset, Error, Label, Reading, Result, Sample};
+use crate::{Answers, Dataset, Error, Label, ReadOptions, Result, Sample};
 
 #[derive(Deserialize)]
 struct Squad {
@@ -76,7 +76,7 @@ pub fn are_questions(start: &str) -> bool {
 }
 
 /// `mlqa_language` makes MLQA's rules for that language score the answers, in place of SQuAD's.
-pub fn parse_questions(bytes: &[u8], reading: Reading, mlqa_language: Option<&str>) -> Result<Dataset> {
+pub fn parse_questions(bytes: &[u8], reading: ReadOptions, mlqa_language: Option<&str>) -> Result<Dataset> {
     let (content, origin) = decode(bytes, reading.encoding()?)?;
     let mut lines = content.lines().zip(0..).filter(|(line, _)| !line.trim().is_empty()).peekable();
     let is_object = |line: &str| serde_json::from_str::<serde_json::Map<_, _>>(line).ok();
@@ -282,7 +282,7 @@ mod tests {
     fn places(file: &str) -> Result<Vec<(usize, usize)>> {
         assert!(are_questions(file));
         let Some(Label::Answers(answers)) =
-            parse_questions(file.as_bytes(), Reading::default(), None)?.sample(0)?.label
+            parse_questions(file.as_bytes(), ReadOptions::default(), None)?.sample(0)?.label
         else {
             panic!()
         };

@@ -8,7 +8,7 @@ use crate::labels::{Census, Ground, Legend, are_unnamed};
 use crate::limits::MOST_WORDS;
 use crate::tags::{in_scheme_of, split_tag};
 use crate::text::decode;
-use crate::{ClassNames, Dataset, Error, Label, LabelMap, Reading, Result, Sample};
+use crate::{ClassNames, Dataset, Error, Label, LabelMap, ReadOptions, Result, Sample};
 
 const UNIVERSAL_TAGS: [&str; 17] = [
     "ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN", "PUNCT",
@@ -49,7 +49,7 @@ impl Sentences {
     }
 
     /// The format is told from the content. A blank line ends a sentence.
-    pub fn parse(bytes: &[u8], reading: Reading) -> Result<Self> {
+    pub fn parse(bytes: &[u8], reading: ReadOptions) -> Result<Self> {
         let (content, origin) = decode(bytes, reading.encoding()?)?;
         let content = with_tabs(&content);
         let is_data = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
@@ -271,7 +271,7 @@ mod tests {
     use super::*;
 
     fn read(file: &str) -> Result<Vec<(String, Option<Label>)>> {
-        let sentences = Sentences::parse(file.as_bytes(), Reading::default())?;
+        let sentences = Sentences::parse(file.as_bytes(), ReadOptions::default())?;
         let data = sentences.into_dataset(&["O", "B-LOC", "NOUN"].map(String::from), &LabelMap::default())?;
         let samples = data.samples(0..data.count())?;
         let words = |input| if let Input::Words(words) = input { words.join("|") } else { unreachable!() };

@@ -30,13 +30,13 @@ pub mod extend;
 
 // What driftwise's own hosts need beyond the facade. It may change in any release.
 #[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
 pub mod kernel;
 #[doc(hidden)]
 pub mod metric;
 #[doc(hidden)]
 pub mod model;
-#[doc(hidden)]
-pub mod stage;
 #[doc(hidden)]
 pub mod train;
 

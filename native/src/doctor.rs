@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use driftwise_engine::kernel::use_plain_kernels;
-use driftwise_engine::model::{Blueprint, Checkpoint};
+use driftwise_engine::kernel::use_reference_kernels;
+use driftwise_engine::model::{Architecture, Checkpoint};
 use driftwise_engine::{Compute, DeviceChoice, Session};
 use serde_json::json;
 
@@ -63,26 +63,26 @@ async fn check(compute: &Compute) -> Result<()> {
         "Checking {} against plain burn on the CPU, over {BATCHES} batches each.",
         compute.name()
     )?;
-    let text = Blueprint::DistilBert { layers: 2, hidden: 32, vocabulary: 512 };
+    let text = Architecture::DistilBert { layers: 2, hidden: 32, vocabulary: 512 };
     let checks = [
-        ("ResNet", Blueprint::CifarResNet { blocks: 1, channels: 3 }, "uitta", "all"),
-        ("Wide ResNet", Blueprint::WideResNet { blocks: 1, widening: 2 }, "tent", "norm"),
-        ("ImageNet ResNet", Blueprint::Bottlenecks { blocks: [1; 4], width: 2 }, "tent", "norm"),
+        ("ResNet", Architecture::CifarResNet { blocks: 1, channels: 3 }, "uitta", "all"),
+        ("Wide ResNet", Architecture::WideResNet { blocks: 1, widening: 2 }, "tent", "norm"),
+        ("ImageNet ResNet", Architecture::Bottlenecks { blocks: [1; 4], width: 2 }, "tent", "norm"),
         ("DistilBERT", text, "staf", "norm"),
         ("DistilBERT", text, "uitta", "all"),
     ];
     let (comments, mut failures) = (Comments::synthetic(2 * BATCHES)?, 0);
-    for (name, blueprint, method, params) in checks {
+    for (name, architecture, method, params) in checks {
         // Adam would blow the rounding noise of a zero gradient up to a whole step.
         let mut settings =
             json!({ "params": params, "optimizer": "sgd", "lr": if method == "uitta" { 0.01 } else { 0.1 } });
         if method == "uitta" {
             (settings["steps"], settings["k"]) = (json!(1), json!(10));
         }
-        let (workload, weights) = Workload::new(blueprint, (method, settings), 2, BATCHES, &comments);
-        use_plain_kernels(true);
+        let (workload, weights) = Workload::new(architecture, (method, settings), 2, BATCHES, &comments);
+        use_reference_kernels(true);
         let expected = play(&workload, weights.clone(), &Compute::cpu()).await?;
-        use_plain_kernels(false);
+        use_reference_kernels(false);
         let found = play(&workload, weights, compute).await?;
 
         let in_probabilities = largest_difference(&expected.probabilities, &found.probabilities);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use driftwise_data::{Label, Sample};
 use driftwise_engine::model::{
-    Blueprint, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, word_piece_tokenizer,
+    Architecture, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, word_piece_tokenizer,
 };
 use driftwise_engine::{Compute, Config, Dataset, Model, Order, Session};
 use driftwise_protocol::{Command, Event, Image, Input};
@@ -64,7 +64,7 @@ impl Comments {
 impl Workload {
     /// Also gives its weights. A text network takes its first `batches` of the comments.
     pub fn new(
-        blueprint: Blueprint,
+        architecture: Architecture,
         (method, settings): (&str, Value),
         batch: usize,
         batches: usize,
@@ -75,8 +75,8 @@ impl Workload {
             side,
             pixels: (0..count * side * side * 3).map(|_| random.random()).collect(),
         };
-        let (classes, inputs) = match blueprint {
-            Blueprint::DistilBert { layers, hidden, vocabulary } => {
+        let (classes, inputs) = match architecture {
+            Architecture::DistilBert { layers, hidden, vocabulary } => {
                 let config = json!({
                     "model_type": "distilbert", "activation": "gelu", "dim": hidden, "hidden_dim": 4 * hidden,
                     "n_layers": layers, "n_heads": hidden.div_ceil(64), "vocab_size": vocabulary,
@@ -91,13 +91,13 @@ impl Workload {
                     },
                 )
             }
-            Blueprint::Bottlenecks { .. } => (1000, images(224)),
+            Architecture::Bottlenecks { .. } => (1000, images(224)),
             _ => (10, images(32)),
         };
         let labels = (0..count).map(|_| random.random_range(0..classes as u32) as usize).collect();
         (
             Self { method: method.to_owned(), settings, batch, classes, inputs, labels },
-            blueprint.initialise(classes, 0),
+            architecture.initialise(classes, 0),
         )
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::race::Race;
+use crate::race::RollingAccuracy;
 use crate::{Config, MethodChoice, Question, QuestionId, Reply};
 
 /// A question that awaits a person.
@@ -54,7 +54,7 @@ pub struct View {
 pub struct Run {
     pub config: Config,
     pub rival: String,
-    pub race: Race,
+    pub race: RollingAccuracy,
     pub answers: usize,
     pub paused: bool,
 }

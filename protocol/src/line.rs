@@ -39,7 +39,7 @@ pub enum Request {
     },
     /// For the benchmark: whether the CPU runs plain burn in place of the tuned operations.
     Kernels {
-        plain: bool,
+        reference: bool,
     },
     /// Reads the visitor's files as data for this stream's model. The response's file is that data, packed.
     Read {

@@ -31,7 +31,7 @@ struct Outcome {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Race {
+pub struct RollingAccuracy {
     pub seen: usize,
     asked: usize,
     /// In tagged sentences each word counts. These are the words beyond one a sentence.
@@ -59,7 +59,7 @@ pub fn domain_title(name: &str) -> String {
     name.split(" (").next().unwrap_or(name).replace(['_', ':'], " ")
 }
 
-impl Race {
+impl RollingAccuracy {
     /// With `balanced`, scores are balanced accuracy. A batch that comes again after a crash counts once.
     pub fn record(&mut self, report: &BatchReport, balanced: bool) {
         if report.position < self.seen {

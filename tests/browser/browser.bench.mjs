@@ -18,7 +18,7 @@ async function time({ stream, batch, texts, repeats }) {
   const seconds = [[], []];
   for (let repeat = 0; repeat < 2 + repeats; repeat += 1) {
     for (const plain of [false, true]) {
-      await call({ request: "kernels", plain });
+      await call({ request: "kernels", reference: plain });
       const started = performance.now();
       await call({ request: "send", commands: [{ command: "predict" }, { command: "learn" }], save: false });
       seconds[Number(plain)].push((performance.now() - started) / 1e3);

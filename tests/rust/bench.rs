@@ -30,13 +30,13 @@ pub const LONG: &str = r#"
 "#;
 
 /// A folder with `grid.toml` in it.
-pub struct Desk(pub TempDir);
+pub struct Workspace(pub TempDir);
 
-impl Desk {
+impl Workspace {
     pub fn with(suite: &str) -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        write(desk.path("grid.toml"), suite.as_bytes());
-        desk
+        let workspace = Self(tempfile::tempdir().unwrap());
+        write(workspace.path("grid.toml"), suite.as_bytes());
+        workspace
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -124,58 +124,58 @@ fn finish(command: &mut Command) -> (Option<i32>, String) {
 
 #[test]
 fn a_result_is_that_of_the_same_run_made_alone() {
-    let desk = Desk::with(&format!("{GRID}\norders = 1"));
-    stdout_of(&mut desk.bench("--out out"));
-    let outcomes = desk.outcomes("out");
+    let workspace = Workspace::with(&format!("{GRID}\norders = 1"));
+    stdout_of(&mut workspace.bench("--out out"));
+    let outcomes = workspace.outcomes("out");
     assert_eq!(outcomes.len(), 6);
     for (name, lines, record) in outcomes {
         let words = format!("run --json --predictions lines --config out/runs/{}", name.replace("l.gz", ""));
-        let alone = json_of(&mut desk.command(&words));
+        let alone = json_of(&mut workspace.command(&words));
         assert_eq!((&alone["domains"], &alone["cost"]), (&record["domains"], &record["cost"]));
-        assert_eq!(desk.text("lines"), lines);
+        assert_eq!(workspace.text("lines"), lines);
     }
 }
 
 #[test]
 fn the_same_command_again_does_only_what_is_missing_or_damaged() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out out"));
-    let (before, outcomes) = (desk.files("out/runs", ".json"), desk.outcomes("out"));
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out out"));
+    let (before, outcomes) = (workspace.files("out/runs", ".json"), workspace.outcomes("out"));
     let names: Vec<&String> = before.keys().collect();
-    fs::remove_file(desk.path("out/runs").join(names[0])).unwrap();
-    write(desk.path("out/runs").join(names[1]), &before[names[1]][..100]);
-    assert!(stdout_of(&mut desk.bench("--out out --dry-run")).contains("6 runs, 4 of them done"));
-    assert!(finish(&mut desk.bench("--out out")).1.contains("6 runs, 4 of them done"));
-    let after = desk.files("out/runs", ".json");
+    fs::remove_file(workspace.path("out/runs").join(names[0])).unwrap();
+    write(workspace.path("out/runs").join(names[1]), &before[names[1]][..100]);
+    assert!(stdout_of(&mut workspace.bench("--out out --dry-run")).contains("6 runs, 4 of them done"));
+    assert!(finish(&mut workspace.bench("--out out")).1.contains("6 runs, 4 of them done"));
+    let after = workspace.files("out/runs", ".json");
     assert!(names[2..].iter().all(|name| before[*name] == after[*name]));
-    assert_eq!(desk.outcomes("out"), outcomes);
+    assert_eq!(workspace.outcomes("out"), outcomes);
 }
 
 #[test]
 fn cut_predictions_and_another_runs_record_are_named_and_made_again() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out out"));
-    let outcomes = desk.outcomes("out");
-    let [cut, replaced, other] = [0, 1, 2].map(|place| desk.path("out/runs").join(&outcomes[place].0));
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out out"));
+    let outcomes = workspace.outcomes("out");
+    let [cut, replaced, other] = [0, 1, 2].map(|place| workspace.path("out/runs").join(&outcomes[place].0));
     let [replaced, other] = [replaced, other].map(|path| path.with_extension("").with_extension("json"));
     write(cut.clone(), &fs::read(&cut).unwrap()[..100]);
     fs::copy(other, &replaced).unwrap();
     let named = |path: &Path| format!("{} is damaged", path.file_name().unwrap().display());
 
-    assert!(finish(&mut desk.command("report out")).1.contains(&named(&replaced)));
-    let (status, said) = finish(&mut desk.bench("--out out"));
+    assert!(finish(&mut workspace.command("report out")).1.contains(&named(&replaced)));
+    let (status, said) = finish(&mut workspace.bench("--out out"));
     assert!(status == Some(0) && said.contains(&named(&cut)) && said.contains(&named(&replaced)), "{said}");
-    assert_eq!(desk.outcomes("out"), outcomes);
+    assert_eq!(workspace.outcomes("out"), outcomes);
 }
 
 #[test]
 fn a_suite_a_plan_or_a_config_that_is_too_large_or_too_deep_is_refused_by_its_name() {
-    let desk = Desk::with(&"# A long remark.\n".repeat(20_000));
-    assert!(refusal_of(&mut desk.bench("--dry-run")).contains("grid.toml: it is over 256"));
-    write(desk.path("deep.json"), "[".repeat(100_000).as_bytes());
-    fs::File::create(desk.path("large.json")).unwrap().set_len((64 << 20) + 1).unwrap();
+    let workspace = Workspace::with(&"# A long remark.\n".repeat(20_000));
+    assert!(refusal_of(&mut workspace.bench("--dry-run")).contains("grid.toml: it is over 256"));
+    write(workspace.path("deep.json"), "[".repeat(100_000).as_bytes());
+    fs::File::create(workspace.path("large.json")).unwrap().set_len((64 << 20) + 1).unwrap();
     for command in ["run --config", "bench --dry-run"] {
-        let refusal = |file: &str| refusal_of(desk.command(command).arg(file));
+        let refusal = |file: &str| refusal_of(workspace.command(command).arg(file));
         assert!(refusal("large.json").contains("large.json: it is over 64"));
         assert!(refusal("deep.json").contains("deep.json"));
     }
@@ -183,90 +183,91 @@ fn a_suite_a_plan_or_a_config_that_is_too_large_or_too_deep_is_refused_by_its_na
 
 #[test]
 fn other_data_or_weights_under_the_same_name_are_run_anew_and_a_move_is_not() {
-    let desk = Desk::with("data = 'photos'\nmodel = 'own.safetensors'\nmethod = 'source'");
+    let workspace = Workspace::with("data = 'photos'\nmodel = 'own.safetensors'\nmethod = 'source'");
     let mut weights = fs::read(in_repository("native/starter/resnet.safetensors")).unwrap();
-    let count = |desk: &Desk| {
-        stdout_of(&mut desk.bench("--out out"));
-        desk.records("out").len()
+    let count = |workspace: &Workspace| {
+        stdout_of(&mut workspace.bench("--out out"));
+        workspace.records("out").len()
     };
-    write(desk.path("own.safetensors"), &weights);
+    write(workspace.path("own.safetensors"), &weights);
     (0..200).for_each(|number| {
-        write(desk.path(&format!("photos/0/{number:03}.png")), &png(28, 28, |_, _| [number; 3]))
+        write(workspace.path(&format!("photos/0/{number:03}.png")), &png(28, 28, |_, _| [number; 3]))
     });
-    assert_eq!(count(&desk), 1);
-    write(desk.path("photos/0/101.png"), &png(28, 28, |x, _| [101 + u8::from(x == 9); 3]));
-    assert_eq!(count(&desk), 2);
+    assert_eq!(count(&workspace), 1);
+    write(workspace.path("photos/0/101.png"), &png(28, 28, |x, _| [101 + u8::from(x == 9); 3]));
+    assert_eq!(count(&workspace), 2);
     let last = weights.len() - 4;
     weights[last] ^= 1;
-    write(desk.path("own.safetensors"), &weights);
-    assert_eq!(count(&desk), 3);
-    fs::rename(desk.path("photos"), desk.path("moved")).unwrap();
-    write(desk.path("grid.toml"), desk.text("grid.toml").replace("photos", "moved").as_bytes());
-    assert_eq!(count(&desk), 3);
+    write(workspace.path("own.safetensors"), &weights);
+    assert_eq!(count(&workspace), 3);
+    fs::rename(workspace.path("photos"), workspace.path("moved")).unwrap();
+    write(workspace.path("grid.toml"), workspace.text("grid.toml").replace("photos", "moved").as_bytes());
+    assert_eq!(count(&workspace), 3);
 }
 
 #[test]
 fn a_killed_run_goes_on_from_its_snapshot_to_the_same_predictions() {
-    let desk = Desk::with(LONG);
-    stdout_of(&mut desk.bench("--out whole"));
-    let mut killed = desk.bench("--out out --save-every 0").stderr(Stdio::null()).spawn().unwrap();
-    desk.await_snapshot("out");
+    let workspace = Workspace::with(LONG);
+    stdout_of(&mut workspace.bench("--out whole"));
+    let mut killed = workspace.bench("--out out --save-every 0").stderr(Stdio::null()).spawn().unwrap();
+    workspace.await_snapshot("out");
     killed.kill().unwrap();
     killed.wait().unwrap();
-    let (status, said) = finish(&mut desk.bench("--out out"));
+    let (status, said) = finish(&mut workspace.bench("--out out"));
     assert!(status == Some(0) && said.contains("UiTTA, seed 0 goes on from sample"), "{said}");
-    assert_eq!(desk.outcomes("out"), desk.outcomes("whole"));
-    assert!(desk.files("out/work", "").is_empty());
+    assert_eq!(workspace.outcomes("out"), workspace.outcomes("whole"));
+    assert!(workspace.files("out/work", "").is_empty());
 }
 
 #[test]
 #[cfg(unix)]
 fn ctrl_c_saves_the_run_in_hand_and_reports_those_that_are_done() {
-    let desk = Desk::with(LONG);
-    let child = desk.bench("--out out").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let workspace = Workspace::with(LONG);
+    let child = workspace.bench("--out out").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let asks = |lines: &Vec<u8>| String::from_utf8_lossy(lines).contains(r#""asked":true"#);
-    wait_until("a question", || desk.files("out/work", ".jsonl").values().any(asks));
+    wait_until("a question", || workspace.files("out/work", ".jsonl").values().any(asks));
     interrupt(child);
-    assert!(desk.text("out/report.md").contains("1 of 2 runs have no result yet"));
-    let (status, said) = finish(&mut desk.bench("--out out"));
+    assert!(workspace.text("out/report.md").contains("1 of 2 runs have no result yet"));
+    let (status, said) = finish(&mut workspace.bench("--out out"));
     assert!(status == Some(0) && said.contains("UiTTA, seed 0 goes on from sample"), "{said}");
 }
 
 #[test]
 fn a_damaged_snapshot_starts_its_run_afresh() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out whole"));
-    let outcomes = desk.outcomes("whole");
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out whole"));
+    let outcomes = workspace.outcomes("whole");
     let key = outcomes[0].0.trim_end_matches(".jsonl.gz");
-    write(desk.path(&format!("out/work/{key}/state")), b"{\"format\":1,");
-    write(desk.path(&format!("out/work/{key}/predictions.jsonl")), b"stale\n");
-    assert!(finish(&mut desk.bench("--out out")).1.contains("it starts afresh"));
-    assert_eq!(desk.outcomes("out"), outcomes);
+    write(workspace.path(&format!("out/work/{key}/state")), b"{\"format\":1,");
+    write(workspace.path(&format!("out/work/{key}/predictions.jsonl")), b"stale\n");
+    assert!(finish(&mut workspace.bench("--out out")).1.contains("it starts afresh"));
+    assert_eq!(workspace.outcomes("out"), outcomes);
 }
 
 #[test]
 fn a_failed_run_does_not_stop_the_rest_and_is_tried_again() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out whole"));
-    let outcomes = desk.outcomes("whole");
-    let obstacle = desk.path("out/work").join(outcomes[0].0.trim_end_matches(".jsonl.gz"));
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out whole"));
+    let outcomes = workspace.outcomes("whole");
+    let obstacle = workspace.path("out/work").join(outcomes[0].0.trim_end_matches(".jsonl.gz"));
     write(obstacle.clone(), b"");
-    let (status, said) = finish(&mut desk.bench("--out out"));
+    let (status, said) = finish(&mut workspace.bench("--out out"));
     assert!(status == Some(1) && said.contains("1 of 6 runs failed"), "{said}");
-    assert_eq!(desk.outcomes("out"), outcomes[1..]);
-    assert!(desk.text("out/report.md").contains("failed: can't create the folder"));
+    assert_eq!(workspace.outcomes("out"), outcomes[1..]);
+    assert!(workspace.text("out/report.md").contains("failed: can't create the folder"));
     fs::remove_file(obstacle).unwrap();
-    stdout_of(&mut desk.bench("--out out"));
-    assert_eq!(desk.outcomes("out"), outcomes);
-    assert!(!desk.text("out/report.md").contains("failed"));
+    stdout_of(&mut workspace.bench("--out out"));
+    assert_eq!(workspace.outcomes("out"), outcomes);
+    assert!(!workspace.text("out/report.md").contains("failed"));
 }
 
 #[test]
 fn two_workers_on_one_folder_each_end_with_every_run_made_once() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out whole"));
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out whole"));
     let workers = [(); 2].map(|()| {
-        desk.bench("--out out --jobs 2 --save-every 0")
+        workspace
+            .bench("--out out --jobs 2 --save-every 0")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
@@ -274,7 +275,7 @@ fn two_workers_on_one_folder_each_end_with_every_run_made_once() {
     });
     let [first, second] = workers.map(|worker| worker.wait_with_output().unwrap());
     assert!(first.status.success() && second.status.success(), "{first:?} {second:?}");
-    assert_eq!(desk.outcomes("out"), desk.outcomes("whole"));
+    assert_eq!(workspace.outcomes("out"), workspace.outcomes("whole"));
     // A run that was made twice would have told each worker another time.
     let seconds = |said: &[u8]| {
         let lines = String::from_utf8_lossy(said).into_owned();
@@ -290,22 +291,22 @@ fn two_workers_on_one_folder_each_end_with_every_run_made_once() {
 
 #[test]
 fn shards_share_no_run_and_together_make_the_suite() {
-    let desk = Desk::with(GRID);
+    let workspace = Workspace::with(GRID);
     for shard in 1..=4 {
-        stdout_of(&mut desk.bench(&format!("--out apart/{shard}/runs-of --shard {shard}/4")));
+        stdout_of(&mut workspace.bench(&format!("--out apart/{shard}/runs-of --shard {shard}/4")));
     }
     let counts: Vec<usize> =
-        (1..=4).map(|shard| desk.records(&format!("apart/{shard}/runs-of")).len()).collect();
+        (1..=4).map(|shard| workspace.records(&format!("apart/{shard}/runs-of")).len()).collect();
     assert_eq!(counts, [2, 2, 1, 1]);
-    assert_eq!(desk.files("apart", ".jsonl.gz").len(), 6);
-    assert!(refusal_of(&mut desk.bench("--out out --shard 5/4")).contains("I at most N"));
+    assert_eq!(workspace.files("apart", ".jsonl.gz").len(), 6);
+    assert!(refusal_of(&mut workspace.bench("--out out --shard 5/4")).contains("I at most N"));
 }
 
 #[test]
 #[ignore = "needs `unshare` to mount a small disk"]
 fn with_mounts_a_full_disk_is_named_and_leaves_what_was_there() {
-    let desk = Desk::with(GRID);
-    let in_private_mounts = |script: &str| with_small_disk(desk.0.path(), script).output();
+    let workspace = Workspace::with(GRID);
+    let in_private_mounts = |script: &str| with_small_disk(workspace.0.path(), script).output();
     // Each try leaves another few blocks free, so that the disk fills at each write in turn.
     let output = in_private_mounts(
         r#"bench() { "$BIN" bench grid.toml --device cpu --out disk/out --save-every 0 "$@"; }
@@ -318,29 +319,29 @@ fn with_mounts_a_full_disk_is_named_and_leaves_what_was_there() {
         bench; cp -r disk/out after"#,
     );
     assert!(output.as_ref().unwrap().status.success(), "{output:?}");
-    let before = desk.files("before/runs", "");
+    let before = workspace.files("before/runs", "");
     for blocks in [0, 2, 5, 12, 24] {
-        let said = desk.text(&format!("said-{blocks}"));
+        let said = workspace.text(&format!("said-{blocks}"));
         let is_named = said.contains("the disk is full, so free some space") && said.ends_with("\n1\n");
         // Each try goes on from the last, so a later one may find room for all the rest.
         assert!(is_named || (blocks > 2 && !said.contains("error:") && !said.contains("failed")), "{said}");
-        let left = desk.files(&format!("full-{blocks}/runs"), "");
+        let left = workspace.files(&format!("full-{blocks}/runs"), "");
         assert!(before.iter().all(|(name, bytes)| left.get(name) == Some(bytes)));
-        assert!(desk.text(&format!("full-{blocks}/report.html")).ends_with("</html>"));
+        assert!(workspace.text(&format!("full-{blocks}/report.html")).ends_with("</html>"));
     }
-    stdout_of(&mut desk.bench("--out whole"));
-    assert_eq!(desk.outcomes("after"), desk.outcomes("whole"));
+    stdout_of(&mut workspace.bench("--out whole"));
+    assert_eq!(workspace.outcomes("after"), workspace.outcomes("whole"));
 }
 
 #[test]
 fn missing_data_stops_a_suite_before_it_starts_and_a_dry_run_lists_it() {
-    let desk = Desk::with("");
+    let workspace = Workspace::with("");
     let bare = |words: &str| {
-        let mut command = desk.command(words);
+        let mut command = workspace.command(words);
         command
             .env_remove("DRIFTWISE_DATA")
-            .env("DRIFTWISE_CACHE", desk.path("cache"))
-            .env("HF_HUB_CACHE", desk.path("hub"));
+            .env("DRIFTWISE_CACHE", workspace.path("cache"))
+            .env("HF_HUB_CACHE", workspace.path("hub"));
         command
     };
     let refusal = refusal_of(&mut bare("bench uitta-constant --out out"));
@@ -359,39 +360,40 @@ fn missing_data_stops_a_suite_before_it_starts_and_a_dry_run_lists_it() {
     ] {
         assert!(listing.contains(wanted), "{listing}");
     }
-    assert_eq!(fs::read_dir(desk.0.path()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(workspace.0.path()).unwrap().count(), 1);
 
     let absent = crate::support::serve(|_| ("404 Not Found".into(), Vec::new()));
     let refusal = refusal_of(bare("bench field-cifar10 --out out").env("DRIFTWISE_MIRROR", absent));
     assert!(refusal.contains("`driftwise fetch cifar10-c`") && refusal.contains("Standard.pt"), "{refusal}");
-    assert!(!Path::new(&desk.path("out")).exists());
+    assert!(!Path::new(&workspace.path("out")).exists());
 }
 
 #[test]
 fn a_copy_that_is_not_the_published_data_is_refused_at_full_scale() {
-    let desk = Desk::with("");
+    let workspace = Workspace::with("");
     write(
-        desk.path("data/civilcomments/all_data_with_identities.csv"),
+        workspace.path("data/civilcomments/all_data_with_identities.csv"),
         b"comment_text,toxicity,split\nhello,0,test\n",
     );
-    let refusal =
-        refusal_of(desk.command("bench staf-continual --out out").env("DRIFTWISE_DATA", desk.path("data")));
+    let refusal = refusal_of(
+        workspace.command("bench staf-continual --out out").env("DRIFTWISE_DATA", workspace.path("data")),
+    );
     assert!(refusal.contains("has 1 samples here, and the published one has 133782"), "{refusal}");
 }
 
 #[test]
 fn a_suite_trains_its_source_model_once_unless_it_is_given_one() {
     let base = crate::support::fixture("tiny-distilbert");
-    let desk = Desk::with(&format!(
+    let workspace = Workspace::with(&format!(
         "data = 'starter-comments'\nlimit = 16\nmethod = 'tent'\n\
          train = {{ data = 'starter-comments', base = '{base}', flags = ['--epochs', '1', '--limit', '32', '--max-tokens', '32'] }}"
     ));
-    assert!(finish(&mut desk.bench("--out out")).1.contains("Fine-tuning"));
-    let model = desk.records("out")[0]["config"]["model"].as_str().unwrap().to_owned();
-    assert!(Path::new(&model).starts_with(desk.path("out/models")));
-    assert!(!finish(&mut desk.bench("--out out --seeds 2")).1.contains("Fine-tuning"));
-    assert_eq!(desk.records("out").len(), 4);
-    stdout_of(desk.bench("--out given --seeds 2 --model").arg(model));
-    assert!(!desk.path("given/models").exists());
-    assert_eq!(desk.outcomes("given"), desk.outcomes("out"));
+    assert!(finish(&mut workspace.bench("--out out")).1.contains("Fine-tuning"));
+    let model = workspace.records("out")[0]["config"]["model"].as_str().unwrap().to_owned();
+    assert!(Path::new(&model).starts_with(workspace.path("out/models")));
+    assert!(!finish(&mut workspace.bench("--out out --seeds 2")).1.contains("Fine-tuning"));
+    assert_eq!(workspace.records("out").len(), 4);
+    stdout_of(workspace.bench("--out given --seeds 2 --model").arg(model));
+    assert!(!workspace.path("given/models").exists());
+    assert_eq!(workspace.outcomes("given"), workspace.outcomes("out"));
 }

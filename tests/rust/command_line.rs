@@ -288,18 +288,18 @@ fn a_trained_adapter_has_learned_its_data_and_the_class_rate_moves_only_its_bias
 #[test]
 #[cfg(unix)]
 fn ctrl_c_keeps_the_corrupted_copies_that_are_whole() {
-    use crate::bench::{Desk, interrupt, wait_until};
-    let desk = Desk::with("");
+    use crate::bench::{Workspace, interrupt, wait_until};
+    let workspace = Workspace::with("");
     let child =
-        desk.command("corrupt --data starter-images --out out").stderr(Stdio::null()).spawn().unwrap();
-    wait_until("a copy", || !desk.files("out", ".png").is_empty());
+        workspace.command("corrupt --data starter-images --out out").stderr(Stdio::null()).spawn().unwrap();
+    wait_until("a copy", || !workspace.files("out", ".png").is_empty());
     interrupt(child);
     assert_eq!(
-        fs::read_dir(desk.path("out")).unwrap().flatten().filter(|own| own.path().is_dir()).count(),
+        fs::read_dir(workspace.path("out")).unwrap().flatten().filter(|own| own.path().is_dir()).count(),
         15
     );
-    let [first, last] =
-        ["gaussian_noise/1", "jpeg_compression/5"].map(|name| desk.files(&format!("out/{name}"), ".png"));
+    let [first, last] = ["gaussian_noise/1", "jpeg_compression/5"]
+        .map(|name| workspace.files(&format!("out/{name}"), ".png"));
     assert!(!first.is_empty() && first.keys().eq(last.keys()));
 }
 

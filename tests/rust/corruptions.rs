@@ -3,7 +3,7 @@
 use std::fs;
 
 use driftwise_data::decode_image;
-use driftwise_data::shift::{Frost, Shift, Supplies};
+use driftwise_data::shift::{CorruptionAssets, Frost, Shift};
 use driftwise_protocol::{Image, Modality};
 
 use crate::support::*;
@@ -22,9 +22,13 @@ fn cases(kind: &str, frost: &Frost) -> Vec<(String, Shift, Image, Vec<f32>)> {
             Image { width: side.parse().unwrap(), height: side.parse().unwrap(), channels: 3, pixels };
         Some((
             name.clone(),
-            Shift::parse(spec, Modality::Image, &Supplies { frost: frost.clone(), ..Supplies::default() })
-                .unwrap()
-                .pop()??,
+            Shift::parse(
+                spec,
+                Modality::Image,
+                &CorruptionAssets { frost: frost.clone(), ..CorruptionAssets::default() },
+            )
+            .unwrap()
+            .pop()??,
             clean,
             tensors[name].values.clone(),
         ))

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use driftwise_data::{Framing, decode_image, imagenet_ids};
+use driftwise_data::{ImagePreprocessing, decode_image, imagenet_ids};
 use image::{ImageFormat, Rgba, RgbaImage};
 use serde_json::{Value, json};
 
@@ -61,7 +61,7 @@ fn a_large_photograph_is_scaled_by_its_short_side_and_cropped_to_its_middle() {
     let marked = png(768, 512, |x, y| {
         [u8::from((160..608).contains(&x)) * 200, u8::from((32..480).contains(&y)) * 200, (y / 2) as u8]
     });
-    let image = Framing::new(224, 3).fit(&marked).unwrap();
+    let image = ImagePreprocessing::new(224, 3).fit(&marked).unwrap();
     let pixels: Vec<_> = image.rgb().collect();
     assert_eq!(
         (pixels[0], pixels[225], pixels[224 * 224 - 1]),

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use crate::bench::{Desk, GRID};
+use crate::bench::{GRID, Workspace};
 use crate::support::{fixture, refusal_of, stdout_of, write};
 
 type Row = BTreeMap<String, String>;
 
-fn table(desk: &Desk, name: &str) -> Vec<Row> {
-    let mut reader = csv::Reader::from_path(desk.path(&format!("out/tables/{name}.csv"))).unwrap();
+fn table(workspace: &Workspace, name: &str) -> Vec<Row> {
+    let mut reader = csv::Reader::from_path(workspace.path(&format!("out/tables/{name}.csv"))).unwrap();
     reader.deserialize().map(Result::unwrap).collect()
 }
 
@@ -19,9 +19,9 @@ fn number(row: &Row, column: &str) -> f64 {
 
 #[test]
 fn means_paired_differences_and_intervals_are_those_of_the_records() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out out"));
-    let records = desk.records("out");
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out out"));
+    let records = workspace.records("out");
     let of = |method: &str, seed: u64| {
         records
             .iter()
@@ -31,7 +31,7 @@ fn means_paired_differences_and_intervals_are_those_of_the_records() {
     let errors = |method| [0, 1].map(|seed| 100.0 * of(method, seed)["error"].as_f64().unwrap());
     let (source, uitta) = (errors("source"), errors("uitta"));
     let changes = [uitta[0] - source[0], uitta[1] - source[1]];
-    let row = &table(&desk, "grid-1-starter-images-cost")[2];
+    let row = &table(&workspace, "grid-1-starter-images-cost")[2];
     assert_eq!(row["Method"], "UiTTA");
     for (column, [a, b]) in [("Error", uitta), ("Less Source's", changes)] {
         assert!((number(row, column) - (a + b) / 2.0).abs() < 1e-3);
@@ -46,19 +46,20 @@ fn means_paired_differences_and_intervals_are_those_of_the_records() {
 
 #[test]
 fn a_published_figure_is_marked_unless_the_experiment_is_the_same() {
-    let desk =
-        Desk::with(&format!("{GRID}\npublished = {{ table = 'a paper', scores.Tent = [1.5, nan, 3.5] }}"));
-    let headline = stdout_of(&mut desk.bench("--out out --seeds 1"));
+    let workspace = Workspace::with(&format!(
+        "{GRID}\npublished = {{ table = 'a paper', scores.Tent = [1.5, nan, 3.5] }}"
+    ));
+    let headline = stdout_of(&mut workspace.bench("--out out --seeds 1"));
     assert!(
         headline.contains("[1.5]") && headline.contains("[3.5]") && !headline.contains('†'),
         "{headline}"
     );
-    assert!(stdout_of(&mut desk.bench("--out out --seeds 1 --limit 20")).contains("[3.5†]"));
-    assert!(stdout_of(&mut desk.bench("--out out --seeds 1 --scale small")).contains("[3.5†]"));
+    assert!(stdout_of(&mut workspace.bench("--out out --seeds 1 --limit 20")).contains("[3.5†]"));
+    assert!(stdout_of(&mut workspace.bench("--out out --seeds 1 --scale small")).contains("[3.5†]"));
 
     let own: Vec<_> = ["out/tables", "out/plots"]
         .into_iter()
-        .flat_map(|folder| desk.files(folder, ""))
+        .flat_map(|folder| workspace.files(folder, ""))
         .filter(|(name, _)| name.starts_with("grid-small"))
         .collect();
     assert_eq!(own.len(), 6);
@@ -67,63 +68,65 @@ fn a_published_figure_is_marked_unless_the_experiment_is_the_same() {
 
 #[test]
 fn a_score_that_lacks_runs_says_so() {
-    let desk = Desk::with(GRID);
-    stdout_of(&mut desk.bench("--out out --shard 1/2"));
-    stdout_of(&mut desk.command("report out"));
-    assert!(desk.text("out/report.html").contains("3 of 6 runs have no result yet"));
-    assert!(table(&desk, "grid-scores").iter().all(|row| row["Mean lacks runs"] == "true"));
-    assert!(refusal_of(&mut desk.command("report elsewhere")).contains("holds no benchmark"));
+    let workspace = Workspace::with(GRID);
+    stdout_of(&mut workspace.bench("--out out --shard 1/2"));
+    stdout_of(&mut workspace.command("report out"));
+    assert!(workspace.text("out/report.html").contains("3 of 6 runs have no result yet"));
+    assert!(table(&workspace, "grid-scores").iter().all(|row| row["Mean lacks runs"] == "true"));
+    assert!(refusal_of(&mut workspace.command("report elsewhere")).contains("holds no benchmark"));
 }
 
 #[test]
 fn users_text_stays_text_in_every_format() {
-    let desk = Desk::with(&format!(
+    let workspace = Workspace::with(&format!(
         "data = 'own.csv'\nmodel = '{}'\nexamples = 1\norder = 'file'\nstream = [{{ name = '<b>&' }}]\n\
          row = [{{ name = '=1+1|<i>_$', method = 'tent' }}]",
         fixture("encoders/bert-classification")
     ));
-    write(desk.path("own.csv"), b"text,label\n@SUM(1)<script>\\input{x},0\nfine,1\n");
-    stdout_of(&mut desk.bench("--out out"));
-    assert_eq!(table(&desk, "grid-examples")[0]["Text"], "'@SUM(1)<script>\\input{x}");
-    assert!(desk.text("out/tables/grid-examples.tex").contains(r"\textbackslash{}input\{x\}"));
-    assert!(desk.text("out/report.html").contains("@SUM(1)&lt;script&gt;"));
+    write(workspace.path("own.csv"), b"text,label\n@SUM(1)<script>\\input{x},0\nfine,1\n");
+    stdout_of(&mut workspace.bench("--out out"));
+    assert_eq!(table(&workspace, "grid-examples")[0]["Text"], "'@SUM(1)<script>\\input{x}");
+    assert!(workspace.text("out/tables/grid-examples.tex").contains(r"\textbackslash{}input\{x\}"));
+    assert!(workspace.text("out/report.html").contains("@SUM(1)&lt;script&gt;"));
 
-    write(desk.path("grid.toml"), desk.text("grid.toml").replace("examples = 1", "").as_bytes());
-    stdout_of(&mut desk.bench("--out out"));
-    assert_eq!(table(&desk, "grid-scores")[1]["Method"], "'=1+1|<i>_$");
-    assert!(desk.text("out/report.md").contains(r"| =1+1\|\<i\>\_\$ |"));
-    let page = desk.text("out/report.html");
+    write(workspace.path("grid.toml"), workspace.text("grid.toml").replace("examples = 1", "").as_bytes());
+    stdout_of(&mut workspace.bench("--out out"));
+    assert_eq!(table(&workspace, "grid-scores")[1]["Method"], "'=1+1|<i>_$");
+    assert!(workspace.text("out/report.md").contains(r"| =1+1\|\<i\>\_\$ |"));
+    let page = workspace.text("out/report.html");
     assert!(page.contains("<svg") && ["<b>", "<i>", "<script"].iter().all(|tag| !page.contains(tag)));
 }
 
 #[test]
 fn a_folder_of_the_first_format_still_reports() {
-    let desk = Desk::with("");
+    let workspace = Workspace::with("");
     let kept = std::path::PathBuf::from(fixture("format-1-bench"));
     for entry in
         walkdir::WalkDir::new(&kept).into_iter().flatten().filter(|entry| entry.file_type().is_file())
     {
         write(
-            desk.path("out").join(entry.path().strip_prefix(&kept).unwrap()),
+            workspace.path("out").join(entry.path().strip_prefix(&kept).unwrap()),
             &fs::read(entry.path()).unwrap(),
         );
     }
-    stdout_of(&mut desk.command("report out"));
+    stdout_of(&mut workspace.command("report out"));
     let source =
-        desk.records("out").into_iter().find(|record| record["config"]["method"] == "source").unwrap();
+        workspace.records("out").into_iter().find(|record| record["config"]["method"] == "source").unwrap();
     assert!(
-        (number(&table(&desk, "kept-scores")[0], "Mean") - 100.0 * source["error"].as_f64().unwrap()).abs()
+        (number(&table(&workspace, "kept-scores")[0], "Mean") - 100.0 * source["error"].as_f64().unwrap())
+            .abs()
             < 1e-3
     );
-    assert!(!desk.text("out/report.md").contains("no result"));
+    assert!(!workspace.text("out/report.md").contains("no result"));
 
-    write(desk.path("out/plans/kept.json"), br#"{"format": 2}"#);
-    assert!(refusal_of(&mut desk.command("report out")).contains("upgrade driftwise"));
+    write(workspace.path("out/plans/kept.json"), br#"{"format": 2}"#);
+    assert!(refusal_of(&mut workspace.command("report out")).contains("upgrade driftwise"));
 }
 
 #[test]
 fn orders_that_come_out_the_same_make_no_interval() {
-    let desk = Desk::with("data = 'starter-images'\nshifts = 'fog'\nlimit = 20\nmethod = 'norm'\norders = 3");
-    let headline = stdout_of(&mut desk.bench("--out out"));
+    let workspace =
+        Workspace::with("data = 'starter-images'\nshifts = 'fog'\nlimit = 20\nmethod = 'norm'\norders = 3");
+    let headline = stdout_of(&mut workspace.bench("--out out"));
     assert!(headline.contains("Norm") && !headline.contains('±'), "{headline}");
 }

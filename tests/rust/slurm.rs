@@ -3,19 +3,19 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use crate::bench::{Desk, LONG, wait_until};
+use crate::bench::{LONG, Workspace, wait_until};
 use crate::support::{in_repository, refusal_of, stdout_of};
 
 #[test]
 fn without_slurm_the_error_says_so() {
-    let desk = Desk::with(LONG);
-    assert!(refusal_of(desk.bench("--out out --slurm").env("PATH", "")).contains("can't start sbatch"));
+    let workspace = Workspace::with(LONG);
+    assert!(refusal_of(workspace.bench("--out out --slurm").env("PATH", "")).contains("can't start sbatch"));
 }
 
 #[test]
 #[ignore = "needs Slurm's packages"]
 fn a_job_array_outlives_pre_emption_and_is_followed_by_its_report() {
-    let (desk, cluster) = (Desk::with(LONG), tempfile::tempdir().unwrap());
+    let (workspace, cluster) = (Workspace::with(LONG), tempfile::tempdir().unwrap());
     let mut script = Command::new(in_repository("tests/slurm.sh"));
     let mut daemons =
         script.arg(cluster.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -25,7 +25,7 @@ fn a_job_array_outlives_pre_emption_and_is_followed_by_its_report() {
         |program: &str, words: &[&str]| stdout_of(Command::new(program).args(words).env("SLURM_CONF", &conf));
     let submit = |words: &str| {
         let mut command =
-            desk.bench(&format!("--slurm --jobs 2 --gpus 1 --time 17 --save-every 0 {words} --out"));
+            workspace.bench(&format!("--slurm --jobs 2 --gpus 1 --time 17 --save-every 0 {words} --out"));
         command.arg("it's out").env("SLURM_CONF", &conf);
         command
     };
@@ -44,17 +44,17 @@ fn a_job_array_outlives_pre_emption_and_is_followed_by_its_report() {
             && !job("JobName=grid-report").contains("gpu:1")
     );
 
-    desk.await_snapshot("it's out");
+    workspace.await_snapshot("it's out");
     slurm("sbatch", &["--partition=urgent", "--ntasks=2", "--output=/dev/null", "--wrap=sleep 2"]);
     wait_until("an empty queue", || slurm("squeue", &["--noheader"]).is_empty());
     drop(daemons.stdin.take());
     daemons.wait().unwrap();
 
-    let logs =
-        String::from_utf8(desk.files("it's out/logs", ".log").into_values().flatten().collect()).unwrap();
+    let logs = String::from_utf8(workspace.files("it's out/logs", ".log").into_values().flatten().collect())
+        .unwrap();
     assert!(logs.contains("PREEMPTION") && logs.contains("goes on from sample"), "{logs}");
-    stdout_of(&mut desk.bench("--out whole"));
-    assert_eq!(desk.outcomes("it's out"), desk.outcomes("whole"));
-    let report = desk.text("it's out/report.md");
+    stdout_of(&mut workspace.bench("--out whole"));
+    assert_eq!(workspace.outcomes("it's out"), workspace.outcomes("whole"));
+    let report = workspace.text("it's out/report.md");
     assert!(report.contains("| UiTTA |") && !report.contains("no result"), "{report}");
 }

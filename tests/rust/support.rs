@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fs};
 
-use driftwise_data::{CifarKind, LabelMap, Reading, Sample, Sentences, Table, parse_questions};
+use driftwise_data::{CifarKind, LabelMap, ReadOptions, Sample, Sentences, Table, parse_questions};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
 use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Question, Task};
@@ -97,10 +97,12 @@ pub fn model_and_data(name: &str, compute: &Compute) -> (Model, Dataset) {
                 .into_dataset(&classes, None),
             Task::Tagging => {
                 let sentences =
-                    Sentences::parse(&read("language/sentences.tsv"), Reading::default()).unwrap();
+                    Sentences::parse(&read("language/sentences.tsv"), ReadOptions::default()).unwrap();
                 sentences.into_dataset(&classes, &LabelMap::default())
             }
-            Task::Answering => parse_questions(&read("language/questions.json"), Reading::default(), None),
+            Task::Answering => {
+                parse_questions(&read("language/questions.json"), ReadOptions::default(), None)
+            }
         };
         return (model, data.unwrap());
     }

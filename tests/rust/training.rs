@@ -125,11 +125,13 @@ print(model(torch.tensor([ids])).logits.softmax(1)[0, 1].item())";
 #[test]
 #[cfg(unix)]
 fn ctrl_c_keeps_the_state_to_go_on_from() {
-    use crate::bench::{Desk, interrupt, wait_until};
-    let desk = Desk::with("");
-    let mut train = desk.command("train resnet --data starter-images --epochs 1000 --out m.safetensors");
-    let child = train.stderr(fs::File::create(desk.path("log")).unwrap()).spawn().unwrap();
-    wait_until("the training", || desk.text("log").contains("Training on"));
+    use crate::bench::{Workspace, interrupt, wait_until};
+    let workspace = Workspace::with("");
+    let mut train = workspace.command("train resnet --data starter-images --epochs 1000 --out m.safetensors");
+    let child = train.stderr(fs::File::create(workspace.path("log")).unwrap()).spawn().unwrap();
+    wait_until("the training", || workspace.text("log").contains("Training on"));
     interrupt(child);
-    assert!(desk.path("m.safetensors.state").exists() && desk.text("log").contains("Stopped at step"));
+    assert!(
+        workspace.path("m.safetensors.state").exists() && workspace.text("log").contains("Stopped at step")
+    );
 }

@@ -1,6 +1,6 @@
 //! The chart of the race between a method, the frozen model and a rival, and the two gaps.
 
-use driftwise_protocol::race::{Gap, Race, Runner};
+use driftwise_protocol::race::{Gap, RollingAccuracy, Runner};
 use driftwise_protocol::setup::UNANSWERED;
 use driftwise_protocol::{Manifest, StreamInfo, Task};
 use leptos::prelude::*;
@@ -17,7 +17,7 @@ pub fn Contest(
     stream: &'static StreamInfo,
     method: String,
     rival: String,
-    race: Race,
+    race: RollingAccuracy,
     span: usize,
 ) -> impl IntoView {
     let title_of =

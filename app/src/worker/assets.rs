@@ -1,7 +1,7 @@
 //! Fetching the site's models and data: with progress, checked, and cached only when whole.
 
+use driftwise_app::cache::FileCache;
 use driftwise_app::describe;
-use driftwise_app::shelf::Shelf;
 use driftwise_protocol::Asset;
 use driftwise_protocol::line::{Failure, FailureKind, Response};
 use js_sys::{Reflect, Uint8Array};
@@ -10,7 +10,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit};
 
-const SHELF: &str = "driftwise-assets";
+const CACHE: &str = "driftwise-assets";
 /// Enough for two sites' files. Older ones are of releases that are gone.
 const MOST_KEPT: usize = 48;
 
@@ -23,9 +23,9 @@ pub struct Assets {
 impl Assets {
     pub async fn get(&mut self, asset: &Asset) -> Result<Vec<u8>, Failure> {
         let is_whole = |bytes: &Vec<u8>| format!("{:x}", Sha256::digest(bytes)) == asset.sha256;
-        let shelf = Shelf::open(SHELF).await;
-        if let Ok(shelf) = &shelf
-            && let Some(bytes) = shelf.get(&asset.path).await.map(|bytes| bytes.to_vec()).filter(is_whole)
+        let cache = FileCache::open(CACHE).await;
+        if let Ok(cache) = &cache
+            && let Some(bytes) = cache.get(&asset.path).await.map(|bytes| bytes.to_vec()).filter(is_whole)
         {
             return Ok(bytes);
         }
@@ -38,9 +38,9 @@ impl Assets {
             return Err(failed("it arrived damaged, and was thrown away".to_owned()));
         }
         let keep = async {
-            let shelf = shelf?;
-            shelf.keep_latest(MOST_KEPT).await;
-            shelf.put(&asset.path, &[Uint8Array::from(bytes.as_slice())]).await
+            let cache = cache?;
+            cache.keep_latest(MOST_KEPT).await;
+            cache.put(&asset.path, &[Uint8Array::from(bytes.as_slice())]).await
         };
         if let Err(why) = keep.await {
             self.warnings = vec![format!(

@@ -1,10 +1,10 @@
 //! The Web Worker that hosts the engine, so that the page never waits for the maths.
 
 mod assets;
-mod library;
+mod loader;
 
 use driftwise_app::message::{pack, unpack};
-use driftwise_engine::stage::Stage;
+use driftwise_engine::host::SessionHost;
 use driftwise_protocol::line::{FailureKind, Response};
 use futures::StreamExt;
 use js_sys::Uint8Array;
@@ -24,12 +24,12 @@ fn main() {
         .set_onmessage(Some(Closure::<dyn Fn(MessageEvent)>::new(enqueue).into_js_value().unchecked_ref()));
 
     wasm_bindgen_futures::spawn_local(async move {
-        let (mut stage, mut library) = (Stage::default(), library::Library::default());
+        let (mut host, mut loader) = (SessionHost::default(), loader::BrowserLoader::default());
         post(&Response::Ready, &[]);
         while let Some(data) = requests.next().await {
             let outcome = match unpack(&data) {
                 Ok((request, files)) => {
-                    stage.handle(&mut library, request, files.iter().map(Uint8Array::to_vec)).await
+                    host.handle(&mut loader, request, files.iter().map(Uint8Array::to_vec)).await
                 }
                 Err(failure) => Err(failure),
             };

@@ -1,6 +1,6 @@
 //! Each parser as a function of any bytes, for `./dev fuzz`. None may panic, hang or fill the memory.
 //!
-//! `fuzz/inputs/NAME/` holds each one's seeds and what the fuzzer has found, and a test replays them.
+//! `tests/fuzz/inputs/NAME/` holds each one's seeds and what the fuzzer has found, and a test replays them.
 
 #[cfg(any(test, feature = "fuzz"))]
 mod readers;
@@ -16,7 +16,7 @@ pub type Parser = fn(&[u8]) -> bool;
 /// Asserts that each seed is accepted, and that each input whose name starts with `bad-` is refused.
 pub fn replay(parsers: &[(&str, Parser)]) {
     for (name, parse) in parsers {
-        let folder = path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/inputs").join(name);
+        let folder = path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fuzz/inputs").join(name);
         let inputs: Vec<_> = fs::read_dir(folder).unwrap().map(|input| input.unwrap()).collect();
         assert!(!inputs.is_empty(), "{name}");
         for input in inputs {

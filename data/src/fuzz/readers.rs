@@ -5,8 +5,8 @@ use std::io::Cursor;
 use super::Parser;
 use crate::text::glimpse;
 use crate::{
-    CifarKind, CorruptedFolder, Dataset, Framing, IN_MEMORY, LabelMap, OnBad, OrderCheck, Reading, Result,
-    Seekable, Sentences, Table, TableReader, are_questions, parse_questions,
+    CifarKind, CorruptedFolder, Dataset, IN_MEMORY, ImagePreprocessing, LabelMap, OnBad, OrderCheck,
+    ReadOptions, Result, Seekable, Sentences, Table, TableReader, are_questions, parse_questions,
 };
 
 pub const PARSERS: &[(&str, Parser)] = &[
@@ -33,7 +33,7 @@ fn plays_table(reader: Result<TableReader>) -> bool {
     let data = reader.and_then(|reader| {
         let table = Table::read(reader, IN_MEMORY)?;
         let classes = table.classes()?;
-        table.into_dataset(&classes, Some(Framing::new(4, 3)))
+        table.into_dataset(&classes, Some(ImagePreprocessing::new(4, 3)))
     });
     // An image is decoded only when its turn comes.
     data.is_ok_and(|data| (0..data.count()).all(|row| data.sample(row).is_ok()))
@@ -42,19 +42,19 @@ fn plays_table(reader: Result<TableReader>) -> bool {
 fn table(bytes: &[u8]) -> bool {
     let classes = ["not toxic", "toxic"].map(String::from);
     let open = |reading| TableReader::open(Cursor::new(bytes.to_vec()), reading);
-    let lenient = Reading { may_be_lines: true, on_bad: OnBad::Skip, ..Reading::default() };
+    let lenient = ReadOptions { may_be_lines: true, on_bad: OnBad::Skip, ..ReadOptions::default() };
     plays(open(lenient).and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None)));
-    let chosen = Reading { text_column: Some("a"), label_column: Some("b"), is_live: true, ..lenient };
+    let chosen = ReadOptions { text_column: Some("a"), label_column: Some("b"), is_live: true, ..lenient };
     for mut feed in [lenient, chosen].into_iter().flat_map(|reading| open(reading)?.into_feed(&classes)) {
         while let Ok(Some(_)) = feed.read() {}
     }
-    let lines = TableReader::of_lines(Cursor::new(bytes.to_vec()), Reading::default());
+    let lines = TableReader::of_lines(Cursor::new(bytes.to_vec()), ReadOptions::default());
     for table in
         [Table::parse(bytes), lines.and_then(|lines| Table::read(lines, IN_MEMORY))].into_iter().flatten()
     {
         table.copy_with(|_, text| Ok(format!("={text}\""))).for_each(drop);
     }
-    plays_table(open(Reading::default()))
+    plays_table(open(ReadOptions::default()))
 }
 
 /// A line of classes, a line for `--label-map`, and then a table.
@@ -62,7 +62,8 @@ fn labels(bytes: &[u8]) -> bool {
     let text = glimpse(bytes, None);
     let [classes, map, table] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else { return false };
     let classes: Vec<String> = classes.split(',').map(Into::into).collect();
-    let reading = Reading { label_map: Some(map).filter(|map| !map.is_empty()), ..Reading::default() };
+    let reading =
+        ReadOptions { label_map: Some(map).filter(|map| !map.is_empty()), ..ReadOptions::default() };
     let reader = TableReader::open(Cursor::new(table.to_owned()), reading);
     let data = reader.and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None));
     if let Ok(data) = &data {
@@ -84,7 +85,7 @@ fn workbook(bytes: &[u8]) -> bool {
     // A changed zip fails its checksum, so bytes that are no zip stand for a sheet.
     let mut book = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let mut seed =
-        zip::ZipArchive::new(Cursor::new(include_bytes!("../../../fuzz/inputs/workbook/titled.xlsx")))
+        zip::ZipArchive::new(Cursor::new(include_bytes!("../../../tests/fuzz/inputs/workbook/titled.xlsx")))
             .unwrap();
     for index in 0..seed.len() {
         let entry = seed.by_index(index).unwrap();
@@ -103,17 +104,17 @@ fn workbook(bytes: &[u8]) -> bool {
     } else {
         book.finish().unwrap()
     };
-    plays_table(TableReader::of_workbook(book, Reading::default(), IN_MEMORY))
+    plays_table(TableReader::of_workbook(book, ReadOptions::default(), IN_MEMORY))
 }
 
 #[cfg(feature = "files")]
 fn arrow(bytes: &[u8]) -> bool {
     let shard = crate::Shard::of_arrow(Cursor::new(bytes.to_vec()));
-    plays_table(TableReader::of_shards([shard].into_iter(), Reading::default()))
+    plays_table(TableReader::of_shards([shard].into_iter(), ReadOptions::default()))
 }
 
 fn sentences(bytes: &[u8]) -> bool {
-    let data = Sentences::parse(bytes, Reading::default()).and_then(|sentences| {
+    let data = Sentences::parse(bytes, ReadOptions::default()).and_then(|sentences| {
         let classes = Vec::from_iter(sentences.tags());
         sentences.into_dataset(&classes, &LabelMap::default())
     });
@@ -121,7 +122,7 @@ fn sentences(bytes: &[u8]) -> bool {
 }
 
 fn questions(bytes: &[u8]) -> bool {
-    plays(parse_questions(bytes, Reading::default(), None)) & are_questions(&glimpse(bytes, None))
+    plays(parse_questions(bytes, ReadOptions::default(), None)) & are_questions(&glimpse(bytes, None))
 }
 
 /// As CIFAR's records, and as each file of an IDX pair and of a `.npy` pair, beside a sound other half.
@@ -137,10 +138,10 @@ fn arrays(bytes: &[u8]) -> bool {
     };
     let readings = [
         kind.parse(bytes).and_then(|samples| Dataset::new(samples, kind.classes())),
-        idx(bytes, include_bytes!("../../../fuzz/inputs/arrays/labels.idx")),
-        idx(include_bytes!("../../../fuzz/inputs/arrays/images.idx"), bytes),
-        npy(bytes, include_bytes!("../../../fuzz/inputs/arrays/labels.npy")),
-        npy(include_bytes!("../../../fuzz/inputs/arrays/images.npy"), bytes),
+        idx(bytes, include_bytes!("../../../tests/fuzz/inputs/arrays/labels.idx")),
+        idx(include_bytes!("../../../tests/fuzz/inputs/arrays/images.idx"), bytes),
+        npy(bytes, include_bytes!("../../../tests/fuzz/inputs/arrays/labels.npy")),
+        npy(include_bytes!("../../../tests/fuzz/inputs/arrays/images.npy"), bytes),
     ];
     readings.map(plays).contains(&true)
 }
@@ -153,7 +154,7 @@ fn image(bytes: &[u8]) -> bool {
     }) {
         return false;
     }
-    let Ok(image) = Framing::new(8, 3).fit(bytes) else { return false };
+    let Ok(image) = ImagePreprocessing::new(8, 3).fit(bytes) else { return false };
     assert_eq!(crate::decode_photo(bytes, &image).unwrap().pixels.len(), 8 * 8 * 3);
     true
 }

@@ -4,14 +4,14 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::properties::seeded;
-use crate::{Arrival, Dataset, IN_MEMORY, Label, OnBad, Reading, Result, Table, TableReader, names};
+use crate::{Arrival, Dataset, IN_MEMORY, Label, OnBad, ReadOptions, Result, Table, TableReader, names};
 
 const SENTIMENT: [&str; 2] = ["NEGATIVE", "POSITIVE"];
 
 /// `rows` has the cells after each row's text, with spaces between rows.
 fn reader(header: &str, rows: &str, map: Option<&str>) -> Result<TableReader> {
     let rows: String = rows.split(' ').map(|cells| format!("a text,{cells}\n")).collect();
-    let reading = Reading { label_map: map, on_bad: OnBad::Skip, ..Reading::default() };
+    let reading = ReadOptions { label_map: map, on_bad: OnBad::Skip, ..ReadOptions::default() };
     TableReader::open(Cursor::new(format!("text,{header}\n{rows}")), reading)
 }
 

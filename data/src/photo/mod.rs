@@ -34,7 +34,7 @@ pub struct Resizing {
 
 /// How a model wants its photographs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Framing {
+pub struct ImagePreprocessing {
     pub side: usize,
     pub channels: usize,
     resizing: Resizing,
@@ -44,7 +44,7 @@ pub struct Framing {
     bits: Option<u8>,
 }
 
-impl Framing {
+impl ImagePreprocessing {
     /// Large photographs lose a margin, as in ImageNet's 224 of 256.
     pub fn new(side: usize, channels: usize) -> Self {
         let short_side = if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side };

@@ -1,12 +1,12 @@
 //! Generated drift: image corruptions and text noises, each at severities 1 to 5.
 
 mod blur;
+mod corruption_assets;
 mod digital;
 mod frost;
 mod geometry;
 mod noise;
 mod spatter;
-mod supplies;
 mod table;
 mod text;
 mod weather;
@@ -15,8 +15,8 @@ use std::fmt;
 
 use driftwise_protocol::{Image, Input, Modality, Passage};
 
+pub use corruption_assets::{CorruptionAsset, CorruptionAssets};
 pub use frost::Frost;
-pub use supplies::{Supplies, Supply};
 pub use table::catalog;
 pub(crate) use table::names_for;
 pub use text::spelling::Misspellings;
@@ -74,15 +74,19 @@ impl Picture {
 pub struct Shift {
     entry: &'static Entry,
     severity: Severity,
-    supplies: Supplies,
+    corruption_assets: CorruptionAssets,
 }
 
 impl Shift {
     /// What `name[:severity]` stands for: one shift, a set for `all` or `extra`, or `None` for `clean`.
-    pub fn parse(spec: &str, modality: Modality, supplies: &Supplies) -> Result<Vec<Option<Self>>> {
+    pub fn parse(
+        spec: &str,
+        modality: Modality,
+        corruption_assets: &CorruptionAssets,
+    ) -> Result<Vec<Option<Self>>> {
         let (name, severity) = Severity::split(spec)?;
         let fitting = || SHIFTS.iter().filter(|entry| entry.modality() == modality);
-        let shift = |entry| Some(Self { entry, severity, supplies: supplies.clone() });
+        let shift = |entry| Some(Self { entry, severity, corruption_assets: corruption_assets.clone() });
         let shifts: Vec<_> = fitting().filter(|entry| entry.answers_to(name)).map(shift).collect();
         match SHIFTS.iter().find(|entry| entry.answers_to(name)) {
             _ if name == "clean" => Ok(vec![None]),
@@ -110,9 +114,9 @@ impl Shift {
     /// What a reader of its results must know.
     pub fn note(&self) -> Option<&'static str> {
         match self.entry.apply {
-            Apply::Supplied(Supply::Frost) => self.supplies.frost.note(),
-            Apply::Supplied(Supply::Misspellings) => self.supplies.misspellings.note(),
-            Apply::Supplied(Supply::RoundTrips) => {
+            Apply::WithAsset(CorruptionAsset::Frost) => self.corruption_assets.frost.note(),
+            Apply::WithAsset(CorruptionAsset::Misspellings) => self.corruption_assets.misspellings.note(),
+            Apply::WithAsset(CorruptionAsset::RoundTrips) => {
                 Some("`back_translation` used T5, where STAF used OPUS-MT.")
             }
             _ => None,
@@ -121,7 +125,7 @@ impl Shift {
 
     /// Whether it needs round trips of the texts that it meets.
     pub fn translates(&self) -> bool {
-        matches!(self.entry.apply, Apply::Supplied(Supply::RoundTrips))
+        matches!(self.entry.apply, Apply::WithAsset(CorruptionAsset::RoundTrips))
     }
 
     /// Whether its host has, or can still make, this input's round trip.
@@ -131,7 +135,7 @@ impl Shift {
                 "`{self}` changes which words there are, so it can't run on tagged sentences"
             ))
         })?;
-        Ok(self.supplies.round_trips.can_serve(text))
+        Ok(self.corruption_assets.round_trips.can_serve(text))
     }
 
     /// The same seed and position always give the same result.
@@ -152,11 +156,13 @@ impl Shift {
     }
 
     fn garble(&self, text: &str, random: &mut Generator) -> Result<String> {
-        let Supplies { misspellings, round_trips, .. } = &self.supplies;
+        let CorruptionAssets { misspellings, round_trips, .. } = &self.corruption_assets;
         match self.entry.apply {
             Apply::Text(apply) => Ok(apply(text, self.severity, random)),
-            Apply::Supplied(Supply::Misspellings) => Ok(misspellings.apply(text, self.severity, random)),
-            Apply::Supplied(Supply::RoundTrips) => round_trips.apply(text, self.severity, random),
+            Apply::WithAsset(CorruptionAsset::Misspellings) => {
+                Ok(misspellings.apply(text, self.severity, random))
+            }
+            Apply::WithAsset(CorruptionAsset::RoundTrips) => round_trips.apply(text, self.severity, random),
             _ => Err(self.misfit(Modality::Text)),
         }
     }
@@ -174,8 +180,10 @@ impl Shift {
         let painted = match self.entry.apply {
             Apply::Move(apply) => return Ok(apply(whole, self.severity, random)?.into()),
             Apply::Paint(apply) => apply(opaque(), self.severity, random)?,
-            Apply::Supplied(Supply::Frost) => self.supplies.frost.apply(&opaque(), self.severity, random),
-            Apply::Text(_) | Apply::Supplied(_) => return Err(self.misfit(Modality::Image)),
+            Apply::WithAsset(CorruptionAsset::Frost) => {
+                self.corruption_assets.frost.apply(&opaque(), self.severity, random)
+            }
+            Apply::Text(_) | Apply::WithAsset(_) => return Err(self.misfit(Modality::Image)),
         };
         Ok(whole
             .redraw(|y, x, channel| if channel < colours { &painted } else { &whole }.at(y, x, channel))

@@ -1,11 +1,11 @@
 //! The one table of shifts.
 
-use Apply::{Move, Paint, Supplied, Text};
+use Apply::{Move, Paint, Text, WithAsset};
 use Set::{Extra, Ours, Standard};
 use driftwise_protocol::{Modality, ShiftInfo};
 
 use super::text::{characters, synonym};
-use super::{Severity, Supply, blur, digital, geometry, noise, spatter, weather};
+use super::{CorruptionAsset, Severity, blur, digital, geometry, noise, spatter, weather};
 use crate::Result;
 use crate::picture::Picture;
 use crate::random::Generator;
@@ -21,7 +21,7 @@ pub(super) const SHIFTS: &[Entry] = &[
     entry("motion_blur", Paint(blur::motion), Standard, "A camera that moves sideways"),
     entry("zoom_blur", Paint(blur::zoom), Standard, "A camera that moves closer"),
     entry("snow", Paint(weather::snow), Standard, "Falling snow"),
-    entry("frost", Supplied(Supply::Frost), Standard, "Ice on the lens"),
+    entry("frost", WithAsset(CorruptionAsset::Frost), Standard, "Ice on the lens"),
     entry("fog", Paint(weather::fog), Standard, "Patchy haze"),
     entry("brightness", Paint(digital::brightness), Standard, "Too much light"),
     entry("contrast", Paint(digital::contrast), Standard, "Washed-out contrast"),
@@ -36,9 +36,9 @@ pub(super) const SHIFTS: &[Entry] = &[
     entry("flip", Move(geometry::flip), Ours, "Upside down, for a fifth of the images a level"),
     entry("invert", Paint(digital::invert), Ours, "A negative, for a fifth of the images a level"),
     entry("keyboard", Text(characters::keyboard), Standard, "Fingers that hit a neighbouring key"),
-    entry("back_translation", Supplied(Supply::RoundTrips), Standard, "Sentences translated to German and back"),
+    entry("back_translation", WithAsset(CorruptionAsset::RoundTrips), Standard, "Sentences translated to German and back"),
     entry("ocr", Text(characters::ocr), Standard, "Characters that a scanner confuses"),
-    entry("spelling", Supplied(Supply::Misspellings), Standard, "Words as people misspell them"),
+    entry("spelling", WithAsset(CorruptionAsset::Misspellings), Standard, "Words as people misspell them"),
     entry("synonym", Text(synonym::synonym), Standard, "Words swapped for their WordNet synonyms"),
 ];
 
@@ -61,7 +61,7 @@ pub(super) enum Apply {
     /// Moves pixels, with their transparency.
     Move(Corruption),
     /// Draws on something from the host.
-    Supplied(Supply),
+    WithAsset(CorruptionAsset),
     Text(fn(&str, Severity, &mut Generator) -> String),
 }
 
@@ -77,8 +77,8 @@ enum Set {
 impl Entry {
     pub fn modality(&self) -> Modality {
         match self.apply {
-            Paint(_) | Move(_) | Supplied(Supply::Frost) => Modality::Image,
-            Text(_) | Supplied(_) => Modality::Text,
+            Paint(_) | Move(_) | WithAsset(CorruptionAsset::Frost) => Modality::Image,
+            Text(_) | WithAsset(_) => Modality::Text,
         }
     }
 
@@ -103,7 +103,7 @@ pub fn catalog() -> Vec<ShiftInfo> {
         summary: entry.summary.into(),
         paper: (entry.set != Ours).then(|| paper(entry.modality()).into()),
         modality: entry.modality(),
-        needs_translations: matches!(entry.apply, Supplied(Supply::RoundTrips)),
+        needs_translations: matches!(entry.apply, WithAsset(CorruptionAsset::RoundTrips)),
     };
     SHIFTS.iter().map(info).collect()
 }

@@ -105,7 +105,10 @@ fn translating(round_trips: RoundTrips, scenario: Scenario) -> Result<Stream> {
     (config.shifts, config.limit, config.scenario) =
         (vec!["clean".into(), "back_translation".into()], Some(4), scenario);
     let data = stream(|_| {}).data().clone();
-    Stream::new(data.with_supplies(crate::shift::Supplies { round_trips, ..Default::default() }), &config)
+    Stream::new(
+        data.with_corruption_assets(crate::shift::CorruptionAssets { round_trips, ..Default::default() }),
+        &config,
+    )
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::inputs::{Holds, TextColumn};
 use super::labels::ClassLists;
 use super::lines::too_long;
-use super::reader::{Form, Reading, Records, Row, TableReader};
+use super::reader::{Form, ReadOptions, Records, Row, TableReader};
 use crate::limits::LONGEST_ROW;
 use crate::{Error, Result};
 
@@ -52,7 +52,7 @@ impl TableReader {
     /// Each shard is opened when its turn comes. Messages count the rows as lines.
     pub fn of_shards(
         mut shards: impl Iterator<Item = Result<Shard>> + 'static,
-        reading: Reading,
+        reading: ReadOptions,
     ) -> Result<Self> {
         let Shard { names, features, rows } =
             shards.next().ok_or_else(|| Error::Data("the data has no files".into()))??;

@@ -32,7 +32,7 @@ use driftwise_protocol::{Modality, Task};
 pub use columnar::Shard;
 pub use feed::{Arrival, TableFeed};
 pub use labels::NO_LABELS;
-pub use reader::{Reading, TableReader};
+pub use reader::{ReadOptions, TableReader};
 pub use spool::{IN_MEMORY, Scratch};
 
 use crate::limits::MOST_ROWS;
@@ -61,7 +61,7 @@ pub struct Table {
 
 impl Table {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::read(TableReader::open(Cursor::new(bytes.to_vec()), Reading::default())?, IN_MEMORY)
+        Self::read(TableReader::open(Cursor::new(bytes.to_vec()), ReadOptions::default())?, IN_MEMORY)
     }
 
     pub fn read(mut reader: TableReader, scratch: Scratch) -> Result<Self> {

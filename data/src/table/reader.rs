@@ -17,7 +17,7 @@ use crate::{Error, LabelMap, OnBad, Result, Sheet};
 
 /// How a user wants their data read.
 #[derive(Clone, Copy, Default)]
-pub struct Reading<'a> {
+pub struct ReadOptions<'a> {
     pub text_column: Option<&'a str>,
     pub label_column: Option<&'a str>,
     pub label_map: Option<&'a str>,
@@ -31,7 +31,7 @@ pub struct Reading<'a> {
     pub is_live: bool,
 }
 
-impl Reading<'_> {
+impl ReadOptions<'_> {
     pub fn encoding(&self) -> Result<Option<&'static encoding_rs::Encoding>> {
         self.encoding.map(encoding_named).transpose()
     }
@@ -130,7 +130,7 @@ pub struct TableReader {
 
 impl TableReader {
     /// A file of text. Its format is told from its content.
-    pub fn open(file: impl Read + 'static, reading: Reading) -> Result<Self> {
+    pub fn open(file: impl Read + 'static, reading: ReadOptions) -> Result<Self> {
         let (mut source, names) = (reading.text(file)?, reading.text_names());
         let (origin, may_be_lines) = (source.origin.clone(), reading.may_be_lines && names.0.is_none());
         let marks = |start: &[u8]| {
@@ -178,7 +178,7 @@ impl TableReader {
     }
 
     /// Any text file. Each line is a row, blank or not, and keeps its line break.
-    pub fn of_lines(file: impl Read + 'static, reading: Reading) -> Result<Self> {
+    pub fn of_lines(file: impl Read + 'static, reading: ReadOptions) -> Result<Self> {
         let source = reading.text(file)?;
         let (origin, records) = (source.origin.clone(), PlainLines::boxed(Lines::with_breaks(source), true));
         Ok(Self { origin, ..Self::new(records, Form::Lines, TextColumn::default(), reading)? })
@@ -188,7 +188,7 @@ impl TableReader {
         records: Box<dyn Records>,
         form: Form,
         text: TextColumn,
-        reading: Reading,
+        reading: ReadOptions,
     ) -> Result<Self> {
         Ok(Self {
             records,

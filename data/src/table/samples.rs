@@ -14,26 +14,30 @@ use crate::labels::{Census, Legend};
 use crate::limits::MOST_WHOLE_BYTES;
 use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
 use crate::questions::Flat;
-use crate::{ClassNames, Dataset, Error, Framing, Label, OnBad, Result, Rows, Sentences, Sheet};
+use crate::{ClassNames, Dataset, Error, ImagePreprocessing, Label, OnBad, Result, Rows, Sentences, Sheet};
 
 /// CivilComments' labels are a share or a truth value, and say nothing of their classes.
 const TOXICITY: [&str; 2] = ["not toxic", "toxic"];
 
 impl Table {
-    /// `classes` and `framing` are the model's.
-    pub fn into_dataset(mut self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
+    /// `classes` and `image_preprocessing` are the model's.
+    pub fn into_dataset(
+        mut self,
+        classes: &[String],
+        image_preprocessing: Option<ImagePreprocessing>,
+    ) -> Result<Dataset> {
         let mut skipped = Skipped::default();
         let mut data = match self.columns.text.holds {
             Holds::Words => self.sentences(&mut skipped)?.into_dataset(classes, &self.map)?,
             Holds::Questions(context) => self.questions(context, &mut skipped)?,
             Holds::Text => return self.classified(classes, None),
             Holds::Images => {
-                let framing = framing
+                let image_preprocessing = image_preprocessing
                     .ok_or_else(|| Error::Usage("the table holds images; give a model for those".into()))?;
                 let rows = (0..self.count()).step_by(self.count().div_ceil(DEPTH_SAMPLE));
                 let brightest =
                     rows.filter_map(|row| brightest_of_16_bits(&self.rows.get(row).ok()?.image?)).max();
-                return self.classified(classes, Some(framing.for_brightest(brightest)?));
+                return self.classified(classes, Some(image_preprocessing.for_brightest(brightest)?));
             }
         };
         data.notes.splice(..0, std::mem::take(&mut self.columns.notes));
@@ -64,7 +68,11 @@ impl Table {
         Ok(census)
     }
 
-    fn classified(mut self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
+    fn classified(
+        mut self,
+        classes: &[String],
+        image_preprocessing: Option<ImagePreprocessing>,
+    ) -> Result<Dataset> {
         let names = ClassNames::new(classes);
         let first = self.rows.iter().take(LOOKED_AT).map(|row| Ok(Row { image: None, ..row? }));
         self.columns.seek_labels(&first.collect::<Result<Vec<_>>>()?, &names);
@@ -73,14 +81,19 @@ impl Table {
         for (index, row) in self.rows.iter().enumerate() {
             let row = row?;
             let mut label = self.columns.label_of(&row, classes, &legend);
-            if let (Ok(_), Some(framing), OnBad::Skip) = (&label, framing, self.on_bad) {
-                label = image(&row, framing).and(label);
+            if let (Ok(_), Some(image_preprocessing), OnBad::Skip) =
+                (&label, image_preprocessing, self.on_bad)
+            {
+                label = image(&row, image_preprocessing).and(label);
             }
             self.keep(label, &mut skipped)?.map_or(Ok(()), |label| kept.push(&(index, label)))?;
         }
         let (notes, modality) = (self.columns.notes.clone(), self.modality());
-        let data =
-            Dataset::of_rows(Rc::new(Classified { table: self, framing, kept }), modality, classes.to_vec());
+        let data = Dataset::of_rows(
+            Rc::new(Classified { table: self, image_preprocessing, kept }),
+            modality,
+            classes.to_vec(),
+        );
         Dataset { notes, ..data }.with_legend(&legend).without(skipped)
     }
 
@@ -148,19 +161,19 @@ impl Table {
     }
 }
 
-fn image(row: &Row, framing: Framing) -> std::result::Result<Input, String> {
+fn image(row: &Row, image_preprocessing: ImagePreprocessing) -> std::result::Result<Input, String> {
     let bytes = row
         .image
         .as_ref()
         .ok_or_else(|| Error::Data("it holds no image's bytes; save the data with them".into()));
-    let image = bytes.and_then(|bytes| framing.fit(bytes));
+    let image = bytes.and_then(|bytes| image_preprocessing.fit(bytes));
     image.map(Input::Image).map_err(|error| format!("line {}: {error}", row.line))
 }
 
 struct Classified {
     table: Table,
     /// For a table of images.
-    framing: Option<Framing>,
+    image_preprocessing: Option<ImagePreprocessing>,
     /// Each good row's place in the table, and its label.
     kept: Spool<(usize, Option<Label>)>,
 }
@@ -172,8 +185,10 @@ impl Rows for Classified {
 
     fn input(&self, row: usize) -> Result<Input> {
         let row = self.table.rows.get(self.kept.get(row)?.0)?;
-        match self.framing {
-            Some(framing) => image(&row, framing).map_err(|why| self.table.on_bad.refusal(&why)),
+        match self.image_preprocessing {
+            Some(image_preprocessing) => {
+                image(&row, image_preprocessing).map_err(|why| self.table.on_bad.refusal(&why))
+            }
             None => Ok(Input::Text(row.text(self.table.columns.text.place))),
         }
     }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::envelope::{decode, encode};
+use crate::container::{decode, encode};
 use crate::{Error, Result};
 
 /// What is read or written at a time.

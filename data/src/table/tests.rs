@@ -54,7 +54,7 @@ fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
 }
 
-fn open(file: &str, reading: Reading) -> Dataset {
+fn open(file: &str, reading: ReadOptions) -> Dataset {
     let reader = TableReader::open(Cursor::new(file.to_owned()), reading).unwrap();
     Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()], None).unwrap()
 }
@@ -66,15 +66,15 @@ fn texts(data: &Dataset) -> Vec<String> {
 #[test]
 fn columns_of_unusual_names_are_told_by_their_cells_and_named_in_a_note() {
     let file = "Survey;;\nId;Feedback;Verdict\n1;it broke at once;Bad\n2;works like a charm;GOOD\n";
-    let data = open(file, Reading::default());
+    let data = open(file, ReadOptions::default());
     assert_eq!(texts(&data), ["it broke at once", "works like a charm"]);
     assert_eq!(data.labels().collect::<Vec<_>>(), [Some(Label::of(0)), Some(Label::of(1))]);
     assert!(data.notes()[0].contains("`Feedback`") && data.notes()[1].contains("`Verdict`"));
 
     let flags = "text,paid,liked\na,0,1\nb,1,1\n";
-    let unsure = open(flags, Reading::default());
+    let unsure = open(flags, ReadOptions::default());
     assert!(!unsure.has_labels() && unsure.notes()[0].contains("`paid`, `liked`"));
-    let chosen = open(flags, Reading { label_column: Some("Liked"), ..Reading::default() });
+    let chosen = open(flags, ReadOptions { label_column: Some("Liked"), ..ReadOptions::default() });
     assert!(chosen.labels().all(|label| label == Some(Label::of(1))));
 }
 
@@ -88,14 +88,18 @@ fn neither_a_title_nor_a_row_that_holds_a_columns_name_is_the_header() {
         "Export, May\ntext,label\nwhat a film,1\n\"Jaws\" bored me,0\n",
         "Review\nwhat a film\n\"Jaws\" bored me\n",
     ] {
-        assert_eq!(texts(&open(file, Reading::default())), ["what a film", "\"Jaws\" bored me"], "{file}");
+        assert_eq!(
+            texts(&open(file, ReadOptions::default())),
+            ["what a film", "\"Jaws\" bored me"],
+            "{file}"
+        );
     }
 }
 
 #[test]
 fn a_feed_takes_up_labels_that_its_first_row_lacked() {
     for file in ["{\"text\": \"a\"}\n{\"text\": \"b\", \"label\": 1}", "text,gold\na,\nb,good\n"] {
-        let reader = TableReader::open(Cursor::new(file), Reading::default()).unwrap();
+        let reader = TableReader::open(Cursor::new(file), ReadOptions::default()).unwrap();
         let mut feed = reader.into_feed(&["bad".into(), "good".into()]).unwrap();
         let labels = std::iter::from_fn(|| match feed.read().unwrap()? {
             Arrival::Sample(sample, _) => Some(sample.label),
@@ -107,7 +111,7 @@ fn a_feed_takes_up_labels_that_its_first_row_lacked() {
 
 #[test]
 fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
-    let lines = |file| texts(&open(file, Reading { may_be_lines: true, ..Reading::default() }));
+    let lines = |file| texts(&open(file, ReadOptions { may_be_lines: true, ..ReadOptions::default() }));
     assert_eq!(lines("Well, no\n\n\"Oh, review\ntext\n"), ["Well, no", "\"Oh, review", "text"]);
     assert_eq!(lines("Export\nid\ttext\n1\ta, b\n2\tc\n"), ["a, b", "c"]);
     assert_eq!(
@@ -120,7 +124,7 @@ fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
 fn skipped_rows_are_listed_and_the_others_keep_their_index() {
     let data = open(
         "text,label\na,good\nb,c,bad\nd,meh\ne,0\n",
-        Reading { on_bad: OnBad::Skip, ..Reading::default() },
+        ReadOptions { on_bad: OnBad::Skip, ..ReadOptions::default() },
     );
     assert_eq!((texts(&data), data.rows.index(1)), (vec!["a".to_owned(), "e".to_owned()], 3));
     let Skipped { count: 2, rows, .. } = data.skipped() else { panic!("two rows are bad") };
@@ -174,13 +178,13 @@ fn a_table_of_one_column_keeps_its_commas() {
         "text\nwell, no\n1,5 stars\n",
         "Review\n\"well, no\"\n1,5 stars",
     ] {
-        assert_eq!(texts(&open(file, Reading::default())), ["well, no", "1,5 stars"], "{file}");
+        assert_eq!(texts(&open(file, ReadOptions::default())), ["well, no", "1,5 stars"], "{file}");
     }
 }
 
 #[test]
 fn our_own_predictions_are_not_taken_for_labels() {
-    assert!(!open("text,prediction\na,good\nb,bad\n", Reading::default()).has_labels());
+    assert!(!open("text,prediction\na,good\nb,bad\n", ReadOptions::default()).has_labels());
 }
 
 #[test]
@@ -232,14 +236,19 @@ mod files {
     }
 
     fn data_of(reader: Result<TableReader>, classes: &[&str]) -> Result<Dataset> {
-        Table::read(reader?, IN_MEMORY)?.into_dataset(&crate::names(classes), Some(crate::Framing::new(4, 1)))
+        Table::read(reader?, IN_MEMORY)?
+            .into_dataset(&crate::names(classes), Some(crate::ImagePreprocessing::new(4, 1)))
     }
 
     #[test]
     fn a_workbook_is_read_as_its_sheet_shows_it() {
         let read = |name, sheet| {
             data_of(
-                TableReader::of_workbook(layout(name), Reading { sheet, ..Reading::default() }, IN_MEMORY),
+                TableReader::of_workbook(
+                    layout(name),
+                    ReadOptions { sheet, ..ReadOptions::default() },
+                    IN_MEMORY,
+                ),
                 &["not toxic", "toxic"],
             )
         };
@@ -278,7 +287,7 @@ mod files {
             }
             book.start_file("xl/worksheets/sheet1.xml", zip::write::SimpleFileOptions::default()).unwrap();
             write!(book, "<worksheet><sheetData>{header}{rows}</sheetData></worksheet>").unwrap();
-            let error = TableReader::of_workbook(book.finish().unwrap(), Reading::default(), IN_MEMORY)
+            let error = TableReader::of_workbook(book.finish().unwrap(), ReadOptions::default(), IN_MEMORY)
                 .err()
                 .unwrap();
             assert!(error.to_string().contains("expands to over 200 times"), "{error}");
@@ -312,7 +321,7 @@ mod files {
             let [parquet, arrow] =
                 [vec![Shard::of_parquet(layout(&format!("{name}.parquet")))], arrows].map(|shards| {
                     let data =
-                        data_of(TableReader::of_shards(shards.into_iter(), Reading::default()), classes)
+                        data_of(TableReader::of_shards(shards.into_iter(), ReadOptions::default()), classes)
                             .unwrap();
                     data.samples(0..9).unwrap()
                 });

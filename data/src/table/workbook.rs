@@ -7,7 +7,7 @@ use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use super::columnar::{HostRows, guarded};
 use super::csv::holds_anything;
 use super::header::{HEADER_LINES, Header};
-use super::reader::{Form, Reading, Row, TableReader};
+use super::reader::{Form, ReadOptions, Row, TableReader};
 use super::spool::{Scratch, Spool};
 use crate::expansion::Expansion;
 use crate::limits::{MOST_COLUMNS, MOST_WHOLE_BYTES};
@@ -22,7 +22,7 @@ impl TableReader {
     pub const WORKBOOK: &[u8] = b"PK\x03\x04";
 
     /// Reads the sheet that is asked for, or else the only one that holds a table of texts.
-    pub fn of_workbook(mut file: impl Read + Seek, reading: Reading, scratch: Scratch) -> Result<Self> {
+    pub fn of_workbook(mut file: impl Read + Seek, reading: ReadOptions, scratch: Scratch) -> Result<Self> {
         let mut room = Expansion::of(file.seek(io::SeekFrom::End(0)).map_err(unreadable)?);
         check_expansion(&mut file, room)?;
         let mut book = guarded(WHOLE, || Xlsx::new(file))?;

@@ -3,26 +3,26 @@
 //! Each has a version in plain burn, which GPUs run, and a tuned one for the CPU. Images are
 //! channels-last throughout: `[batch, height, width, channels]`.
 
-mod plain;
-mod tuned;
+mod cpu;
+mod reference;
 
 use std::cell::Cell;
 
 use burn::backend::DispatchDevice;
 use burn::tensor::{Device, Tensor};
 
-pub use tuned::peak_flops;
+pub use cpu::peak_flops;
 
 const BATCH_NORM_EPSILON: f64 = 1e-5;
 
 thread_local! {
-    static PLAIN_ONLY: Cell<bool> = const { Cell::new(false) };
+    static REFERENCE_ONLY: Cell<bool> = const { Cell::new(false) };
     static FLOPS: Cell<f64> = const { Cell::new(0.0) };
 }
 
 /// Makes this thread's CPU work use plain burn, to check or to time the tuned operations against it.
-pub fn use_plain_kernels(plain: bool) {
-    PLAIN_ONLY.set(plain);
+pub fn use_reference_kernels(reference: bool) {
+    REFERENCE_ONLY.set(reference);
 }
 
 /// The arithmetic that this thread's linear layers and convolutions have stood for, backward
@@ -40,16 +40,19 @@ pub(crate) fn is_cpu(device: &Device) -> bool {
     matches!(device.clone().without_autodiff().as_dispatch(), DispatchDevice::Flex(_))
 }
 
-fn is_tuned<const D: usize>(x: &Tensor<D>) -> bool {
-    !PLAIN_ONLY.get() && is_cpu(&x.device())
+fn runs_on_cpu<const D: usize>(x: &Tensor<D>) -> bool {
+    !REFERENCE_ONLY.get() && is_cpu(&x.device())
 }
 
 /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
 /// `kernel` is `[out, in / groups, side, side]`, with an odd side.
 pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
     let (tracked, [_, inputs, side, _]) = ([x.is_tracked(), kernel.is_tracked()], kernel.dims());
-    let output =
-        if is_tuned(&x) { tuned::convolve(x, kernel, stride) } else { plain::convolve(x, kernel, stride) };
+    let output = if runs_on_cpu(&x) {
+        cpu::convolve(x, kernel, stride)
+    } else {
+        reference::convolve(x, kernel, stride)
+    };
     count(output.dims().iter().product(), inputs * side * side, tracked);
     output
 }
@@ -81,22 +84,22 @@ pub(crate) enum Then<'a> {
 
 /// `[batch, height, width, channels]` to the same, and the statistics that it was normalised with.
 pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Moments) {
-    if is_tuned(&x) { tuned::batch_norm(x, norm, then) } else { plain::batch_norm(x, norm, then) }
+    if runs_on_cpu(&x) { cpu::batch_norm(x, norm, then) } else { reference::batch_norm(x, norm, then) }
 }
 
 /// The largest of each 3×3 window, at stride 2: `[batch, height, width, channels]` to half the height and width.
 pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
-    if is_tuned(&x) { tuned::max_pool(x) } else { plain::max_pool(x) }
+    if runs_on_cpu(&x) { cpu::max_pool(x) } else { reference::max_pool(x) }
 }
 
 /// `[rows, in]` to `[rows, out]`. `weight` is `[out, in]`, as PyTorch stores it.
 pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
     count(x.dims()[0] * weight.dims()[0], weight.dims()[1], [x.is_tracked(), weight.is_tracked()]);
-    if is_tuned(&x) { tuned::linear(x, weight, bias) } else { plain::linear(x, weight, bias) }
+    if runs_on_cpu(&x) { cpu::linear(x, weight, bias) } else { reference::linear(x, weight, bias) }
 }
 
 pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
-    if is_tuned(&x) { tuned::gelu(x) } else { plain::gelu(x) }
+    if runs_on_cpu(&x) { cpu::gelu(x) } else { reference::gelu(x) }
 }
 
 /// LayerNorm of `x + other`. Each is `[tokens, hidden]`.
@@ -107,10 +110,10 @@ pub(crate) fn add_layer_norm(
     shift: Tensor<1>,
     epsilon: f32,
 ) -> Tensor<2> {
-    if is_tuned(&x) {
-        tuned::add_layer_norm(x, other, scale, shift, epsilon)
+    if runs_on_cpu(&x) {
+        cpu::add_layer_norm(x, other, scale, shift, epsilon)
     } else {
-        plain::add_layer_norm(x, other, scale, shift, epsilon)
+        reference::add_layer_norm(x, other, scale, shift, epsilon)
     }
 }
 
@@ -125,7 +128,11 @@ pub(crate) struct Packing<'a> {
 /// Multi-head attention in which each sequence sees only itself. The inputs are the queries, the
 /// keys and the values, each `[tokens, hidden]`. The result has the shape of the queries, and zeros for filler.
 pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
-    if is_tuned(&inputs[0]) { tuned::attention(inputs, packing) } else { plain::attention(inputs, packing) }
+    if runs_on_cpu(&inputs[0]) {
+        cpu::attention(inputs, packing)
+    } else {
+        reference::attention(inputs, packing)
+    }
 }
 
 /// Where each of these sequences begins, when they are laid end to end.
@@ -144,12 +151,16 @@ pub(crate) struct AdamStep {
 
 /// Steps the values, the mean gradient and its mean square.
 pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
-    if is_tuned(&gradient) { tuned::adam(state, gradient, step) } else { plain::adam(state, gradient, step) }
+    if runs_on_cpu(&gradient) {
+        cpu::adam(state, gradient, step)
+    } else {
+        reference::adam(state, gradient, step)
+    }
 }
 
 /// Σ x², `[1]`, with no gradient.
 pub(crate) fn squared_length(x: Tensor<1>) -> Tensor<1> {
-    if is_tuned(&x) { tuned::squared_length(x) } else { (x.clone() * x).sum() }
+    if runs_on_cpu(&x) { cpu::squared_length(x) } else { (x.clone() * x).sum() }
 }
 
 /// Rounds a count of tokens up to one of four sizes an octave. A GPU then meets few shapes, and

@@ -33,13 +33,13 @@ fn check<const N: usize, const D: usize, Operation: Fn([Tensor<1>; N]) -> Tensor
     case: impl Fn(&mut Generator) -> ([usize; N], Operation),
 ) {
     for index in 0..CASES {
-        tuned::EMULATED_LANES.store([0, 0, 0, 1, 4, 16][index % 6], Ordering::Relaxed);
+        cpu::EMULATED_LANES.store([0, 0, 0, 1, 4, 16][index % 6], Ordering::Relaxed);
         let random = &mut generator(0, Purpose::Initialise, index);
         let (sizes, operation) = case(random);
         let inputs = sizes.map(|len| noise(random, len));
         let tracked: [bool; N] = std::array::from_fn(|input| input == index % N || random.random_bool(0.5));
-        let [plain, tuned] = [true, false].map(|plain| {
-            use_plain_kernels(plain);
+        let [reference, cpu] = [true, false].map(|reference| {
+            use_reference_kernels(reference);
             let leaves: [_; N] = std::array::from_fn(|i| {
                 if tracked[i] { inputs[i].clone().autodiff().require_grad() } else { inputs[i].clone() }
             });
@@ -54,12 +54,12 @@ fn check<const N: usize, const D: usize, Operation: Fn([Tensor<1>; N]) -> Tensor
                 .map(|leaf| leaf.grad(&gradients).unwrap_or_else(|| leaf.zeros_like()));
             std::iter::once(output).chain(of_leaves).map(numbers).collect::<Vec<_>>()
         });
-        for (part, (plain, tuned)) in plain.iter().zip(&tuned).enumerate() {
-            let allowed = 1e-4 * plain.iter().fold(1.0, |most: f32, value| most.max(value.abs()));
-            let miss = plain.iter().zip(tuned).find(|(a, b)| (*a - *b).abs() > allowed || b.is_nan());
+        for (part, (reference, cpu)) in reference.iter().zip(&cpu).enumerate() {
+            let allowed = 1e-4 * reference.iter().fold(1.0, |most: f32, value| most.max(value.abs()));
+            let miss = reference.iter().zip(cpu).find(|(a, b)| (*a - *b).abs() > allowed || b.is_nan());
             assert_eq!(
-                (plain.len(), miss),
-                (tuned.len(), None),
+                (reference.len(), miss),
+                (cpu.len(), None),
                 "case {index}, sizes {sizes:?}, result {part}"
             );
         }
@@ -191,9 +191,9 @@ fn adams_step_matches() {
     };
     let step = AdamStep { betas: [0.9, 0.999], epsilon: 1e-8, unbias: [2.0, 30.0], rate: 0.01 };
     let state = || [wave(0.0), wave(1.0), wave(2.0).abs()];
-    for (tuned, plain) in
-        tuned::adam(state(), wave(3.0), step).into_iter().zip(plain::adam(state(), wave(3.0), step))
+    for (cpu, reference) in
+        cpu::adam(state(), wave(3.0), step).into_iter().zip(reference::adam(state(), wave(3.0), step))
     {
-        assert!((tuned - plain).abs().max().into_scalar::<f32>() < 1e-5);
+        assert!((cpu - reference).abs().max().into_scalar::<f32>() < 1e-5);
     }
 }

@@ -7,22 +7,22 @@ mod optimizer;
 mod outputs;
 mod passes;
 mod replay;
-mod tuned;
+mod trainable;
 
 use driftwise_protocol::{Cost, Task, Update};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use batch::{Batch, Subject};
 pub(crate) use optimizer::Optimizer;
-pub(crate) use outputs::{Feed, Outputs, Tracked};
+pub(crate) use outputs::{AutogradPass, ForwardMode, Outputs};
 pub(crate) use passes::Gradient;
 pub(crate) use replay::Replay;
-pub(crate) use tuned::{Params, Tuned};
+pub(crate) use trainable::{Params, Trainable};
 
 use crate::model::{Checkpoint, Model, Weights};
 use crate::{Error, Result};
 use batch::BatchKey;
-use tuned::SavedWeights;
+use trainable::SavedWeights;
 
 /// The settings that methods share. The defaults describe a frozen model.
 #[derive(Clone, Copy, Deserialize)]
@@ -70,9 +70,9 @@ pub(crate) struct Learner {
     rate: f32,
     /// That of the batch whose turn it is.
     least_stored: f32,
-    tuned: Option<Tuned>,
+    trainable: Option<Trainable>,
     /// The last prediction's pass, which a prompt step can reuse, with its batch's key.
-    held: Option<(BatchKey, Tracked)>,
+    held: Option<(BatchKey, AutogradPass)>,
     cost: Cost,
     update: Update,
 }
@@ -90,7 +90,7 @@ impl Learner {
             model: model.clone(),
             adaptation,
             rate: adaptation.rate(model),
-            tuned: adaptation.params.map(|params| Tuned::new(model, params)).transpose()?,
+            trainable: adaptation.params.map(|params| Trainable::new(model, params)).transpose()?,
             least_stored: 0.0,
             held: None,
             cost: Cost::default(),
@@ -116,14 +116,14 @@ impl Learner {
     }
 
     pub fn weights(&self) -> &Weights {
-        self.tuned.as_ref().map_or(&self.model.source, Tuned::weights)
+        self.trainable.as_ref().map_or(&self.model.source, Trainable::weights)
     }
 
     /// Whether features stay as the source model gives them.
     pub fn encoder_is_frozen(&self) -> bool {
         // An answer's features have already been through the head.
         let only_head = self.adaptation.params == Some(Params::Head) && self.model.task() != Task::Answering;
-        self.tuned.as_ref().is_none_or(|tuned| only_head && !tuned.has_own_statistics())
+        self.trainable.as_ref().is_none_or(|trainable| only_head && !trainable.has_own_statistics())
     }
 
     /// Takes new settings if the weights and the optimiser's state stay meaningful under them.
@@ -139,7 +139,7 @@ impl Learner {
     /// Returns to the source weights and an empty optimiser.
     pub fn reset(&mut self) {
         self.held = None;
-        self.tuned.iter_mut().for_each(Tuned::reset);
+        self.trainable.iter_mut().for_each(Trainable::reset);
     }
 
     /// A reset that the method chose, which is counted.
@@ -154,9 +154,9 @@ impl Learner {
     }
 
     /// The adapted weights, to read or to change. A held pass is let go, as it may no longer be theirs.
-    pub fn tuned(&mut self) -> Result<&mut Tuned> {
+    pub fn trainable(&mut self) -> Result<&mut Trainable> {
         self.held = None;
-        self.tuned
+        self.trainable
             .as_mut()
             .ok_or_else(|| Error::Usage("this method takes a step, but has no `params` setting".into()))
     }
@@ -164,23 +164,23 @@ impl Learner {
     /// What happened since the last call. Measuring the drift costs a read-back.
     pub async fn take_update(&mut self, with_drift: bool) -> Result<Update> {
         let mut update = std::mem::take(&mut self.update);
-        if let Some(tuned) = self.tuned.as_ref().filter(|_| with_drift) {
-            update.drift = tuned.drift().await?;
+        if let Some(trainable) = self.trainable.as_ref().filter(|_| with_drift) {
+            update.drift = trainable.drift().await?;
         }
         Ok(update)
     }
 
     /// The adapted tensors.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
-        match &self.tuned {
-            Some(tuned) => tuned.checkpoint().await,
+        match &self.trainable {
+            Some(trainable) => trainable.checkpoint().await,
             None => Ok(Default::default()),
         }
     }
 
     pub async fn save(&self) -> Result<SavedLearner> {
-        let weights = match &self.tuned {
-            Some(tuned) => Some(tuned.save().await?),
+        let weights = match &self.trainable {
+            Some(trainable) => Some(trainable.save().await?),
             None => None,
         };
         Ok(SavedLearner { weights, cost: self.cost, update: self.update.clone() })
@@ -188,8 +188,8 @@ impl Learner {
 
     /// Takes the learner, so that a refusal leaves none that is half loaded.
     pub fn loaded(mut self, saved: SavedLearner) -> Result<Self> {
-        match (&mut self.tuned, saved.weights) {
-            (Some(tuned), Some(weights)) => tuned.load(weights)?,
+        match (&mut self.trainable, saved.weights) {
+            (Some(trainable), Some(weights)) => trainable.load(weights)?,
             (None, None) => {}
             _ => return Err(Error::Snapshot("the snapshot's weights do not fit its method".into())),
         }

@@ -8,9 +8,9 @@ use driftwise_data::random::Generator;
 use super::Batch;
 use crate::Result;
 use crate::compute::read_rows;
-use crate::model::{Measured, Model, Weights};
+use crate::model::{BatchStatistics, Model, Weights};
 
-pub(crate) enum Feed<'a> {
+pub(crate) enum ForwardMode<'a> {
     /// Under the learner's own share of stored statistics.
     Plain(&'a Batch),
     /// Augmented images, under the same share.
@@ -23,7 +23,7 @@ pub(crate) enum Feed<'a> {
     FineTuning(&'a Batch, f32, &'a mut Generator),
 }
 
-impl Feed<'_> {
+impl ForwardMode<'_> {
     pub(super) fn batch(&self) -> Option<&Batch> {
         match self {
             Self::Plain(batch) | Self::Training(batch, _) | Self::FineTuning(batch, ..) => Some(batch),
@@ -39,7 +39,7 @@ pub(crate) struct Outputs {
     /// `[decisions, classes]`
     pub logits: Tensor<2>,
     /// Empty where the features were already known.
-    pub measured: Vec<Measured>,
+    pub batch_statistics: Vec<BatchStatistics>,
 }
 
 impl Outputs {
@@ -49,7 +49,7 @@ impl Outputs {
         Ok(Self {
             logits: model.network.head(&model.source, features.clone()),
             features,
-            measured: Vec::new(),
+            batch_statistics: Vec::new(),
         })
     }
 
@@ -60,7 +60,7 @@ impl Outputs {
 }
 
 /// A forward pass that gradients can flow back through.
-pub(crate) struct Tracked {
+pub(crate) struct AutogradPass {
     pub outputs: Outputs,
     /// Further passes on these weights join the same graph.
     pub weights: Weights,
@@ -69,7 +69,7 @@ pub(crate) struct Tracked {
     pub(super) spent: bool,
 }
 
-impl Tracked {
+impl AutogradPass {
     pub fn logits(&self) -> Tensor<2> {
         self.outputs.logits.clone()
     }
@@ -80,7 +80,7 @@ impl Tracked {
     }
 }
 
-impl Drop for Tracked {
+impl Drop for AutogradPass {
     /// burn frees a graph only when a backward pass consumes it.
     fn drop(&mut self) {
         if !self.spent && self.logits().is_tracked() && !std::thread::panicking() {

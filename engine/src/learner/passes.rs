@@ -3,13 +3,13 @@
 use burn::tensor::Tensor;
 use driftwise_data::random::{Purpose, uniform};
 
-use super::tuned::Pieces;
-use super::{Batch, Feed, Learner, Outputs, Tracked};
+use super::trainable::Pieces;
+use super::{AutogradPass, Batch, ForwardMode, Learner, Outputs};
 use crate::Result;
 use crate::answer::choose_windows;
 use crate::compute::read;
 use crate::kernel::squared_length;
-use crate::model::{Measured, Pass, Weights};
+use crate::model::{BatchStatistics, Pass, Weights};
 
 /// A finite gradient of the adapted weights.
 pub(crate) struct Gradient {
@@ -56,10 +56,10 @@ impl Learner {
     /// Logits for a batch that a step is likely to follow. That step reuses this pass. Where no weights
     /// adapt, it is a plain one.
     pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
-        if self.tuned.is_none() {
+        if self.trainable.is_none() {
             return Ok(self.infer(batch)?.logits);
         }
-        let pass = self.track(Feed::Plain(batch))?;
+        let pass = self.track(ForwardMode::Plain(batch))?;
         let logits = pass.logits().without_autodiff();
         self.held = Some((batch.key(), pass));
         Ok(logits)
@@ -67,7 +67,7 @@ impl Learner {
 
     /// The current model's outputs, with no gradients.
     pub fn infer(&mut self, batch: &Batch) -> Result<Outputs> {
-        self.run(&self.weights().clone(), Feed::Plain(batch))
+        self.run(&self.weights().clone(), ForwardMode::Plain(batch))
     }
 
     /// The source weights' outputs, under this learner's statistics.
@@ -80,8 +80,8 @@ impl Learner {
     pub fn settled(&mut self, mut weights: Weights, batch: &Batch) -> Result<Weights> {
         let pictures = batch.pictures(0..batch.len());
         if !pictures.is_empty() {
-            for Measured { ids: [mean, variance], moments, .. } in
-                self.run(&weights, Feed::Pictures(&pictures))?.measured
+            for BatchStatistics { ids: [mean, variance], moments, .. } in
+                self.run(&weights, ForwardMode::Pictures(&pictures))?.batch_statistics
             {
                 weights.set(mean, moments.mean);
                 weights.set(variance, moments.variance);
@@ -91,51 +91,59 @@ impl Learner {
     }
 
     /// A pass under any weights: the current ones, a teacher's, or those of a tracked pass.
-    pub fn run(&mut self, weights: &Weights, feed: Feed) -> Result<Outputs> {
+    pub fn run(&mut self, weights: &Weights, feed: ForwardMode) -> Result<Outputs> {
         self.cost.forward_passes += 1;
         let network = &self.model.network;
         let mut pass = Pass::new(weights, self.stored_share());
         let features = match feed {
-            Feed::Plain(batch) if self.encoder_is_frozen() => {
+            ForwardMode::Plain(batch) if self.encoder_is_frozen() => {
                 batch.source_features(&self.model, pass.stored_share)?
             }
-            Feed::Plain(batch) => batch.encode(&self.model, &mut pass)?,
-            Feed::Pictures(pictures) => network.encode_pictures(&mut pass, pictures)?,
-            Feed::Blended(pictures, share, layers) => {
+            ForwardMode::Plain(batch) => batch.encode(&self.model, &mut pass)?,
+            ForwardMode::Pictures(pictures) => network.encode_pictures(&mut pass, pictures)?,
+            ForwardMode::Blended(pictures, share, layers) => {
                 (pass.stored_share, pass.blending_layers) = (share, layers);
                 network.encode_pictures(&mut pass, pictures)?
             }
-            Feed::Training(batch, dropout) => {
+            ForwardMode::Training(batch, dropout) => {
                 (pass.stored_share, pass.dropout) = (0.0, dropout);
                 batch.encode(&self.model, &mut pass)?
             }
-            Feed::FineTuning(batch, rate, random) => {
+            ForwardMode::FineTuning(batch, rate, random) => {
                 (pass.dropout, pass.drops_inside) = (Some((rate, random)), true);
                 batch.encode(&self.model, &mut pass)?
             }
         };
-        Ok(Outputs { logits: network.head(weights, features.clone()), features, measured: pass.measured })
+        Ok(Outputs {
+            logits: network.head(weights, features.clone()),
+            features,
+            batch_statistics: pass.batch_statistics,
+        })
     }
 
     /// Starts a new graph at the current weights. If its backward pass is to be cut, the lower
     /// layers stay out of it, and so keep nothing.
-    pub fn track(&mut self, feed: Feed) -> Result<Tracked> {
+    pub fn track(&mut self, feed: ForwardMode) -> Result<AutogradPass> {
         self.track_with(feed, |_| {})
     }
 
     /// The same, with a change to the weights that do not adapt.
-    pub fn track_with(&mut self, feed: Feed, change: impl FnOnce(&mut Weights)) -> Result<Tracked> {
+    pub fn track_with(
+        &mut self,
+        feed: ForwardMode,
+        change: impl FnOnce(&mut Weights),
+    ) -> Result<AutogradPass> {
         let mut is_cut = false;
         if let Some(batch) = feed.batch() {
-            self.tuned()?.admit_words_of(&batch.inputs)?;
+            self.trainable()?.admit_words_of(&batch.inputs)?;
             // Keyed by the count of backward passes, which is the same in a resumed run.
             let mut random = batch.generator_at(Purpose::Cut, self.cost.backward_passes);
             is_cut = uniform(&mut random, 0.0, 1.0) < self.adaptation.cut;
         }
         let lowest = if is_cut { self.adaptation.cut_layer.min(self.model.network.layers()) + 1 } else { 0 };
-        let mut weights = self.tuned()?.tracked_weights(lowest);
+        let mut weights = self.trainable()?.tracked_weights(lowest);
         change(&mut weights);
-        Ok(Tracked {
+        Ok(AutogradPass {
             outputs: self.run(&weights, feed)?,
             weights,
             model: self.model.clone(),
@@ -145,23 +153,23 @@ impl Learner {
     }
 
     /// The prediction's own pass if the weights have not changed since, and else a new one.
-    pub fn first_pass(&mut self, batch: &Batch) -> Result<Tracked> {
+    pub fn first_pass(&mut self, batch: &Batch) -> Result<AutogradPass> {
         match self.held.take() {
             Some((of, pass)) if of == batch.key() => Ok(pass),
-            _ => self.track(Feed::Plain(batch)),
+            _ => self.track(ForwardMode::Plain(batch)),
         }
     }
 
     /// The first pass with its probabilities, for methods that filter. If those are not finite,
     /// that counts as a skipped step.
-    pub async fn inspect(&mut self, batch: &Batch) -> Result<Option<(Tracked, Vec<Vec<f32>>)>> {
+    pub async fn inspect(&mut self, batch: &Batch) -> Result<Option<(AutogradPass, Vec<Vec<f32>>)>> {
         let pass = self.first_pass(batch)?;
         let probabilities = pass.outputs.probabilities().await?;
         Ok(self.accepts(&probabilities.concat()).then_some((pass, probabilities)))
     }
 
     /// If the loss or its gradient is not finite, that counts as a skipped step.
-    pub async fn gradient(&mut self, mut pass: Tracked, loss: Tensor<1>) -> Result<Option<Gradient>> {
+    pub async fn gradient(&mut self, mut pass: AutogradPass, loss: Tensor<1>) -> Result<Option<Gradient>> {
         pass.spent = true;
         self.cost.backward_passes += 1;
         self.cost.cut_passes += usize::from(pass.is_cut);
@@ -169,7 +177,7 @@ impl Learner {
         if !loss.is_tracked() {
             return Ok(None);
         }
-        let pieces = self.tuned()?.gradient(&pass.weights, &mut loss.backward());
+        let pieces = self.trainable()?.gradient(&pass.weights, &mut loss.backward());
         let squares = pieces.iter().flatten().cloned().map(squared_length);
         let checks =
             read(Tensor::cat([loss.without_autodiff()].into_iter().chain(squares).collect(), 0)).await?;
@@ -179,25 +187,29 @@ impl Learner {
 
     /// A gradient as one vector, shaped like θ.
     pub fn vector(&mut self, gradient: &Gradient) -> Result<Tensor<1>> {
-        Ok(self.tuned()?.joined_gradient(&gradient.pieces))
+        Ok(self.trainable()?.joined_gradient(&gradient.pieces))
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
         let (optimizer, lr) = (self.adaptation.optimizer, self.rate);
-        self.tuned()?.step(optimizer, lr, gradient.pieces);
+        self.trainable()?.step(optimizer, lr, gradient.pieces);
         self.update.steps += 1;
         self.update.loss.get_or_insert(gradient.loss);
         Ok(())
     }
 
     /// Takes one optimiser step, unless the loss or a gradient is not finite. Says whether it did.
-    pub async fn descend(&mut self, pass: Tracked, loss: Tensor<1>) -> Result<bool> {
+    pub async fn descend(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<bool> {
         let Some(gradient) = self.gradient(pass, loss).await? else { return Ok(false) };
         self.apply(gradient).map(|()| true)
     }
 
     /// Descends on a loss of the first pass alone.
-    pub async fn step(&mut self, batch: &Batch, loss: impl FnOnce(&Tracked) -> Tensor<1>) -> Result<bool> {
+    pub async fn step(
+        &mut self,
+        batch: &Batch,
+        loss: impl FnOnce(&AutogradPass) -> Tensor<1>,
+    ) -> Result<bool> {
         let pass = self.first_pass(batch)?;
         let loss = loss(&pass);
         self.descend(pass, loss).await

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Learner, Subject, Tracked, loss};
+use super::{AutogradPass, Batch, Learner, Subject, loss};
 use crate::Result;
 use crate::compute::{floats, read_rows};
 
@@ -68,7 +68,7 @@ impl Replay {
             }
             None => {}
         }
-        let loss = |pass: &Tracked| {
+        let loss = |pass: &AutogradPass| {
             let kept = features.clone().map(|features| pass.head(features));
             let logits = std::iter::once(pass.logits()).chain(kept);
             loss::cross_entropy(Tensor::cat(logits.collect(), 0), &targets)

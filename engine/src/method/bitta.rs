@@ -12,7 +12,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
-use crate::learner::{Batch, Feed, Learner, Subject, Tracked, loss};
+use crate::learner::{AutogradPass, Batch, ForwardMode, Learner, Subject, loss};
 use crate::model::Weights;
 use crate::vector::{guess, ranked};
 
@@ -79,8 +79,9 @@ impl Method for Bitta {
     ) -> Result<Prediction> {
         let mut prediction = Prediction::of(batch, learner.infer(batch)?.logits).await?;
         if self.stats_rate > 0.0 {
-            let measured = learner.run(&learner.weights().clone(), Feed::Training(batch, None))?.measured;
-            learner.tuned()?.absorb(&measured, self.stats_rate).await?;
+            let batch_statistics =
+                learner.run(&learner.weights().clone(), ForwardMode::Training(batch, None))?.batch_statistics;
+            learner.trainable()?.absorb(&batch_statistics, self.stats_rate).await?;
         }
         state.asked.clear();
         let questions = self.questions.min(turn.capacity);
@@ -132,7 +133,7 @@ impl Method for Bitta {
             learner.descend(pass, loss).await?;
         }
         if self.restore > 0.0 {
-            learner.tuned()?.restore(self.restore, batch.generator(Purpose::Restore));
+            learner.trainable()?.restore(self.restore, batch.generator(Purpose::Restore));
         }
         Ok(())
     }
@@ -149,7 +150,9 @@ impl Bitta {
         mut logits: Vec<Tensor<2>>,
     ) -> Result<Tensor<2>> {
         while logits.len() < self.passes {
-            logits.push(learner.run(weights, Feed::Training(batch, Some((self.dropout, random))))?.logits);
+            logits.push(
+                learner.run(weights, ForwardMode::Training(batch, Some((self.dropout, random))))?.logits,
+            );
         }
         let shape = logits[0].dims();
         Ok(softmax(Tensor::stack::<3>(logits, 0), 2).mean_dim(0).reshape(shape))
@@ -163,10 +166,12 @@ impl Bitta {
         learner: &mut Learner,
         joined: &Batch,
         random: &mut Generator,
-    ) -> Result<(Tracked, Tensor<1>)> {
-        let plain =
-            learner.run(&learner.weights().clone(), Feed::Training(joined, None))?.probabilities().await?;
-        let pass = learner.track(Feed::Training(joined, Some((self.dropout, random))))?;
+    ) -> Result<(AutogradPass, Tensor<1>)> {
+        let plain = learner
+            .run(&learner.weights().clone(), ForwardMode::Training(joined, None))?
+            .probabilities()
+            .await?;
+        let pass = learner.track(ForwardMode::Training(joined, Some((self.dropout, random))))?;
         let policy = self.policy(learner, &pass.weights, joined, random, vec![pass.logits()])?;
         let shaken = read_rows(policy.clone()).await?;
 

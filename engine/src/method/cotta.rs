@@ -10,7 +10,7 @@ use crate::Result;
 use crate::compute::{floats, read};
 use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
-use crate::learner::{Batch, Feed, Learner, Tracked, loss};
+use crate::learner::{AutogradPass, Batch, ForwardMode, Learner, loss};
 use crate::model::Weights;
 use crate::vector::guess;
 
@@ -62,7 +62,7 @@ impl Method for Cotta {
     }
 
     fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<Weights> {
-        Ok(learner.tuned()?.teacher())
+        Ok(learner.trainable()?.teacher())
     }
 
     fn beyond_weights(&self) -> Option<String> {
@@ -78,17 +78,17 @@ impl Method for Cotta {
     ) -> Result<Prediction> {
         let source = learner.anchor(batch)?.probabilities().await?;
         let confidence = source.iter().map(|row| guess(row).confidence).sum::<f32>() / batch.len() as f32;
-        let teacher = learner.tuned()?.teacher();
+        let teacher = learner.trainable()?.teacher();
         let logits = if confidence < self.confidence {
             let (pictures, mut random) = (batch.pictures(0..batch.len()), batch.generator(Purpose::Augment));
             let mut copies = Vec::new();
             for _ in 0..self.augmentations {
                 let copy = augment(&pictures, Strength::Full, &mut random);
-                copies.push(learner.run(&teacher, Feed::Pictures(&copy))?.logits);
+                copies.push(learner.run(&teacher, ForwardMode::Pictures(&copy))?.logits);
             }
             Tensor::stack::<3>(copies, 0).mean_dim(0).reshape([batch.len(), source[0].len()])
         } else {
-            learner.run(&teacher, Feed::Plain(batch))?.logits
+            learner.run(&teacher, ForwardMode::Plain(batch))?.logits
         };
         *target = read(logits.clone()).await?;
         Prediction::of(batch, logits).await
@@ -109,10 +109,10 @@ impl Method for Cotta {
         let target = floats(std::mem::take(target), shape, learner.model().device());
         let measure =
             if self.symmetric { loss::symmetric_cross_entropies } else { loss::soft_cross_entropies };
-        if learner.step(batch, |pass: &Tracked| measure(target, pass.logits()).mean()).await? {
-            let tuned = learner.tuned()?;
-            tuned.move_teacher(self.teacher_rate);
-            tuned.restore(self.restore, batch.generator(Purpose::Restore));
+        if learner.step(batch, |pass: &AutogradPass| measure(target, pass.logits()).mean()).await? {
+            let trainable = learner.trainable()?;
+            trainable.move_teacher(self.teacher_rate);
+            trainable.restore(self.restore, batch.generator(Purpose::Restore));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use super::describe::{self, Describe, setting};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::augment::shuffle_patches;
-use crate::learner::{Batch, Feed, Learner, loss};
+use crate::learner::{Batch, ForwardMode, Learner, loss};
 use crate::vector::{entropy_of, guess};
 
 /// A sample's weight is exp(E − H) + exp Δ, with E at this share of ln C.
@@ -49,8 +49,10 @@ impl Method for Deyo {
             .iter()
             .map(|picture| shuffle_patches(picture, &mut random))
             .collect();
-        let after =
-            learner.run(&learner.weights().clone(), Feed::Pictures(&shuffled))?.probabilities().await?;
+        let after = learner
+            .run(&learner.weights().clone(), ForwardMode::Pictures(&shuffled))?
+            .probabilities()
+            .await?;
 
         let keep = |(row, after): (usize, Vec<f32>)| {
             let top = guess(&probabilities[row]);

@@ -8,7 +8,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read};
 use crate::feedback::Feedback;
-use crate::learner::{Batch, Feed, Learner, loss};
+use crate::learner::{Batch, ForwardMode, Learner, loss};
 
 /// ETA's loss plus β·Σ F·(θ − θ₀)², where F says how much each weight matters on clean data.
 #[derive(Deserialize)]
@@ -75,7 +75,7 @@ impl Method for Eata {
         let Some((pass, loss)) = self.eta.loss(&mut state.kept_mean, learner, batch).await? else {
             return Ok(());
         };
-        let movement = learner.tuned()?.movement(&pass.weights);
+        let movement = learner.trainable()?.movement(&pass.weights);
         // Words that the clean samples lack have no importance.
         state.fisher.resize(movement.dims()[0], 0.0);
         let fisher = floats(state.fisher.clone(), [state.fisher.len()], learner.model().device());
@@ -91,11 +91,11 @@ impl Method for Eata {
 /// The mean over batches of the squared gradient of the pseudo-label loss.
 async fn fisher(learner: &mut Learner, batches: &[Batch]) -> Result<Vec<f32>> {
     for batch in batches {
-        learner.tuned()?.admit_words_of(&batch.inputs)?;
+        learner.trainable()?.admit_words_of(&batch.inputs)?;
     }
-    let mut sum = learner.tuned()?.values().zeros_like();
+    let mut sum = learner.trainable()?.values().zeros_like();
     for batch in batches {
-        let pass = learner.track(Feed::Plain(batch))?;
+        let pass = learner.track(ForwardMode::Plain(batch))?;
         let loss = loss::pseudo_label(pass.logits());
         if let Some(gradient) = learner.gradient(pass, loss).await? {
             let vector = learner.vector(&gradient)?;

@@ -7,7 +7,7 @@ use super::Method;
 use super::describe::{self, CIFAR100, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, SHARE, setting};
 use crate::Result;
 use crate::feedback::Feedback;
-use crate::learner::{Batch, Learner, Tracked, loss};
+use crate::learner::{AutogradPass, Batch, Learner, loss};
 use crate::vector::{cosine, entropy_of, follow, mean};
 
 /// Keeps samples with H < E₀ that are unlike the running mean m of those kept before, and
@@ -56,7 +56,7 @@ impl Eta {
         kept_mean: &mut KeptMean,
         learner: &mut Learner,
         batch: &Batch,
-    ) -> Result<Option<(Tracked, Tensor<1>)>> {
+    ) -> Result<Option<(AutogradPass, Tensor<1>)>> {
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(None) };
         let limit = learner.entropy_limit(self.margin);
         let keep = |(row, p): (usize, &Vec<f32>)| {

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::compute::{floats, indices};
 use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
-use crate::learner::{Batch, Feed, Learner, loss};
+use crate::learner::{Batch, ForwardMode, Learner, loss};
 use crate::vector::{cosine, entropy_of, follow, guess, mean};
 
 /// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood
@@ -105,12 +105,12 @@ impl Method for Roid {
         if self.consistency {
             let copies =
                 augment(&batch.pictures(rows), Strength::Light, &mut batch.generator(Purpose::Augment));
-            let augmented = learner.run(&pass.weights, Feed::Pictures(&copies))?.logits;
+            let augmented = learner.run(&pass.weights, ForwardMode::Pictures(&copies))?.logits;
             losses = losses + loss::symmetric_cross_entropies(logits, augmented);
         }
         let loss = loss::weighted(losses, &weights) * (weights.len() as f32 / batch.len() as f32);
         if learner.descend(pass, loss).await? {
-            learner.tuned()?.pull_back(self.pull);
+            learner.trainable()?.pull_back(self.pull);
         }
         Ok(())
     }

@@ -90,11 +90,11 @@ impl<M: Method> Running for WithState<M> {
     }
 
     fn save(&self) -> Result<Vec<u8>> {
-        driftwise_data::envelope::encode(&self.state)
+        driftwise_data::container::encode(&self.state)
     }
 
     fn load(&mut self, saved: &[u8]) -> Result<()> {
-        self.state = driftwise_data::envelope::decode(saved)?;
+        self.state = driftwise_data::container::decode(saved)?;
         Ok(())
     }
 }

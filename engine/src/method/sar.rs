@@ -54,11 +54,11 @@ impl Method for Sar {
         let first = self.gradient(learner, batch, &mut kept).await?;
         learner.count_kept(kept.len());
         let Some(first) = first else { return Ok(()) };
-        let start = learner.tuned()?.values();
+        let start = learner.trainable()?.values();
         let nudge = learner.vector(&first)? * (self.rho / (first.length + 1e-12));
-        learner.tuned()?.set(start.clone() + nudge);
+        learner.trainable()?.set(start.clone() + nudge);
         let second = self.gradient(learner, batch, &mut kept).await;
-        learner.tuned()?.set(start);
+        learner.trainable()?.set(start);
         let Some(second) = second? else { return Ok(()) };
 
         *running = Some(running.map_or(second.loss, |running| 0.9 * running + 0.1 * second.loss));

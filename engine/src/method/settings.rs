@@ -29,10 +29,10 @@ pub(crate) struct Situation {
 
 impl Situation {
     pub fn new(model: &Model, audience: Audience) -> Self {
-        let published = match model.framing() {
-            Some(framing) if framing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
+        let published = match model.image_preprocessing() {
+            Some(image_preprocessing) if image_preprocessing.side > LARGEST_SMALL_SIDE => Some(IMAGENET),
             Some(_) if model.classes().len() >= 100 => Some(CIFAR100),
-            Some(framing) if framing.channels == 1 => Some(GREY),
+            Some(image_preprocessing) if image_preprocessing.channels == 1 => Some(GREY),
             _ if model.task() == Task::Tagging => Some(TAGGING),
             _ if model.task() == Task::Answering => Some(ANSWERING),
             _ => None,
@@ -44,7 +44,7 @@ impl Situation {
             audience,
             presets: [
                 published,
-                (model.framing().is_some() && !model.has_batch_norm()).then_some(VIT),
+                (model.image_preprocessing().is_some() && !model.has_batch_norm()).then_some(VIT),
                 (audience == Audience::Person).then_some(PERSON),
             ],
         }

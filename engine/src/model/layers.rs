@@ -3,14 +3,14 @@
 use burn::tensor::Tensor;
 
 use super::loader::Loader;
-use super::weights::{Role, Slot, Weights};
+use super::weights::{ParamRef, Role, Weights};
 use crate::Result;
 use crate::kernel::{add_layer_norm, linear};
 
 /// A linear layer, with its weight `[out, in]` as PyTorch stores it.
 pub(super) struct Linear {
-    weight: Slot<2>,
-    bias: Slot<1>,
+    weight: ParamRef<2>,
+    bias: ParamRef<1>,
 }
 
 impl Linear {
@@ -21,8 +21,8 @@ impl Linear {
 }
 
 pub(super) struct LayerNorm {
-    scale: Slot<1>,
-    shift: Slot<1>,
+    scale: ParamRef<1>,
+    shift: ParamRef<1>,
     epsilon: f32,
 }
 

@@ -16,8 +16,8 @@ impl Model {
                 self.task().noun()
             )));
         }
-        let input = self.framing().map_or(Input::Text(String::new()), |framing| {
-            let (side, channels) = (framing.side, framing.channels);
+        let input = self.image_preprocessing().map_or(Input::Text(String::new()), |image_preprocessing| {
+            let (side, channels) = (image_preprocessing.side, image_preprocessing.channels);
             Input::Image(Image {
                 width: side,
                 height: side,

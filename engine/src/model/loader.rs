@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::Checkpoint;
 use super::checkpoint::missing;
-use super::weights::{Layout, Param, ParamId, Role, Slot, Weights};
+use super::weights::{Layout, Param, ParamId, ParamRef, Role, Weights};
 use crate::compute::floats;
 use crate::{Compute, Error, Result};
 
@@ -47,7 +47,7 @@ impl Loader {
         self.checkpoint.shape(name)
     }
 
-    pub fn take<const D: usize>(&mut self, name: &str, shape: [usize; D], role: Role) -> Result<Slot<D>> {
+    pub fn take<const D: usize>(&mut self, name: &str, shape: [usize; D], role: Role) -> Result<ParamRef<D>> {
         let array = self.checkpoint.tensors.remove(name).ok_or_else(|| missing(name))?;
         if array.shape != shape {
             return Err(Error::Model(format!(
@@ -76,7 +76,7 @@ impl Loader {
             depth: self.depth,
             kernel_squares,
         });
-        Ok(Slot { id: ParamId(self.params.len() - 1), shape })
+        Ok(ParamRef { id: ParamId(self.params.len() - 1), shape })
     }
 
     /// A tensor that nothing claimed means that the file is of another architecture.

@@ -23,8 +23,8 @@ use sha2::{Digest, Sha256};
 pub use self::image::{Attention, ImageCard};
 pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
 pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_base};
-pub(crate) use pass::{Measured, Pass};
-pub use seeded::Blueprint;
+pub(crate) use pass::{BatchStatistics, Pass};
+pub use seeded::Architecture;
 pub(crate) use tokenizer::Lexicon;
 pub use tokenizer::{byte_pair_tokenizer, with_settings, word_piece_tokenizer};
 pub use translator::Translator;
@@ -32,7 +32,7 @@ pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
 
 use crate::compute::read;
 use crate::{Compute, Error, Result};
-use driftwise_data::Framing;
+use driftwise_data::ImagePreprocessing;
 use driftwise_data::picture::Picture;
 use loader::Loader;
 use tokenizer::Tokenizer;
@@ -45,7 +45,7 @@ pub(crate) trait Network {
         Task::Classification
     }
 
-    fn framing(&self) -> Option<Framing> {
+    fn image_preprocessing(&self) -> Option<ImagePreprocessing> {
         None
     }
 
@@ -115,8 +115,8 @@ impl Model {
 
     /// `None` for a text model.
     #[doc(hidden)]
-    pub fn framing(&self) -> Option<Framing> {
-        self.network.framing()
+    pub fn image_preprocessing(&self) -> Option<ImagePreprocessing> {
+        self.network.image_preprocessing()
     }
 
     #[doc(hidden)]

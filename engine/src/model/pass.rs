@@ -18,12 +18,12 @@ pub(crate) struct Pass<'a> {
     /// Whether that dropout goes inside the transformer layers instead, where training has it.
     pub drops_inside: bool,
     /// One for each BatchNorm that has run.
-    pub measured: Vec<Measured>,
+    pub batch_statistics: Vec<BatchStatistics>,
 }
 
 /// The statistics that one BatchNorm used.
 #[derive(Clone)]
-pub(crate) struct Measured {
+pub(crate) struct BatchStatistics {
     /// Where its stored mean and variance are.
     pub ids: [ParamId; 2],
     pub moments: Moments,
@@ -39,7 +39,7 @@ impl<'a> Pass<'a> {
             blending_layers: usize::MAX,
             dropout: None,
             drops_inside: false,
-            measured: Vec::new(),
+            batch_statistics: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 use super::Checkpoint;
 
 #[derive(Clone, Copy)]
-pub enum Blueprint {
+pub enum Architecture {
     /// A CIFAR ResNet of `6 × blocks + 2` layers, whose stages are 16, 32 and 64 wide.
     CifarResNet {
         blocks: usize,
@@ -35,7 +35,7 @@ struct Drawing {
     random: Generator,
 }
 
-impl Blueprint {
+impl Architecture {
     /// Convolutions get He's initialisation.
     pub fn initialise(self, classes: usize, seed: u64) -> Checkpoint {
         let mut drawing =

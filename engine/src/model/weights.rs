@@ -104,7 +104,7 @@ impl Weights {
     }
 
     /// The rows of the table of words for these ids, `[ids, hidden]`.
-    pub(super) fn look_up(&self, table: Slot<2>, ids: &[usize]) -> Tensor<2> {
+    pub(super) fn look_up(&self, table: ParamRef<2>, ids: &[usize]) -> Tensor<2> {
         let (shared, device) = (table.of(self), self.flat(table.id).device());
         let Some(OwnRows { places, values }) = &self.own_rows else {
             return shared.select(0, indices(ids.iter().copied(), &device));
@@ -131,12 +131,12 @@ pub(crate) fn join(mut vectors: Vec<Tensor<1>>) -> Tensor<1> {
 
 /// A handle on a tensor of known rank.
 #[derive(Clone, Copy)]
-pub(super) struct Slot<const D: usize> {
+pub(super) struct ParamRef<const D: usize> {
     pub id: ParamId,
     pub shape: [usize; D],
 }
 
-impl<const D: usize> Slot<D> {
+impl<const D: usize> ParamRef<D> {
     pub fn of(&self, weights: &Weights) -> Tensor<D> {
         weights.flat(self.id).reshape(self.shape)
     }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use driftwise_data::Sample;
-use driftwise_data::envelope::Envelope;
+use driftwise_data::container::Container;
 use driftwise_protocol::{Event, Input, QuestionId};
 
 use super::Session;
 use crate::feedback::{Slip, Verdict};
 use crate::{Error, Result};
 
-const SLIP: Envelope = Envelope { magic: b"DWSLIP\r\n", version: 1, noun: "stored question" };
+const SLIP: Container = Container { magic: b"DWSLIP\r\n", version: 1, noun: "stored question" };
 
 /// Where a session stands among the answers that its host keeps. Snapshots hold it.
 #[derive(Clone, Copy, Default)]

@@ -1,6 +1,6 @@
 //! Saving all of a session's state, and going on from it.
 
-use driftwise_data::envelope::Envelope;
+use driftwise_data::container::Container;
 use driftwise_data::{Cursor, Dataset};
 use driftwise_protocol::{Config, Input};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::metric::Scoreboard;
 use crate::model::Model;
 use crate::{Error, Result};
 
-const SNAPSHOT: Envelope = Envelope { magic: b"DWSNAP\r\n", version: 1, noun: "snapshot" };
+const SNAPSHOT: Container = Container { magic: b"DWSNAP\r\n", version: 1, noun: "snapshot" };
 
 /// A new field here, or in a type inside it, needs a default. Any other change needs a new version and a migration.
 #[derive(Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use driftwise_data::Dataset;
 use super::examples::labelled_batch;
 use crate::compute::read;
 use crate::learner::Learner;
-use crate::model::{Array, Checkpoint, Measured, Pass};
+use crate::model::{Array, BatchStatistics, Checkpoint, Pass};
 use crate::{Error, Result};
 
 /// How many batches BatchNorm's stored statistics are averaged over.
@@ -48,7 +48,7 @@ pub(super) async fn add_statistics(
     for rows in batches {
         let mut pass = Pass::new(learner.weights(), 0.0);
         model.network.encode(&mut pass, &labelled_batch(model, data, rows)?.0.inputs)?;
-        for Measured { ids, moments, .. } in pass.measured {
+        for BatchStatistics { ids, moments, .. } in pass.batch_statistics {
             for (id, values) in ids.into_iter().zip([moments.mean, moments.variance]) {
                 let param = model.layout.get(id);
                 let zeros = || Array { shape: param.shape.clone(), values: vec![0.0; param.len()] };

@@ -10,16 +10,16 @@ use serde::{Deserialize, Serialize};
 pub use examples::shortened;
 pub use finish::correct_class_rate;
 
-use crate::learner::{Adaptation, Feed, Learner, Params, SavedLearner, loss};
+use crate::learner::{Adaptation, ForwardMode, Learner, Params, SavedLearner, loss};
 use crate::model::{Checkpoint, Model, Role};
 use crate::{Error, Result, Scores, Session};
 use driftwise_data::Dataset;
-use driftwise_data::envelope::Envelope;
+use driftwise_data::container::Container;
 use driftwise_data::random::{Purpose, generator};
 use examples::{labelled_batch, unlabelled};
 use finish::add_statistics;
 
-const STATE: Envelope = Envelope { magic: b"DWTRAIN\n", version: 1, noun: "training state" };
+const STATE: Container = Container { magic: b"DWTRAIN\n", version: 1, noun: "training state" };
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
@@ -96,8 +96,11 @@ impl Trainer {
         let rows = order.chunks(batch).nth(step % self.steps_an_epoch()).unwrap_or_default();
         let (batch, targets) = labelled_batch(self.learner.model(), &self.data, rows)?;
         let mut random = generator(seed, Purpose::Dropout, step);
-        let feed =
-            if dropout > 0.0 { Feed::FineTuning(&batch, dropout, &mut random) } else { Feed::Plain(&batch) };
+        let feed = if dropout > 0.0 {
+            ForwardMode::FineTuning(&batch, dropout, &mut random)
+        } else {
+            ForwardMode::Plain(&batch)
+        };
         let pass = self.learner.track(feed)?;
         let loss = loss::cross_entropy(pass.logits(), &targets);
         let diverged =
@@ -105,7 +108,7 @@ impl Trainer {
         let gradient = self.learner.gradient(pass, loss).await?.ok_or_else(diverged)?;
         let loss = gradient.loss;
         if weight_decay > 0.0 {
-            self.learner.tuned()?.decay(1.0 - lr * weight_decay);
+            self.learner.trainable()?.decay(1.0 - lr * weight_decay);
         }
         self.learner.apply(gradient.clipped(clip.unwrap_or(f32::INFINITY)))?;
         self.step += 1;

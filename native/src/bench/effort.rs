@@ -36,7 +36,8 @@ pub fn passes(settings: &Settings) -> f64 {
 
 /// Seconds a sample, for the frozen model on one small batch.
 pub async fn time_forward(store: &Store, inputs: &Inputs, like: &Config) -> Result<f64> {
-    let is_small = inputs.model.framing().is_some_and(|framing| framing.side <= 64);
+    let is_small =
+        inputs.model.image_preprocessing().is_some_and(|image_preprocessing| image_preprocessing.side <= 64);
     let mut config = Config::default();
     (config.method, config.source) = (Some("source".into()), false);
     config.batch = Some(if is_small { 64 } else { 8 }.min(like.limit.unwrap_or(usize::MAX)));

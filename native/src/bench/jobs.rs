@@ -147,8 +147,8 @@ impl Shared {
             checksums.insert(name.to_owned(), self.data[&known_as].clone());
         }
         if !data.is_corrupted() {
-            let supplies = store.supplies_checksum(&config.shifts, data.modality())?;
-            checksums.extend(supplies.map(|checksum| ("supplies".to_owned(), checksum)));
+            let corruption_assets = store.corruption_assets_checksum(&config.shifts, data.modality())?;
+            checksums.extend(corruption_assets.map(|checksum| ("supplies".to_owned(), checksum)));
         }
         Ok(checksums)
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use driftwise_data::shift::Supply;
+use driftwise_data::shift::CorruptionAsset;
 use driftwise_protocol::Modality;
 
 use super::training;
@@ -69,11 +69,11 @@ impl<'a> Needs<'a> {
         }
         // Which shifts draw on files is known only once the data is.
         if let Some(data) = data.filter(|data| !data.is_corrupted()) {
-            let supplies = store.missing_supplies(&config.shifts, data.modality());
-            self.optional.extend(supplies.iter().map(|download| download.name.clone()));
-            downloads.extend(supplies);
+            let corruption_assets = store.missing_corruption_assets(&config.shifts, data.modality());
+            self.optional.extend(corruption_assets.iter().map(|download| download.name.clone()));
+            downloads.extend(corruption_assets);
             let translates = data.modality() == Modality::Text
-                && Supply::RoundTrips.is_needed(&config.shifts, Modality::Text);
+                && CorruptionAsset::RoundTrips.is_needed(&config.shifts, Modality::Text);
             if translates && name != "starter-comments" {
                 downloads.extend(store.missing_translators());
             }

@@ -51,8 +51,8 @@ enum News {
 /// Gives how many failed. At Ctrl-C the running jobs save their state, and no others start.
 pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64) -> Result<usize> {
     interrupt::watch("batch")?;
-    let mut ledger = Ledger::open(jobs, folder)?;
-    let queue = Mutex::new(ledger.open.values().map(|open| (open.place, false)).collect::<VecDeque<_>>());
+    let mut tracker = JobTracker::open(jobs, folder)?;
+    let queue = Mutex::new(tracker.open.values().map(|open| (open.place, false)).collect::<VecDeque<_>>());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     queue().make_contiguous().sort();
     let (program, (sender, news)) = (env::current_exe()?, mpsc::channel());
@@ -76,9 +76,9 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64
             });
         }
         drop(sender);
-        news.into_iter().for_each(|(place, news)| ledger.note(&jobs[place], news));
+        news.into_iter().for_each(|(place, news)| tracker.note(&jobs[place], news));
     });
-    Ok(ledger.failed)
+    Ok(tracker.failed)
 }
 
 /// Says whether the run is now done.
@@ -123,7 +123,7 @@ fn run_one(
 }
 
 /// Keeps the slots and the progress up to date.
-struct Ledger<'a> {
+struct JobTracker<'a> {
     jobs: &'a [Job],
     folder: &'a Folder,
     /// By key, since two slots may come to the same run.
@@ -143,7 +143,7 @@ fn work(job: &Job, samples: usize) -> usize {
     (job.seconds.max(1.0) * 1e3 * samples as f64 / job.samples.max(1) as f64) as usize
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> JobTracker<'a> {
     fn open(jobs: &'a [Job], folder: &'a Folder) -> Result<Self> {
         let mut open = BTreeMap::new();
         for (place, job) in jobs.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use driftwise_data::shift::Supply;
+use driftwise_data::shift::CorruptionAsset;
 use driftwise_engine::{Compute, DeviceChoice};
 use driftwise_protocol::Modality;
 
@@ -94,7 +94,8 @@ pub async fn submit(
         anyhow::Ok(id)
     };
 
-    let translates = jobs.iter().any(|job| Supply::RoundTrips.is_needed(&job.config.shifts, Modality::Text));
+    let translates =
+        jobs.iter().any(|job| CorruptionAsset::RoundTrips.is_needed(&job.config.shifts, Modality::Text));
     if !trained.is_empty() || translates {
         let id = submit("prepare", "%j", &heavy, &format!("{bench} --prepare"))?;
         heavy.extend([format!("--dependency=afterok:{id}"), "--kill-on-invalid-dep=yes".into()]);

@@ -1,7 +1,7 @@
 //! `driftwise compare`: which methods help on this data, if any do.
 
+mod conclusion;
 mod gain;
-mod verdict;
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -17,8 +17,8 @@ use crate::inputs::{Inputs, LIVE};
 use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
+use conclusion::{Comparison, Trial};
 use gain::Pairs;
-use verdict::{Comparison, Trial};
 
 /// Enough to show a gain of a few points, and done in minutes on a CPU.
 const USUAL_LIMIT: usize = 1000;

@@ -8,7 +8,7 @@ mod text;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use driftwise_data::shift::{Shift, Supplies};
+use driftwise_data::shift::{CorruptionAssets, Shift};
 use driftwise_engine::DeviceChoice;
 use driftwise_protocol::Modality;
 
@@ -101,8 +101,11 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
     if layout == Layout::Sheet && !is_png {
         return Err(bad_input("a contact sheet is a PNG file; give --out a name that ends in .png"));
     }
-    let ladders =
-        ladders(&arguments.shifts, Modality::Image, &store.supplies(&arguments.shifts, Modality::Image)?)?;
+    let ladders = ladders(
+        &arguments.shifts,
+        Modality::Image,
+        &store.corruption_assets(&arguments.shifts, Modality::Image)?,
+    )?;
     let notes =
         data.notes.iter().map(String::as_str).chain(ladders.iter().find_map(|ladder| ladder[0].note()));
     notes.for_each(tell);
@@ -125,7 +128,11 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
     Ok(())
 }
 
-fn ladders(specs: &[String], modality: Modality, supplies: &Supplies) -> Result<Vec<Ladder>> {
+fn ladders(
+    specs: &[String],
+    modality: Modality,
+    corruption_assets: &CorruptionAssets,
+) -> Result<Vec<Ladder>> {
     let mut ladders: Vec<Ladder> = Vec::new();
     for spec in specs {
         let levels = if spec.contains(':') {
@@ -134,7 +141,7 @@ fn ladders(specs: &[String], modality: Modality, supplies: &Supplies) -> Result<
             (1..=5).map(|level| format!("{spec}:{level}")).collect()
         };
         for level in levels {
-            for shift in Shift::parse(&level, modality, supplies)? {
+            for shift in Shift::parse(&level, modality, corruption_assets)? {
                 let shift =
                     shift.ok_or_else(|| bad_input("`clean` corrupts nothing; leave it out of --shift"))?;
                 match ladders.iter_mut().find(|ladder| ladder[0].name() == shift.name()) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use driftwise_data::shift::Shift;
-use driftwise_data::{Framing, PhotoFolder, decode_image};
+use driftwise_data::{ImagePreprocessing, PhotoFolder, decode_image};
 use driftwise_engine::Dataset;
 use driftwise_protocol::{Image, Input};
 
@@ -68,7 +68,7 @@ impl Originals {
                 let bytes = files::Limit::IMAGE.read(&path)?;
                 side.map_or_else(
                     || decode_image(&bytes, *bits),
-                    |side| Framing::new(side, 3).with_bits(*bits).fit(&bytes),
+                    |side| ImagePreprocessing::new(side, 3).with_bits(*bits).fit(&bytes),
                 )
                 .with_context(|| path.display().to_string())
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use driftwise_data::shift::{RoundTrips, Shift};
-use driftwise_data::{NO_LABELS, Reading, Sentences, Table, are_questions, is_image_name};
+use driftwise_data::{NO_LABELS, ReadOptions, Sentences, Table, are_questions, is_image_name};
 use driftwise_protocol::{Input, Modality, Task};
 
 use super::{Arguments, ladders};
@@ -24,12 +24,12 @@ pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
     if !path.is_file() || ARRAYS.contains(&extension) || is_image_name(path) {
         return Ok(None);
     }
-    let reading = Reading {
+    let reading = ReadOptions {
         text_column: arguments.text_column.as_deref(),
         label_column: Some(NO_LABELS),
         encoding: arguments.encoding.as_deref(),
         sheet: arguments.sheet.as_deref(),
-        ..Reading::default()
+        ..ReadOptions::default()
     };
     let file = TextFile::open(path)?;
     let start = file.glimpse(reading)?;
@@ -60,8 +60,8 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         return Err(bad_input("--layout and --side are for images; leave them out"));
     }
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
-    let supplies = store.supplies(&arguments.shifts, Modality::Text)?;
-    let ladders = ladders(&arguments.shifts, Modality::Text, &supplies)?;
+    let corruption_assets = store.corruption_assets(&arguments.shifts, Modality::Text)?;
+    let ladders = ladders(&arguments.shifts, Modality::Text, &corruption_assets)?;
     if out
         .extension()
         .is_some_and(|ending| ["gz", "parquet", "arrow", "xlsx"].iter().any(|other| ending == *other))
@@ -102,7 +102,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         for text in table.texts() {
             sentences.extend(RoundTrips::sentences(&text?).map(str::to_owned));
         }
-        supplies
+        corruption_assets
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }

@@ -13,7 +13,8 @@ use crate::store::{Store, open_data, open_model};
 
 /// A model that was accepted must predict, or refuse its input.
 fn predicts(model: &Model) -> bool {
-    let is_quick = model.framing().is_none_or(|framing| framing.side <= 32);
+    let is_quick =
+        model.image_preprocessing().is_none_or(|image_preprocessing| image_preprocessing.side <= 32);
     let blank = model.live_data(false).ok().filter(|_| is_quick);
     let input = blank.map_or(Input::Words(vec!["a".into()]), |data| data.sample(0).unwrap().input);
     pollster::block_on(model.logits(&[input])).is_ok()

@@ -4,8 +4,8 @@ mod labels;
 mod snapshot;
 
 use anyhow::{Context, Result};
-use driftwise_data::shift::Supplies;
-use driftwise_data::{OnBad, Reading};
+use driftwise_data::shift::CorruptionAssets;
+use driftwise_data::{OnBad, ReadOptions};
 use driftwise_engine::{Compute, Config, Dataset, Model, Preprocessing, Session};
 
 pub use labels::predict_into;
@@ -34,18 +34,18 @@ pub struct Started {
     pub data: Dataset,
     /// What the method looks at first, if that is other data than the stream's.
     pub clean_data: Option<Dataset>,
-    supplies: Supplies,
+    corruption_assets: CorruptionAssets,
 }
 
 pub fn wanted(config: &Config) -> Wanted<'_> {
-    let reading = Reading {
+    let reading = ReadOptions {
         text_column: config.text_column.as_deref(),
         label_column: config.label_column.as_deref(),
         on_bad: if config.skip_bad { OnBad::Skip } else { OnBad::StopAndAdvise },
         label_map: config.label_map.as_deref(),
         encoding: config.encoding.as_deref(),
         sheet: config.sheet.as_deref(),
-        ..Reading::default()
+        ..ReadOptions::default()
     };
     Wanted { split: config.split.as_deref(), domains: &config.domains, prefers_english: false, reading }
 }
@@ -98,7 +98,7 @@ impl Inputs {
         model.check_kind(data.modality(), data.task()).with_context(|| misfit.clone())?;
         // With these, a label that the model lacks is likelier the wrong model than a wrong label.
         let names_classes = data.photos().is_some() || data.task() == driftwise_protocol::Task::Tagging;
-        let data = match data.into_dataset(model.classes(), model.framing()) {
+        let data = match data.into_dataset(model.classes(), model.image_preprocessing()) {
             Err(error) if names_classes && format!("{error:#}").contains("is not a class") => {
                 return Err(error.context(misfit));
             }
@@ -128,14 +128,14 @@ impl Inputs {
     pub fn start(&self, store: &Store, mut config: Config, snapshot: Option<&[u8]>) -> Result<Started> {
         (config.split, config.model) = (self.split.clone(), Some(self.model_name.clone()));
         config.preprocessing = self.preprocessing.clone();
-        let supplies = store.supplies(&config.shifts, self.data.modality())?;
+        let corruption_assets = store.corruption_assets(&config.shifts, self.data.modality())?;
         let catalog = driftwise_engine::catalog();
         let method = config.method.as_deref().and_then(|name| catalog.method(name));
         let clean_data = match method {
             Some(method) if method.needs_clean_data => self.clean_data(store, &mut config)?,
             _ => None,
         };
-        let data = self.data.clone().with_supplies(supplies.clone());
+        let data = self.data.clone().with_corruption_assets(corruption_assets.clone());
         let (model, data) = (self.model.clone(), clean_data.iter().cloned().fold(data, Dataset::with_clean));
         let session = match snapshot {
             Some(snapshot) => Session::resume(model, data.clone(), snapshot),
@@ -143,7 +143,7 @@ impl Inputs {
         };
         match session {
             Err(error @ driftwise_engine::Error::Model(_)) => Err(error).context(self.misfit.clone()),
-            session => Ok(Started { session: session?, data, clean_data, supplies }),
+            session => Ok(Started { session: session?, data, clean_data, corruption_assets }),
         }
     }
 
@@ -173,7 +173,7 @@ impl Inputs {
             .check_kind(clean.modality(), clean.task())
             .with_context(|| format!("the clean data `{name}` does not fit"))?;
         config.clean_data = Some(name.to_owned());
-        clean.into_dataset(model.classes(), model.framing()).map(Some)
+        clean.into_dataset(model.classes(), model.image_preprocessing()).map(Some)
     }
 }
 
@@ -182,7 +182,7 @@ impl Started {
     pub async fn translated(self, store: &Store, compute: &Compute) -> Result<Session> {
         let sentences = self.session.sentences_to_translate()?;
         if !sentences.is_empty() {
-            self.supplies.round_trips.extend(store.round_trips(sentences, compute).await?);
+            self.corruption_assets.round_trips.extend(store.round_trips(sentences, compute).await?);
         }
         Ok(self.session)
     }

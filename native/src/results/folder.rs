@@ -33,7 +33,7 @@ pub enum Outcome {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Slot {
+struct JobStatus {
     format: u32,
     outcome: Outcome,
 }
@@ -145,13 +145,13 @@ impl Folder {
     }
 
     pub fn set_outcome(&self, slot: &str, outcome: Outcome) -> Result<()> {
-        let json = serde_json::to_vec(&Slot { format: FORMAT, outcome })?;
+        let json = serde_json::to_vec(&JobStatus { format: FORMAT, outcome })?;
         write_if_changed(&self.place("slots", &format!("{slot}.json"))?, &json)
     }
 
     pub fn outcome(&self, slot: &str) -> Result<Option<Outcome>> {
         let path = self.0.join("slots").join(format!("{slot}.json"));
-        path.exists().then(|| read_json(&path).map(|file: Slot| file.outcome)).transpose()
+        path.exists().then(|| read_json(&path).map(|file: JobStatus| file.outcome)).transpose()
     }
 
     /// Holds the name until the file is dropped, or the process dies. `None` if another has it and `wait` is off.

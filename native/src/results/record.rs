@@ -23,7 +23,7 @@ pub struct Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub version: String,
-    /// SHA-256 of `data` and `weights`, and of `clean_data` and `supplies` where the run has them.
+    /// SHA-256 of `data` and `weights`, and of `clean_data` and `corruption_assets` where the run has them.
     pub checksums: BTreeMap<String, String>,
     /// How many inputs the trace keeps.
     pub examples: usize,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{Context, Result};
-use driftwise_data::{Arrival, OrderCheck, Reading, Sample, TableFeed, TableReader};
+use driftwise_data::{Arrival, OrderCheck, ReadOptions, Sample, TableFeed, TableReader};
 use driftwise_engine::{Compute, Config, Model, Skipped, User};
 use driftwise_protocol::Modality;
 
@@ -84,7 +84,7 @@ impl Pipe {
         }
         let reader = TableReader::open(
             Stdin::open(),
-            Reading { may_be_lines: true, is_live: true, ..wanted(config).reading },
+            ReadOptions { may_be_lines: true, is_live: true, ..wanted(config).reading },
         );
         let feed = reader.and_then(|reader| reader.into_feed(model.classes())).context(PLACE)?;
         inputs.data = model.live_data(feed.has_labels())?;

@@ -31,7 +31,7 @@ pub struct Trial {
 pub fn prepare(work: &Work, batches: Option<usize>, comments: &Comments, folder: &Path) -> Result<usize> {
     let batches = batches.unwrap_or(work.batches);
     let (workload, weights) =
-        Workload::new(work.blueprint, (work.method, work.settings()), work.batch, 1 + batches, comments);
+        Workload::new(work.architecture, (work.method, work.settings()), work.batch, 1 + batches, comments);
     fs::write(folder.join("model.safetensors"), weights.to_safetensors(Precision::Float32)?)?;
     fs::write(folder.join("workload.json"), serde_json::to_vec(&workload)?)?;
     if let Inputs::Images { pixels, .. } = &workload.inputs {

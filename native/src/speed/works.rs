@@ -1,31 +1,31 @@
 //! What is timed: each method at its published settings, on networks of the published sizes.
 
-use driftwise_engine::model::Blueprint;
+use driftwise_engine::model::Architecture;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy)]
 pub struct Work {
     pub name: &'static str,
-    pub blueprint: Blueprint,
+    pub architecture: Architecture,
     pub method: &'static str,
     pub batch: usize,
     /// How many are timed, unless the user says otherwise.
     pub batches: usize,
 }
 
-const RESNET20: Blueprint = Blueprint::CifarResNet { blocks: 3, channels: 3 };
-const WRN28_10: Blueprint = Blueprint::WideResNet { blocks: 4, widening: 10 };
-const RESNET50: Blueprint = Blueprint::Bottlenecks { blocks: [3, 4, 6, 3], width: 64 };
-const DISTILBERT: Blueprint = Blueprint::DistilBert { layers: 6, hidden: 768, vocabulary: 30_522 };
+const RESNET20: Architecture = Architecture::CifarResNet { blocks: 3, channels: 3 };
+const WRN28_10: Architecture = Architecture::WideResNet { blocks: 4, widening: 10 };
+const RESNET50: Architecture = Architecture::Bottlenecks { blocks: [3, 4, 6, 3], width: 64 };
+const DISTILBERT: Architecture = Architecture::DistilBert { layers: 6, hidden: 768, vocabulary: 30_522 };
 
 const fn work(
     name: &'static str,
-    blueprint: Blueprint,
+    architecture: Architecture,
     method: &'static str,
     batch: usize,
     batches: usize,
 ) -> Work {
-    Work { name, blueprint, method, batch, batches }
+    Work { name, architecture, method, batch, batches }
 }
 
 pub const WORKS: [Work; 7] = [
@@ -41,7 +41,7 @@ pub const WORKS: [Work; 7] = [
 impl Work {
     /// Written out, so that both programs read the same ones.
     pub fn settings(&self) -> Value {
-        let is_text = matches!(self.blueprint, Blueprint::DistilBert { .. });
+        let is_text = matches!(self.architecture, Architecture::DistilBert { .. });
         let mut settings = match (self.method, is_text) {
             ("uitta", true) => json!({ "params": "all", "lr": 1e-6, "steps": 1, "k": 2, "alpha": 0 }),
             ("uitta", false) => json!({ "params": "norm", "lr": 1e-3, "steps": 5, "k": 5, "alpha": 0 }),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_data::{LabelMap, Reading, Sentences, are_questions, parse_questions};
+use driftwise_data::{LabelMap, ReadOptions, Sentences, are_questions, parse_questions};
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 
@@ -81,7 +81,7 @@ impl Named {
             && part.is_none_or(|part| self.part == part)
     }
 
-    fn parse(&self, reading: Reading) -> Result<Parsed> {
+    fn parse(&self, reading: ReadOptions) -> Result<Parsed> {
         let bytes = &files::read_expanded(&self.path)?;
         let parsed = match self.task {
             Task::Tagging => Sentences::parse(bytes, reading).map(Parsed::Sentences),
@@ -154,7 +154,7 @@ impl Corpus {
         }
     }
 
-    pub fn open_file(path: &Path, task: Task, reading: Reading) -> Result<OpenData> {
+    pub fn open_file(path: &Path, task: Task, reading: ReadOptions) -> Result<OpenData> {
         let unnamed =
             || Named { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
         let named = Named::of(path).filter(|named| named.task == task).unwrap_or_else(unnamed);

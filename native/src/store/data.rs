@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_data::{IN_MEMORY, LabelMap, NO_LABELS, Reading, Table, TableReader};
+use driftwise_data::{IN_MEMORY, LabelMap, NO_LABELS, ReadOptions, Table, TableReader};
 use driftwise_engine::{Dataset, unknown_name};
 
 use super::arrays::FASHION_CLASSES;
@@ -66,7 +66,7 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
             store.open_corpus(word, folder, [published, second], wanted)?
         }
         Some(DataOrigin::ImageNetC) => open_path(&store.find_imagenet_c()?, wanted)?,
-        Some(DataOrigin::Supplied(place)) => open_path(&store.find_supplied(place)?, wanted)?,
+        Some(DataOrigin::WithAsset(place)) => open_path(&store.find_supplied(place)?, wanted)?,
         None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), wanted)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
     })
@@ -74,7 +74,7 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 
 impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
-        let Reading { text_column, mut label_column, label_map, on_bad, .. } = wanted.reading;
+        let ReadOptions { text_column, mut label_column, label_map, on_bad, .. } = wanted.reading;
         let refusal = || {
             bad_input(format!(
                 "`{word}` has no columns to choose from; leave out --text-column and --label-column"

@@ -23,7 +23,7 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                 .imagenet_c()
                 .filter(|path| !path.starts_with(&store.cache))
                 .map_or_else(|| all_of(&IMAGENET_C), |path| Ok(Some(path))),
-            DataOrigin::Supplied(place) => store.find_supplied(place).map(Some),
+            DataOrigin::WithAsset(place) => store.find_supplied(place).map(Some),
             DataOrigin::Tables(tables) => {
                 let paths =
                     tables.iter().map(|(_, table)| store.find(name, table)).collect::<Result<Vec<_>>>()?;

@@ -12,7 +12,7 @@ use super::model_folder::WEIGHTS;
 use super::models::names_a_file;
 use super::names::{DATA, DataOrigin, MODELS, ModelOrigin};
 use super::round_trips::{TO_ENGLISH, TO_GERMAN};
-use super::{Store, Wanted, supplies};
+use super::{Store, Wanted, corruption_assets};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Download {
@@ -28,7 +28,7 @@ impl Store {
         Ok(match &data.origin {
             DataOrigin::StarterImages | DataOrigin::StarterComments => None,
             DataOrigin::ImageNetC => self.find_imagenet_c().map(|_| None)?,
-            DataOrigin::Supplied(place) => self.find_supplied(place).map(|_| None)?,
+            DataOrigin::WithAsset(place) => self.find_supplied(place).map(|_| None)?,
             DataOrigin::Archive(archive) if self.look("", archive.entries()).is_some() => None,
             DataOrigin::Archive(archive) => self.first_missing(word, word, [archive]),
             DataOrigin::Tables(tables) => {
@@ -72,8 +72,9 @@ impl Store {
     }
 
     /// The published files that these shifts would use in place of their stand-ins.
-    pub fn missing_supplies(&self, shifts: &[String], modality: Modality) -> Vec<Download> {
-        let needed = supplies::PUBLISHED.iter().filter(|(supply, ..)| supply.is_needed(shifts, modality));
+    pub fn missing_corruption_assets(&self, shifts: &[String], modality: Modality) -> Vec<Download> {
+        let needed =
+            corruption_assets::PUBLISHED.iter().filter(|(asset, ..)| asset.is_needed(shifts, modality));
         needed.filter_map(|(_, name, files)| self.first_missing(name, name, *files)).collect()
     }
 

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod corpus;
+mod corruption_assets;
 mod data;
 mod download;
 mod fetch;
@@ -22,7 +23,6 @@ mod preprocessing;
 mod pytorch;
 mod round_trips;
 mod shards;
-mod supplies;
 mod text_file;
 mod text_model;
 

@@ -22,7 +22,7 @@ pub(super) enum DataOrigin {
     Archive(Published),
     ImageNetC,
     /// Class folders at this place, which have no address.
-    Supplied(&'static str),
+    WithAsset(&'static str),
     /// One table for each split, the default first.
     Tables(&'static [(&'static str, Published)]),
     /// The rows of other named data whose texts are short.
@@ -41,7 +41,7 @@ pub(super) enum DataOrigin {
 
 impl DataOrigin {
     pub(super) fn has_address(&self) -> bool {
-        !matches!(self, Self::Supplied(_) | Self::Corpus { published: [], .. })
+        !matches!(self, Self::WithAsset(_) | Self::Corpus { published: [], .. })
     }
 }
 
@@ -217,7 +217,7 @@ pub const DATA: &[NamedData] = &[
     data("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
         DataOrigin::ImageNetC),
     data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
-        DataOrigin::Supplied("imagenet-nips2017/val")),
+        DataOrigin::WithAsset("imagenet-nips2017/val")),
     data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
         DataOrigin::Archive(WILDS)),
     data("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",

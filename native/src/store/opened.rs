@@ -1,7 +1,7 @@
 //! Data that has been found and opened, and that becomes a data set once a model names its classes.
 
 use anyhow::{Context, Result};
-use driftwise_data::{Framing, LabelMap, PhotoFolder, Reading, Table};
+use driftwise_data::{ImagePreprocessing, LabelMap, PhotoFolder, ReadOptions, Table};
 use driftwise_engine::Dataset;
 use driftwise_protocol::{Modality, Task};
 
@@ -28,7 +28,7 @@ pub struct Wanted<'a> {
     pub domains: &'a [String],
     /// Makes no domains stand for English, where the data has it.
     pub prefers_english: bool,
-    pub reading: Reading<'a>,
+    pub reading: ReadOptions<'a>,
 }
 
 pub struct OpenData {
@@ -115,16 +115,22 @@ impl OpenData {
         if let Content::Photos(folder) = &self.content { Some(folder) } else { None }
     }
 
-    /// `classes` and `framing` are the model's.
-    pub fn into_dataset(self, classes: &[String], framing: Option<Framing>) -> Result<Dataset> {
+    /// `classes` and `image_preprocessing` are the model's.
+    pub fn into_dataset(
+        self,
+        classes: &[String],
+        image_preprocessing: Option<ImagePreprocessing>,
+    ) -> Result<Dataset> {
         let data = match self.content {
             Content::Images(data) => data.relabelled(classes, &self.map)?,
             Content::Photos(folder) => {
-                let framing =
-                    framing.ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
-                folder.into_dataset(classes, framing, &self.map)?
+                let image_preprocessing = image_preprocessing
+                    .ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
+                folder.into_dataset(classes, image_preprocessing, &self.map)?
             }
-            Content::Table { table, place } => table.into_dataset(classes, framing).context(place)?,
+            Content::Table { table, place } => {
+                table.into_dataset(classes, image_preprocessing).context(place)?
+            }
             Content::Corpus(corpus) => corpus.into_dataset(classes, &self.map)?,
         };
         Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use driftwise_data::foreign::{Kind, kind_of};
-use driftwise_data::{Reading, Scratch, Shard, Table, TableReader, text};
+use driftwise_data::{ReadOptions, Scratch, Shard, Table, TableReader, text};
 
 use crate::failure::bad_input;
 use crate::files::{self, Expansion, GZIP};
@@ -50,7 +50,7 @@ impl<'a> TextFile<'a> {
     }
 
     /// Its first text, or none if it is a table of typed cells.
-    pub fn glimpse(&self, reading: Reading) -> Result<String> {
+    pub fn glimpse(&self, reading: ReadOptions) -> Result<String> {
         Ok(if self.is_typed() { String::new() } else { text::glimpse(&self.start, reading.encoding()?) })
     }
 
@@ -78,8 +78,8 @@ impl<'a> TextFile<'a> {
         TABLES.contains(&ending) || self.is_typed()
     }
 
-    pub fn into_table(self, reading: Reading) -> Result<Table> {
-        let (path, reading) = (self.path, Reading { may_be_lines: !self.is_table(), ..reading });
+    pub fn into_table(self, reading: ReadOptions) -> Result<Table> {
+        let (path, reading) = (self.path, ReadOptions { may_be_lines: !self.is_table(), ..reading });
         if reading.sheet.is_some() && !self.is_workbook() {
             return Err(bad_input(format!("{} is no workbook; leave out --sheet", path.display())));
         }
@@ -96,7 +96,7 @@ impl<'a> TextFile<'a> {
     }
 
     /// Each line as it stands, with no search for a header.
-    pub fn into_lines(self, reading: Reading) -> Result<Table> {
+    pub fn into_lines(self, reading: ReadOptions) -> Result<Table> {
         let path = self.path;
         read(TableReader::of_lines(self.whole(), reading), path)
     }

@@ -1,8 +1,8 @@
 //! `driftwise train resnet`
 
 use anyhow::Result;
-use driftwise_data::Framing;
-use driftwise_engine::model::{Blueprint, ImageCard, Precision};
+use driftwise_data::ImagePreprocessing;
+use driftwise_engine::model::{Architecture, ImageCard, Precision};
 use driftwise_engine::train::Recipe;
 use driftwise_engine::{Compute, Model};
 use driftwise_protocol::{Input, Modality};
@@ -38,8 +38,10 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     let data =
         Some(shared.open(name, shared.split.as_deref())?).filter(|data| data.modality() == Modality::Image);
     let data = data.ok_or_else(refusal)?;
-    let (classes, framing) = (data.classes()?, Framing::new(SIDE, 3).with_bits(*bit_depth));
-    let examples = shared.examples(name, data, |data| data.into_dataset(&classes, Some(framing)))?;
+    let (classes, image_preprocessing) =
+        (data.classes()?, ImagePreprocessing::new(SIDE, 3).with_bits(*bit_depth));
+    let examples =
+        shared.examples(name, data, |data| data.into_dataset(&classes, Some(image_preprocessing)))?;
     let output = Outputs::new(shared.force).file("--out", &shared.out, Kind::Resnet)?;
     let image = match examples.training.sample(0)?.input {
         Input::Image(image) if image.width == image.height => image,
@@ -47,8 +49,8 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     };
     let (mean, deviation) = (vec![0.5; image.channels], vec![0.25; image.channels]);
     let card = ImageCard::new(examples.training.classes().to_vec(), image.width, mean, deviation);
-    let blueprint = Blueprint::CifarResNet { blocks: *blocks, channels: image.channels };
-    let mut start = blueprint.initialise(card.classes.len(), shared.seed);
+    let architecture = Architecture::CifarResNet { blocks: *blocks, channels: image.channels };
+    let mut start = architecture.initialise(card.classes.len(), shared.seed);
     start.set_card(&card);
     fit(&Model::image(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
         trained.set_card(&card);

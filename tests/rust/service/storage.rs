@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 
 const CURRENT: &str = "driftwise-service/current.snapshot";
-const LEDGER: &str = "driftwise-service/answers.sqlite";
+const DATABASE: &str = "driftwise-service/answers.sqlite";
 
 impl Server {
     fn stop(mut self) {
@@ -21,7 +21,7 @@ fn asking(work: &Work, flags: &str) -> Server {
 
 fn holds(work: &Work, words: &str) -> bool {
     let files =
-        ["", "-wal"].map(|ending| fs::read(work.path(&format!("{LEDGER}{ending}"))).unwrap_or_default());
+        ["", "-wal"].map(|ending| fs::read(work.path(&format!("{DATABASE}{ending}"))).unwrap_or_default());
     files.concat().windows(words.len()).any(|part| part == words.as_bytes())
 }
 
@@ -54,7 +54,7 @@ fn no_id_is_given_out_again_though_the_database_or_the_folder_is_deleted() {
     let work = Work::with(&[]);
     let next_id = || asking(&work, "").client.predict("a day")["id"].as_u64().unwrap();
     let first = next_id();
-    fs::remove_file(work.path(LEDGER)).unwrap();
+    fs::remove_file(work.path(DATABASE)).unwrap();
     work.refuses("serve --port 0 --state driftwise-service", "give --state another folder, and --resume");
     fs::remove_dir_all(work.path("driftwise-service")).unwrap();
     assert!(next_id() > first);
@@ -64,7 +64,7 @@ fn no_id_is_given_out_again_though_the_database_or_the_folder_is_deleted() {
 fn the_folder_is_its_owners_alone_also_if_it_was_open_before() {
     let work = Work::with(&[]);
     work.copy("format-1-service", "driftwise-service");
-    for name in [CURRENT, LEDGER] {
+    for name in [CURRENT, DATABASE] {
         fs::set_permissions(work.path(name), PermissionsExt::from_mode(0o644)).unwrap();
     }
     let server = asking(&work, "");
@@ -84,14 +84,14 @@ fn answered_inputs_stay_within_the_retention_but_those_of_format_1_all_stay() {
         let server = asking(&work, "--retain 1");
         server.client.teach(&format!("round{round} {}", "z".repeat(19_000)), 1, 60);
         server.stop();
-        sizes.push(work.read(LEDGER).len());
+        sizes.push(work.read(DATABASE).len());
     }
     assert!(sizes[3] < sizes[1] + (200 << 10), "{sizes:?}");
-    let ledger = rusqlite::Connection::open(work.path(LEDGER)).unwrap();
+    let database = rusqlite::Connection::open(work.path(DATABASE)).unwrap();
     let answered = "SELECT count(*) FROM questions WHERE turn IS NOT NULL AND instr(asked, ?)";
-    let count = |word| ledger.query_row(answered, [word], |row| row.get::<_, u32>(0)).unwrap();
+    let count = |word| database.query_row(answered, [word], |row| row.get::<_, u32>(0)).unwrap();
     assert!(count("round2") == 0 && (50..60).contains(&count("round3")));
-    assert_eq!(ledger.query_row("SELECT min(turn) FROM questions", [], |row| row.get(0)), Ok(1));
+    assert_eq!(database.query_row("SELECT min(turn) FROM questions", [], |row| row.get(0)), Ok(1));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
 
 use driftwise_protocol::class::Open;
-use driftwise_protocol::race::Race;
+use driftwise_protocol::race::RollingAccuracy;
 use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{
     Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, QuestionId, Reply, Round,
@@ -25,7 +25,7 @@ pub struct Given {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub setup: Setup,
-    pub race: Race,
+    pub race: RollingAccuracy,
     /// The first is the one on show.
     pub open: Vec<Open>,
     pub given: Vec<Given>,
@@ -47,7 +47,7 @@ impl Record {
     pub fn new(setup: Setup) -> Self {
         Self {
             setup,
-            race: Race::default(),
+            race: RollingAccuracy::default(),
             open: Vec::new(),
             given: Vec::new(),
             simulated: 0,

@@ -3,7 +3,7 @@
 //! A run is stored under its link's query: a version, the length of the record's JSON, that JSON,
 //! and the engine's snapshot. The two numbers are little-endian u32.
 
-use driftwise_app::shelf::Shelf;
+use driftwise_app::cache::FileCache;
 use driftwise_protocol::Manifest;
 use driftwise_protocol::setup::Setup;
 use js_sys::Uint8Array;
@@ -23,29 +23,29 @@ fn key(query: &str) -> String {
 
 /// `formerly` is the query that the same run was last stored under.
 pub async fn store(record: &Record, snapshot: &Uint8Array, formerly: Option<&str>) -> Result<(), String> {
-    let (shelf, query) = (Shelf::open(RUNS).await?, record.setup.query());
+    let (cache, query) = (FileCache::open(RUNS).await?, record.setup.query());
     let json = serde_json::to_vec(record).map_err(|error| error.to_string())?;
     let front = [&FORMAT.to_le_bytes()[..], &(json.len() as u32).to_le_bytes(), &json].concat();
-    shelf.put(&key(&query), &[front.as_slice().into(), snapshot.clone()]).await?;
+    cache.put(&key(&query), &[front.as_slice().into(), snapshot.clone()]).await?;
     match formerly {
-        Some(former) if former != query => shelf.remove(&key(former)).await,
+        Some(former) if former != query => cache.remove(&key(former)).await,
         Some(_) => {}
-        None => shelf.keep_latest(MOST_RUNS).await,
+        None => cache.keep_latest(MOST_RUNS).await,
     }
     Ok(())
 }
 
 /// The record and the snapshot, if a run of this set-up is stored. Its query may be from before a setting was added.
 pub async fn load(manifest: &Manifest, setup: &Setup) -> Option<Result<(Record, Uint8Array), String>> {
-    let shelf = Shelf::open(RUNS).await.ok()?;
-    let bytes = match shelf.get(&key(&setup.query())).await {
+    let cache = FileCache::open(RUNS).await.ok()?;
+    let bytes = match cache.get(&key(&setup.query())).await {
         Some(bytes) => bytes,
         None => {
-            let addresses = shelf.addresses().await;
+            let addresses = cache.addresses().await;
             let mut queries = addresses.iter().filter_map(|address| Some(address.split_once('?')?.1));
             let older = queries
                 .rfind(|query| Setup::from_query(manifest, query).is_ok_and(|stored| stored == *setup))?;
-            shelf.get(&key(older)).await?
+            cache.get(&key(older)).await?
         }
     };
     let number = |at: u32| bytes.subarray(at, at + 4).to_vec().try_into().map_or(0, u32::from_le_bytes);
@@ -59,18 +59,18 @@ pub async fn load(manifest: &Manifest, setup: &Setup) -> Option<Result<(Record, 
 }
 
 pub async fn store_own_data(packed: &Uint8Array) -> Result<(), String> {
-    Shelf::open(OWN).await?.put("own-data", std::slice::from_ref(packed)).await
+    FileCache::open(OWN).await?.put("own-data", std::slice::from_ref(packed)).await
 }
 
 pub async fn load_own_data() -> Option<Uint8Array> {
-    Shelf::open(OWN).await.ok()?.get("own-data").await
+    FileCache::open(OWN).await.ok()?.get("own-data").await
 }
 
 /// Removes every stored run and the visitor's files.
 pub async fn forget_all() {
     for name in [RUNS, OWN] {
-        if let Ok(shelf) = Shelf::open(name).await {
-            shelf.keep_latest(0).await;
+        if let Ok(cache) = FileCache::open(name).await {
+            cache.keep_latest(0).await;
         }
     }
 }

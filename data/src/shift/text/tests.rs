@@ -2,41 +2,49 @@ use std::collections::BTreeSet;
 
 use driftwise_protocol::{Input, Modality};
 
-use crate::shift::{Misspellings, RoundTrips, Shift, Supplies};
+use crate::shift::{CorruptionAssets, Misspellings, RoundTrips, Shift};
 
-fn noisy(spec: &str, text: &str, supplies: &Supplies, position: usize) -> String {
-    let shift = Shift::parse(spec, Modality::Text, supplies).unwrap().remove(0).unwrap();
+fn noisy(spec: &str, text: &str, corruption_assets: &CorruptionAssets, position: usize) -> String {
+    let shift = Shift::parse(spec, Modality::Text, corruption_assets).unwrap().remove(0).unwrap();
     shift.apply(&Input::Text(text.into()), 7, position).unwrap().text().unwrap().to_owned()
 }
 
-fn outcomes(spec: &str, text: &str, supplies: &Supplies) -> Vec<String> {
+fn outcomes(spec: &str, text: &str, corruption_assets: &CorruptionAssets) -> Vec<String> {
     (0..200)
-        .map(|position| noisy(spec, text, supplies, position))
+        .map(|position| noisy(spec, text, corruption_assets, position))
         .collect::<BTreeSet<_>>()
         .into_iter()
         .collect()
 }
 
 /// A stand-in translator, which shouts.
-fn shouting(text: &str) -> Supplies {
-    let supplies = Supplies::default();
-    supplies.round_trips.extend(RoundTrips::sentences(text).map(|own| (own.to_owned(), own.to_uppercase())));
-    supplies
+fn shouting(text: &str) -> CorruptionAssets {
+    let corruption_assets = CorruptionAssets::default();
+    corruption_assets
+        .round_trips
+        .extend(RoundTrips::sentences(text).map(|own| (own.to_owned(), own.to_uppercase())));
+    corruption_assets
 }
 
 #[test]
 fn misspellings_come_from_the_list_in_both_directions_and_with_case() {
-    let supplies =
-        Supplies { misspellings: Misspellings::new("their thier there\r\ndon dun\n"), ..Default::default() };
-    assert_eq!(outcomes("spelling:5", "their,  Their", &supplies), ["there,  Their", "thier,  Their"]);
-    assert_eq!(outcomes("spelling:5", "thier don't", &supplies), ["their don't"]);
+    let corruption_assets = CorruptionAssets {
+        misspellings: Misspellings::new("their thier there\r\ndon dun\n"),
+        ..Default::default()
+    };
+    assert_eq!(
+        outcomes("spelling:5", "their,  Their", &corruption_assets),
+        ["there,  Their", "thier,  Their"]
+    );
+    assert_eq!(outcomes("spelling:5", "thier don't", &corruption_assets), ["their don't"]);
 }
 
 #[test]
 fn word_noises_change_the_stated_share_of_tokens() {
     for (name, word) in [("spelling", "because"), ("synonym", "car")] {
         let kept = [1, 2, 3, 4, 5].map(|level| {
-            let text = noisy(&format!("{name}:{level}"), &[word; 40].join("\t"), &Supplies::default(), 0);
+            let text =
+                noisy(&format!("{name}:{level}"), &[word; 40].join("\t"), &CorruptionAssets::default(), 0);
             text.split('\t').filter(|found| *found == word).count()
         });
         assert_eq!(kept, [35, 30, 20, 10, 0], "{name}");
@@ -45,7 +53,7 @@ fn word_noises_change_the_stated_share_of_tokens() {
 
 #[test]
 fn synonyms_keep_the_part_of_speech_and_the_case_and_leave_grammar_alone() {
-    let of = |text| outcomes("synonym:5", text, &Supplies::default());
+    let of = |text| outcomes("synonym:5", text, &CorruptionAssets::default());
     let has = |text, wanted: &str| of(text).iter().any(|found| found == wanted);
     assert!(has("the help", "the assistance") && !has("the help", "the facilitate"));
     assert!(has("we help", "we facilitate") && !has("we help", "we assistance"));

@@ -12,7 +12,7 @@ use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::{Ask, Feedback};
-use crate::learner::{Batch, Feed, Learner, Subject, loss};
+use crate::learner::{Batch, ForwardMode, Learner, Subject, loss};
 use crate::vector::{entropy_of, guess, ranked};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
@@ -175,20 +175,20 @@ impl SimAtta {
         let most = if source_like.len() < SOURCE_LIKE_QUOTA { 0.2 } else { 1.0 };
         let lambda = (labelled.len() as f32 / (labelled.len() + source_like.len()) as f32).min(most);
         let mut random = batch.generator(Purpose::Train);
-        learner.tuned()?.forget_momentum();
+        learner.trainable()?.forget_momentum();
         for _ in 0..self.steps {
             let (drawn, targets) = draw(steadying, batch, &mut random);
             let answered = (!labelled.is_empty()).then(|| draw(labelled, batch, &mut random));
             if let Some((drawn, _)) = &answered {
-                learner.tuned()?.admit_words_of(&drawn.inputs)?;
+                learner.trainable()?.admit_words_of(&drawn.inputs)?;
             }
-            let pass = learner.track(Feed::Training(&drawn, None))?;
+            let pass = learner.track(ForwardMode::Training(&drawn, None))?;
             let mut loss = loss::cross_entropy(pass.logits(), &targets) * (1.0 - lambda);
-            learner.tuned()?.absorb(&pass.outputs.measured, STATISTICS_RATE).await?;
+            learner.trainable()?.absorb(&pass.outputs.batch_statistics, STATISTICS_RATE).await?;
             if let Some((drawn, targets)) = answered {
-                let outputs = learner.run(&pass.weights, Feed::Training(&drawn, None))?;
+                let outputs = learner.run(&pass.weights, ForwardMode::Training(&drawn, None))?;
                 loss = loss + loss::cross_entropy(outputs.logits, &targets) * lambda;
-                learner.tuned()?.absorb(&outputs.measured, STATISTICS_RATE).await?;
+                learner.trainable()?.absorb(&outputs.batch_statistics, STATISTICS_RATE).await?;
             }
             learner.descend(pass, loss).await?;
         }

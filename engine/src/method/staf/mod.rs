@@ -11,7 +11,7 @@ use super::describe::{self, Describe, SHARE, count, setting};
 use super::{Method, Prediction, Turn};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
-use crate::learner::{Batch, Learner, Tracked, loss};
+use crate::learner::{AutogradPass, Batch, Learner, loss};
 use memory::{Memory, Snapshots};
 
 /// STAF (Algorithm 1). It needs no answers, so all of it happens in `predict`: a step on the
@@ -98,7 +98,8 @@ impl Method for Staf {
             // Eqs. 10–12: the more the step changed the predictions, the more is restored.
             let tau = read(loss::symmetric_divergence(before.clone(), after.logits)).await?[0];
             trace.restore_rate = (self.rho * tau.exp()).min(1.0);
-            trace.restored = learner.tuned()?.restore(trace.restore_rate, batch.generator(Purpose::Restore));
+            trace.restored =
+                learner.trainable()?.restore(trace.restore_rate, batch.generator(Purpose::Restore));
         }
 
         if turn.explain {
@@ -113,7 +114,7 @@ impl Method for Staf {
 impl Staf {
     /// Eqs. 2–4: the mean divergence between the plain prediction and each dropout view.
     /// The gradient flows through both sides. Each view's logits are left in `views`.
-    fn consistency(&self, pass: &Tracked, batch: &Batch, views: &mut Vec<Tensor<2>>) -> Tensor<1> {
+    fn consistency(&self, pass: &AutogradPass, batch: &Batch, views: &mut Vec<Tensor<2>>) -> Tensor<1> {
         let features = &pass.outputs.features;
         let (shape, device) = (features.dims(), features.device().without_autodiff());
         let mut random = batch.generator(Purpose::Dropout);

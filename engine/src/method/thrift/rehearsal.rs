@@ -7,7 +7,7 @@ use driftwise_protocol::Modality;
 use super::{IMAGES_A_ROUND, State, Thrift, memory, views};
 use crate::Result;
 use crate::feedback::Feedback;
-use crate::learner::{Batch, Feed, Learner};
+use crate::learner::{Batch, ForwardMode, Learner};
 
 /// So many answers earn `steps`, if they come sooner than the images do.
 const ANSWERS_A_ROUND: usize = 10;
@@ -69,7 +69,7 @@ impl Thrift {
         let pass = if is_text {
             // On a copy, so that a replayed text is not learned from twice.
             let mended = self.mended(&mut state.respeller.clone(), learner, batch, inputs)?;
-            learner.track(Feed::Plain(mended.as_ref().unwrap_or(batch)))?
+            learner.track(ForwardMode::Plain(mended.as_ref().unwrap_or(batch)))?
         } else {
             let view = state.taken % self.views;
             let jitter = |picture| views::jittered(&picture, view, self.mirror, &mut random);
@@ -79,8 +79,8 @@ impl Thrift {
         let loss = memory::loss(pass.logits(), &lessons, self.trust, self.doubt);
         learner.descend(pass, loss).await?;
         if !is_text {
-            learner.tuned()?.pull_back(PULL);
-            learner.tuned()?.move_teacher(1.0 - self.lag);
+            learner.trainable()?.pull_back(PULL);
+            learner.trainable()?.move_teacher(1.0 - self.lag);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::statistics::{self, Blend, ENOUGH, LOPSIDED, RunningStatistics};
 use super::{IMAGES_A_ROUND, State, Thrift, views};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::learner::{Batch, Learner, Outputs, Tracked};
+use crate::learner::{AutogradPass, Batch, Learner, Outputs};
 use crate::model::Weights;
 
 /// The frozen model's say while the images are lopsided, until the answers show better.
@@ -37,13 +37,13 @@ impl Sight {
 
     /// Those that predict this view.
     pub fn weights(&self, learner: &mut Learner, view: usize) -> Result<Weights> {
-        let mut weights = learner.tuned()?.teacher();
+        let mut weights = learner.trainable()?.teacher();
         self.statistics.get(view).into_iter().for_each(|own| own.put(learner.model(), &mut weights));
         Ok(weights)
     }
 
     /// A pass to learn from, on images that are all of one view.
-    pub fn track(&self, learner: &mut Learner, pictures: &[Picture], view: usize) -> Result<Tracked> {
+    pub fn track(&self, learner: &mut Learner, pictures: &[Picture], view: usize) -> Result<AutogradPass> {
         let model = learner.model().clone();
         let put =
             |weights: &mut _| self.statistics.get(view).into_iter().for_each(|own| own.put(&model, weights));
@@ -74,7 +74,7 @@ impl Thrift {
                 pictures.iter().map(|picture| views::view(picture, view, self.mirror)).collect();
             let weights = sight.weights(learner, view)?;
             let outputs = learner.run(&weights, blend.feed(&seen))?;
-            sight.statistics[view].follow(&model, outputs.measured, blend).await?;
+            sight.statistics[view].follow(&model, outputs.batch_statistics, blend).await?;
             all.push(outputs.logits);
         }
         let adapted = read_rows(Tensor::stack::<3>(all, 0).mean_dim(0).squeeze_dim(0)).await?;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::{floats, read};
-use crate::learner::{Feed, Learner};
-use crate::model::{Measured, Model, ParamId, Weights};
+use crate::learner::{ForwardMode, Learner};
+use crate::model::{BatchStatistics, Model, ParamId, Weights};
 use crate::vector::guess;
 
 /// So many images give statistics of their own. Fewer are blended into the running ones.
@@ -43,8 +43,8 @@ impl Blend {
         Self { stored_share, layers: if is_lopsided { shallow(model) } else { usize::MAX } }
     }
 
-    pub fn feed(self, pictures: &[Picture]) -> Feed<'_> {
-        Feed::Blended(pictures, self.stored_share, self.layers)
+    pub fn feed(self, pictures: &[Picture]) -> ForwardMode<'_> {
+        ForwardMode::Blended(pictures, self.stored_share, self.layers)
     }
 }
 
@@ -60,8 +60,8 @@ fn shallow(model: &Model) -> usize {
 pub(super) async fn lopsidedness(learner: &mut Learner, pictures: &[Picture]) -> Result<f32> {
     let model = learner.model().clone();
     let (mut counts, mut lost) = (vec![0; model.classes().len()], 0.0);
-    let partly = learner.run(&model.source, Feed::Blended(pictures, 0.0, shallow(&model)))?;
-    let wholly = learner.run(&model.source, Feed::Blended(pictures, 0.0, usize::MAX))?;
+    let partly = learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, shallow(&model)))?;
+    let wholly = learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, usize::MAX))?;
     for (partly, wholly) in partly.probabilities().await?.iter().zip(&wholly.probabilities().await?) {
         counts[guess(partly).class] += 1;
         lost += (guess(partly).confidence - guess(wholly).confidence) / pictures.len() as f32;
@@ -96,15 +96,20 @@ impl RunningStatistics {
     }
 
     /// Takes the statistics that a pass used, unless they are not finite.
-    pub async fn follow(&mut self, model: &Model, measured: Vec<Measured>, blend: Blend) -> Result<()> {
-        if measured.is_empty() {
+    pub async fn follow(
+        &mut self,
+        model: &Model,
+        batch_statistics: Vec<BatchStatistics>,
+        blend: Blend,
+    ) -> Result<()> {
+        if batch_statistics.is_empty() {
             return Ok(());
         }
         let (ids, mut used) = (ids(model), model.source.clone());
         if self.0.is_empty() {
             self.0 = read(used.joined(&ids)).await?;
         }
-        for Measured { ids: [mean, variance], moments, .. } in measured {
+        for BatchStatistics { ids: [mean, variance], moments, .. } in batch_statistics {
             used.set(mean, moments.mean);
             used.set(variance, moments.variance);
         }

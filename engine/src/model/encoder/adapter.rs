@@ -12,7 +12,7 @@ use crate::kernel::linear;
 use crate::model::layers::Linear;
 use crate::model::loader::Loader;
 use crate::model::low_rank::LORA_SCALE;
-use crate::model::weights::Slot;
+use crate::model::weights::ParamRef;
 use crate::model::{Checkpoint, Role, Weights};
 use crate::{Error, Result};
 
@@ -45,7 +45,7 @@ pub fn adapter_base(checkpoint: &Checkpoint) -> Option<String> {
 /// A linear layer, plus a low-rank term if the weights have one.
 pub(super) struct LoraLinear {
     base: Linear,
-    low_rank: Option<(Slot<2>, Slot<2>)>,
+    low_rank: Option<(ParamRef<2>, ParamRef<2>)>,
 }
 
 impl LoraLinear {

@@ -11,14 +11,14 @@ use crate::kernel::{Packing, attention, bucket, gelu, is_cpu};
 use crate::model::layers::LayerNorm;
 use crate::model::loader::Loader;
 use crate::model::tokenizer::Sequence;
-use crate::model::weights::Slot;
+use crate::model::weights::ParamRef;
 use crate::model::{Pass, Role};
 
 pub(super) struct Embeddings {
-    pub words: Slot<2>,
-    positions: Slot<2>,
+    pub words: ParamRef<2>,
+    positions: ParamRef<2>,
     /// One row for each of the two texts of a pair. RoBERTa has one for both, and DistilBERT none.
-    segments: Option<Slot<2>>,
+    segments: Option<ParamRef<2>>,
     norm: LayerNorm,
     first_position: usize,
 }

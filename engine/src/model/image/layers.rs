@@ -4,12 +4,12 @@ use burn::tensor::Tensor;
 
 use crate::kernel::{Moments, Norm, Then, batch_norm, convolve};
 use crate::model::loader::Loader;
-use crate::model::weights::Slot;
-use crate::model::{Measured, Pass, Role};
+use crate::model::weights::ParamRef;
+use crate::model::{BatchStatistics, Pass, Role};
 use crate::{Error, Result};
 
 pub(super) struct Conv {
-    kernel: Slot<4>,
+    kernel: ParamRef<4>,
     stride: usize,
     pub outputs: usize,
 }
@@ -39,10 +39,10 @@ impl Conv {
 }
 
 pub(super) struct BatchNorm {
-    scale: Slot<1>,
-    shift: Slot<1>,
-    mean: Slot<1>,
-    variance: Slot<1>,
+    scale: ParamRef<1>,
+    shift: ParamRef<1>,
+    mean: ParamRef<1>,
+    variance: ParamRef<1>,
 }
 
 impl BatchNorm {
@@ -63,10 +63,14 @@ impl BatchNorm {
             scale: self.scale.of(weights),
             shift: self.shift.of(weights),
             stored: Moments { mean: self.mean.of(weights), variance: self.variance.of(weights) },
-            stored_share: if pass.measured.len() < pass.blending_layers { pass.stored_share } else { 1.0 },
+            stored_share: if pass.batch_statistics.len() < pass.blending_layers {
+                pass.stored_share
+            } else {
+                1.0
+            },
         };
         let (output, moments) = batch_norm(x, norm, then);
-        pass.measured.push(Measured {
+        pass.batch_statistics.push(BatchStatistics {
             ids: [self.mean.id, self.variance.id],
             moments,
             count: batch * height * width,

@@ -17,7 +17,7 @@ use super::loader::Loader;
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
 use crate::compute::floats;
 use crate::{Compute, Error, Result};
-use driftwise_data::Framing;
+use driftwise_data::ImagePreprocessing;
 use driftwise_data::picture::{Picture, WHITE};
 use naming::Family;
 
@@ -82,9 +82,10 @@ impl Network for Classifier {
         Modality::Image
     }
 
-    fn framing(&self) -> Option<Framing> {
-        let plain = Framing::new(self.card.side, self.card.mean.len()).with_bits(self.card.bit_depth);
-        Some(self.card.resizing.into_iter().fold(plain, Framing::with))
+    fn image_preprocessing(&self) -> Option<ImagePreprocessing> {
+        let plain =
+            ImagePreprocessing::new(self.card.side, self.card.mean.len()).with_bits(self.card.bit_depth);
+        Some(self.card.resizing.into_iter().fold(plain, ImagePreprocessing::with))
     }
 
     fn layers(&self) -> usize {

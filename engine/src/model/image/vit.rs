@@ -9,7 +9,7 @@ use crate::compute::indices;
 use crate::kernel::{Packing, attention, gelu, linear};
 use crate::model::layers::{LayerNorm, Linear};
 use crate::model::loader::Loader;
-use crate::model::weights::Slot;
+use crate::model::weights::ParamRef;
 use crate::model::{Pass, Role, Weights};
 use crate::{Error, Result};
 
@@ -76,10 +76,10 @@ impl Block {
 pub(super) struct VisionTransformer {
     heads: usize,
     /// `[hidden, channels, side, side]`
-    patch: Slot<4>,
-    patch_bias: Slot<1>,
-    class_token: Slot<3>,
-    positions: Slot<3>,
+    patch: ParamRef<4>,
+    patch_bias: ParamRef<1>,
+    class_token: ParamRef<3>,
+    positions: ParamRef<3>,
     blocks: Vec<Block>,
     last_norm: LayerNorm,
 }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::compute::{floats, indices};
 use crate::kernel::linear;
 use crate::model::loader::Loader;
-use crate::model::weights::Slot;
+use crate::model::weights::ParamRef;
 use crate::model::{Role, Weights};
 
 const EPSILON: f32 = 1e-6;
@@ -24,7 +24,7 @@ pub(super) struct T5Config {
     pub decoder_start_token_id: usize,
 }
 
-fn matrix(loader: &mut Loader, name: &str) -> Result<Slot<2>> {
+fn matrix(loader: &mut Loader, name: &str) -> Result<ParamRef<2>> {
     let name = format!("{name}.weight");
     loader.take(&name, loader.shape(&name)?, Role::Body)
 }
@@ -39,7 +39,7 @@ impl Memory {
     }
 }
 
-struct RmsNorm(Slot<1>);
+struct RmsNorm(ParamRef<1>);
 
 impl RmsNorm {
     fn load(loader: &mut Loader, name: &str, config: &T5Config) -> Result<Self> {
@@ -55,7 +55,7 @@ impl RmsNorm {
 struct Attention {
     norm: RmsNorm,
     /// Query, key, value and output.
-    projections: [Slot<2>; 4],
+    projections: [ParamRef<2>; 4],
     heads: usize,
 }
 
@@ -88,10 +88,10 @@ impl Attention {
 
 struct FeedForward {
     norm: RmsNorm,
-    expand: Slot<2>,
+    expand: ParamRef<2>,
     /// Flan-T5 has one.
-    gate: Option<Slot<2>>,
-    contract: Slot<2>,
+    gate: Option<ParamRef<2>>,
+    contract: ParamRef<2>,
 }
 
 impl FeedForward {
@@ -108,7 +108,7 @@ impl FeedForward {
 
     fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let normed = self.norm.forward(weights, x.clone());
-        let through = |matrix: &Slot<2>| linear(normed.clone(), matrix.of(weights), None);
+        let through = |matrix: &ParamRef<2>| linear(normed.clone(), matrix.of(weights), None);
         let inner = match &self.gate {
             Some(gate) => gelu_approximate(through(gate)) * through(&self.expand),
             None => relu(through(&self.expand)),
@@ -126,7 +126,7 @@ struct Block {
 
 struct Stack {
     /// `[buckets, heads]`
-    position_bias: Slot<2>,
+    position_bias: ParamRef<2>,
     blocks: Vec<Block>,
     norm: RmsNorm,
 }
@@ -197,11 +197,11 @@ impl Cache {
 pub(super) struct T5 {
     weights: Weights,
     device: Device,
-    words: Slot<2>,
+    words: ParamRef<2>,
     encoder: Stack,
     decoder: Stack,
     /// Without one, the table of words serves.
-    head: Option<Slot<2>>,
+    head: Option<ParamRef<2>>,
 }
 
 impl T5 {

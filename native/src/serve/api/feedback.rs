@@ -62,8 +62,8 @@ pub(super) async fn feedback(
 }
 
 fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Receipt, Refusal> {
-    let (mut ledger, classes) = (shared.ledger(), &shared.classes);
-    let (asked, mut stage) = ledger.question(id)?.ok_or_else(|| {
+    let (mut database, classes) = (shared.database(), &shared.classes);
+    let (asked, mut stage) = database.question(id)?.ok_or_else(|| {
         Refusal::not_found(format!(
             "no question has the id {id}; only a prediction that came with one takes an answer, while it is kept"
         ))
@@ -85,7 +85,7 @@ fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Re
     )?;
     let is_new = asked.is_moved_on(stage, next)?;
     if is_new {
-        let stored = shared.storage.ledger.note(ledger.advance(id, next), Storage::NO_QUESTIONS);
+        let stored = shared.storage.database.note(database.advance(id, next), Storage::NO_QUESTIONS);
         stored.map_err(|error| {
             Refusal::new(
                 StatusCode::INSUFFICIENT_STORAGE,
@@ -134,10 +134,10 @@ pub(super) async fn questions(
         Refusal::bad(format!("`limit` may be up to {MOST_LISTED}; `before` gives the next page"))
     })?;
     let list = move |shared: &Shared| {
-        let ledger = shared.ledger();
-        let found = ledger.open_questions(before.unwrap_or(i64::MAX), limit)?.into_iter();
+        let database = shared.database();
+        let found = database.open_questions(before.unwrap_or(i64::MAX), limit)?.into_iter();
         let questions = found.map(|(asked, stage)| asked.with_input(stage, &shared.classes)).collect();
-        Ok(OpenQuestions { open: ledger.open, questions })
+        Ok(OpenQuestions { open: database.open, questions })
     };
     blocking(&shared, list).await.map(Json)
 }
@@ -179,5 +179,5 @@ pub(super) async fn delete_questions(
 
 async fn delete(shared: &Arc<Shared>, ids: std::ops::RangeInclusive<i64>) -> Result<Json<Deleted>, Refusal> {
     caught_up(shared).await?;
-    blocking(shared, |shared| Ok(Json(Deleted { deleted: shared.ledger().delete(ids)? }))).await
+    blocking(shared, |shared| Ok(Json(Deleted { deleted: shared.database().delete(ids)? }))).await
 }

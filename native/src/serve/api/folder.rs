@@ -10,7 +10,7 @@ use crate::files::{Readers, Staged, create_folder, keep_private};
 
 const ENDING: &str = ".snapshot";
 const CURRENT: &str = "current.snapshot";
-const LEDGER: &str = "answers.sqlite";
+const DATABASE: &str = "answers.sqlite";
 const UNFINISHED: &str = ".driftwise-unfinished";
 
 pub(super) struct Folder {
@@ -37,7 +37,7 @@ impl Folder {
         let _ = fs::remove_dir_all(folder.unfinished());
         create_folder(&folder.unfinished())?;
         // SQLite gives its other files the rights of this one.
-        create(LEDGER)?;
+        create(DATABASE)?;
         folder.keep_private()?;
         Ok(folder)
     }
@@ -45,7 +45,7 @@ impl Folder {
     /// Also what an earlier start left open to others. A folder that holds anything else is the user's to guard.
     fn keep_private(&self) -> Result<()> {
         let is_ours = |name: &str| {
-            name.starts_with(LEDGER) || ["lock", "snapshots", CURRENT, UNFINISHED].contains(&name)
+            name.starts_with(DATABASE) || ["lock", "snapshots", CURRENT, UNFINISHED].contains(&name)
         };
         let entries = fs::read_dir(&self.path)?.flatten();
         let (ours, others): (Vec<_>, Vec<_>) =
@@ -61,8 +61,8 @@ impl Folder {
         self.path.join(UNFINISHED)
     }
 
-    pub fn ledger(path: &Path) -> PathBuf {
-        path.join(LEDGER)
+    pub fn database(path: &Path) -> PathBuf {
+        path.join(DATABASE)
     }
 
     pub fn current(path: &Path) -> PathBuf {

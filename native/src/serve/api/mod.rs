@@ -1,9 +1,9 @@
 //! The HTTP API. Handlers check and queue requests, one thread runs the model, and a ledger keeps the questions.
 
+mod database;
 mod engine;
 mod feedback;
 mod folder;
-mod ledger;
 mod metrics;
 mod predict;
 mod question;
@@ -22,7 +22,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, delete, get, post};
 use axum::{Json, Router, middleware};
-use driftwise_data::{Framing, text};
+use driftwise_data::{ImagePreprocessing, text};
 use driftwise_engine::{Compute, DeviceChoice};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -31,9 +31,9 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 use super::{Refusal, access, joined, spawn_engine};
 use crate::flags::{MethodFlags, ModelFlags};
+use database::Database;
 use engine::{Engine, Job};
 use folder::Folder;
-use ledger::Ledger;
 use metrics::Metrics;
 use storage::Storage;
 
@@ -73,10 +73,10 @@ impl Arguments {
 struct Shared {
     classes: Vec<String>,
     /// `None` for a text model.
-    framing: Option<Framing>,
+    image_preprocessing: Option<ImagePreprocessing>,
     batch: usize,
     folder: Folder,
-    ledger: Mutex<Ledger>,
+    database: Mutex<Database>,
     storage: Storage,
     jobs: Sender<Job>,
     /// A permit for each input that may wait.
@@ -88,8 +88,8 @@ struct Shared {
 }
 
 impl Shared {
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    fn database(&self) -> MutexGuard<'_, Database> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Gives the engine a job, and its answer later.

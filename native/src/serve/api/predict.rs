@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftwise_data::{Framing, photo_size};
+use driftwise_data::{ImagePreprocessing, photo_size};
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -66,7 +66,7 @@ pub(super) async fn predict(
     State(shared): State<Arc<Shared>>,
     request: Request,
 ) -> Result<Json<Predictions>, Refusal> {
-    let raw = read(request, shared.framing.is_some()).await?;
+    let raw = read(request, shared.image_preprocessing.is_some()).await?;
     let count = if let Raw::Texts(all) | Raw::Base64(all) = &raw { all.len() } else { 1 };
     if count > shared.queue_size {
         return Err(Refusal::too_large(format!(
@@ -76,15 +76,15 @@ pub(super) async fn predict(
     }
     let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
     let mut places = Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)?;
-    let inputs = match (raw, shared.framing) {
+    let inputs = match (raw, shared.image_preprocessing) {
         (Raw::Texts(texts), None) => texts.into_iter().zip(1..).map(text).collect::<Result<Vec<_>, _>>()?,
         (Raw::Texts(_), Some(_)) => {
             return Err(Refusal::bad("this model reads images; send `image` or `images`"));
         }
         (_, None) => return Err(Refusal::bad("this model reads text; send `text` or `texts`")),
-        (raw, Some(framing)) => {
+        (raw, Some(image_preprocessing)) => {
             let _turn = shared.decoders.acquire().await;
-            blocking(&shared, move |_| images(raw, framing)).await?
+            blocking(&shared, move |_| images(raw, image_preprocessing)).await?
         }
     };
 
@@ -133,7 +133,7 @@ fn text((text, number): (String, usize)) -> Result<Input, Refusal> {
     Ok(Input::Text(text))
 }
 
-fn images(raw: Raw, framing: Framing) -> Result<Vec<Input>, Refusal> {
+fn images(raw: Raw, image_preprocessing: ImagePreprocessing) -> Result<Vec<Input>, Refusal> {
     let image = |bytes: &[u8], number: usize| {
         if let Some((width, height)) =
             photo_size(bytes).filter(|(x, y)| u64::from(*x) * u64::from(*y) > MOST_PIXELS)
@@ -142,7 +142,10 @@ fn images(raw: Raw, framing: Framing) -> Result<Vec<Input>, Refusal> {
                 "image {number} is {width}×{height}, over 50 million pixels; shrink it"
             )));
         }
-        framing.fit(bytes).map(Input::Image).map_err(|error| Refusal::bad(format!("image {number}: {error}")))
+        image_preprocessing
+            .fit(bytes)
+            .map(Input::Image)
+            .map_err(|error| Refusal::bad(format!("image {number}: {error}")))
     };
     let encoded = |(text, number): (&String, usize)| {
         // A `data:` address and line breaks are taken too.

@@ -50,12 +50,12 @@ pub(super) async fn status_of(shared: &Arc<Shared>) -> Result<Status, Refusal> {
     let read = |shared: &Shared| {
         let (progress, queued) =
             (shared.progress.borrow().clone(), shared.queue_size - shared.queue.available_permits());
-        let ledger = shared.ledger();
+        let database = shared.database();
         Ok(Status {
             classes: shared.classes.clone(),
             queued,
-            open_questions: ledger.open,
-            answers: ledger.answered,
+            open_questions: database.open,
+            answers: database.answered,
             progress,
         })
     };

@@ -8,7 +8,7 @@ use crate::failure::{is_disk_full, tell};
 
 #[derive(Default)]
 pub(super) struct Storage {
-    pub ledger: Writes,
+    pub database: Writes,
     pub snapshot: Writes,
 }
 
@@ -60,7 +60,7 @@ impl Storage {
 
     /// It names no path, since `/health` needs no token.
     pub fn fault(&self) -> Option<String> {
-        let all = [(&self.ledger, Self::NO_QUESTIONS), (&self.snapshot, Self::NOT_SAVED)];
+        let all = [(&self.database, Self::NO_QUESTIONS), (&self.snapshot, Self::NOT_SAVED)];
         let (writes, loss) = all.into_iter().find(|(writes, _)| writes.has_failed())?;
         Some(format!("{}, so {loss}", writes.cause()))
     }

@@ -5,13 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use axum::body::Bytes;
-use driftwise_engine::stage::{Outcome, Stage};
+use driftwise_engine::host::{Outcome, SessionHost};
 use driftwise_protocol::class::{Act, Invitation, View};
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, frame, unframe};
 use tokio::sync::{oneshot, watch};
 
-use super::library::Library;
-use super::room::Room;
+use super::classroom::Classroom;
+use super::loader::ServerLoader;
 
 /// Each names its connection.
 pub(super) enum Call {
@@ -28,9 +28,9 @@ pub(super) enum Call {
 }
 
 pub(super) struct Engine {
-    library: Library,
-    visitors: HashMap<u64, Stage>,
-    room: Room,
+    loader: ServerLoader,
+    visitors: HashMap<u64, SessionHost>,
+    classroom: Classroom,
 }
 
 /// One visitor's crash must not end the others' runs.
@@ -41,20 +41,20 @@ pub(super) fn survive<T>(work: impl Future<Output = Result<T, Failure>>) -> Resu
 }
 
 impl Engine {
-    pub fn new(library: Library, invitation: Option<Invitation>) -> Self {
-        Self { library, visitors: HashMap::new(), room: Room::new(invitation) }
+    pub fn new(loader: ServerLoader, invitation: Option<Invitation>) -> Self {
+        Self { loader, visitors: HashMap::new(), classroom: Classroom::new(invitation) }
     }
 
     pub fn work(mut self, inbox: &Receiver<Call>) -> anyhow::Result<()> {
         loop {
-            let first = match inbox.recv_timeout(self.room.until_next_batch()) {
+            let first = match inbox.recv_timeout(self.classroom.until_next_batch()) {
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 first => first.ok(),
             };
             for call in first.into_iter().chain(inbox.try_iter()).collect::<Vec<_>>() {
                 self.take(call);
             }
-            self.room.tick();
+            self.classroom.tick();
         }
     }
 
@@ -65,11 +65,11 @@ impl Engine {
                     .unwrap_or_else(|failure| (Response::Failed(failure), None));
                 let _ = reply.send(frame(&response, file.as_slice()));
             }
-            Call::Join { id, is_teacher, view } => self.room.join(id, is_teacher, view),
-            Call::Act(id, act, _done) => self.room.act(id, act, &mut self.library),
+            Call::Join { id, is_teacher, view } => self.classroom.join(id, is_teacher, view),
+            Call::Act(id, act, _done) => self.classroom.act(id, act, &mut self.loader),
             Call::Leave(id) => {
                 self.visitors.remove(&id);
-                self.room.leave(id);
+                self.classroom.leave(id);
             }
         }
     }
@@ -78,7 +78,7 @@ impl Engine {
         let (mut request, files) = unframe(bytes)?;
         match &mut request {
             Request::Start { stream, .. } | Request::Read { stream, .. } => {
-                **stream = self.library.stream(&stream.data)?
+                **stream = self.loader.stream(&stream.data)?
             }
             Request::Kernels { .. } => return Err(FailureKind::Input.with("a server keeps its kernels")),
             _ => {}
@@ -86,7 +86,7 @@ impl Engine {
         self.visitors
             .entry(id)
             .or_default()
-            .handle(&mut self.library, request, files.into_iter().map(<[u8]>::to_vec))
+            .handle(&mut self.loader, request, files.into_iter().map(<[u8]>::to_vec))
             .await
     }
 }

@@ -1,8 +1,8 @@
 //! The page's files, and the engine that a page or a class uses over a WebSocket.
 
+mod classroom;
 mod engine;
-mod library;
-mod room;
+mod loader;
 mod sockets;
 
 use std::path::PathBuf;
@@ -23,7 +23,7 @@ use crate::failure::bad_input;
 use crate::files;
 use crate::site::MANIFEST;
 use engine::Engine;
-use library::{Library, Offer};
+use loader::{Offer, ServerLoader};
 use sockets::Sockets;
 
 #[derive(clap::Args)]
@@ -72,9 +72,9 @@ pub fn routes(site: PathBuf, arguments: Arguments, compute: &Compute, access: &A
     let ((calls, inbox), compute) = (mpsc::channel(), compute.clone());
     let (streams, invitation) = (manifest.streams, access.students_link().map(invitation).transpose()?);
     let open = move || {
-        let library = Library::open(site, streams, &arguments.offers, compute)?;
-        let streams = library.streams.clone();
-        Ok((Engine::new(library, invitation), streams))
+        let loader = ServerLoader::open(site, streams, &arguments.offers, compute)?;
+        let streams = loader.streams.clone();
+        Ok((Engine::new(loader, invitation), streams))
     };
     (manifest.streams, _) = spawn_engine(open, move |engine: Engine| engine.work(&inbox))?;
 

@@ -14,7 +14,7 @@ use driftwise_engine::{Bookmark, Session};
 use driftwise_protocol::{Command, Event, Input};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::ledger::Lesson;
+use super::database::Lesson;
 use super::predict::Prediction;
 use super::question::{Asked, Stage};
 use super::{Refusal, Shared, Storage};
@@ -98,7 +98,7 @@ impl Engine {
         if requests.is_empty() {
             return Ok(false);
         }
-        let room = MOST_OPEN.saturating_sub(self.shared.ledger().open);
+        let room = MOST_OPEN.saturating_sub(self.shared.database().open);
         let events = self.session().feed(samples, Some(room)).await?;
         self.batches += 1;
         let mut predictions = self.record(events).map(Vec::into_iter).map_err(Refusal::from);
@@ -119,7 +119,7 @@ impl Engine {
             match event {
                 Event::Predicted(report) => {
                     position = report.position;
-                    let ids = shared.ledger().take_ids(report.items.len() as u64)..;
+                    let ids = shared.database().take_ids(report.items.len() as u64)..;
                     predictions.extend(report.items.into_iter().zip(ids).map(|(item, id)| Prediction {
                         id,
                         label: shared.classes[item.guess.class].clone(),
@@ -138,7 +138,7 @@ impl Engine {
                 other => self.announce(other),
             }
         }
-        let store = || shared.storage.ledger.note(shared.ledger().add(&questions), Storage::NO_QUESTIONS);
+        let store = || shared.storage.database.note(shared.database().add(&questions), Storage::NO_QUESTIONS);
         if !questions.is_empty() && store().is_err() {
             predictions.iter_mut().for_each(|prediction| prediction.question = None);
             questions.clear();
@@ -152,10 +152,10 @@ impl Engine {
     async fn learn(&mut self, has_batch: bool) -> Result<bool> {
         let mut bookmark = *self.session().bookmark();
         let (last, kept) = {
-            let ledger = self.shared.ledger();
-            let first = ledger.next_turn(bookmark.turn)?.unwrap_or(ledger.answered);
-            let last = ledger.answered.min(first + ANSWERS_A_STEP - 1);
-            (last, ledger.lessons(bookmark.turn + 1..=last)?)
+            let database = self.shared.database();
+            let first = database.next_turn(bookmark.turn)?.unwrap_or(database.answered);
+            let last = database.answered.min(first + ANSWERS_A_STEP - 1);
+            (last, database.lessons(bookmark.turn + 1..=last)?)
         };
         if !has_batch && last == bookmark.turn {
             return Ok(false);

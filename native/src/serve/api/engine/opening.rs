@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::{Bookmark, Compute, Config, DeviceChoice, User};
 use tokio::sync::{Semaphore, watch};
 
-use super::super::{Arguments, DECODERS, Folder, Ledger, Metrics, Shared};
+use super::super::{Arguments, DECODERS, Database, Folder, Metrics, Shared};
 use super::{Engine, Job, Saver};
 use crate::failure::{bad_input, tell};
 use crate::flags::{method_setting, without_stream};
@@ -30,12 +30,12 @@ impl Engine {
         let (store, path) =
             (Store::from_environment()?, arguments.state.as_deref().unwrap_or(Path::new(USUAL_FOLDER)));
         let current = Some(Folder::current(path)).filter(|current| current.exists());
-        let ledger = Folder::ledger(path);
-        if current.is_some() && !ledger.metadata().is_ok_and(|facts| facts.len() > 0) {
+        let database = Folder::database(path);
+        if current.is_some() && !database.metadata().is_ok_and(|facts| facts.len() > 0) {
             return Err(bad_input(format!(
                 "{} is missing, and with it the questions and answers. Restore it, or start a new service with what \
                  this one has learned: give --state another folder, and --resume {}",
-                ledger.display(),
+                database.display(),
                 Folder::current(path).display()
             )));
         }
@@ -71,8 +71,8 @@ impl Engine {
         };
 
         let folder = Folder::open(path)?;
-        let ledger = Ledger::open(&ledger, u64::from(arguments.retain) << 20)?;
-        if current.is_none() && (ledger.answered > 0 || ledger.open > 0) {
+        let database = Database::open(&database, u64::from(arguments.retain) << 20)?;
+        if current.is_none() && (database.answered > 0 || database.open > 0) {
             return Err(bad_input(format!(
                 "{} is missing, though the folder has questions; copy one from snapshots/ there, or give --state another folder",
                 Folder::current(path).display()
@@ -83,21 +83,21 @@ impl Engine {
         }
         // A snapshot of another service has learned from none of this one's answers.
         let bookmark = run.session.bookmark();
-        let is_own = current.is_some() && [0, ledger.store].contains(&bookmark.store);
-        let turn = if is_own { bookmark.turn.min(ledger.answered) } else { 0 };
-        *bookmark = Bookmark { turn, missed: bookmark.missed.min(turn), store: ledger.store };
-        if turn < ledger.answered {
+        let is_own = current.is_some() && [0, database.store].contains(&bookmark.store);
+        let turn = if is_own { bookmark.turn.min(database.answered) } else { 0 };
+        *bookmark = Bookmark { turn, missed: bookmark.missed.min(turn), store: database.store };
+        if turn < database.answered {
             tell(&format!(
                 "Learning from the {} answers that came after the snapshot.",
-                ledger.answered - turn
+                database.answered - turn
             ));
         }
         let shared = Arc::new(Shared {
             classes: inputs.model.classes().to_vec(),
-            framing: inputs.model.framing(),
+            image_preprocessing: inputs.model.image_preprocessing(),
             batch,
             folder,
-            ledger: Mutex::new(ledger),
+            database: Mutex::new(database),
             storage: Default::default(),
             jobs,
             queue: Arc::new(Semaphore::new(arguments.queue as usize)),

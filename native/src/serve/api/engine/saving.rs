@@ -34,7 +34,7 @@ impl Saver {
 
 fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusive<u64>) -> Result<()> {
     let written = shared.folder.write(&Folder::current(&shared.folder.path), snapshot);
-    shared.storage.snapshot.note(written.and_then(|()| shared.ledger().settle(turns)), Storage::NOT_SAVED)
+    shared.storage.snapshot.note(written.and_then(|()| shared.database().settle(turns)), Storage::NOT_SAVED)
 }
 
 impl Engine {
@@ -62,7 +62,7 @@ impl Engine {
 
     pub(super) async fn keep(&mut self) -> Result<u64> {
         let folder = &self.shared.folder;
-        let id = self.shared.ledger().take_snapshot_id(folder.kept_ids()?.pop().unwrap_or(0))?;
+        let id = self.shared.database().take_snapshot_id(folder.kept_ids()?.pop().unwrap_or(0))?;
         folder.write(&folder.kept(id), &self.run.session.snapshot().await?).map(|()| id)
     }
 

@@ -1,0 +1,173 @@
+//! The result of a comparison, as JSON and in words.
+
+use driftwise_engine::Summary;
+use driftwise_protocol::Task;
+use serde::Serialize;
+
+use super::gain::{Gain, Pairs};
+use crate::failure::printable;
+use crate::output::table::{finish, table};
+
+const FORMAT: u32 = 1;
+/// A gain that would matter, if more labels bore it out.
+const WORTH_A_LOOK: f64 = 0.03;
+
+pub(super) struct Trial {
+    pub name: String,
+    pub pairs: Pairs,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Conclusion {
+    Helps,
+    Harms,
+    Unclear,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    conclusion: Conclusion,
+    #[serde(flatten)]
+    gain: Gain,
+    /// As `run --json` prints it.
+    result: Summary,
+}
+
+#[derive(Serialize)]
+pub(super) struct Comparison {
+    format: u32,
+    metric: &'static str,
+    /// How many different samples had a label.
+    labelled: usize,
+    /// Of the methods that help, the one with the largest gain.
+    best: Option<String>,
+    methods: Vec<Entry>,
+}
+
+fn points(share: f64) -> String {
+    format!("{:+.1}", (1000.0 * share).round() / 10.0 + 0.0)
+}
+
+impl Comparison {
+    pub fn of(trials: Vec<Trial>, is_balanced: bool, task: Task) -> Self {
+        let (count, labelled) = (trials.len(), trials[0].pairs.samples());
+        let entry = |Trial { name, pairs, summary }| {
+            let gain = pairs.gain(is_balanced, count);
+            let conclusion = match () {
+                () if gain.low > 0.0 => Conclusion::Helps,
+                () if gain.high < 0.0 => Conclusion::Harms,
+                () => Conclusion::Unclear,
+            };
+            Entry { name, conclusion, gain, result: summary }
+        };
+        let metric = match task {
+            Task::Answering => "exact_match",
+            Task::Classification if is_balanced => "balanced_accuracy",
+            _ => "accuracy",
+        };
+        let mut all = Self {
+            format: FORMAT,
+            metric,
+            labelled,
+            best: None,
+            methods: trials.into_iter().map(entry).collect(),
+        };
+        all.best = all.best_among(|_| true).map(|entry| entry.name.clone());
+        all
+    }
+
+    /// Of equals, the earlier.
+    fn best_among(&self, is_eligible: fn(&Entry) -> bool) -> Option<&Entry> {
+        let helping = self
+            .methods
+            .iter()
+            .rev()
+            .filter(|entry| entry.conclusion == Conclusion::Helps && is_eligible(entry));
+        helping.max_by(|a, b| a.gain.gain.total_cmp(&b.gain.gain))
+    }
+
+    pub fn render(&self) -> String {
+        let (first, metric) = (&self.methods[0], self.metric.replace('_', " "));
+        let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+        let mut rows = table(["Method", "Score", "Gain", "95% interval", "Asked", "Time", "Verdict"]);
+        rows.add_row(["frozen".to_owned(), percent(first.gain.frozen)]);
+        for Entry { name, conclusion, gain, result } in &self.methods {
+            let conclusion = match conclusion {
+                Conclusion::Helps => "helps",
+                Conclusion::Harms => "harms",
+                Conclusion::Unclear => "unclear",
+            };
+            rows.add_row([
+                name.clone(),
+                percent(gain.score),
+                points(gain.gain),
+                format!("{} to {}", points(gain.low), points(gain.high)),
+                percent(result.scores.asked),
+                format!("{:.0} s", result.seconds),
+                conclusion.to_owned(),
+            ]);
+        }
+        let Summary { config, scores, device, .. } = &first.result;
+        let heading = format!(
+            "{} on {} ({}), seed {}, {device}. The score is {metric}, over {} samples; {} different ones have labels.",
+            config.model.as_deref().unwrap_or_default(),
+            config.data.as_deref().unwrap_or_default(),
+            config.shifts.join(", "),
+            config.seed,
+            scores.samples,
+            self.labelled
+        );
+        printable(&[heading, finish(rows), self.conclusion(&metric), self.notes()].join("\n\n"))
+    }
+
+    fn conclusion(&self, metric: &str) -> String {
+        let describe = |entry: &Entry| {
+            let Gain { gain, low, high, .. } = entry.gain;
+            let flags = entry.name.replace(':', " --set ");
+            format!(
+                "{} points of {metric} ({} to {}), with --method {flags}",
+                points(gain),
+                points(low),
+                points(high)
+            )
+        };
+        let Some(best) = self.best_among(|_| true) else {
+            let most = self.methods.iter().map(|entry| entry.gain.high).fold(0.0, f64::max);
+            let advice = if most > WORTH_A_LOOK {
+                "But a gain of up to {} points can't be ruled out; label more samples, or raise --limit."
+            } else {
+                "Keep the frozen model: none gains more than {} points."
+            };
+            return format!(
+                "No method clearly helps. {}",
+                advice.replace("{}", &format!("{:.1}", 100.0 * most))
+            );
+        };
+        let alone = match self.best_among(|entry| entry.result.scores.asked == 0.0) {
+            _ if best.result.scores.asked == 0.0 => "That needs no person.".to_owned(),
+            Some(alone) => format!("That needs a person's answers. Without them: {}.", describe(alone)),
+            None => "That needs a person's answers. No method clearly helps without them.".to_owned(),
+        };
+        format!("Adaptation helps: {}.\n{alone}", describe(best))
+    }
+
+    /// Those of all the runs once, and each method's own under its name.
+    fn notes(&self) -> String {
+        let is_shared = |note: &String| self.methods.iter().all(|entry| entry.result.notes.contains(note));
+        let shared = self.methods[0].result.notes.iter().filter(|note| is_shared(note)).cloned();
+        let own = self.methods.iter().flat_map(|entry| {
+            entry
+                .result
+                .notes
+                .iter()
+                .filter(|note| !is_shared(note))
+                .map(|note| format!("{}: {note}", entry.name))
+        });
+        let method = "The intervals hold together, for this order of the samples. The labels answered the questions, \
+                      each after its sample was scored.";
+        [method.to_owned()].into_iter().chain(shared).chain(own).collect::<Vec<_>>().join("\n")
+    }
+}

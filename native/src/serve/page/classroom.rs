@@ -1,0 +1,198 @@
+//! The classroom: one session, whose questions are dealt out to the students, each to one of them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use driftwise_engine::host::{self, AssetLoader as _};
+use driftwise_engine::{Config, Session, User};
+use driftwise_protocol::class::{Act, Invitation, Open, Run, View};
+use driftwise_protocol::line::{Failure, FailureKind};
+use driftwise_protocol::{BatchReport, Command, Event, MethodChoice, Reply, Round};
+use tokio::sync::watch;
+
+use super::engine::survive;
+use super::loader::ServerLoader;
+
+/// The stream runs no faster than a class can follow.
+const PACE: Duration = Duration::from_millis(600);
+
+struct Member {
+    /// Holds what is this member's alone, and takes the rest whenever it is sent.
+    own: View,
+    sender: watch::Sender<View>,
+}
+
+struct Lesson {
+    session: Session,
+    run: Run,
+    is_comments: bool,
+    /// Questions that no student holds, oldest first.
+    undealt: VecDeque<Open>,
+}
+
+pub(super) struct Classroom {
+    members: BTreeMap<u64, Member>,
+    invitation: Option<Invitation>,
+    lesson: Option<Lesson>,
+    next_batch: Instant,
+}
+
+impl Classroom {
+    pub fn new(invitation: Option<Invitation>) -> Self {
+        Self { members: BTreeMap::new(), invitation, lesson: None, next_batch: Instant::now() }
+    }
+
+    pub fn until_next_batch(&self) -> Duration {
+        self.next_batch.saturating_duration_since(Instant::now())
+    }
+
+    pub fn join(&mut self, id: u64, is_teacher: bool, sender: watch::Sender<View>) {
+        let own = View {
+            is_teacher,
+            invitation: self.invitation.clone().filter(|_| is_teacher),
+            ..View::default()
+        };
+        self.members.insert(id, Member { own, sender });
+    }
+
+    /// Another student gets the question that this one held, from round 1.
+    pub fn leave(&mut self, id: u64) {
+        let held = self.members.remove(&id).and_then(|member| member.own.open);
+        if let Some((lesson, mut open)) = self.lesson.as_mut().zip(held)
+            && pollster::block_on(lesson.session.handle(Command::Undo { question: open.question.id })).is_ok()
+        {
+            open.question.round = Round::Confirm;
+            lesson.undealt.push_front(open);
+        }
+    }
+
+    pub fn act(&mut self, id: u64, act: Act, loader: &mut ServerLoader) {
+        let notice = survive(self.carry_out(id, act, loader)).err().map(|failure| failure.message);
+        self.members.entry(id).and_modify(|member| member.own.notice = notice);
+    }
+
+    async fn carry_out(&mut self, id: u64, act: Act, loader: &mut ServerLoader) -> Result<(), Failure> {
+        let refuse = |why: &str| Err(FailureKind::Input.with(why));
+        let Some(Member { own, .. }) = self.members.get_mut(&id) else { return Ok(()) };
+        match (act, &mut self.lesson) {
+            (Act::Answer { question, reply }, Some(lesson)) => {
+                let Some(open) = own.open.as_mut().filter(|open| open.question.id == question) else {
+                    return refuse("that question is not yours, or is no longer open");
+                };
+                match lesson.session.handle(Command::Answer { question, reply }).await?.pop() {
+                    Some(Event::Asked(second_round)) => open.question = second_round,
+                    _ => {
+                        own.open = None;
+                        own.own_answers += usize::from(reply != Reply::Skip);
+                        lesson.run.answers += usize::from(reply != Reply::Skip);
+                    }
+                }
+            }
+            (Act::Answer { .. }, None) => return refuse("the class has not started"),
+            _ if !own.is_teacher => return refuse("only the teacher can change the model"),
+            (Act::Start { config, rival }, _) => {
+                self.lesson = Some(Lesson::start(*config, rival, loader).await?);
+                self.members
+                    .values_mut()
+                    .for_each(|Member { own, .. }| (own.open, own.own_answers, own.notice) = (None, 0, None));
+            }
+            (Act::Shift { shifts }, Some(lesson)) => {
+                lesson.session.handle(Command::SetShifts { shifts }).await?;
+                lesson.run.config = lesson.session.config().clone();
+            }
+            (Act::Pause { paused }, Some(lesson)) => lesson.run.paused = paused,
+            (_, None) => return refuse("start the class first"),
+        }
+        Ok(())
+    }
+
+    /// Plays a batch if one is due, deals out the questions, and tells every member what has changed.
+    pub fn tick(&mut self) {
+        if self.until_next_batch().is_zero() {
+            if let Err(failure) = survive(self.play()) {
+                self.lesson = None;
+                self.members.values_mut().for_each(|Member { own, .. }| {
+                    (own.open, own.notice) = (None, Some(failure.message.clone()))
+                });
+            }
+            self.next_batch = Instant::now() + PACE;
+        }
+        let students = self.members.values().filter(|member| !member.own.is_teacher).count();
+        let mut idle: Vec<&mut View> =
+            self.members.values_mut().map(|member| &mut member.own).filter(|own| is_idle(own)).collect();
+        idle.sort_by_key(|own| own.own_answers);
+        for own in idle {
+            own.open = self.lesson.as_mut().and_then(|lesson| lesson.undealt.pop_front());
+        }
+        for Member { own, sender } in self.members.values() {
+            let view =
+                View { students, run: self.lesson.as_ref().map(|lesson| lesson.run.clone()), ..own.clone() };
+            sender.send_if_modified(|shown| {
+                let differs = *shown != view;
+                *shown = view;
+                differs
+            });
+        }
+    }
+
+    async fn play(&mut self) -> Result<(), Failure> {
+        let is_live = |lesson: &&mut Lesson| !lesson.run.paused && !self.members.is_empty();
+        let Some(lesson) = self.lesson.as_mut().filter(is_live) else { return Ok(()) };
+        let idle = self.members.values().filter(|member| is_idle(&member.own)).count();
+        let mut events = lesson.session.handle(Command::Learn { hold: None }).await?;
+        let capacity = Some(idle.saturating_sub(lesson.undealt.len()));
+        events.extend(lesson.session.handle(Command::Predict { capacity }).await?);
+        let mut batch: Option<BatchReport> = None;
+        for event in events {
+            match event {
+                Event::Predicted(report) => lesson.run.race.record(batch.insert(report), lesson.is_comments),
+                Event::Asked(question) => {
+                    let item = batch.as_ref().and_then(|batch| {
+                        batch.items.get((question.id as usize).checked_sub(batch.position)?)
+                    });
+                    let sensitive = lesson.is_comments && item.is_some_and(|item| item.may_offend());
+                    lesson.undealt.push_back(Open { question, sensitive });
+                }
+                Event::Closed { questions } => {
+                    lesson.undealt.retain(|open| !questions.contains(&open.question.id));
+                    for member in self.members.values_mut() {
+                        member.own.open.take_if(|open| questions.contains(&open.question.id));
+                    }
+                }
+                Event::Finished => lesson.run.paused = true,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_idle(own: &View) -> bool {
+    !own.is_teacher && own.open.is_none()
+}
+
+impl Lesson {
+    async fn start(
+        mut config: Config,
+        rival: MethodChoice,
+        loader: &mut ServerLoader,
+    ) -> Result<Self, Failure> {
+        let (stream, compute) = (
+            loader.stream(config.data.as_deref().unwrap_or_default())?,
+            loader.compute(config.device).await?,
+        );
+        let (model, data) = host::open(loader, &stream, None, &compute).await?;
+        (config.user, config.source) = (User::Person, true);
+        let mut session = Session::new(model, data, config)?;
+        session.explain();
+        session.handle(Command::SetRivals { rivals: vec![rival.clone()] }).await?;
+        let run = Run {
+            config: session.config().clone(),
+            rival: rival.name,
+            race: Default::default(),
+            answers: 0,
+            paused: false,
+        };
+        Ok(Self { session, run, is_comments: stream.is_comments(), undealt: VecDeque::new() })
+    }
+}
