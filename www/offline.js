@@ -2,6 +2,7 @@
 // Models and data are kept by the engine's worker, which checks them first.
 
 const CACHE = `driftwise-page ${self.registration.scope}`;
+const address = (file) => new URL(file, self.location).href;
 const FILES = [
   "./",
   "base.css",
@@ -14,19 +15,27 @@ const FILES = [
   "worker.js",
   "worker_bg.wasm",
   "streams.json",
-].map((file) => new URL(file, self.location).href);
+].map(address);
+const GPU_FILES = ["worker-gpu.js", "worker-gpu_bg.wasm"].map(address);
 
 self.addEventListener("install", (event) => {
   self.skipWaiting();
-  event.waitUntil(caches.open(CACHE).then((cache) => cache.addAll(FILES)));
+  event.waitUntil(keepFiles());
 });
+
+async function keepFiles() {
+  const cache = await caches.open(CACHE);
+  await cache.addAll(FILES);
+  // Without these the page still opens, on the CPU.
+  if (await navigator.gpu?.requestAdapter().catch(() => null)) await cache.addAll(GPU_FILES).catch(() => {});
+}
 
 self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim()));
 
 self.addEventListener("fetch", (event) => {
   const { origin, pathname } = new URL(event.request.url);
   const file = origin + pathname.replace(/index\.html$/, "");
-  if (FILES.includes(file)) event.respondWith(newest(file, event));
+  if (FILES.includes(file) || GPU_FILES.includes(file)) event.respondWith(newest(file, event));
 });
 
 // The network comes first, so that an updated site shows at once.

@@ -5,7 +5,7 @@ pub mod message;
 
 use wasm_bindgen::{JsCast, JsValue};
 
-/// A JavaScript error's message.
+/// Returns a JavaScript error's message.
 pub fn describe(error: JsValue) -> String {
     match error.dyn_ref::<js_sys::Error>() {
         Some(error) => error.message().into(),

@@ -1,4 +1,4 @@
-//! CIFAR's binary files: for each image its label, then its red, green and blue planes.
+//! Reads CIFAR's binary files, where each image is its label and then its red, green and blue planes.
 
 use driftwise_protocol::{Image, Input};
 
@@ -10,12 +10,12 @@ const PLANE: usize = SIDE * SIDE;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CifarKind {
     Ten,
-    /// A coarse label comes before the fine one, which is the one used.
+    /// CIFAR-100, whose records have a coarse label and then the fine label that is used.
     Hundred,
 }
 
 impl CifarKind {
-    /// Tells the two apart by their record sizes. A length that fits both is taken as CIFAR-10.
+    /// Infers the kind from a file's length. A length that fits both record sizes is taken as CIFAR-10.
     pub fn of_length(bytes: usize) -> Self {
         let fits = |kind: Self| bytes.is_multiple_of(kind.record_size());
         if fits(Self::Hundred) && !fits(Self::Ten) { Self::Hundred } else { Self::Ten }
@@ -70,7 +70,7 @@ impl CifarKind {
 }
 
 impl Dataset {
-    /// From the bytes of a CIFAR-10 binary file, such as `test_batch.bin`.
+    /// Reads the bytes of a CIFAR-10 binary file, such as `test_batch.bin`.
     pub fn from_cifar10(bytes: &[u8]) -> Result<Self> {
         Self::new(CifarKind::Ten.parse(bytes)?, CifarKind::Ten.classes())
     }

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub struct Container {
     pub magic: &'static [u8; 8],
     pub version: u32,
-    /// What messages call the file.
+    /// The name that error messages give the file.
     pub noun: &'static str,
 }
 
@@ -18,6 +18,11 @@ impl Container {
         let mut bytes = [self.magic.as_slice(), &self.version.to_le_bytes(), &encode(value)?].concat();
         bytes.extend(Sha256::digest(&bytes));
         Ok(bytes)
+    }
+
+    /// Says whether the bytes begin as this version of this container does.
+    pub fn holds(&self, bytes: &[u8]) -> bool {
+        bytes.strip_prefix(self.magic).is_some_and(|rest| rest.starts_with(&self.version.to_le_bytes()))
     }
 
     pub fn open<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {

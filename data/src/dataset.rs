@@ -1,4 +1,4 @@
-//! A data set: samples, their classes, and what a reader of its results must know.
+//! The dataset type, which holds samples, their classes and the notes that go with its results.
 
 use std::rc::Rc;
 
@@ -10,7 +10,7 @@ use crate::shift::CorruptionAssets;
 use crate::stored::Stored;
 use crate::{Error, Label, Result, Rows, Sample, Sheet};
 
-/// A language or a set that data comes in, or all of data that comes in one.
+/// A named range of rows, such as one language. A dataset with no named parts is one unnamed part.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Part {
     pub(crate) name: Option<String>,
@@ -18,7 +18,7 @@ pub(crate) struct Part {
 }
 
 impl Part {
-    /// Keys its random draws, whichever other parts were opened with it.
+    /// Returns the key of this part's random draws, which does not depend on the other parts.
     pub(crate) fn key(&self) -> usize {
         let digest = |name| u32::from_le_bytes(std::array::from_fn(|place| Sha256::digest(name)[place]));
         self.name.as_ref().map_or(0, digest) as usize
@@ -28,26 +28,26 @@ impl Part {
 /// Samples to stream, with or without labels. It is never empty, and cloning it is cheap.
 #[derive(Clone)]
 pub struct Dataset {
-    /// For data that comes corrupted, one of its files.
+    /// The samples. For pre-corrupted data, these are the rows of one of its files.
     pub(crate) rows: Rc<dyn Rows>,
     pub(crate) stored: Option<Rc<Stored>>,
-    /// Samples like those that the model was trained on, for methods that need some.
+    /// Source-domain samples, for the methods that need some.
     pub(crate) clean: Option<Rc<Dataset>>,
-    pub(crate) corruption_assets: CorruptionAssets,
-    /// Empty for data that comes in one.
+    pub(crate) assets: CorruptionAssets,
+    /// The named parts. It is empty if the data has none.
     pub(crate) parts: Vec<Part>,
     pub(crate) modality: Modality,
     pub(crate) classes: Vec<String>,
-    /// The labels as the data has them, where a reader matched them to the classes.
+    /// The data's own labels with their classes, if a reader matched them.
     pub(crate) legend: Rc<[Entry]>,
     pub(crate) notes: Vec<String>,
     pub(crate) skipped: Rc<Skipped>,
-    /// Whether it only stands for samples that the host will bring.
+    /// Whether the dataset is a placeholder for samples that the host supplies later.
     pub(crate) is_live: bool,
 }
 
 impl Dataset {
-    /// The class names. A label is an index into them.
+    /// Returns the class names. A label is an index into them.
     pub fn classes(&self) -> &[String] {
         &self.classes
     }
@@ -62,10 +62,10 @@ impl Dataset {
         Ok(Self::of_rows(Rc::new(samples), modality, classes))
     }
 
-    /// Data that comes in named parts, such as languages.
+    /// Joins named parts, such as languages, into one dataset.
     #[doc(hidden)]
     pub fn of_parts(mut named: Vec<(String, Self)>) -> Result<Self> {
-        // Files of one name make one part.
+        // Files with the same name form one part.
         named.sort_by(|a, b| a.0.cmp(&b.0));
         let (mut all, mut parts, mut notes) = (Vec::new(), Vec::<Part>::new(), Vec::new());
         let (mut classes, mut legend) = (Vec::new(), Vec::<Entry>::new());
@@ -82,7 +82,7 @@ impl Dataset {
         Ok(Self { parts, notes, legend: legend.into(), ..Self::new(all, classes)? })
     }
 
-    /// Stands for samples that a host will bring. `blank` says what kind they are.
+    /// Creates a placeholder for samples that a host supplies later. `blank` shows their kind.
     #[doc(hidden)]
     pub fn of_arrivals(blank: Sample, classes: Vec<String>) -> Result<Self> {
         Ok(Self { is_live: true, ..Self::new(vec![blank], classes)? })
@@ -98,7 +98,7 @@ impl Dataset {
             rows,
             stored: None,
             clean: None,
-            corruption_assets: CorruptionAssets::default(),
+            assets: CorruptionAssets::default(),
             parts: Vec::new(),
             modality,
             classes,
@@ -107,6 +107,12 @@ impl Dataset {
             skipped: Rc::default(),
             is_live: false,
         }
+    }
+
+    /// Creates a pre-corrupted dataset. The stored corruption and severity `first` gives its labels and size.
+    pub(crate) fn of_stored(stored: Stored, first: (&str, usize), classes: Vec<String>) -> Result<Self> {
+        let rows = (stored.open)(first.0, first.1)?;
+        Ok(Self { stored: Some(Rc::new(stored)), ..Self::of_rows(rows, Modality::Image, classes) })
     }
 
     pub(crate) fn with_legend(mut self, legend: &Legend) -> Self {
@@ -133,24 +139,24 @@ impl Dataset {
         self.rows.sheet()
     }
 
-    /// The cells of the row that a report calls `index`.
+    /// Returns the cells of the row that has this index in a report.
     #[doc(hidden)]
     pub fn cells(&self, index: usize) -> Result<Vec<String>> {
         self.rows.cells(index)
     }
 
-    /// Gives methods such as EATA their clean samples. Without it they take this data's, before any shift.
+    /// Sets the source samples for methods such as EATA. The default is this data before any shift.
     #[doc(hidden)]
     pub fn with_clean(self, clean: Self) -> Self {
         Self { clean: Some(Rc::new(clean)), ..self }
     }
 
     #[doc(hidden)]
-    pub fn with_corruption_assets(self, corruption_assets: CorruptionAssets) -> Self {
-        Self { corruption_assets, ..self }
+    pub fn with_corruption_assets(self, assets: CorruptionAssets) -> Self {
+        Self { assets, ..self }
     }
 
-    /// Whether it comes corrupted, as CIFAR-10-C does.
+    /// Returns whether the data is pre-corrupted, as CIFAR-10-C is.
     #[doc(hidden)]
     pub fn is_corrupted(&self) -> bool {
         self.stored.is_some()
@@ -188,7 +194,7 @@ impl Dataset {
         Ok(Sample { input: self.rows.input(row)?, label: self.rows.label(row) })
     }
 
-    /// These rows only. A range that runs past the end is cut there.
+    /// Returns a dataset of these rows. A range that runs past the end is truncated.
     #[doc(hidden)]
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Self> {
         self.with_samples(self.samples(rows)?)

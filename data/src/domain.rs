@@ -1,4 +1,4 @@
-//! From the parts and shifts that a config names to the domains that a stream plays.
+//! Builds a stream's domains from the parts and shifts that a config names.
 
 use std::rc::Rc;
 
@@ -11,13 +11,13 @@ pub(crate) struct Domain {
     pub name: String,
     pub rows: Rc<dyn Rows>,
     pub part: Part,
-    /// The rows of its part that its shift can serve, where that is not all of them.
+    /// The rows of the part that the shift can be applied to, if that is not all of them.
     served: Option<Vec<usize>>,
     pub shift: Option<Shift>,
 }
 
 impl Domain {
-    /// How many rows it draws from.
+    /// Returns the number of rows that the domain draws from.
     pub fn pool_size(&self) -> usize {
         self.served.as_ref().map_or(self.part.rows.len(), Vec::len)
     }
@@ -27,20 +27,19 @@ impl Domain {
     }
 }
 
-/// One part under one shift: a domain, or in a gradual stream its way up and down again.
+/// One part under one shift: a single domain, or in a gradual stream a ramp of severities up and down.
 pub(crate) type Phase = Vec<Domain>;
 
-/// Each is `name:severity`, or `clean`. With no shifts, clean data is streamed clean, and corrupted
-/// data gives all its standard files.
-pub(crate) fn written_out(data: &Dataset, specs: &[String]) -> Result<Vec<String>> {
+/// Expands shift specs to `name:severity` or `clean`. With none, pre-corrupted data gets `all`.
+pub(crate) fn expand_shifts(data: &Dataset, specs: &[String]) -> Result<Vec<String>> {
     let default = [if data.is_corrupted() { "all" } else { "clean" }.to_owned()];
     let mut written = Vec::new();
     for spec in if specs.is_empty() { &default } else { specs } {
         match &data.stored {
             Some(stored) => written.extend(stored.select(spec)?),
             None => {
-                let mut shifts = Shift::parse(spec, data.modality, &data.corruption_assets)?;
-                // A set stands for those of its members that can run.
+                let mut shifts = Shift::parse(spec, data.modality, &data.assets)?;
+                // A set such as `all` expands only to the members that can run on this task.
                 if shifts.len() > 1 && data.task()? == Task::Tagging {
                     shifts.retain(|shift| !shift.as_ref().is_some_and(Shift::translates));
                 }
@@ -55,7 +54,7 @@ pub(crate) fn written_out(data: &Dataset, specs: &[String]) -> Result<Vec<String
     Ok(written)
 }
 
-/// No names stand for all the parts.
+/// Returns the parts with these names, or all parts if no name is given.
 pub(crate) fn chosen_parts(data: &Dataset, names: &[String]) -> Result<Vec<Part>> {
     let parts = data.parts();
     let named = |name: &String| match parts.iter().find(|part| part.name.as_ref() == Some(name)) {
@@ -68,7 +67,7 @@ pub(crate) fn chosen_parts(data: &Dataset, names: &[String]) -> Result<Vec<Part>
     if names.is_empty() { Ok(parts.clone()) } else { names.iter().map(named).collect() }
 }
 
-/// Each part under each shift. `specs` are written out.
+/// Returns a phase for each part under each shift. `specs` must come from [`expand_shifts`].
 pub(crate) fn phases(
     data: &Dataset,
     parts: &[Part],
@@ -101,10 +100,7 @@ fn domain(data: &Dataset, part: &Part, spec: &str, remark: &str) -> Result<Domai
     let (name, severity) = Severity::split(spec)?;
     let (rows, shift) = match &data.stored {
         Some(stored) => ((stored.open)(name, severity.level())?, None),
-        None => (
-            Rc::clone(&data.rows),
-            Shift::parse(spec, data.modality, &data.corruption_assets)?.pop().flatten(),
-        ),
+        None => (Rc::clone(&data.rows), Shift::parse(spec, data.modality, &data.assets)?.pop().flatten()),
     };
     let mut served = None;
     if let Some(shift) = shift.as_ref().filter(|shift| shift.translates()) {

@@ -2,7 +2,7 @@
 
 use driftwise_protocol::line::{Failure, FailureKind};
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -16,7 +16,7 @@ pub enum Error {
     /// Weights that can't be read, or that do not fit the data.
     #[error("{0}")]
     Model(String),
-    /// A snapshot that is damaged, or is of another run.
+    /// A snapshot that is damaged, or that belongs to another run.
     #[error("{0}")]
     Snapshot(String),
     /// The CPU, the GPU or scratch space failed. Unlike the others, this is no fault of the input.
@@ -35,7 +35,7 @@ impl From<Error> for Failure {
     }
 }
 
-/// Words the refusal of a name: a near miss if there is one, and the choices.
+/// Returns the error for an unknown name, with the choices and the nearest match if one is close.
 pub fn unknown_name<S: AsRef<str>>(kind: &str, name: &str, choices: impl IntoIterator<Item = S>) -> Error {
     let choices: Vec<S> = choices.into_iter().collect();
     let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();

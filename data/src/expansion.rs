@@ -1,4 +1,4 @@
-//! How far a packed file may expand.
+//! Limits how far a compressed file may expand.
 
 use std::io::{self, Read};
 
@@ -6,21 +6,21 @@ pub fn too_large(why: String) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, why)
 }
 
-/// How many more bytes may come out of a packed file.
+/// The number of bytes that a compressed file may still expand to.
 #[derive(Clone, Copy)]
 pub struct Expansion(u64);
 
 impl Expansion {
-    /// Text shrinks to a fifth or so, and a file made to fill a disk to a thousandth.
+    /// The largest ratio allowed. Text compresses about 5 times, and a zip bomb about 1,000 times.
     const TIMES: u64 = 200;
-    /// What any file may expand to.
+    /// The size that any file may expand to, however small it is.
     const SMALL: u64 = 64 << 20;
 
     pub fn of(packed_size: u64) -> Self {
         Self(packed_size.saturating_mul(Self::TIMES).max(Self::SMALL))
     }
 
-    /// Takes so many bytes off, or fails if they are not left.
+    /// Subtracts `bytes` from the allowance, or fails if too few are left.
     pub fn spend(&mut self, bytes: u64) -> io::Result<()> {
         self.0 = self.0.checked_sub(bytes).ok_or_else(|| {
             too_large(format!(
@@ -36,7 +36,7 @@ impl Expansion {
     }
 }
 
-/// Fails at the limit, where `Read::take` would pass it off as the end.
+/// A reader that fails at the limit, where `Read::take` would report a normal end of file.
 pub struct Bounded<R> {
     reader: R,
     left: Expansion,

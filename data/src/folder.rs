@@ -1,4 +1,4 @@
-//! Photographs in class folders, clean or in ImageNet-C's layout. Each is read when its turn comes.
+//! Reads images lazily from class folders, either clean or in ImageNet-C's layout.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,27 +6,27 @@ use std::rc::Rc;
 
 use driftwise_protocol::{Input, Modality, Skipped};
 
-use crate::labels::{Census, Legend, are_unnamed, canonical};
+use crate::labels::{LabelCounts, Legend, are_unnamed, canonical};
 use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
 use crate::stored::Stored;
 use crate::text::unreadable;
 use crate::{ClassNames, Dataset, Error, ImagePreprocessing, Label, LabelMap, OnBad, Result, Rows, Sheet};
 
-/// A host's listing of a folder, with its way to read the files.
+/// A host's listing of an image folder, with a function that reads its files.
 #[derive(Clone)]
 pub struct PhotoFolder {
     pub root: PathBuf,
-    /// Relative to the root, or to each severity's folder. The first part of a nested path is its class.
+    /// The paths below the root, or below each severity's folder. A path's first folder is its class.
     pub files: Rc<[PathBuf]>,
-    /// For ImageNet-C's layout, each corruption's severities. Otherwise empty.
+    /// The severities of each corruption in ImageNet-C's layout. It is empty for other layouts.
     pub corruptions: BTreeMap<String, Vec<usize>>,
     pub read: ReadFile,
-    /// Whether its folders are no classes after all.
+    /// Whether to ignore the folder names and leave the images unlabelled.
     pub is_unlabelled: bool,
     pub on_bad: OnBad,
 }
 
-/// Whether a file's name ends as that of an image which can be read does.
+/// Returns whether a path has the extension of a supported image format.
 pub fn is_image_name(path: &Path) -> bool {
     let endings = ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp"];
     path.extension().is_some_and(|own| endings.iter().any(|ending| own.eq_ignore_ascii_case(ending)))
@@ -40,12 +40,12 @@ impl PhotoFolder {
         Self { root, files, corruptions, read, is_unlabelled: false, on_bad: OnBad::Stop }
     }
 
-    /// The class folders, in sorted order.
+    /// Returns the class folders in sorted order.
     pub fn class_folders(&self) -> Vec<String> {
         self.files.iter().filter_map(|file| class_folder(file)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Those of a model that is trained on it.
+    /// Returns the classes that a model trained on this folder would have.
     pub fn classes(&self, map: &LabelMap) -> Vec<String> {
         let mut classes = self.class_folders();
         if !map.pairs.is_empty() {
@@ -56,11 +56,11 @@ impl PhotoFolder {
         classes
     }
 
-    /// `classes` and `image_preprocessing` are the model's. To skip the bad files, it first reads them all.
+    /// Builds a dataset for a model's classes and preprocessing. Skipping bad files reads them all first.
     pub fn into_dataset(
         self,
         classes: &[String],
-        image_preprocessing: ImagePreprocessing,
+        preprocessing: ImagePreprocessing,
         map: &LabelMap,
     ) -> Result<Dataset> {
         let folder_of = |file: &PathBuf| class_folder(file).filter(|_| !self.is_unlabelled);
@@ -74,13 +74,13 @@ impl PhotoFolder {
         let unscored = (unlabelled > 0)
             .then(|| format!("{unlabelled} images are in no class folder, so they are not scored."));
 
-        let image_preprocessing = if self.corruptions.is_empty() {
-            self.with_depth(image_preprocessing)?
+        let preprocessing = if self.corruptions.is_empty() {
+            self.with_depth(preprocessing)?
         } else {
-            image_preprocessing.for_cropped()
+            preprocessing.for_cropped()
         };
         let mut clean =
-            Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, image_preprocessing };
+            Photos { folder: self.clone(), kept: (0..labels.len()).collect(), labels, preprocessing };
         let mut skipped = Skipped::default();
         if self.on_bad == OnBad::Skip && self.corruptions.is_empty() {
             let is_good = |row: &usize| clean.photo(*row).map_err(|why| skipped.add(why)).is_ok();
@@ -91,22 +91,20 @@ impl PhotoFolder {
             Some((name, level)) => {
                 let names = self.corruptions.keys().cloned().collect();
                 let open = Box::new(move |name: &str, level| clean.corrupted(name, level));
-                Stored { names, open }.into_dataset((name, level), classes.to_vec())?
+                Dataset::of_stored(Stored { names, open }, (name, level), classes.to_vec())?
             }
         };
-        unscored
-            .iter()
-            .map(String::as_str)
-            .fold(data.with_legend(&legend), Dataset::with_note)
-            .without(skipped)
+        let mut data = data.with_legend(&legend);
+        data.notes.extend(unscored);
+        data.without(skipped)
     }
 
-    /// Settles the depth of 16-bit images on a sample, since one dark image says little about its camera.
-    fn with_depth(&self, image_preprocessing: ImagePreprocessing) -> Result<ImagePreprocessing> {
+    /// Infers the depth of 16-bit images from a sample, since one dark image says little about its camera.
+    fn with_depth(&self, preprocessing: ImagePreprocessing) -> Result<ImagePreprocessing> {
         let sample = self.files.iter().step_by(self.files.len().div_ceil(DEPTH_SAMPLE).max(1));
         let brightest =
             sample.filter_map(|file| brightest_of_16_bits(&(self.read)(&self.root.join(file)).ok()?));
-        image_preprocessing
+        preprocessing
             .for_brightest(brightest.max())
             .map_err(|error| Error::Data(format!("{}: {error}", self.root.display())))
     }
@@ -116,16 +114,16 @@ fn class_folder(file: &Path) -> Option<String> {
     Some(file.parent()?.iter().next()?.to_string_lossy().into_owned())
 }
 
-/// `folders` has each file's. Where the model does not name its classes, their names may be of no help, and they
-/// are then numbered in sorted order, as torchvision's `ImageFolder` has it.
+/// Matches each file's folder to a class. If the model's classes have no names and nothing else fits, the
+/// folders are numbered in sorted order, as in torchvision's `ImageFolder`.
 fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &LabelMap) -> Result<Legend> {
-    let (mut census, mut names) = (Census::default(), BTreeSet::new());
+    let (mut counts, mut names) = (LabelCounts::default(), BTreeSet::new());
     for folder in folders {
-        census.add(&folder, 1, None, || format!("the folder `{folder}`"))?;
+        counts.add(&folder, 1, None, || format!("the folder `{folder}`"))?;
         names.insert(folder);
     }
     let read = |map| {
-        let legend = Legend::new(&census, &ClassNames::new(classes), map)?;
+        let legend = Legend::new(&counts, &ClassNames::new(classes), map)?;
         names
             .iter()
             .try_for_each(|name| legend.class_of(name).map(drop))
@@ -133,7 +131,7 @@ fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &Label
             .map(|()| legend)
     };
     let may_be_ranks =
-        are_unnamed(classes) && names.len() == classes.len() && map.pairs.is_empty() && !map.is_vouched;
+        are_unnamed(classes) && names.len() == classes.len() && map.pairs.is_empty() && !map.is_confirmed;
     let by_rank = LabelMap { is_sorted: true, ..LabelMap::default() };
     let (mut legend, note) = match read(map) {
         Err(_) if may_be_ranks => (
@@ -155,17 +153,17 @@ fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &Label
 struct Photos {
     folder: PhotoFolder,
     labels: Rc<[Option<Label>]>,
-    image_preprocessing: ImagePreprocessing,
-    /// The places of the files that are not known to be bad.
+    preprocessing: ImagePreprocessing,
+    /// The indices of the files that are not known to be bad.
     kept: Rc<[usize]>,
 }
 
 impl Photos {
-    fn photo(&self, file: usize) -> std::result::Result<Input, String> {
+    fn photo(&self, file: usize) -> Result<Input, String> {
         let path = self.folder.root.join(&self.folder.files[file]);
         let at = |why: String| format!("{}: {why}", path.display());
         let bytes = (self.folder.read)(&path).map_err(|error| at(unreadable(error).to_string()))?;
-        self.image_preprocessing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
+        self.preprocessing.fit(&bytes).map(Input::Image).map_err(|error| at(error.to_string()))
     }
 
     fn corrupted(&self, name: &str, level: usize) -> Result<Rc<dyn Rows>> {

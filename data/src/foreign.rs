@@ -1,4 +1,4 @@
-//! Naming what a file really is, when it is not what its reader wants.
+//! Identifies a file that is not in the format that its reader expects.
 
 use infer::MatcherType;
 
@@ -7,15 +7,15 @@ use crate::Error;
 pub enum Kind {
     WebPage,
     LfsPointer,
-    /// Arrow's format for files, where `datasets` saves its format for streams.
+    /// Arrow's file format, as opposed to the stream format that `datasets` saves.
     Feather,
-    /// With the usual ending of its name.
+    /// An image, with its usual file extension.
     Image(&'static str),
     Document(&'static str),
     Other(&'static str),
 }
 
-/// `start` is a file's first bytes. Plain text has no kind, however it begins.
+/// Identifies a file by its first bytes. Returns `None` for plain text, however it begins.
 pub fn kind_of(start: &[u8]) -> Option<Kind> {
     let head = &start[..start.len().min(512)];
     let words = head.trim_ascii_start().to_ascii_lowercase();
@@ -28,7 +28,7 @@ pub fn kind_of(start: &[u8]) -> Option<Kind> {
     if head.starts_with(b"ARROW1\0") {
         return Some(Kind::Feather);
     }
-    // Some signatures are two letters, with which a sentence may begin too.
+    // Some signatures are only two letters, which could also start a sentence.
     let is_binary = head.iter().any(|byte| *byte < b'\t') || head.starts_with(b"%PDF-");
     let is_utf16 = encoding_rs::Encoding::for_bom(head).is_some();
     let found = infer::get(start).filter(|_| is_binary && !is_utf16)?;
@@ -40,7 +40,7 @@ pub fn kind_of(start: &[u8]) -> Option<Kind> {
 }
 
 impl Kind {
-    /// `wanted` is what the file should have been, such as "a text file".
+    /// Returns the error for this kind of file. `wanted` names the expected kind, such as "a text file".
     pub fn refusal(&self, wanted: &str) -> Error {
         let (what, fix) = match self {
             Self::WebPage => (

@@ -1,4 +1,4 @@
-//! Telling data sets apart: fully for a benchmark's record, and cheaply for a snapshot.
+//! Hashes datasets: in full for a benchmark's record, and cheaply for a snapshot.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -9,12 +9,12 @@ use crate::shift::Severity;
 use crate::{Dataset, Result, domain};
 
 impl Dataset {
-    /// The SHA-256 of every sample. Of data that comes corrupted, those under these shifts count.
+    /// Returns the SHA-256 of every sample. For pre-corrupted data it covers the files of these shifts.
     #[doc(hidden)]
     pub fn checksum(&self, shifts: &[String]) -> Result<String> {
         let mut files = vec![Rc::clone(&self.rows)];
         if let Some(stored) = &self.stored {
-            let shifts: BTreeSet<String> = domain::written_out(self, shifts)?.into_iter().collect();
+            let shifts: BTreeSet<String> = domain::expand_shifts(self, shifts)?.into_iter().collect();
             let open =
                 |shift| Severity::split(shift).and_then(|(name, level)| (stored.open)(name, level.level()));
             files = shifts.iter().map(String::as_str).map(open).collect::<Result<_>>()?;
@@ -28,17 +28,17 @@ impl Dataset {
         Ok(format!("{:x}", hasher.finalize()))
     }
 
-    /// A hash of every label and of some inputs spread through the data.
+    /// Returns a hash of every label and of up to 64 evenly spaced inputs.
     #[doc(hidden)]
     pub fn fingerprint(&self) -> Result<String> {
         struct Labels<'a>(&'a Dataset);
         impl serde::Serialize for Labels<'_> {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.collect_seq(self.0.labels())
             }
         }
         let spread = (0..self.count()).step_by(self.count().div_ceil(64));
-        // A damaged image stops a run only when its turn comes, and must not stop it from being saved.
+        // A damaged image stops a run only when it is reached, and must not prevent a snapshot.
         let inputs: Vec<_> = spread.map(|row| self.rows.input(row).ok()).collect();
         let mut hasher = Sha256::new();
         crate::container::encode_into(&(Labels(self), inputs), &mut hasher)?;

@@ -1,4 +1,4 @@
-//! The IDX files of MNIST and Fashion-MNIST, once decompressed.
+//! Reads the decompressed IDX files of MNIST and Fashion-MNIST.
 
 use driftwise_protocol::{Image, Input};
 
@@ -22,7 +22,7 @@ impl Dataset {
     }
 }
 
-/// The shape and the body of a file of unsigned bytes with `D` axes.
+/// Returns the shape and the body of a file of unsigned bytes with `D` axes.
 fn parse<'a, const D: usize>(bytes: &'a [u8], what: &str) -> Result<([usize; D], &'a [u8])> {
     let header = bytes.strip_prefix(&[0, 0, 8, D as u8]).and_then(|rest| rest.split_at_checked(4 * D));
     let (sizes, body) = header

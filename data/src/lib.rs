@@ -1,7 +1,7 @@
-//! What driftwise plays: readers of users' files, their labels, and the streams and shifts made from them.
+//! Reads users' files and labels, and builds the shifted streams that driftwise runs on.
 //!
-//! It links no tensor code. It serves driftwise's own crates and may change in any release; `driftwise-engine`
-//! exports the parts that are stable.
+//! It links no tensor code. It serves driftwise's own crates and may change in any release;
+//! `driftwise-engine` exports the parts that are stable.
 
 mod cifar;
 pub mod container;
@@ -15,6 +15,7 @@ pub mod fuzz;
 mod identity;
 mod idx;
 mod imagenet;
+mod label_order;
 mod labels;
 mod limits;
 mod npy;
@@ -25,6 +26,8 @@ pub mod picture;
 mod properties;
 mod questions;
 pub mod random;
+mod read_options;
+mod relabel;
 mod rows;
 mod sample;
 mod sentences;
@@ -42,15 +45,17 @@ use dataset::{Part, names};
 pub use error::{Error, Result, unknown_name};
 pub use folder::{PhotoFolder, is_image_name};
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
-pub use labels::{ClassNames, LabelMap, OrderCheck, numbered_classes};
+pub use label_order::OrderCheck;
+pub use labels::{ClassNames, LabelMap, numbered_classes};
 pub use npy::{CorruptedFolder, Seekable};
 pub use photo::{ImagePreprocessing, Resizing, decode_image, decode_photo, photo_size};
 pub use questions::{are_questions, parse_questions};
+pub use read_options::ReadOptions;
 use rows::Rows;
 pub use rows::{OnBad, Sheet};
 pub use sample::{Answers, Label, Sample};
 pub use sentences::Sentences;
-pub use stream::{Cursor, Drawn, Stream};
+pub use stream::{Cursor, Drawn, LIVE_DOMAIN_SIZE, Stream};
 #[cfg(feature = "files")]
 pub use table::Shard;
-pub use table::{Arrival, IN_MEMORY, NO_LABELS, ReadOptions, Scratch, Table, TableFeed, TableReader};
+pub use table::{Arrival, IN_MEMORY, NO_LABELS, Scratch, Table, TableFeed, TableReader};

@@ -1,5 +1,5 @@
-//! CIFAR-10-C and -100-C: a `.npy` file for each corruption, its five severities one after another.
-//! Images are read one at a time, so the 3 GB of a set never sit in memory.
+//! Reads CIFAR-10-C and -100-C, which have a `.npy` file for each corruption with its five severities in
+//! turn. Images are read one at a time, so the 3 GB of a set never sit in memory.
 
 use std::cell::RefCell;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -27,7 +27,7 @@ pub struct CorruptedFolder {
 }
 
 impl CorruptedFolder {
-    /// `names` are the files there, without `.npy`. `open` takes such a name.
+    /// Reads the labels. `names` lists the folder's files without `.npy`, and `open` opens one by name.
     pub fn new(mut names: Vec<String>, open: Opener) -> Result<Self> {
         let refuse = |error| Error::Data(format!("labels.npy can't be read: {error}"));
         let labels = open("labels").and_then(|mut file| integers(&mut *file)).map_err(refuse)?;
@@ -71,7 +71,7 @@ impl CorruptedFolder {
             )));
         }
         let count = self.labels.len() / SEVERITIES;
-        Ok(Rc::new(Slab {
+        Ok(Rc::new(SeverityRows {
             name: name.to_owned(),
             file: RefCell::new(file),
             start,
@@ -83,7 +83,7 @@ impl CorruptedFolder {
     }
 }
 
-/// The crate takes a header of any length, and its parser takes twice as long for each level of nesting.
+/// Bounds the header first: `npyz` accepts any length, and each level of nesting doubles its time.
 fn read_header(file: &mut dyn Seekable) -> io::Result<NpyHeader> {
     let mut start = Vec::new();
     file.take(LONGEST_NPY_HEADER as u64 + 12).read_to_end(&mut start)?;
@@ -100,7 +100,7 @@ fn read_header(file: &mut dyn Seekable) -> io::Result<NpyHeader> {
     NpyHeader::from_reader(file)
 }
 
-/// The published sets differ in their labels' integer type.
+/// Reads labels of any integer type, since the published sets differ in theirs.
 fn integers(file: &mut dyn Seekable) -> io::Result<Vec<usize>> {
     type Labels = Option<io::Result<Vec<usize>>>;
     fn as_type<T: npyz::Deserialize + TryInto<usize>>(header: &NpyHeader, file: &mut dyn Seekable) -> Labels {
@@ -128,8 +128,7 @@ fn integers(file: &mut dyn Seekable) -> io::Result<Vec<usize>> {
         .unwrap_or_else(|| Err(io::Error::other(format!("it holds {dtype}, not integers"))))
 }
 
-/// One severity of one corruption.
-struct Slab {
+struct SeverityRows {
     name: String,
     file: RefCell<Box<dyn Seekable>>,
     start: u64,
@@ -139,7 +138,7 @@ struct Slab {
     width: usize,
 }
 
-impl Rows for Slab {
+impl Rows for SeverityRows {
     fn count(&self) -> usize {
         self.labels.len() / SEVERITIES
     }
@@ -170,6 +169,6 @@ impl Dataset {
         let kind =
             if folder.labels.iter().all(|label| *label < 10) { CifarKind::Ten } else { CifarKind::Hundred };
         let open = Box::new(move |name: &str, level| folder.rows(name, level));
-        Stored { names, open }.into_dataset((&first, SEVERITIES), kind.classes())
+        Self::of_stored(Stored { names, open }, (&first, SEVERITIES), kind.classes())
     }
 }

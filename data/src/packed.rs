@@ -1,4 +1,4 @@
-//! A data set as one file, which is how the page receives its slices.
+//! Packs a dataset into one file, which is how the page receives its slices.
 
 use crate::container::Container;
 use crate::{Dataset, Result, Sample};

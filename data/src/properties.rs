@@ -1,4 +1,4 @@
-//! What must hold of the readers and the noises for any input.
+//! Property tests of the readers and the text noises.
 
 use std::io::{Cursor, Read};
 
@@ -22,7 +22,7 @@ pub(crate) fn seeded(cases: u32) -> ProptestConfig {
     }
 }
 
-/// Gives so many bytes at a time, as a pipe may.
+/// A reader that yields a few bytes at a time, as a pipe may.
 struct Trickle(Cursor<Vec<u8>>, usize);
 
 impl Read for Trickle {
@@ -32,8 +32,8 @@ impl Read for Trickle {
     }
 }
 
-fn samples(file: impl Read + 'static, reading: ReadOptions) -> (Vec<Sample>, String) {
-    let table = Table::read(TableReader::open(file, reading).unwrap(), IN_MEMORY).unwrap();
+fn samples(file: impl Read + 'static, options: ReadOptions) -> (Vec<Sample>, String) {
+    let table = Table::read(TableReader::open(file, options).unwrap(), IN_MEMORY).unwrap();
     let data = table.into_dataset(&names(&["bad", "good"]), None).unwrap();
     (data.samples(0..data.count()).unwrap(), data.notes().concat())
 }
@@ -69,11 +69,11 @@ fn one_bad_byte_does_not_make_utf8_into_another_encoding() {
 
 #[test]
 fn spelling_leaves_punctuation_though_the_list_has_it() {
-    let corruption_assets = CorruptionAssets {
+    let assets = CorruptionAssets {
         misspellings: Misspellings::new("No. ?\nWhy Wy\n"),
         ..CorruptionAssets::default()
     };
-    let shift = Shift::parse("spelling:5", Modality::Text, &corruption_assets).unwrap().remove(0).unwrap();
+    let shift = Shift::parse("spelling:5", Modality::Text, &assets).unwrap().remove(0).unwrap();
     assert_eq!(shift.apply(&Input::Text("Why? How?".into()), 0, 0).unwrap().text(), Some("Wy? How?"));
 }
 
@@ -110,7 +110,7 @@ proptest! {
         spans in prop::collection::vec((prop::sample::select(&["", "PER", "LOC"][..]), 1..4usize), 1..7),
         schemes in [0..4usize, 1..4usize],
     ) {
-        // The marks of a lone word, and of a first, an inner and a last one.
+        // Each string has the prefixes of a single-word entity, and of a first, an inner and a last word.
         let [of_file, of_model] = schemes.map(|scheme| ["IIII", "BBII", "SBIE", "UBIL"][scheme].chars().collect::<Vec<_>>());
         let (mut file, mut expected, mut before) = (String::new(), Vec::new(), "");
         for (kind, length) in spans {

@@ -1,4 +1,4 @@
-//! Questions about passages: SQuAD's JSON, which XQuAD and MLQA share, MRQA's JSON Lines, and `datasets`' rows.
+//! Reads questions in SQuAD's JSON (also XQuAD's and MLQA's), MRQA's JSON Lines, and the rows of `datasets`.
 
 use driftwise_protocol::{Input, Passage, Span};
 use serde::Deserialize;
@@ -33,10 +33,10 @@ struct Question {
     question: String,
     #[serde(default)]
     answers: Vec<Answer>,
-    /// MRQA's.
+    /// The answer spans, in MRQA's format.
     #[serde(default)]
     detected_answers: Vec<Detected>,
-    /// SQuAD 2's.
+    /// Whether the question is unanswerable, in SQuAD 2's format.
     #[serde(default)]
     is_impossible: bool,
 }
@@ -47,18 +47,18 @@ enum Answer {
     Placed {
         text: String,
         #[serde(default)]
-        answer_start: Hint,
+        answer_start: StartHint,
     },
-    /// MRQA's.
+    /// A bare string, as MRQA writes an answer.
     Text(String),
 }
 
-/// Where an answer starts. It only chooses among the answer's occurrences, so `30.0`, `"30"` and null will do.
+/// An answer's stated start. It only chooses among occurrences, so `30.0`, `"30"` and null are accepted.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(from = "Value")]
-struct Hint(usize);
+struct StartHint(usize);
 
-impl From<Value> for Hint {
+impl From<Value> for StartHint {
     fn from(value: Value) -> Self {
         Self(value.as_f64().or_else(|| number(value.as_str()?)).unwrap_or_default() as usize)
     }
@@ -66,18 +66,18 @@ impl From<Value> for Hint {
 
 #[derive(Deserialize)]
 struct Detected {
-    /// The first and the last character.
+    /// The first and the last character of each span, inclusive.
     char_spans: Vec<(usize, usize)>,
 }
 
-/// Whether a file begins as one of the two formats does.
+/// Returns whether a file begins as SQuAD's or MRQA's format does.
 pub fn are_questions(start: &str) -> bool {
     start.trim_start().starts_with('{') && start.contains("\"qas\"") && start.contains("\"context\"")
 }
 
-/// `mlqa_language` makes MLQA's rules for that language score the answers, in place of SQuAD's.
-pub fn parse_questions(bytes: &[u8], reading: ReadOptions, mlqa_language: Option<&str>) -> Result<Dataset> {
-    let (content, origin) = decode(bytes, reading.encoding()?)?;
+/// Parses SQuAD's or MRQA's format. With `mlqa_language`, answers are scored by MLQA's rules, not SQuAD's.
+pub fn parse_questions(bytes: &[u8], options: ReadOptions, mlqa_language: Option<&str>) -> Result<Dataset> {
+    let (content, origin) = decode(bytes, options.encoding()?)?;
     let mut lines = content.lines().zip(0..).filter(|(line, _)| !line.trim().is_empty()).peekable();
     let is_object = |line: &str| serde_json::from_str::<serde_json::Map<_, _>>(line).ok();
     let first = lines.peek().and_then(|(line, _)| is_object(line)).unwrap_or_default();
@@ -107,21 +107,21 @@ pub fn parse_questions(bytes: &[u8], reading: ReadOptions, mlqa_language: Option
 
 /// Questions that each come with their own context, as `datasets` saves them.
 #[derive(Default)]
-pub(crate) struct Flat {
+pub(crate) struct QuestionRows {
     samples: Vec<Sample>,
-    /// The bytes of the contexts, counted once for each answer.
+    /// The total bytes of the contexts, counted once for each answer.
     size: usize,
 }
 
-impl Flat {
-    pub fn push(&mut self, context: &str, question: &str, answers: Value) -> std::result::Result<(), String> {
+impl QuestionRows {
+    pub fn push(&mut self, context: &str, question: &str, answers: Value) -> Result<(), String> {
         #[derive(Deserialize)]
         #[serde(untagged, expecting = "its answers need a list `text` and a list `answer_start`")]
         enum Written {
             Lists {
                 text: Vec<String>,
                 #[serde(default)]
-                answer_start: Vec<Hint>,
+                answer_start: Vec<StartHint>,
             },
             Several(Vec<Answer>),
             One(Answer),
@@ -132,13 +132,9 @@ impl Flat {
             Some(Written::Several(answers)) => Some(answers),
             Some(Written::One(answer)) => Some(vec![answer]),
             Some(Written::Lists { text, answer_start }) => {
-                let starts = answer_start.into_iter().chain(std::iter::repeat(Hint(0)));
-                Some(
-                    text.into_iter()
-                        .zip(starts)
-                        .map(|(text, answer_start)| Answer::Placed { text, answer_start })
-                        .collect(),
-                )
+                let starts = answer_start.into_iter().chain(std::iter::repeat(StartHint(0)));
+                let placed = |(text, answer_start)| Answer::Placed { text, answer_start };
+                Some(text.into_iter().zip(starts).map(placed).collect())
             }
         };
         let is_impossible = answers.as_ref().is_some_and(Vec::is_empty);
@@ -154,7 +150,7 @@ impl Flat {
         Ok(())
     }
 
-    /// Where no question has an answer, they were withheld, and none is unanswerable.
+    /// Builds the dataset. If no question has an answer, they count as unlabelled, not as unanswerable.
     pub fn into_dataset(mut self) -> Result<Dataset> {
         if self.samples.iter().all(|sample| sample.label.as_ref().is_none_or(Label::is_unanswerable)) {
             self.samples.iter_mut().for_each(|sample| sample.label = None);
@@ -178,24 +174,12 @@ fn dataset(samples: Vec<Sample>) -> Result<Dataset> {
     Ok(Dataset { notes: note.into_iter().collect(), ..Dataset::new(samples, Vec::new())? })
 }
 
-/// A question with no answers has no label, unless it is known to have none.
-fn sample(
-    question: &Question,
-    context: &[char],
-    mlqa_language: Option<&str>,
-) -> std::result::Result<Sample, String> {
+/// Builds a sample. A question with no answers is unlabelled, unless it is marked as unanswerable.
+fn sample(question: &Question, context: &[char], mlqa_language: Option<&str>) -> Result<Sample, String> {
     if context.iter().all(|character| character.is_whitespace()) {
         return Err("its context is empty; give it one, or remove it".into());
     }
-    let label = if question.is_impossible {
-        Some(Answers {
-            texts: vec![String::new()],
-            spans: Vec::new(),
-            mlqa_language: mlqa_language.map(Into::into),
-        })
-    } else {
-        answers(question, context, mlqa_language)?
-    };
+    let label = answers(question, context, mlqa_language)?;
     let passage =
         Passage { question: question.question.clone(), context: context.iter().collect(), window: 0 };
     Ok(Sample { input: Input::Passage(passage), label: label.map(Label::Answers) })
@@ -206,7 +190,7 @@ fn check_sizes(paragraphs: &[Paragraph]) -> Result<()> {
     paragraphs.iter().zip(1..).try_fold(0, add).map(drop)
 }
 
-/// Each question holds a copy of its context, and each answer is sought in all of it or is cut out of it.
+/// Adds a paragraph's cost to `total`. Each question copies its context, and each answer searches it.
 fn size_with(total: usize, Paragraph { context, qas }: &Paragraph, name: &str) -> Result<usize> {
     if context.chars().count() > LONGEST_PASSAGE {
         return Err(Error::Data(format!("{name} has over {LONGEST_PASSAGE} characters; split it")));
@@ -238,11 +222,14 @@ fn answers(
     question: &Question,
     context: &[char],
     mlqa_language: Option<&str>,
-) -> std::result::Result<Option<Answers>, String> {
+) -> Result<Option<Answers>, String> {
     let span =
         |start: usize, end: usize| Some(Span { text: context.get(start..end)?.iter().collect(), start, end });
     let mut answers =
         Answers { texts: Vec::new(), spans: Vec::new(), mlqa_language: mlqa_language.map(Into::into) };
+    if question.is_impossible {
+        return Ok(Some(Answers { texts: vec![String::new()], ..answers }));
+    }
     for answer in &question.answers {
         let (Answer::Placed { text, .. } | Answer::Text(text)) = answer;
         answers.texts.push(text.clone());
@@ -251,7 +238,7 @@ fn answers(
             Answer::Text(_) => question.detected_answers.is_empty().then_some(0),
         };
         if let Some(answer_start) = answer_start {
-            // Some files count bytes or UTF-16 units, or are off by a space. The nearest match is what they mean.
+            // Some files count bytes or UTF-16 units, or are off by a space, so the nearest match is used.
             let wanted: Vec<char> = text.trim().chars().collect();
             let matches = (0..context.len()).filter(|start| context[*start..].starts_with(&wanted));
             let start = matches.min_by_key(|start| start.abs_diff(answer_start));
@@ -294,7 +281,7 @@ mod tests {
         assert_eq!(places(&squad("😀中国的首都是北京。北京", "北京", 7)).unwrap(), [(7, 9)]);
         assert_eq!(places(&squad("عاصمة مصر هي القاهرة", "القاهرة", 13)).unwrap(), [(13, 20)]);
         assert_eq!(places(&squad("राजधानी दिल्ली है", "दिल्ली", 8)).unwrap(), [(8, 14)]);
-        // A place in bytes.
+        // This offset counts bytes.
         assert_eq!(places(&squad("ééé cat", "cat", 7)).unwrap(), [(4, 7)]);
     }
 

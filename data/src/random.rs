@@ -1,12 +1,12 @@
-//! All randomness. It is drawn on the host and keyed, never carried along, so every method meets
-//! the same inputs, devices agree, and a resumed run needs no generator state.
+//! The source of all randomness. Draws are made on the host and keyed, not carried along, so every method
+//! sees the same inputs, devices agree, and a resumed run needs no generator state.
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 pub type Generator = ChaCha8Rng;
 
-/// What a draw is for. The numbers are part of every stored result, so they never change.
+/// The purpose of a draw. Every stored result depends on these numbers, so they never change.
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Draw = 1,
@@ -25,12 +25,12 @@ pub enum Purpose {
     Probe = 14,
     Cut = 15,
     Crop = 16,
-    Check = 17,
-    Rehearse = 18,
+    Audit = 17,
+    Replay = 18,
     Ranking = 19,
 }
 
-/// The generator for one purpose at one position of the stream.
+/// Returns the generator for one purpose at one position of the stream.
 pub fn generator(seed: u64, purpose: Purpose, position: usize) -> Generator {
     let mut key = [0; 32];
     key[..8].copy_from_slice(&seed.to_le_bytes());
@@ -45,13 +45,13 @@ pub fn uniform(random: &mut Generator, low: f32, high: f32) -> f32 {
     low + (high - low) * random.random::<f32>()
 }
 
-/// By Box and Muller.
+/// Draws from the standard normal distribution by the Box–Muller transform.
 pub fn normal(random: &mut Generator) -> f32 {
     let radius = (-2.0 * (1.0 - random.random::<f32>()).ln()).sqrt();
     radius * uniform(random, 0.0, std::f32::consts::TAU).cos()
 }
 
-/// `0..count`, sorted by one draw each.
+/// Returns a random permutation of `0..count`, sorted by one uniform draw each.
 pub fn permutation(random: &mut Generator, count: usize) -> Vec<usize> {
     let draws: Vec<f32> = (0..count).map(|_| random.random()).collect();
     let mut places: Vec<usize> = (0..count).collect();
@@ -59,7 +59,7 @@ pub fn permutation(random: &mut Generator, count: usize) -> Vec<usize> {
     places
 }
 
-/// Factors for dropout: 0 with the chance `rate`, and else what keeps the mean.
+/// Returns an inverted-dropout mask: 0 with probability `rate`, and otherwise 1 / (1 − `rate`).
 pub fn dropout_mask(random: &mut Generator, rate: f32, count: usize) -> Vec<f32> {
     (0..count).map(|_| if random.random::<f32>() < rate { 0.0 } else { 1.0 / (1.0 - rate) }).collect()
 }

@@ -1,16 +1,16 @@
-//! Where a data set's samples are kept: in memory, or in files that are read as needed.
+//! The storage behind a dataset: memory, or files that are read on demand.
 
 use driftwise_protocol::Input;
 
 use crate::{Error, Label, Result, Sample};
 
-/// Samples by row. They may stay on disk until they are asked for.
+/// Random access to samples, which may stay on disk until they are requested.
 pub(crate) trait Rows {
     fn count(&self) -> usize;
     fn input(&self, row: usize) -> Result<Input>;
     fn label(&self, row: usize) -> Option<Label>;
 
-    /// Its place in its file, where bad rows count too.
+    /// Returns the row's index in its file, where bad rows count too.
     fn index(&self, row: usize) -> usize {
         row
     }
@@ -19,7 +19,7 @@ pub(crate) trait Rows {
         None
     }
 
-    /// One for each of the sheet's columns, or fewer.
+    /// Returns a row's cells, at most one for each column of the sheet.
     fn cells(&self, _index: usize) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -30,16 +30,16 @@ pub(crate) trait Rows {
 pub struct Sheet {
     pub columns: Vec<String>,
     pub delimiter: u8,
-    /// Whether it began with a byte order mark.
+    /// Whether the file began with a byte order mark.
     pub is_marked: bool,
 }
 
-/// What becomes of a row or an image that can't be read.
+/// The policy for a row or an image that can't be read.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum OnBad {
     #[default]
     Stop,
-    /// The same, for a command that has the flag to skip it.
+    /// Stops, and suggests `--skip-bad`. It is for commands that have that flag.
     StopAndAdvise,
     Skip,
 }

@@ -1,4 +1,4 @@
-//! An input with what is right about it.
+//! Samples and their labels.
 
 use driftwise_protocol::{Input, Span};
 use serde::{Deserialize, Serialize};
@@ -22,14 +22,14 @@ pub enum Label {
     Answers(Answers),
 }
 
-/// The right answers to a question.
+/// The gold answers to a question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answers {
-    /// What a prediction is scored against.
+    /// The strings that a prediction is scored against.
     pub texts: Vec<String>,
-    /// Where they stand in the passage, which is what a simulated user knows. An unanswerable question has none.
+    /// Their spans in the passage, which a simulated user knows. An unanswerable question has none.
     pub spans: Vec<Span>,
-    /// With one, MLQA's rules for that language do the scoring, and else SQuAD's.
+    /// The language whose MLQA rules score the answers. `None` selects SQuAD's rules.
     pub mlqa_language: Option<String>,
 }
 
@@ -38,7 +38,7 @@ impl Label {
         Self::Class { class, groups: 0 }
     }
 
-    /// The class of each decision. An answer has none.
+    /// Returns the class of each decision. The label of a question has none.
     pub fn classes(&self) -> &[usize] {
         match self {
             Self::Tags(tags) => tags,
@@ -47,30 +47,28 @@ impl Label {
         }
     }
 
-    /// Whether it says that a question has no answer in its passage, as in SQuAD 2.
+    /// Returns whether the question has no answer in its passage, as in SQuAD 2.
     pub fn is_unanswerable(&self) -> bool {
         matches!(self, Self::Answers(answers) if answers.texts == [""] && answers.spans.is_empty())
     }
 
-    /// `None` for a sentence or a question.
+    /// Returns the class of a whole input, or `None` for a tagged sentence or a question.
     pub fn class(&self) -> Option<usize> {
         if let Self::Class { class, .. } = self { Some(*class) } else { None }
     }
 }
 
 impl Sample {
-    /// Says what is wrong with it, for data of so many classes.
+    /// Checks that the label fits the input and the number of classes.
     pub(crate) fn check(&self, classes: usize) -> Result<(), String> {
-        let used = match (&self.input, &self.label) {
+        match (&self.input, &self.label) {
             (Input::Words(words), _) if words.is_empty() => return Err("has no words".into()),
-            (_, None) | (Input::Passage(_), Some(Label::Answers(_))) => &[][..],
-            (Input::Words(words), Some(Label::Tags(tags))) if words.len() == tags.len() => tags,
-            (Input::Image(_) | Input::Text(_), Some(Label::Class { class, .. })) => {
-                std::slice::from_ref(class)
-            }
+            (_, None) | (Input::Passage(_), Some(Label::Answers(_))) => {}
+            (Input::Words(words), Some(Label::Tags(tags))) if words.len() == tags.len() => {}
+            (Input::Image(_) | Input::Text(_), Some(Label::Class { .. })) => {}
             _ => return Err("has a label that does not fit its input".into()),
-        };
-        let too_high = used.iter().find(|class| **class >= classes);
+        }
+        let too_high = self.label.iter().flat_map(Label::classes).find(|class| **class >= classes);
         too_high
             .map_or(Ok(()), |class| Err(format!("has label {class}, but there are only {classes} classes")))
     }

@@ -1,10 +1,10 @@
-//! Tagged sentences: CoNLL-U, and a word with its tag on each line, as PAN-X has them.
+//! Reads tagged sentences: CoNLL-U, or a word and its tag on each line, as in PAN-X.
 
 use std::collections::BTreeSet;
 
 use driftwise_protocol::Input;
 
-use crate::labels::{Census, Ground, Legend, are_unnamed};
+use crate::labels::{LabelCounts, Legend, MatchedBy, are_unnamed};
 use crate::limits::MOST_WORDS;
 use crate::tags::{in_scheme_of, split_tag};
 use crate::text::decode;
@@ -14,11 +14,11 @@ const UNIVERSAL_TAGS: [&str; 17] = [
     "ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN", "PUNCT",
     "SCONJ", "SYM", "VERB", "X",
 ];
-/// What CoNLL-U writes for a missing value.
+/// CoNLL-U's mark for a missing value.
 const BLANK: &str = "_";
-/// What a header may call the column of tags.
+/// The names that a header may give the column of tags.
 const HEADINGS: [&str; 4] = ["tag", "label", "ner", "ner_tag"];
-/// How many lines a file's format is told from.
+/// The number of lines from which a file's format is detected.
 const LINES_TO_TELL: usize = 8;
 
 struct Word {
@@ -31,12 +31,12 @@ struct Word {
 #[derive(Default)]
 pub struct Sentences {
     all: Vec<Vec<Word>>,
-    /// On its encoding.
+    /// A note on the detected encoding.
     note: Option<String>,
 }
 
 impl Sentences {
-    /// Whether most of a file's first lines are CoNLL-U's, or end in a known tag. A table's header rules it out.
+    /// Returns whether most of the first lines are CoNLL-U or end in a known tag, and none is a header.
     pub fn recognise(start: &str) -> bool {
         let is_tagged = |line: &&str| {
             is_conllu(line)
@@ -48,9 +48,9 @@ impl Sentences {
         tagged.len() > others.len() && !others.iter().any(|line| line.to_lowercase().contains("text"))
     }
 
-    /// The format is told from the content. A blank line ends a sentence.
-    pub fn parse(bytes: &[u8], reading: ReadOptions) -> Result<Self> {
-        let (content, origin) = decode(bytes, reading.encoding()?)?;
+    /// Parses a file, detecting its format from the content. A blank line ends a sentence.
+    pub fn parse(bytes: &[u8], options: ReadOptions) -> Result<Self> {
+        let (content, origin) = decode(bytes, options.encoding()?)?;
         let content = with_tabs(&content);
         let is_data = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
         let in_conllu = content.lines().find(is_data).is_some_and(is_conllu);
@@ -88,13 +88,13 @@ impl Sentences {
         Ok(sentences)
     }
 
-    /// Adds a table's row. With no tags, or with one that `transformers` would ignore, it has no label.
+    /// Adds a table's row. It is unlabelled if it has no tags, or has the ignore index of `transformers`.
     pub(crate) fn push(
         &mut self,
         line: u64,
         words: Vec<String>,
         tags: Option<Vec<String>>,
-    ) -> std::result::Result<(), String> {
+    ) -> Result<(), String> {
         let tags = tags.unwrap_or_else(|| vec![BLANK.into(); words.len()]);
         if words.len() > MOST_WORDS {
             return Err(format!("{}; split it", too_long()));
@@ -107,7 +107,7 @@ impl Sentences {
             ));
         }
         let word = |(text, tag): (String, String)| {
-            // Noise is added to a sentence's words as lines.
+            // Text noise joins a sentence's words with line breaks, so a word must not hold one.
             Word { text: text.replace('\n', " "), tag: if tag == "-100" { BLANK.into() } else { tag }, line }
         };
         // CoNLL-2003 has an empty row between its documents.
@@ -115,7 +115,7 @@ impl Sentences {
         Ok(())
     }
 
-    /// WikiANN's raw files put `en:` before every word.
+    /// Removes the prefix, such as `en:`, that WikiANN's raw files put before every word.
     fn strip_language(&mut self) {
         let Some(prefix) = self.all[0][0].text.split_inclusive(':').next().map(str::to_owned) else { return };
         let has_it = |word: &Word| word.text.len() > prefix.len() && word.text.starts_with(&prefix);
@@ -128,16 +128,16 @@ impl Sentences {
         self.all.len()
     }
 
-    /// The classes of a model trained on it. Universal tags come whole, since a treebank may lack one.
+    /// Returns the classes to train on. Universal tags are all included, since a treebank may lack one.
     pub fn tags(&self) -> BTreeSet<String> {
         let tags = self.all.iter().flatten().map(|word| word.tag.as_str()).filter(|tag| *tag != BLANK);
         let are_universal = tags.clone().all(|tag| UNIVERSAL_TAGS.contains(&tag));
         tags.chain(UNIVERSAL_TAGS.into_iter().filter(|_| are_universal)).map(Into::into).collect()
     }
 
-    /// A sentence in which any tag is `_` has no label. `map` may name whole tags, or the types of entities.
+    /// Builds the dataset. A sentence with a `_` tag is unlabelled. `map` may name tags or entity types.
     pub fn into_dataset(mut self, classes: &[String], map: &LabelMap) -> Result<Dataset> {
-        let (names, mut census) = (ClassNames::new(classes), Census::default());
+        let (names, mut counts) = (ClassNames::new(classes), LabelCounts::default());
         let retyped = |word: &Word| match split_tag(&word.tag)
             .and_then(|(mark, kind)| Some((mark, map.class_for(kind)?)))
         {
@@ -151,12 +151,13 @@ impl Sentences {
             in_scheme_of(&names, labelled.iter().map(|words| words.iter().map(retyped).collect()).collect());
         for (words, tags) in labelled.iter_mut().zip(tags) {
             for (word, tag) in words.iter_mut().zip(tags) {
-                census.add(&tag, 1, None, || format!("line {}", word.line))?;
+                counts.add(&tag, 1, None, || format!("line {}", word.line))?;
                 word.tag = tag;
             }
         }
-        let legend = Legend::new(&census, &names, map)?;
-        let by_position = legend.entries().into_iter().filter(|entry| entry.ground == Ground::Position);
+        let legend = Legend::new(&counts, &names, map)?;
+        let by_position =
+            legend.entries().into_iter().filter(|entry| entry.matched_by == MatchedBy::Position);
         let pairs: Vec<_> =
             by_position.map(|own| format!("{} is {}", own.label, classes[own.class])).collect();
         let on_numbers = (!pairs.is_empty() && !are_unnamed(classes)).then(|| {
@@ -195,8 +196,7 @@ fn is_conllu(line: &str) -> bool {
     line.starts_with(|first: char| first.is_ascii_digit()) && line.split('\t').count() >= 10
 }
 
-/// With plain line breaks, and with tabs where a spreadsheet has saved words and tags with commas or semicolons. A
-/// header becomes a blank line.
+/// Normalises line breaks, turns a spreadsheet's commas or semicolons into tabs, and blanks a header.
 fn with_tabs(content: &str) -> String {
     let content = content.replace("\r\n", "\n").replace('\r', "\n");
     let cells = |line: &str, gap: u8| {
@@ -229,12 +229,12 @@ fn with_tabs(content: &str) -> String {
 }
 
 /// A word and its tag, or `None` for a line that holds no word.
-type Parsed<'a> = std::result::Result<Option<[&'a str; 2]>, String>;
+type Parsed<'a> = Result<Option<[&'a str; 2]>, String>;
 
 fn conllu(line: &str) -> Parsed<'_> {
     match line.split('\t').take(10).collect::<Vec<_>>()[..] {
         _ if line.starts_with('#') => Ok(None),
-        // Ranges such as 3-4 are fused words, whose parts follow. Those such as 5.1 are unspoken.
+        // An id such as 3-4 is a multiword token, whose words follow. An id such as 5.1 is an empty node.
         [id, word, _, tag, _, _, _, _, _, _] => Ok((!id.contains(['-', '.'])).then_some([word, tag.trim()])),
         ref fields => Err(format!(
             "{} columns, where CoNLL-U has 10 with tabs between; the file may be cut short",
@@ -243,7 +243,7 @@ fn conllu(line: &str) -> Parsed<'_> {
     }
 }
 
-/// The first column and the last. Tabs part them, or else spaces.
+/// Returns the first and the last column, split at tabs or else at spaces.
 fn columns(line: &str) -> Parsed<'_> {
     let gap = if line.trim_end().contains('\t') { '\t' } else { ' ' };
     let mut fields =

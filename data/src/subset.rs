@@ -1,4 +1,4 @@
-//! Some of a data set's rows, left where they are.
+//! A view of some of a dataset's rows.
 
 use std::rc::Rc;
 
@@ -23,7 +23,7 @@ impl Rows for Subset {
 }
 
 impl Dataset {
-    /// Where labels are few, so many rows that hold them all, filled up with others from all over the data.
+    /// Keeps all labelled rows, and fills up to `size` with evenly spaced unlabelled ones.
     #[doc(hidden)]
     pub fn around_labels(self, size: usize) -> Self {
         let labelled = self.labels().flatten().count();

@@ -1,16 +1,16 @@
-//! The schemes that mark entities in a sentence: IOB1, IOB2, IOBES and BILOU.
+//! The tagging schemes for named entities: IOB1, IOB2, IOBES and BILOU.
 
 use std::ops::RangeInclusive;
 
 use crate::ClassNames;
 
-/// A tag's mark and its entity's type, as `B` and `PER`. `None` for a tag that marks no entity.
+/// Splits a tag into its prefix and entity type, as `B` and `PER`. Returns `None` if it marks no entity.
 pub fn split_tag(tag: &str) -> Option<(&str, &str)> {
     tag.split_once('-')
         .filter(|(mark, kind)| ["B", "I", "E", "S", "L", "U"].contains(mark) && !kind.is_empty())
 }
 
-/// Each entity's type and words, in any scheme. As in seqeval, a tag that continues nothing starts one.
+/// Returns each entity's type and words, in any scheme. As in seqeval, a tag that continues none starts one.
 pub fn entities<'a>(tags: impl IntoIterator<Item = &'a str>) -> Vec<(&'a str, RangeInclusive<usize>)> {
     let (mut found, mut is_open) = (Vec::<(&str, RangeInclusive<usize>)>::new(), false);
     for (place, tag) in tags.into_iter().enumerate() {
@@ -27,17 +27,17 @@ pub fn entities<'a>(tags: impl IntoIterator<Item = &'a str>) -> Vec<(&'a str, Ra
     found
 }
 
-/// A file's sentences in the scheme of a model's classes. A file in IOB2 keeps the few entities that start at an
-/// `I-`, as WikiANN's do, since those are its own labels and no other scheme.
+/// Converts tags to the model's scheme. An IOB2 file keeps the few entities that start at an `I-`, as
+/// WikiANN's do, since those are its own labels and not another scheme.
 pub(crate) fn in_scheme_of(classes: &ClassNames, sentences: Vec<Vec<String>>) -> Vec<Vec<String>> {
     let written: Vec<_> = sentences.iter().map(|tags| respelled(classes, tags)).collect();
     let changes = || sentences.iter().flatten().zip(written.iter().flatten()).filter(|(old, new)| old != new);
     let count: usize = sentences.iter().map(|tags| entities(tags.iter().map(String::as_str)).len()).sum();
-    let are_slips = changes().all(|(old, new)| old.starts_with("I-") && new.starts_with("B-"));
-    if are_slips && 4 * changes().count() < count { sentences } else { written }
+    let are_stray_starts = changes().all(|(old, new)| old.starts_with("I-") && new.starts_with("B-"));
+    if are_stray_starts && 4 * changes().count() < count { sentences } else { written }
 }
 
-/// A type that the model lacks is written as in IOB2.
+/// Converts one sentence to the model's scheme. A type that the model lacks is written in IOB2.
 fn respelled(classes: &ClassNames, tags: &[String]) -> Vec<String> {
     let mut written = tags.to_vec();
     for (kind, words) in entities(tags.iter().map(String::as_str)) {
@@ -48,7 +48,7 @@ fn respelled(classes: &ClassNames, tags: &[String]) -> Vec<String> {
                 (false, true) => (&["E", "L"], "I"),
                 (false, false) => (&[], "I"),
             };
-            let mark = marks.iter().find(|mark| !classes.called(&format!("{mark}-{kind}")).is_empty());
+            let mark = marks.iter().find(|mark| !classes.lookup(&format!("{mark}-{kind}")).is_empty());
             written[place] = format!("{}-{kind}", mark.unwrap_or(&usual));
         }
     }

@@ -1,4 +1,4 @@
-//! The one place where bytes become text. `chardetng` tells their encoding, and `encoding_rs` decodes them.
+//! The one place where bytes become text. `chardetng` detects the encoding, and `encoding_rs` decodes it.
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,12 +10,12 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 
 use crate::{Error, Result, foreign};
 
-/// How many bytes the detector is shown, from the first line that is not ASCII.
+/// The most bytes shown to the detector, starting at the first line that is not ASCII.
 const EVIDENCE: u64 = 1 << 20;
-/// Stands for bytes that the encoding does not allow. No UTF-8 holds it, so only its own row is lost.
+/// The stand-in for malformed input. It is invalid in UTF-8, so only its own row is lost.
 const MALFORMED: u8 = 0xff;
 
-/// The encoding of a name such as `windows-1251`, `shift_jis` or `latin1`.
+/// Returns the encoding with a name such as `windows-1251`, `shift_jis` or `latin1`.
 pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
         Error::Usage(format!(
@@ -24,7 +24,7 @@ pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
     })
 }
 
-/// How a text's encoding was settled. Clones follow the text as it is read.
+/// A text's encoding and how it was chosen. Clones share it, so they see what is detected later.
 #[derive(Clone, Default)]
 pub struct Origin(Rc<Cell<Option<(&'static Encoding, Evidence)>>>);
 
@@ -41,12 +41,12 @@ impl Origin {
         Some(format!("The text was read as {}; --encoding names another.", encoding.name()))
     }
 
-    /// Whether the program that wrote it would need a byte order mark to read a copy in UTF-8.
+    /// Returns whether the program that wrote the text needs a byte order mark to read a UTF-8 copy.
     pub(crate) fn needs_mark(&self) -> bool {
         self.0.get().is_some_and(|(encoding, by)| by == Evidence::Mark || encoding != UTF_8)
     }
 
-    /// Decoded bytes as a string, with what is wrong with them, if anything is.
+    /// Converts decoded bytes to a string, and says what is wrong with them, if anything is.
     pub(crate) fn string(&self, bytes: Vec<u8>) -> (String, Option<String>) {
         match String::from_utf8(bytes) {
             Ok(text) if text.contains('\0') => {
@@ -66,7 +66,7 @@ impl Origin {
 /// A source's text in UTF-8, decoded as it arrives.
 pub(crate) struct Text<R> {
     source: BufReader<R>,
-    /// `None` while all has been ASCII, which reads alike in every encoding that can be detected.
+    /// The decoder. It is `None` while all has been ASCII, which every detectable encoding shares.
     decoder: Option<Decoder>,
     given: Option<&'static Encoding>,
     /// Whether the source may be slow, so that nothing is read ahead of need.
@@ -78,13 +78,13 @@ pub(crate) struct Text<R> {
 }
 
 impl<R: Read> Text<R> {
-    /// A byte order mark overrules `given`.
+    /// Wraps a source. A byte order mark overrules the `given` encoding.
     pub fn new(source: R, given: Option<&'static Encoding>, is_live: bool) -> Self {
         let (source, origin) = (BufReader::with_capacity(1 << 16, source), Origin::default());
         Self { source, decoder: None, given, is_live, has_ended: false, ready: Vec::new(), taken: 0, origin }
     }
 
-    /// Refuses what is plainly no text, by the name of what it is.
+    /// Refuses a file that is plainly not text, and names its format.
     pub fn checked(mut self) -> Result<Self> {
         if let Some(kind) = foreign::kind_of(self.source.fill_buf().map_err(unreadable)?) {
             return Err(kind.refusal("a text file"));
@@ -99,7 +99,7 @@ impl<R: Read> Text<R> {
         Ok(self)
     }
 
-    /// The text still to come, at least as far as `is_enough` wants it, unless it ends first.
+    /// Returns the unread text, after decoding until `is_enough` holds or the source ends.
     pub fn peek(&mut self, is_enough: impl Fn(&[u8]) -> bool) -> io::Result<&[u8]> {
         while !self.has_ended && !is_enough(&self.ready[self.taken..]) {
             self.ready.drain(..std::mem::take(&mut self.taken));
@@ -118,7 +118,7 @@ impl<R: Read> Text<R> {
             }
             None if self.has_ended => 0,
             None => {
-                // The detector needs the letters before the first odd one, so that line is kept whole.
+                // The detector needs the letters before the first non-ASCII one, so that line is kept whole.
                 let plain = match Encoding::ascii_valid_up_to(arrived) {
                     _ if self.given.is_some() => 0,
                     all if all == arrived.len() => all,
@@ -148,7 +148,7 @@ impl<R: Read> Text<R> {
         Ok(())
     }
 
-    /// One line is enough to tell UTF-8, so a bad byte later on is a fault of its row and not another encoding.
+    /// Detects the encoding. One line settles UTF-8, so a later bad byte is a fault of its row only.
     fn detect(&mut self, bytes: &mut Vec<u8>) -> io::Result<&'static Encoding> {
         let (mut detector, line) = (EncodingDetector::new(Iso2022JpDetection::Deny), bytes.len());
         detector.feed(bytes, false);
@@ -193,7 +193,7 @@ impl<R: Read> BufRead for Text<R> {
     }
 }
 
-/// A whole file's text, in the `given` encoding or else in the one that is detected.
+/// Decodes a whole file, in the `given` encoding or else in the one that is detected.
 pub fn decode(bytes: &[u8], given: Option<&'static Encoding>) -> Result<(String, Origin)> {
     let (mut text, mut decoded) = (Text::new(bytes, given, false).checked()?, Vec::new());
     text.read_to_end(&mut decoded).map_err(unreadable)?;
@@ -205,7 +205,7 @@ pub fn decode(bytes: &[u8], given: Option<&'static Encoding>) -> Result<(String,
     }
 }
 
-/// The text of a file's first bytes, to tell its format by. It may end in a broken character.
+/// Decodes a file's first bytes, to detect its format. The text may end in a broken character.
 pub fn glimpse(start: &[u8], given: Option<&'static Encoding>) -> String {
     let (mut text, mut decoded) = (Text::new(start, given, false), Vec::new());
     // Reading from memory does not fail.
@@ -213,7 +213,7 @@ pub fn glimpse(start: &[u8], given: Option<&'static Encoding>) -> String {
     text.origin.string(decoded).0
 }
 
-/// A refusal of a file that is too large or malformed has its own fix.
+/// Converts a read error. The error for a file that is too large already names its own fix.
 pub(crate) fn unreadable(error: io::Error) -> Error {
     Error::Data(match error.kind() {
         io::ErrorKind::FileTooLarge => error.to_string(),

@@ -1,4 +1,4 @@
-//! Extractive answers: from a window's start and end scores to a span of its passage.
+//! Extracts an answer span from the start and end scores of a passage's windows.
 
 use std::ops::Range;
 
@@ -9,16 +9,16 @@ use crate::compute::read_rows;
 use crate::model::{Model, Weights};
 use crate::vector::top_classes;
 
-/// XTREME's limits: the best span is sought among so many starts and ends, and has at most so many tokens.
+/// XTREME's limits on the number of candidate starts and ends, and on the tokens in an answer.
 const CANDIDATES: usize = 20;
 const LONGEST: usize = 30;
-/// How many windows are scored in one pass.
+/// The number of windows scored in one forward pass.
 const WINDOWS_AT_ONCE: usize = 16;
 
 /// The stretch of a passage that the model reads. Its tokens are the classes of a start or an end.
 pub(crate) struct Window<'a> {
     context: &'a str,
-    /// Each token's code points.
+    /// The range of code points of each token.
     places: Vec<Range<usize>>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Window<'a> {
         self.places.len()
     }
 
-    /// `scores` are the starts' and the ends', as logits or log-probabilities.
+    /// Returns the best span. `scores` has the start and the end scores, as logits or log-probabilities.
     pub fn best(&self, scores: [&[f32]; 2]) -> Best {
         let [starts, ends] = scores.map(|scores| top_classes(&scores[..self.len()], CANDIDATES));
         let pairs = starts.iter().flat_map(|start| ends.iter().map(move |end| [*start, *end]));
@@ -50,7 +50,7 @@ impl<'a> Window<'a> {
             .unwrap_or(scored([starts[0]; 2]))
     }
 
-    /// The best span that has this token as its start (side 0) or its end (side 1).
+    /// Returns the best span that has this token as its start (side 0) or its end (side 1).
     pub fn best_with(&self, side: usize, token: usize, scores: [&[f32]; 2]) -> [usize; 2] {
         let reach = [token..self.len().min(token + LONGEST), (token + 1).saturating_sub(LONGEST)..token + 1];
         let other = reach[side].start + top_classes(&scores[1 - side][reach[side].clone()], 1)[0];
@@ -62,7 +62,7 @@ impl<'a> Window<'a> {
         Span { text: self.context.chars().take(end).skip(start).collect(), start, end }
     }
 
-    /// The tokens that hold the first character (side 0) or the last (side 1) of any answer in this window.
+    /// Returns the tokens with the first (side 0) or last (side 1) character of any answer in the window.
     pub fn boundaries(&self, side: usize, answers: &[Span]) -> Vec<usize> {
         let (from, to) = (self.places[0].start, self.places[self.len() - 1].end);
         let inside = answers
@@ -75,12 +75,12 @@ impl<'a> Window<'a> {
     }
 }
 
-/// The same passage at each of its windows.
+/// Yields a copy of the passage for each of its windows.
 pub(crate) fn each_window(model: &Model, passage: &Passage) -> Result<impl Iterator<Item = Passage>> {
     Ok((0..model.tokenizer()?.windows(passage)?.count()).map(|window| Passage { window, ..passage.clone() }))
 }
 
-/// Turns each passage to its window with the best span. Says how many passes that took.
+/// Sets each passage to its window with the best span, and returns the number of forward passes.
 ///
 /// Only the chosen windows are then run again for learning, which saves the others' backward pass.
 pub(crate) async fn choose_windows(model: &Model, weights: &Weights, inputs: &mut [Input]) -> Result<usize> {

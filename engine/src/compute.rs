@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use burn::tensor::{Device, Int, Tensor, TensorData, activation, module};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use driftwise_protocol::DeviceChoice;
 
 use crate::{Error, Result};
@@ -11,7 +11,7 @@ thread_local! {
     static READ_BACKS: Cell<usize> = const { Cell::new(0) };
 }
 
-/// How often this thread has waited for its device. Each wait leaves a GPU idle.
+/// Returns how often this thread has waited for its device. Each wait leaves a GPU idle.
 pub fn read_backs() -> usize {
     READ_BACKS.get()
 }
@@ -25,36 +25,42 @@ pub struct Compute {
 }
 
 impl Compute {
-    /// The CPU, which needs no opening.
+    /// Returns the CPU, which needs no opening.
     pub fn cpu() -> Self {
         Self { device: Device::flex(), name: "cpu".into(), passed_over: None }
+    }
+
+    /// Returns the CPU, with the reason why no GPU was taken.
+    #[doc(hidden)]
+    pub fn cpu_because(reason: String) -> Self {
+        Self { passed_over: Some(reason), ..Self::cpu() }
     }
 
     /// Opens a device. A GPU must first get a small known answer right, as some drivers don't.
     pub async fn open(choice: DeviceChoice) -> Result<Self> {
         match choice {
-            DeviceChoice::Auto => Ok(Self::wgpu(false)
-                .await
-                .unwrap_or_else(|error| Self { passed_over: Some(error.to_string()), ..Self::cpu() })),
+            DeviceChoice::Auto => {
+                Ok(Self::wgpu(false).await.unwrap_or_else(|error| Self::cpu_because(error.to_string())))
+            }
             DeviceChoice::Gpu => Self::wgpu(true).await,
             DeviceChoice::Cuda => Self::cuda().await,
             _ => Ok(Self::cpu()),
         }
     }
 
-    /// `cpu`, `cuda`, or `gpu` with the adapter's name.
+    /// Returns `cpu`, `cuda`, or `gpu` with the adapter's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Why `auto` took the CPU, if it did.
+    /// Returns why `auto` took the CPU, if it did.
     pub fn passed_over(&self) -> Option<&str> {
         self.passed_over.as_deref()
     }
 
-    /// How many graphics cards there are. Each API lists every card, so the longest list counts.
+    /// Returns how many graphics cards there are. Each API lists every card, so the longest list counts.
     #[doc(hidden)]
-    #[cfg(not(target_family = "wasm"))]
+    #[cfg(all(feature = "gpu", not(target_family = "wasm")))]
     pub async fn cards() -> usize {
         let adapters = wgpu::Instance::default().enumerate_adapters(wgpu::Backends::PRIMARY).await;
         let infos = adapters.iter().map(wgpu::Adapter::get_info);
@@ -64,6 +70,12 @@ impl Compute {
         cards.iter().map(beside).max().unwrap_or(0)
     }
 
+    #[cfg(not(feature = "gpu"))]
+    async fn wgpu(_: bool) -> Result<Self> {
+        Err(Error::Device("this build has no GPU support; build with `--features gpu`".into()))
+    }
+
+    #[cfg(feature = "gpu")]
     async fn wgpu(allow_software: bool) -> Result<Self> {
         let (device, setup) = Device::wgpu_options()
             .init_with_setup_async()
@@ -91,26 +103,23 @@ impl Compute {
         ))
     }
 
+    #[cfg(any(feature = "gpu", feature = "cuda"))]
     async fn checked(self) -> Result<Self> {
-        let found = read(probe(&self.device)).await?;
-        let expected = read(probe(&Device::flex())).await?;
+        // The probe is a product, a broadcast and a reduction, on odd sizes.
+        let probe = |device: &Device| {
+            let wave = |count: usize| (0..count).map(|i| (i as f32 * 0.7).sin()).collect();
+            let (input, weight) =
+                (floats(wave(5 * 17), [5, 17], device), floats(wave(17 * 3), [17, 3], device));
+            let product = burn::tensor::module::linear(input, weight, Some(floats(wave(3), [3], device)));
+            burn::tensor::activation::log_softmax(product, 1)
+        };
+        let (found, expected) = (read(probe(&self.device)).await?, read(probe(&Device::flex())).await?);
         if found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-3) {
             Ok(self)
         } else {
             Err(Error::Device(format!("{} got a small test sum wrong", self.name)))
         }
     }
-}
-
-/// A product, a broadcast and a reduction, on odd sizes.
-fn probe(device: &Device) -> Tensor<2> {
-    let wave = |count: usize| (0..count).map(|i| (i as f32 * 0.7).sin()).collect();
-    let product = module::linear(
-        floats(wave(5 * 17), [5, 17], device),
-        floats(wave(17 * 3), [17, 3], device),
-        Some(floats(wave(3), [3], device)),
-    );
-    activation::log_softmax(product, 1)
 }
 
 pub(crate) fn floats<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
@@ -123,7 +132,7 @@ pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) 
     Tensor::from_data(TensorData::new(values, shape), device)
 }
 
-/// Copies a tensor to the host. Always async, since a browser can't wait for its GPU.
+/// Copies a tensor to the host. It is always async, since a browser can't wait for its GPU.
 pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
     READ_BACKS.set(READ_BACKS.get() + 1);
     let failed = |error: String| Error::Device(format!("reading from the device failed: {error}"));

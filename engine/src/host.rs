@@ -1,4 +1,4 @@
-//! Answers a page's requests with sessions. The browser's worker and the server each bring a [`AssetLoader`].
+//! Answers a page's requests with sessions. The browser's worker and the server each bring an [`AssetLoader`].
 
 use std::collections::HashMap;
 use std::io::Cursor;
@@ -9,7 +9,7 @@ use driftwise_data::{IN_MEMORY, ReadOptions, Sample, Table, TableReader, decode_
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_protocol::{Asset, Command, DeviceChoice, Event, Input, StreamInfo};
 
-use crate::{Compute, Dataset, Error, Model, Session};
+use crate::{Adapter, Compute, Dataset, Error, Model, Session};
 
 /// Where a host gets what a stream names.
 #[expect(async_fn_in_trait, reason = "a session stays on one thread, so no future need be `Send`")]
@@ -25,7 +25,7 @@ pub trait AssetLoader {
         None
     }
 
-    /// What the visitor should hear of, though all went well.
+    /// Returns what the visitor should hear of, though all went well.
     fn take_warnings(&mut self) -> Vec<String> {
         Vec::new()
     }
@@ -46,7 +46,7 @@ impl SessionHost {
         mut files: impl Iterator<Item = Vec<u8>>,
     ) -> Outcome {
         match request {
-            Request::Start { slot, stream, own, carries, config, rivals, device } => {
+            Request::Start { slot, stream, own, carries, config, baselines, device } => {
                 self.0.remove(&slot);
                 let compute = loader.compute(device).await?;
                 let own = own.then(|| Dataset::unpack(&files.next().unwrap_or_default())).transpose()?;
@@ -57,7 +57,7 @@ impl SessionHost {
                     None => Session::new(model, data, *config),
                 }?;
                 session.explain();
-                session.handle(Command::SetRivals { rivals }).await?;
+                session.handle(Command::SetBaselines { baselines }).await?;
                 self.0.insert(slot, session);
                 let (device, passed_over) =
                     (compute.name().to_owned(), compute.passed_over().map(str::to_owned));
@@ -77,7 +77,7 @@ impl SessionHost {
                 Ok((Response::Read, Some(data.pack()?)))
             }
             Request::Inspect => {
-                let config = Session::config_in(&files.next().unwrap_or_default())?;
+                let config = Adapter::config_in(&files.next().unwrap_or_default())?;
                 Ok((Response::Inspected(Box::new(config)), None))
             }
         }
@@ -88,7 +88,7 @@ impl SessionHost {
     }
 }
 
-/// A stream's model, with its samples or with a visitor's `own`.
+/// Returns a stream's model, with its samples or with a visitor's `own`.
 pub async fn open(
     loader: &mut impl AssetLoader,
     stream: &StreamInfo,

@@ -1,6 +1,8 @@
 //! Test-time adaptation: a trained model keeps learning from drifting input while it predicts.
 //!
-//! The engine touches no file, network or clock, so the same code runs natively and in a browser.
+//! An [`Adapter`] predicts the inputs that you bring, and learns from them and from any [`Annotation`].
+//! A [`Session`] plays a data set through one, and scores it. The engine touches no file, network or clock,
+//! so the same code runs natively and in a browser.
 //!
 //! ```no_run
 //! use driftwise_engine::{Compute, Config, Dataset, Model, Session};
@@ -17,13 +19,16 @@
 //! # }
 //! ```
 
+mod adapter;
 mod answer;
 mod compute;
+mod decoded;
 mod feedback;
 mod guard;
 mod learner;
 mod method;
 mod session;
+mod stored;
 mod vector;
 
 pub mod extend;
@@ -45,22 +50,26 @@ pub use driftwise_data::{Dataset, Error, Result};
 #[doc(inline)]
 pub use model::Model;
 
+pub use adapter::{Adapter, ItemPrediction, Predictions};
 pub use compute::Compute;
 #[doc(hidden)]
 pub use compute::read_backs;
 #[doc(hidden)]
 pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
-    Accuracies, Alert, AlertKind, Answers, Config, Cost, DeviceChoice, DomainScores, EntropyBin, GuardReport,
-    Interval, Metrics, Order, Preprocessing, Scenario, Scores, Settings, Skipped, Summary, User,
+    Accuracies, Alert, AlertKind, Annotation, Answers, Config, Cost, Detail, DeviceChoice, DomainScores,
+    EntropyBin, Focus, GuardReport, Guess, Image, Input, Interval, Metrics, Order, Outcome, Preprocessing,
+    Query, Reply, Round, Scenario, Scores, Settings, Skipped, Source, Summary, Target, User,
 };
-#[doc(hidden)]
-pub use feedback::Verdict;
 pub use session::Session;
 #[doc(hidden)]
-pub use session::{Bookmark, Exported};
+pub use {
+    adapter::Exported,
+    method::passes,
+    stored::{Bookmark, open_query, seal_query},
+};
 
-/// Every method and shift, with its settings.
+/// Returns every method and shift, with its settings.
 #[doc(hidden)]
 pub fn catalog() -> driftwise_protocol::Catalog {
     driftwise_protocol::Catalog { methods: method::catalog(), shifts: driftwise_data::shift::catalog() }

@@ -10,7 +10,7 @@ pub(crate) fn cosine(a: &[f32], b: &[f32]) -> f32 {
     dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1e-12)
 }
 
-/// The mean of some rows, each with a weight. Empty if there are none.
+/// Returns the weighted mean of some rows, which is empty if there are none.
 pub(crate) fn weighted_mean<'a>(rows: impl IntoIterator<Item = (&'a Vec<f32>, f32)>) -> Vec<f32> {
     let (mut sums, mut total) = (Vec::new(), 0.0);
     for (row, weight) in rows {
@@ -25,19 +25,19 @@ pub(crate) fn mean<'a>(rows: impl IntoIterator<Item = &'a Vec<f32>>) -> Vec<f32>
     weighted_mean(rows.into_iter().map(|row| (row, 1.0)))
 }
 
-/// average ← 0.9·average + 0.1·new. The first value sets an empty one.
+/// Updates an EMA as average ← 0.9·average + 0.1·new. The first value initialises an empty one.
 pub(crate) fn follow(average: &mut Vec<f32>, new: Vec<f32>) {
     *average = if average.is_empty() { new } else { weighted_mean([(&*average, 0.9), (&new, 0.1)]) };
 }
 
-/// The places of these values, lowest value first. Ties keep their order.
+/// Returns the indices that sort these values in ascending order. Ties keep their order.
 pub(crate) fn ranked(values: &[f32]) -> Vec<usize> {
     let mut places: Vec<usize> = (0..values.len()).collect();
     places.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
     places
 }
 
-/// The `k` likeliest classes, likeliest first. Ties go to the lower index.
+/// Returns the `k` likeliest classes, likeliest first. Ties go to the lower index.
 pub(crate) fn top_classes(probabilities: &[f32], k: usize) -> Vec<usize> {
     let mut classes: Vec<usize> = (0..probabilities.len()).collect();
     classes.sort_by(|a, b| probabilities[*b].total_cmp(&probabilities[*a]));
@@ -51,7 +51,7 @@ pub(crate) fn guess(probabilities: &[f32]) -> Guess {
     Guess { class, confidence: probabilities[class] }
 }
 
-/// H = −Σ p ln p
+/// Returns the entropy H = −Σ p ln p.
 pub(crate) fn entropy_of(probabilities: &[f32]) -> f32 {
     -probabilities.iter().filter(|p| **p != 0.0).map(|p| p * p.ln()).sum::<f32>()
 }

@@ -1,4 +1,4 @@
-//! Opening the device that `--device` names.
+//! Opens the device that `--device` names.
 
 use std::path::Path;
 use std::{env, thread};
@@ -6,7 +6,7 @@ use std::{env, thread};
 use anyhow::{Context, Result};
 use driftwise_engine::{Compute, DeviceChoice};
 
-/// Also gives what `auto` came to.
+/// Opens the device, and also returns the choice with `auto` resolved.
 pub async fn open_device(choice: DeviceChoice) -> Result<(Compute, DeviceChoice)> {
     if choice == DeviceChoice::Auto && !may_have_gpu() {
         return Ok((Compute::cpu(), DeviceChoice::Cpu));
@@ -24,7 +24,7 @@ pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// How many the maths may use.
+/// Returns the number of threads that computation may use.
 pub fn threads() -> usize {
     let given = env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
     given.filter(|count| *count > 0).unwrap_or_else(cores)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, Precision};
-use driftwise_engine::{Compute, Session};
+use driftwise_engine::{Adapter, Compute};
 use serde_json::{Value, json};
 
 use crate::failure::{bad_input, tell};
@@ -64,9 +64,8 @@ pub async fn export(Arguments { snapshot, out, model, force }: &Arguments) -> Re
     let names = COMPANIONS.into_iter().chain(["model.safetensors", "tokenizer.json"]).map(Into::into);
     let folder = Outputs::new(*force).folder(out, "export", names.collect(), Sharing::Alone)?;
     let model = parts.load(&Compute::cpu()).with_context(|| name.clone())?;
-    let exported = Session::export(&model, &snapshot.bytes)
-        .await
-        .with_context(|| snapshot.path.display().to_string())?;
+    let exported = async { Adapter::resume(model.clone(), &snapshot.bytes)?.export().await };
+    let exported = exported.await.with_context(|| snapshot.path.display().to_string())?;
 
     let (weights, loader) = describe(kind, exported.weights, &mut files)?;
     files.insert("model.safetensors", weights.to_safetensors(Precision::ForPyTorch)?);

@@ -1,4 +1,4 @@
-//! Turning an error into a message and an exit status.
+//! Turns an error into a message and an exit status.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -9,7 +9,7 @@ use std::process::ExitCode;
 pub struct Interrupted;
 
 impl Interrupted {
-    /// What a shell reports for Ctrl-C.
+    /// The exit status that a shell reports for Ctrl-C.
     pub const STATUS: u8 = 130;
 }
 
@@ -55,7 +55,16 @@ pub fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(message));
 }
 
-/// Keeps text from users' files from steering the terminal.
+/// Replaces control characters, so that text from users' files can't steer the terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|character: char| character.is_control() && character != '\n', " ")
+}
+
+/// Returns the line that tells of an alert or a warning.
+pub fn notice(event: &driftwise_protocol::Event) -> Option<String> {
+    match event {
+        driftwise_protocol::Event::Alert(alert) => Some(format!("guard: {alert}")),
+        driftwise_protocol::Event::Warning { message } => Some(format!("warning: {message}")),
+        _ => None,
+    }
 }

@@ -1,4 +1,4 @@
-//! `driftwise fetch`
+//! `driftwise fetch` downloads data and models ahead of their use.
 
 use std::io::{self, Write};
 

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM as a request to stop in good order.
+//! Treats Ctrl-C and SIGTERM as a request to stop gracefully.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -10,7 +10,7 @@ use crate::failure::{Interrupted, tell};
 
 static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
 
-/// Needs a Tokio runtime. It listens from the call on, not from the first poll.
+/// Waits for a signal, on a Tokio runtime. It listens from the call on, not from the first poll.
 #[cfg(unix)]
 pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -30,7 +30,7 @@ pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
 }
 
 /// From now on the first signal only sets [`is_requested`]. A second ends the process.
-/// `unit` is what the caller finishes before it looks.
+/// `unit` names the work that the caller finishes before it checks.
 pub fn watch(unit: &'static str) -> Result<()> {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if IS_WATCHING.swap(true, Ordering::Relaxed) {
@@ -53,7 +53,7 @@ pub fn watch(unit: &'static str) -> Result<()> {
     Ok(())
 }
 
-/// As the first signal does.
+/// Requests a stop, as the first signal does.
 pub fn request() {
     IS_REQUESTED.store(true, Ordering::Relaxed);
 }
@@ -62,12 +62,12 @@ pub fn is_requested() -> bool {
     IS_REQUESTED.load(Ordering::Relaxed)
 }
 
-/// How a command ends once it has kept what it had.
+/// Fails with [`Interrupted`] if a stop was requested. A command calls it once it has saved its work.
 pub fn check() -> Result<()> {
     if is_requested() { Err(Interrupted.into()) } else { Ok(()) }
 }
 
-/// Waits for what another thread sends. `None` once that thread has ended, or at a request to stop.
+/// Waits for another thread's message. Returns `None` once that thread has ended or a stop is requested.
 pub fn receive<T>(receiver: &Receiver<T>) -> Option<T> {
     loop {
         match receiver.recv_timeout(Duration::from_millis(100)) {

@@ -1,4 +1,4 @@
-//! Progress on standard error: a bar on a terminal, and an occasional plain line elsewhere.
+//! Shows progress on standard error: a bar on a terminal, and an occasional plain line elsewhere.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
 pub struct Progress {
     bar: ProgressBar,
     last_line: Instant,
-    /// Whether the amounts mean nothing to a reader.
+    /// Whether to show a percentage, because the amounts mean nothing to a reader.
     in_percent: bool,
 }
 
@@ -20,7 +20,7 @@ impl Progress {
         Self::new(total as u64, "{pos}/{len}")
     }
 
-    /// For input with no known end, it shows nothing.
+    /// Creates a hidden bar, for input with no known end.
     pub fn endless() -> Self {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden());
         Self { bar, last_line: Instant::now(), in_percent: false }
@@ -49,12 +49,12 @@ impl Progress {
         }
     }
 
-    /// Takes out work that turned out not to be needed, so that the rate stays true.
-    pub fn spare(&mut self, amount: usize) {
+    /// Removes work that turned out not to be needed from the total, so that the estimate stays true.
+    pub fn discount(&mut self, amount: usize) {
         self.bar.dec_length(amount as u64);
     }
 
-    /// Writes a line that stays. Where there is no bar, it tells the progress too.
+    /// Prints a permanent line. Where there is no bar, the line includes the progress.
     pub fn announce(&mut self, message: &str) {
         self.last_line = Instant::now();
         let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
@@ -66,8 +66,12 @@ impl Progress {
         if self.bar.is_hidden() && done > 0 && done < total {
             tell(&format!("{amount}, about {} left: {message}", HumanDuration(self.bar.eta())));
         } else {
-            self.suspend(|| tell(message));
+            self.print(message);
         }
+    }
+
+    pub fn print(&self, message: &str) {
+        self.suspend(|| tell(message));
     }
 
     /// Hides the bar while something else uses the terminal.

@@ -136,8 +136,7 @@ impl Workload {
 
 /// Predicts one batch and learns from it. Gives its probabilities, row after row.
 pub async fn step(session: &mut Session) -> Result<Vec<f32>> {
-    let events = session.handle(Command::Predict { capacity: None }).await?;
-    session.handle(Command::Learn { hold: None }).await?;
+    let events = session.handle(Command::STEP).await?;
     let items = events
         .into_iter()
         .flat_map(|event| if let Event::Predicted(report) = event { report.items } else { Vec::new() });

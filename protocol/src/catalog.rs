@@ -45,7 +45,7 @@ impl MethodInfo {
 }
 
 /// Defaults that replace the usual ones.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Preset {
     pub name: String,
     /// When it applies by itself. One that never does is chosen by name.
@@ -67,15 +67,11 @@ pub struct SettingInfo {
 
 impl SettingInfo {
     pub fn default_for(&self, modality: Modality) -> Option<&Value> {
-        let default = match modality {
-            Modality::Image => &self.image_default,
-            Modality::Text => &self.text_default,
-        };
-        (!default.is_null()).then_some(default)
+        Some(modality.pick(&self.image_default, &self.text_default)).filter(|default| !default.is_null())
     }
 }
 
-/// A setting's value as a person would type it.
+/// Returns a setting's value as a person would type it.
 pub fn as_typed(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
@@ -101,7 +97,7 @@ pub enum Range {
 }
 
 impl Range {
-    /// The value in its proper JSON type, if it is in range. Text is parsed first.
+    /// Returns the value in its proper JSON type, if it is in range. Text is parsed first.
     pub fn accept(&self, value: &Value) -> Option<Value> {
         let text = value.as_str().map(str::trim);
         let number = value.as_f64().or_else(|| text?.parse().ok());

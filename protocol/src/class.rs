@@ -2,29 +2,36 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::race::RollingAccuracy;
-use crate::{Config, MethodChoice, Question, QuestionId, Reply};
+use crate::rolling::RollingAccuracy;
+use crate::{BatchReport, Config, MethodChoice, Query, QueryId, Reply};
 
-/// A question that awaits a person.
+/// A query that awaits a person.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Open {
-    pub question: Question,
+    pub query: Query,
     /// Whether its text may be offensive.
     pub sensitive: bool,
 }
 
-/// What a member asks of the room. All but `Answer` is for the teacher.
+impl Open {
+    /// Makes one for a query about this batch, which is of comments or not.
+    pub fn new(query: Query, batch: &BatchReport, is_comments: bool) -> Self {
+        Self { sensitive: is_comments && batch.items[query.item].may_offend(), query }
+    }
+}
+
+/// What a member asks of the classroom. All but `Answer` is for the teacher.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
     Answer {
-        question: QuestionId,
+        query: QueryId,
         reply: Reply,
     },
     /// From the original weights, on the stream that `config.data` names.
     Start {
         config: Box<Config>,
-        rival: MethodChoice,
+        baseline: MethodChoice,
     },
     Shift {
         shifts: Vec<String>,
@@ -46,15 +53,15 @@ pub struct View {
     pub own_answers: usize,
     /// Why this member's last act was refused, or why the run stopped.
     pub notice: Option<String>,
-    /// For the teacher to show.
+    /// The teacher shows this to the class.
     pub invitation: Option<Invitation>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub config: Config,
-    pub rival: String,
-    pub race: RollingAccuracy,
+    pub baseline: String,
+    pub accuracy: RollingAccuracy,
     pub answers: usize,
     pub paused: bool,
 }

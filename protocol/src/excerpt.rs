@@ -1,6 +1,6 @@
 //! The text around a question about a word or an answer, as the terminal and the page both show it.
 
-use crate::{Focus, Input, Question, Round, Span};
+use crate::{Focus, Input, Query, Round, Span};
 
 /// How many characters of a passage are shown on each side of what is asked about.
 const MARGIN: usize = 400;
@@ -16,8 +16,8 @@ pub enum Piece {
     Pin(usize),
 }
 
-impl Question {
-    /// Empty for a question about a whole image or text. `input` is its own, or its clean one.
+impl Query {
+    /// Returns no pieces for a query about a whole image or text. `input` is its own, or its clean one.
     pub fn excerpt(&self, input: &Input) -> Vec<Piece> {
         match (input, &self.focus) {
             (Input::Words(words), Some(Focus::Word(place))) => vec![
@@ -35,7 +35,7 @@ impl Question {
         }
     }
 
-    /// What the guess, at place 0, or a candidate stands for: a class, or the answer that it would give.
+    /// Returns what the guess, at place 0, or a candidate stands for: a class, or the answer that it would give.
     pub fn name_of(&self, place: usize, classes: &[String]) -> String {
         let class =
             || &classes[place.checked_sub(1).map_or(self.guess.class, |place| self.candidates[place])];

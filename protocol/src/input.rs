@@ -11,12 +11,14 @@ pub enum Modality {
 }
 
 impl Modality {
-    /// The word for inputs of this kind in a sentence.
+    /// Returns the value that is meant for this modality.
+    pub fn pick<T>(self, for_images: T, for_text: T) -> T {
+        if self == Self::Image { for_images } else { for_text }
+    }
+
+    /// Returns the word for inputs of this kind in a sentence.
     pub fn noun(self) -> &'static str {
-        match self {
-            Self::Image => "images",
-            Self::Text => "text",
-        }
+        self.pick("images", "text")
     }
 }
 
@@ -33,7 +35,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// Every pixel as red, green and blue, row by row.
+    /// Returns every pixel as red, green and blue, row by row.
     pub fn rgb(&self) -> impl Iterator<Item = [u8; 3]> {
         self.pixels.chunks_exact(self.channels).map(|pixel| match *pixel {
             [red, green, blue, ..] => [red, green, blue],
@@ -79,7 +81,7 @@ pub enum Task {
 impl Task {
     pub const ALL: [Self; 3] = [Self::Classification, Self::Tagging, Self::Answering];
 
-    /// The word for it in a sentence.
+    /// Returns the word for it in a sentence.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Classification => "classification",
@@ -129,7 +131,7 @@ impl Input {
         }
     }
 
-    /// How many rows of logits it makes.
+    /// Returns how many rows of logits it makes.
     pub fn decisions(&self) -> usize {
         match self {
             Self::Image(_) | Self::Text(_) => 1,
@@ -138,7 +140,7 @@ impl Input {
         }
     }
 
-    /// The running text that a noise changes. A passage's is its question, so that its answers keep their places.
+    /// Returns the running text that a noise changes. A passage's is its question, so that its answers keep their places.
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) | Self::Passage(Passage { question: text, .. }) => Some(text),

@@ -1,7 +1,7 @@
 //! What driftwise's engine and its hosts say to each other, as plain serde types.
 //!
-//! A run's [`Config`] and its [`Summary`] are stable, and `driftwise-engine` exports them too. The rest
-//! is for driftwise's own hosts. This crate holds no tensor code, so the page can link it and stay small.
+//! `driftwise-engine` exports the stable ones too: a run's [`Config`] and [`Summary`], and a [`Query`] with its
+//! [`Annotation`]. The rest is for driftwise's own hosts. There is no tensor code here, so the page stays small.
 
 mod catalog;
 mod config;
@@ -9,13 +9,19 @@ mod excerpt;
 mod guard;
 mod input;
 mod message;
-mod question;
+mod query;
 mod report;
+mod settings;
 mod site;
 mod summary;
 
 pub use config::{Config, DeviceChoice, Order, Preprocessing, Scenario, Settings, User};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
+pub use input::{Image, Input, Passage, Span};
+pub use query::{
+    Annotation, Audit, Focus, Gate, Guess, Outcome, Query, QueryId, Reason, Reply, Round, Source, Target,
+    WrongRound,
+};
 pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};
 
 // What driftwise's own hosts need beyond those. It may change in any release.
@@ -26,7 +32,7 @@ pub mod line;
 #[doc(hidden)]
 pub mod paired;
 #[doc(hidden)]
-pub mod race;
+pub mod rolling;
 #[doc(hidden)]
 pub mod setup;
 
@@ -35,9 +41,10 @@ pub use {
     catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo, as_typed},
     config::MethodChoice,
     excerpt::{MOST_LISTED, Piece},
-    input::{Image, Input, Modality, Passage, Span, Task},
+    input::{Modality, Task},
     message::{Command, Event},
-    question::{Answerer, Focus, Gate, Guess, Question, QuestionId, Reason, Reply, Round},
+    query::Answerer,
     report::{BatchReport, Detail, ItemReport, Neighbour, StafTrace, Update},
+    settings::{Audience, Case, Context, ImageModel, Optimizer, Params, SOURCE, SharedSettings},
     site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo},
 };

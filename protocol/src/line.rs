@@ -25,7 +25,7 @@ pub enum Request {
         #[serde(default)]
         carries: bool,
         config: Box<Config>,
-        rivals: Vec<MethodChoice>,
+        baselines: Vec<MethodChoice>,
         device: DeviceChoice,
     },
     /// With `save`, the response's file is a snapshot taken after the commands.
@@ -37,7 +37,7 @@ pub enum Request {
     Summary {
         slot: Slot,
     },
-    /// For the benchmark: whether the CPU runs plain burn in place of the tuned operations.
+    /// The benchmark sets whether the CPU runs the reference kernels in place of its own.
     Kernels {
         reference: bool,
     },
@@ -100,7 +100,7 @@ impl FailureKind {
     }
 }
 
-/// A message on a WebSocket: its JSON and then its files, each after its length as a little-endian u32.
+/// Returns a message on a WebSocket: its JSON and then its files, each after its length as a little-endian u32.
 pub fn frame(message: &impl Serialize, files: &[Vec<u8>]) -> Vec<u8> {
     let (json, mut bytes) = (serde_json::to_vec(message).unwrap_or_default(), Vec::new());
     for part in std::iter::once(&json).chain(files) {

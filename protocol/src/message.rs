@@ -3,54 +3,57 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accuracies, Alert, Answerer, BatchReport, Guess, Input, MethodChoice, Question, QuestionId, Reply,
-    Update, User,
+    Accuracies, Alert, Answerer, BatchReport, Guess, Input, MethodChoice, Query, QueryId, Reply, Update, User,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
-    /// Predicts the next batch, and asks at most `capacity` questions about it.
-    /// A batch that still awaits `Learn` is learned from first.
-    Predict { capacity: Option<usize> },
-    /// Answers an open question, at any time and in any order.
-    Answer { question: QuestionId, reply: Reply },
+    /// Plays the next batch with at most `capacity` queries. The answer to `hold` stays undoable.
+    Step { capacity: Option<usize>, hold: Option<QueryId> },
+    /// Replies to a pending query, at any time and in any order.
+    Answer { query: QueryId, reply: Reply },
     /// Takes back an answer that has not been learned from, and asks round 1 again.
-    Undo { question: QuestionId },
-    /// Learns from the last batch and from every finished answer but `hold`, which stays undoable.
-    Learn { hold: Option<QuestionId> },
+    Undo { query: QueryId },
+    /// Learns from the last batch and from every finished answer but `hold`, and predicts nothing.
+    Update { hold: Option<QueryId> },
     /// Predicts one input from outside the stream. Nothing is scored or learned.
     Try { input: Input },
-    /// Hands the questions, the open ones too, to another user.
+    /// Hands the queries, the pending ones too, to another user.
     SetUser { user: User },
     /// Ends the current domain and goes on with these shifts.
     SetShifts { shifts: Vec<String> },
     /// New settings keep what was learned. Another method, `params` or `optimizer` starts afresh.
     SetMethod { method: MethodChoice },
-    /// Methods to run on the same inputs for comparison. Their questions go unanswered.
-    SetRivals { rivals: Vec<MethodChoice> },
+    /// Runs these methods on the same inputs for comparison. They get no answers.
+    SetBaselines { baselines: Vec<MethodChoice> },
+}
+
+impl Command {
+    /// Plays the next batch with no limit on its queries.
+    pub const STEP: Self = Self::Step { capacity: None, hold: None };
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Predicted(BatchReport),
-    /// A question awaits a person. It comes again, with the same id, for round 2 or after an undo.
-    Asked(Question),
-    /// A question is finished. `target` is the class that the answer gave, if it gave one.
+    /// A query awaits a person. It comes again, with the same id, for round 2 or after an undo.
+    Asked(Query),
+    /// A query is finished. `target` is the class that the answer gave, if it gave one.
     Answered {
-        question: QuestionId,
+        query: QueryId,
         by: Answerer,
         reply: Reply,
         target: Option<usize>,
     },
-    /// These questions can no longer be answered or undone: they were learned from or have expired.
+    /// These queries can no longer be answered or undone: they were learned from or have expired.
     Closed {
-        questions: Vec<QuestionId>,
+        queries: Vec<QueryId>,
     },
-    Learned(Update),
+    Updated(Update),
     /// The guard has new answers, and so new estimates.
-    Checked(Accuracies),
+    Audited(Accuracies),
     Alert(Alert),
     Tried {
         adapted: Guess,

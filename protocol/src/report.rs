@@ -12,7 +12,7 @@ pub struct BatchReport {
     pub position: usize,
     pub items: Vec<ItemReport>,
     pub gate: Option<Gate>,
-    /// Only from a session that explains itself.
+    /// Only a session that explains itself gives this.
     pub staf: Option<StafTrace>,
 }
 
@@ -20,7 +20,7 @@ pub struct BatchReport {
 pub struct ItemReport {
     /// The sample's row in its part of the data, counted from 0.
     pub index: usize,
-    /// Only for a whole image or text. Other labels are in `detail`.
+    /// This is the label of a whole image or text. Other labels are in `detail`.
     pub label: Option<usize>,
     /// For a sentence, its least sure word's. For an answer, its first token and the whole span's probability.
     pub guess: Guess,
@@ -29,9 +29,9 @@ pub struct ItemReport {
     /// Whether any of its decisions was asked about.
     pub asked: bool,
     pub source: Option<Guess>,
-    pub rivals: Vec<Guess>,
+    pub baselines: Vec<Guess>,
     pub detail: Option<Detail>,
-    /// For the method, the frozen model and each rival: whether the class, each word or the whole
+    /// For the method, the frozen model and each baseline: whether the class, each word or the whole
     /// answer was right. A list is empty where that is not known.
     pub right: Vec<Vec<bool>>,
     /// What the model saw. Only from a session that explains itself.
@@ -59,7 +59,7 @@ pub enum Detail {
     Answer { span: Span, label: Option<Vec<Span>> },
 }
 
-/// What one `Learn` did.
+/// What one update did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Update {
     /// Optimiser steps since the last update.
@@ -67,8 +67,9 @@ pub struct Update {
     /// The loss before the first of them.
     pub loss: Option<f32>,
     /// For each adapted tensor, its Euclidean distance from the source weights.
-    /// Only from a session that explains itself.
-    pub drift: Vec<(String, f32)>,
+    /// Only a session that explains itself gives this.
+    #[serde(default)]
+    pub distances_from_source: Vec<(String, f32)>,
 }
 
 /// STAF's working for the first item of a batch.

@@ -29,7 +29,7 @@ pub struct Hosting {
 impl Manifest {
     pub const FORMAT: u32 = 1;
 
-    /// Where the page opens: on a server's own stream, if it has one.
+    /// Returns where the page opens: on a server's own stream, if it has one.
     pub fn opening(&self) -> &StreamInfo {
         self.streams.iter().find(|stream| stream.slice.is_none()).unwrap_or(&self.streams[0])
     }
@@ -61,7 +61,7 @@ pub struct StreamInfo {
     pub round_trips: Option<Asset>,
     /// The name that `--model` takes.
     pub model: String,
-    /// Likewise `None`.
+    /// This is `None` too, where only a server has the stream.
     pub files: Option<ModelFiles>,
 }
 
@@ -80,7 +80,7 @@ pub enum ModelFiles {
 }
 
 impl ModelFiles {
-    /// The size of its weights, which are nearly all of it.
+    /// Returns the size of its weights, which are nearly all of it.
     pub fn megabytes(&self) -> u64 {
         let (Self::ResNet { weights } | Self::Encoder { weights, .. }) = self;
         weights.bytes.div_ceil(1_000_000)

@@ -14,13 +14,13 @@ async function time({ stream, batch, texts, repeats }) {
   const call = await window.startWorker();
   const own = texts ? (await call({ request: "read", stream, names: ["a.csv"] }, [new TextEncoder().encode(texts)])).files : [];
   const config = { method: "tent", batch, source: false };
-  await call({ request: "start", stream, config, device: "cpu", own: Boolean(texts), rivals: [] }, own);
+  await call({ request: "start", stream, config, device: "cpu", own: Boolean(texts), baselines: [] }, own);
   const seconds = [[], []];
   for (let repeat = 0; repeat < 2 + repeats; repeat += 1) {
     for (const plain of [false, true]) {
       await call({ request: "kernels", reference: plain });
       const started = performance.now();
-      await call({ request: "send", commands: [{ command: "predict" }, { command: "learn" }], save: false });
+      await call({ request: "send", commands: [{ command: "step" }], save: false });
       seconds[Number(plain)].push((performance.now() - started) / 1e3);
     }
   }

@@ -30,7 +30,7 @@ test("a reload resumes the run, with its answers and its weights", async (t) => 
   const { page, host } = await visit(t);
   await page.goto(host.url);
   for (let answers = 0; answers < 3; answers += 1) await answerTruthfully(page);
-  await page.waitForFunction(() => window.engine.events.flatMap((event) => event.questions ?? []).length === 3);
+  await page.waitForFunction(() => window.engine.events.flatMap((event) => event.queries ?? []).length === 3);
   await figureReaches(page, "seen", (await figure(page, "seen")) + 32);
   const [{ id }, drift] = [await question(page), await figure(page, "drift")];
 
@@ -40,30 +40,32 @@ test("a reload resumes the run, with its answers and its weights", async (t) => 
   assert.ok(drift > 0 && (await page.evaluate(() => !(0 in window.engine.items))), "the stream started again");
 });
 
-// The stored file stands for what visitors have. Never remake it: add one for each new format.
-test("a link and a saved run of format 1 still open", async (t) => {
-  const link =
-    "v=1&data=starter-images&shift=invert:4&method=uitta&rival=norm&user=you&batch=8&seed=7&set.alpha=1.0&set.budget=0.25" +
-    "&set.k=10&set.lr=0.01&set.optimizer=adam&set.params=head&set.replay=256&set.spend=true&set.steps=10&set.stored_stats=0.1&set.warmup=16";
-  const fixture = new URL("../fixtures/format-1.browser-run", import.meta.url);
-  const { page, host, browser } = await visit(t);
-  if (process.env.DRIFTWISE_NEW_FIXTURES && !existsSync(fixture)) {
-    const maker = await newPage(browser);
-    await maker.goto(`${host.url}?${link}`);
-    await answerTruthfully(maker);
-    await figureReaches(maker, "seen", 160);
-    const read = async (name) => [...new Uint8Array(await (await caches.match(name)).arrayBuffer())];
-    writeFileSync(fixture, Buffer.from(await maker.evaluate(read, `run?${link}`)));
-  }
-  await page.goto(`${host.url}icon.svg`);
-  const store = async ([name, bytes]) => (await caches.open("driftwise-runs")).put(name, new Response(new Uint8Array(bytes)));
-  await page.evaluate(store, [`run?${link}`, [...readFileSync(fixture)]]);
+// The stored files stand for what visitors have. Never remake one: add one for each new format.
+for (const format of [1, 2]) {
+  test(`a link and a saved run of format ${format} still open`, async (t) => {
+    const link =
+      "v=1&data=starter-images&shift=invert:4&method=uitta&rival=norm&user=you&batch=8&seed=7&set.alpha=1.0&set.budget=0.25" +
+      "&set.k=10&set.lr=0.01&set.optimizer=adam&set.params=head&set.replay=256&set.spend=true&set.steps=10&set.stored_stats=0.1&set.warmup=16";
+    const fixture = new URL(`../fixtures/format-${format}.browser-run`, import.meta.url);
+    const { page, host, browser } = await visit(t);
+    if (process.env.DRIFTWISE_NEW_FIXTURES && !existsSync(fixture)) {
+      const maker = await newPage(browser);
+      await maker.goto(`${host.url}?${link}`);
+      await answerTruthfully(maker);
+      await figureReaches(maker, "seen", 160);
+      const read = async (name) => [...new Uint8Array(await (await caches.match(name)).arrayBuffer())];
+      writeFileSync(fixture, Buffer.from(await maker.evaluate(read, `run?${link}`)));
+    }
+    await page.goto(`${host.url}icon.svg`);
+    const store = async ([name, bytes]) => (await caches.open("driftwise-runs")).put(name, new Response(new Uint8Array(bytes)));
+    await page.evaluate(store, [`run?${link}`, [...readFileSync(fixture)]]);
 
-  await page.goto(`${host.url}?${link}`);
-  await page.waitForFunction(() => window.engine.items.at(-1)?.domain.startsWith("invert:4"));
-  assert.deepEqual([await figure(page, "yours"), await page.locator(".notice").count()], [1, 0]);
-  assert.ok((await figure(page, "drift")) > 0);
-});
+    await page.goto(`${host.url}?${link}`);
+    await page.waitForFunction(() => window.engine.items.at(-1)?.domain.startsWith("invert:4"));
+    assert.deepEqual([await figure(page, "yours"), await page.locator(".notice").count()], [1, 0]);
+    assert.ok((await figure(page, "drift")) > 0);
+  });
+}
 
 test("a shared link and the copied command both repeat the run", async (t) => {
   const { page, host, browser } = await visit(t, { permissions: ["clipboard-read", "clipboard-write"] });

@@ -82,5 +82,5 @@ test("a word is shown in its sentence, and both rounds teach the tagger", skipWi
   await questionGone(page, id);
   await figureReaches(page, "drift", 0.001);
   const answered = await page.evaluate(() => window.engine.events.find(({ event }) => event === "answered"));
-  assert.deepEqual([answered.question, answered.target], [id, candidates[1]]);
+  assert.deepEqual([answered.query, answered.target], [id, candidates[1]]);
 });

@@ -36,7 +36,8 @@ function weight() {
   const kilobytes = (...names) => Math.round(names.reduce((sum, name) => sum + gzipSync(readFileSync(join(SITE, name))).length, 0) / 1e3);
   const page = kilobytes("index.html", "base.css", "play.css", "learn.css", "icon.svg", "page.js", "page_bg.wasm", "streams.json");
   console.log(`To paint the whole interface: ${page} kB gzipped (target: at most 1000)`);
-  console.log(`The engine, which loads beside it: ${kilobytes("worker.js", "worker_bg.wasm")} kB gzipped`);
+  console.log(`The engine, which loads beside it: ${kilobytes("worker.js", "worker_bg.wasm")} kB gzipped (target: at most 2500)`);
+  console.log(`The engine for a browser with a GPU: ${kilobytes("worker-gpu.js", "worker-gpu_bg.wasm")} kB gzipped`);
 }
 
 async function firstQuestion() {

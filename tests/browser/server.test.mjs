@@ -69,9 +69,9 @@ test("three students and a teacher share one model", async (t) => {
       socket.onopen = () => socket.send(JSON.stringify(act));
       socket.onmessage = ({ data }) => JSON.parse(data).notice && resolve((socket.close(), JSON.parse(data).notice));
     });
-  const reset = { act: "start", config: { data: "starter-images" }, rival: { name: "tent", settings: {} } };
+  const reset = { act: "start", config: { data: "starter-images" }, baseline: { name: "tent", settings: {} } };
   for (const act of [reset, { act: "pause", paused: false }]) assert.match(await students[0].evaluate(refusal, act), /only the teacher/);
-  const others = { act: "answer", question: await shownQuestion(students[1]), reply: "yes" };
+  const others = { act: "answer", query: await shownQuestion(students[1]), reply: "yes" };
   assert.match(await students[0].evaluate(refusal, others), /not yours/);
   const status = (page) => page.evaluate(async () => (await fetch("v1/status")).status);
   assert.deepEqual([await status(students[0]), await status(teacher), (await fetch(new URL("/", invitation))).status], [403, 200, 401]);

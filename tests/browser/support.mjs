@@ -142,7 +142,7 @@ export async function scriptedVisit(page, url, seed) {
     const own = score((item) => item.guess);
     return {
       shown: [shown("gap-frozen"), shown("gap-rival")],
-      recounted: [own - score((item) => item.source), own - score((item) => item.rivals[0])],
+      recounted: [own - score((item) => item.source), own - score((item) => item.baselines[0])],
     };
   });
 }

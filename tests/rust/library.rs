@@ -25,6 +25,12 @@ fn the_examples_run() {
     let arguments =
         [fixture("encoders/bert-classification").into(), in_repository("native/starter/comments.csv")];
     assert!(stdout_of(example("own_method").args(arguments)).ends_with("after 50 steps\n"));
+
+    let (model, lines) = (fixture("encoders/bert-classification"), tempfile::NamedTempFile::new().unwrap());
+    let class = &model_and_data("bert-classification", &Compute::cpu()).0.classes().to_vec()[0];
+    std::fs::write(&lines, format!("{class}\n").repeat(100)).unwrap();
+    let printed = stdout_of(example("predict_and_update").arg(model).stdin(lines.reopen().unwrap()));
+    assert!(printed.contains(&format!("It learns that this is {class}.")), "{printed}");
 }
 
 /// Asks about everything, and learns from the answers alone.

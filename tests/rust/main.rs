@@ -4,6 +4,7 @@
 //! unrun. `./dev test` runs those named `with_data_…` if `DRIFTWISE_DATA` is set, and those named `with_mounts_…`
 //! if it can mount a disk. The others take minutes, and wait for `--full`; `slow_with_data_…` needs both.
 
+mod adapter;
 mod bad_input;
 mod bench;
 mod command_line;
@@ -35,6 +36,7 @@ mod resume;
 mod service;
 mod session;
 mod slurm;
+mod snapshots;
 mod speed;
 mod suites;
 mod support;

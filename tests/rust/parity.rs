@@ -15,10 +15,9 @@ fn play_explained(session: &mut Session) -> (Vec<ItemReport>, [(&'static str, Ve
     let (mut items, [mut losses, mut rates, mut cosines, mut remembered]) =
         <(Vec<_>, [Vec<f32>; 4])>::default();
     while session.remaining() > 0 {
-        let events = [Command::Predict { capacity: None }, Command::Learn { hold: None }];
-        for event in events.into_iter().flat_map(|command| block_on(session.handle(command)).unwrap()) {
+        for event in send(session, Command::STEP) {
             match event {
-                Event::Learned(update) => losses.extend(update.loss),
+                Event::Updated(update) => losses.extend(update.loss),
                 Event::Predicted(report) => {
                     items.extend(report.items);
                     rates.extend(report.staf.as_ref().map(|trace| trace.restore_rate));
@@ -121,7 +120,7 @@ fn all_weights_of_tiny_models_adapt_as_in_pytorch() {
     check_cases_of("tiny-distilbert");
 }
 
-/// PyTorch steps the whole table of words, and we only the rows that have been used.
+/// PyTorch steps the whole embedding matrix, and we only the rows that have been used.
 #[test]
 fn taggers_and_readers_adapt_as_in_pytorch() {
     for model in ["xlm-tagging", "bert-tagging", "roberta-tagging", "bert-answering", "xlm-answering"] {

@@ -1,9 +1,7 @@
 //! What a session promises: honest scoring, one result for one seed, late answers, exact resumption.
 
-use std::{env, fs};
-
 use driftwise_engine::{Compute, Session};
-use driftwise_protocol::{Command, Event, ItemReport, MethodChoice, Question, Reply, User};
+use driftwise_protocol::{Command, Event, ItemReport, MethodChoice, Query, Reply, User};
 use pollster::block_on;
 use serde_json::{Value, json};
 
@@ -16,11 +14,11 @@ fn on_cpu(model: &str, run: Value) -> Session {
     session(model, &Compute::cpu(), run)
 }
 
-fn answer(session: &mut Session, question: &Question, accept: bool) {
+fn answer(session: &mut Session, question: &Query, accept: bool) {
     let replies =
         if accept { vec![Reply::Yes] } else { vec![Reply::No, Reply::Pick(question.candidates[0])] };
     for reply in replies {
-        send(session, Command::Answer { question: question.id, reply });
+        send(session, Command::Answer { query: question.id, reply });
     }
 }
 
@@ -40,7 +38,7 @@ fn no_scored_prediction_depends_on_its_own_batchs_answers() {
             [true, accepts_second, true].map(|accept| {
                 let (items, events) = predict(&mut session);
                 questions(events).iter().for_each(|question| answer(&mut session, question, accept));
-                send(&mut session, Command::Learn { hold: None });
+                send(&mut session, Command::Update { hold: None });
                 (items, session.summary().scores)
             })
         });
@@ -60,7 +58,7 @@ fn a_simulated_users_answers_do_not_reach_their_own_batch_either() {
 }
 
 /// Runs that between them use every kind of state and of random draw.
-fn varied_runs() -> Vec<(&'static str, Value)> {
+pub fn varied_runs() -> Vec<(&'static str, Value)> {
     let run = |method, settings, shifts| json!({ "method": method, "settings": settings, "shifts": shifts, "user": "noisy:0.3", "batch": 4, "limit": 10 });
     vec![
         (IMAGE, run("uitta", json!({ "k": 10, "replay": 6, "steps": 2 }), ["gaussian_noise", "fog"])),
@@ -132,11 +130,7 @@ fn a_run_resumed_after_every_command_ends_the_same() {
             let [straight, resumed] = [false, true].map(|resumes| {
                 let mut session = Session::new(model.clone(), data.clone(), config(run.clone())).unwrap();
                 let mut events = Vec::new();
-                for command in [Command::Predict { capacity: None }, Command::Learn { hold: None }]
-                    .into_iter()
-                    .cycle()
-                    .take(12)
-                {
+                for command in vec![Command::STEP; 6] {
                     events.extend(send(&mut session, command));
                     if resumes {
                         session = Session::resume(
@@ -169,7 +163,7 @@ fn a_late_answer_teaches_what_a_prompt_one_does_even_across_a_snapshot() {
     let source = weights(&prompt);
     let asked = questions(predict(&mut prompt).1);
     asked.iter().for_each(|question| answer(&mut prompt, question, false));
-    send(&mut prompt, Command::Learn { hold: None });
+    send(&mut prompt, Command::Update { hold: None });
 
     let mut late = with_person(IMAGE);
     play_to_end(&mut late);
@@ -177,7 +171,7 @@ fn a_late_answer_teaches_what_a_prompt_one_does_even_across_a_snapshot() {
     let (model, data) = model_and_data(IMAGE, &Compute::cpu());
     let mut late = Session::resume(model, data, &block_on(late.snapshot()).unwrap()).unwrap();
     asked.iter().rev().for_each(|question| answer(&mut late, question, false));
-    send(&mut late, Command::Learn { hold: None });
+    send(&mut late, Command::Update { hold: None });
 
     assert_ne!(weights(&late), source);
     assert_eq!(weights(&late), weights(&prompt));
@@ -188,7 +182,7 @@ fn a_simulated_user_takes_over_the_open_questions_and_is_counted_apart() {
     let mut session = with_person(TEXT);
     let asked = questions(predict(&mut session).1);
     answer(&mut session, &asked[0], true);
-    send(&mut session, Command::Answer { question: asked[1].id, reply: Reply::No });
+    send(&mut session, Command::Answer { query: asked[1].id, reply: Reply::No });
     send(&mut session, Command::SetUser { user: User::Simulated });
     play_to_end(&mut session);
     let summary = session.summary();
@@ -245,7 +239,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
         }
         let mut session = Session::new(model.clone(), data.clone(), config(run)).unwrap();
         let source = weights(&session);
-        let events = [predict(&mut session).1, send(&mut session, Command::Learn { hold: None })].concat();
+        let events = predict(&mut session).1;
         assert_eq!(
             events.iter().filter(|event| matches!(event, Event::Warning { .. })).count(),
             1,
@@ -264,34 +258,6 @@ fn a_snapshot_of_another_model_or_data_is_refused() {
     let refusal = |model, data| Session::resume(model, data, &snapshot).err().unwrap().to_string();
     assert!(refusal(other_model, data.clone()).contains("this model"));
     assert!(refusal(model, data.slice(1..2000).unwrap()).contains("this data"));
-}
-
-/// The stored files stand for what users have. Never remake one: add one for each new format.
-#[test]
-fn snapshots_of_format_1_still_open_and_end_the_same() {
-    for (place, (name, run)) in varied_runs()
-        .into_iter()
-        .enumerate()
-        .filter(|(place, _)| [1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19].contains(place))
-    {
-        let mut straight = on_cpu(name, run);
-        (0..4).for_each(|_| drop(predict(&mut straight)));
-        let path = fixture(&format!("format-1-{place}.snapshot"));
-        if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() && !fs::exists(&path).unwrap() {
-            fs::write(&path, block_on(straight.snapshot()).unwrap()).unwrap();
-        }
-        let (model, data) = model_and_data(name, &Compute::cpu());
-        let mut stored = Session::resume(model, data, &fs::read(path).unwrap()).unwrap();
-        assert_eq!(stored.position(), 14);
-        // Another processor may have rounded differently.
-        assert!(
-            largest_difference(
-                &probabilities(&play_to_end(&mut stored)),
-                &probabilities(&play_to_end(&mut straight))
-            ) < 1e-3
-        );
-        assert_eq!(stored.summary().scores.samples, 20);
-    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::{env, fs};
 use driftwise_data::{CifarKind, LabelMap, ReadOptions, Sample, Sentences, Table, parse_questions};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles, word_piece_tokenizer};
 use driftwise_engine::{Compute, Config, Dataset, Model, Session};
-use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Question, Task};
+use driftwise_protocol::{Command as Step, Event, Image, Input, ItemReport, Query, Task};
 use pollster::block_on;
 use serde_json::Value;
 
@@ -165,7 +165,7 @@ pub fn session(model: &str, compute: &Compute, json: Value) -> Session {
 
 /// Predicts one batch, and gives its items with the other events.
 pub fn predict(session: &mut Session) -> (Vec<ItemReport>, Vec<Event>) {
-    let events = block_on(session.handle(Step::Predict { capacity: None })).unwrap();
+    let events = block_on(session.handle(Step::STEP)).unwrap();
     let items = events.iter().find_map(|event| {
         if let Event::Predicted(report) = event { Some(report.items.clone()) } else { None }
     });
@@ -176,7 +176,7 @@ pub fn send(session: &mut Session, command: Step) -> Vec<Event> {
     block_on(session.handle(command)).unwrap()
 }
 
-pub fn questions(events: Vec<Event>) -> Vec<Question> {
+pub fn questions(events: Vec<Event>) -> Vec<Query> {
     events
         .into_iter()
         .filter_map(|event| if let Event::Asked(question) = event { Some(question) } else { None })
@@ -188,7 +188,7 @@ pub fn play_to_end(session: &mut Session) -> Vec<ItemReport> {
     while session.remaining() > 0 {
         items.extend(predict(session).0);
     }
-    block_on(session.handle(Step::Learn { hold: None })).unwrap();
+    block_on(session.handle(Step::Update { hold: None })).unwrap();
     items
 }
 

@@ -24,7 +24,7 @@ fn the_budget_holds_at_every_point_whether_answers_come_at_once_late_or_never() 
             for question in questions(predict(&mut session).1) {
                 asked.push(question.id);
                 if let Some(late) = asked.iter().rev().nth(delay).filter(|_| user == "terminal") {
-                    send(&mut session, Command::Answer { question: *late, reply: Reply::Yes });
+                    send(&mut session, Command::Answer { query: *late, reply: Reply::Yes });
                 }
             }
             let share = session.summary().scores.asked;
@@ -46,7 +46,7 @@ fn a_no_with_no_pick_lowers_the_refused_class() {
         let mut session = driftwise_engine::Session::new(model, data.slice(0..1).unwrap(), config(run)).unwrap();
         let (items, events) = predict(&mut session);
         if answers {
-            send(&mut session, Command::Answer { question: questions(events)[0].id, reply: Reply::No });
+            send(&mut session, Command::Answer { query: questions(events)[0].id, reply: Reply::No });
         }
         predict(&mut session).0[0].probabilities[items[0].guess.class]
     });

@@ -62,7 +62,7 @@ fn has(service: &str) -> bool {
     Reflect::get(&window().navigator(), &service.into()).is_ok_and(|service| service.is_object())
 }
 
-/// The address's query, without its `?`.
+/// Returns the address's query, without its `?`.
 pub fn query() -> String {
     window().location().search().unwrap_or_default().trim_start_matches('?').to_owned()
 }
@@ -75,7 +75,7 @@ pub fn set_query(query: &str) {
         .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&address)));
 }
 
-/// A small choice that outlives the page, where the browser allows that.
+/// Returns a small choice that outlives the page, where the browser allows that.
 pub fn remembered(key: &str) -> Option<String> {
     window().local_storage().ok()??.get_item(key).ok()?
 }

@@ -84,7 +84,7 @@ pub fn LineChart(lines: Vec<Line>, marks: Vec<(usize, String)>, span: usize, tit
 #[derive(Clone)]
 pub struct Bar {
     pub label: String,
-    /// From 0 to 1.
+    /// The length is from 0 to 1.
     pub length: f64,
     pub reading: String,
     pub style: String,

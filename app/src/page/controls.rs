@@ -56,7 +56,7 @@ pub fn Switch(
     )
 }
 
-/// A number, which is passed on only if it is in range.
+/// Shows a number, which is passed on only if it is in range.
 #[component]
 pub fn Field(
     label: &'static str,

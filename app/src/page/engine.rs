@@ -132,13 +132,13 @@ pub fn warm_up() {
     }
 }
 
-/// Before the first call. It ends the worker.
+/// Ends the worker, so that the server takes every call. It must come before the first one.
 pub fn use_server() {
     USES_SERVER.set(true);
     LINE.with(Rc::clone).try_lock().into_iter().for_each(|mut line| *line = None);
 }
 
-/// The bytes so far and in all, while the worker is downloading a file.
+/// Returns the bytes so far and in all, while the worker is downloading a file.
 pub fn download_progress() -> Option<(u64, u64)> {
     DOWNLOAD.with(ArcRwSignal::get)
 }

@@ -25,7 +25,7 @@ fn paint(canvas: &HtmlCanvasElement, image: &Image) -> Option<()> {
     context.put_image_data(&data, 0.0, 0.0).ok()
 }
 
-/// The text in runs, each with whether a noise changed it. Words are compared, and then the letters of those of equal length.
+/// Returns the text in runs, each with whether a noise changed it. Words are compared, and then the letters of those of equal length.
 fn changes(text: &str, clean: &str) -> Vec<(String, bool)> {
     let [old, new] = [clean, text].map(|text| {
         let letters: Vec<char> = text.chars().take(MOST_CHARACTERS).collect();
@@ -64,7 +64,7 @@ pub fn Comment(text: String, clean: Option<String>, #[prop(into)] veiled: Signal
     }
 }
 
-/// A word in its sentence, or an answer in its passage under the question.
+/// Shows a word in its sentence, or an answer in its passage under the question.
 #[component]
 pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
     let (frame, is_passage) = (NodeRef::<Div>::new(), question.is_some());

@@ -3,7 +3,7 @@
 mod browser;
 mod chart;
 mod class;
-mod contest;
+mod comparison;
 mod controls;
 mod engine;
 mod item;

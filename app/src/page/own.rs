@@ -11,7 +11,7 @@ use crate::chart::{Bar, Bars};
 use crate::play::{Consent, Loading, Play, Status};
 use crate::{browser, engine};
 
-/// Of all the files of one drop together.
+/// This limits all the files of one drop together.
 const MOST_MEGABYTES: f64 = 200.0;
 
 #[component]
@@ -75,7 +75,7 @@ fn TypedComment(play: Play) -> impl IntoView {
     }
 }
 
-/// What the frozen and the adapted model make of a comment.
+/// Returns what the frozen and the adapted model make of a comment.
 async fn judge(play: Play, text: String) -> Result<Vec<Bar>, String> {
     if !untrack(|| play.stream()).is_comments() {
         play.open(first_stream(play, Modality::Text)?);
@@ -137,7 +137,7 @@ fn DroppedFiles(play: Play) -> impl IntoView {
     let chosen = move |event| {
         let input: HtmlInputElement = event_target(&event);
         take(input.files());
-        // So that the same file can be chosen again once it is mended.
+        // So that the same file can be chosen again once it is corrected.
         input.set_value("");
     };
     view! {

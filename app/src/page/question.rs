@@ -1,7 +1,7 @@
 //! One question at a time, with its keys.
 
 use driftwise_protocol::class::Open;
-use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Question, Reason, Reply, Round, StreamInfo};
+use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Query, Reason, Reply, Round, StreamInfo};
 use leptos::ev;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -30,7 +30,7 @@ struct Choice {
     replies: Vec<Reply>,
 }
 
-fn choices(question: &Question, classes: &[String]) -> Vec<Choice> {
+fn choices(question: &Query, classes: &[String]) -> Vec<Choice> {
     let choice = |key, label: &str, replies: &[Reply]| Choice {
         key,
         label: label.to_owned(),
@@ -68,7 +68,7 @@ pub fn QuestionCard(asking: Asking) -> impl IntoView {
 
     let key_down = window_event_listener(ev::keydown, move |event| {
         let Some(key) = shortcut(&event) else { return };
-        let offered = untrack(|| current.get().map(|open| choices(&open.question, &stream.get().classes)));
+        let offered = untrack(|| current.get().map(|open| choices(&open.query, &stream.get().classes)));
         match key {
             'C' => shows_clean.set(true),
             'U' => undo.into_iter().for_each(|(_, undo)| undo.run(())),
@@ -83,12 +83,12 @@ pub fn QuestionCard(asking: Asking) -> impl IntoView {
     });
     on_cleanup(move || [key_down, key_up].into_iter().for_each(|listener| listener.remove()));
 
-    let title = move || match current.get().map(|open| open.question) {
+    let title = move || match current.get().map(|open| open.query) {
         Some(question) => wording(&question, &stream.get().classes),
         None => idle.get().into_any(),
     };
     // Buttons are kept by place, so that the focus stays on one from question to question.
-    let offered = Memo::new(move |_| current.get().map(|open| open.question));
+    let offered = Memo::new(move |_| current.get().map(|open| open.query));
     let nth = move |place: usize| {
         offered.get().and_then(|question| choices(&question, &stream.get().classes).into_iter().nth(place))
     };
@@ -102,15 +102,14 @@ pub fn QuestionCard(asking: Asking) -> impl IntoView {
             </button>
         }
     };
-    let has_clean =
-        move || current.with(|open| open.as_ref().is_some_and(|open| open.question.clean.is_some()));
+    let has_clean = move || current.with(|open| open.as_ref().is_some_and(|open| open.query.clean.is_some()));
     view! {
         <div class="subject">{move || current.get().map(|open| view! { <Subject shows_offensive open shows_clean /> })}</div>
-        <h2 id="question" aria-live="polite" data-item=move || current.get().map(|open| open.question.id)>{title}</h2>
+        <h2 id="question" aria-live="polite" data-item=move || current.get().map(|open| open.query.id)>{title}</h2>
         <div class="choices" class:many=move || { count() > 2 } role="group" aria-labelledby="question">
             <For each=move || 0..count() key=|place| *place children=button />
         </div>
-        {move || current.get().map(|open| view! { <Why question=open.question /> })}
+        {move || current.get().map(|open| view! { <Why question=open.query /> })}
         <div class="row minor">
             <button class="quiet" aria-keyshortcuts="S" disabled=move || count() == 0 on:click=move |_| reply.run(Reply::Skip)>
                 <kbd aria-hidden="true">"S"</kbd> "Skip"
@@ -138,7 +137,7 @@ pub fn QuestionCard(asking: Asking) -> impl IntoView {
     }
 }
 
-fn wording(question: &Question, classes: &[String]) -> AnyView {
+fn wording(question: &Query, classes: &[String]) -> AnyView {
     let guess = view! { <strong>{question.name_of(0, classes)}</strong> };
     match (question.round, &question.focus) {
         (Round::Confirm, None) => view! { "The model says " {guess} ". Is this right?" }.into_any(),
@@ -157,7 +156,7 @@ fn wording(question: &Question, classes: &[String]) -> AnyView {
     }
 }
 
-/// The key in upper case, unless it was meant for a field or for the browser.
+/// Returns the key in upper case, unless it was meant for a field or for the browser.
 fn shortcut(event: &KeyboardEvent) -> Option<char> {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
     let in_field =
@@ -168,7 +167,7 @@ fn shortcut(event: &KeyboardEvent) -> Option<char> {
 
 #[component]
 fn Subject(shows_offensive: Signal<bool>, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
-    let Open { question, sensitive } = open;
+    let Open { query: question, sensitive } = open;
     let revealed = RwSignal::new(false);
     let veiled = Signal::derive(move || sensitive && !revealed.get() && !shows_offensive.get());
     let shown = move || {
@@ -194,9 +193,9 @@ fn Subject(shows_offensive: Signal<bool>, open: Open, shows_clean: RwSignal<bool
     }
 }
 
-/// The model's confidence against the gate.
+/// Shows the model's confidence against the gate.
 #[component]
-fn Why(question: Question) -> impl IntoView {
+fn Why(question: Query) -> impl IntoView {
     let sure = percent(question.guess.confidence);
     let threshold = if let Some(Gate::Threshold(threshold)) = question.gate { Some(threshold) } else { None };
     let gate = percent(threshold.unwrap_or(1.0));
@@ -212,7 +211,7 @@ fn Why(question: Question) -> impl IntoView {
         Reason::Novel => format!("It is {sure} sure, and has no answer yet for any input like this one."),
         Reason::Close => format!("It is {sure} sure, and this is among its closest calls of late."),
         Reason::Chosen => format!("It is {sure} sure."),
-        Reason::Check => format!("It is {sure} sure. This one was drawn at random, to measure its accuracy."),
+        Reason::Audit => format!("It is {sure} sure. This one was drawn at random, to measure its accuracy."),
     };
     view! {
         <div class="why">

@@ -52,7 +52,7 @@ pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
     }
 }
 
-/// Where the model runs, and where the visitor's input goes. The class has no `play`.
+/// Returns where the model runs, and where the visitor's input goes. The class has no `play`.
 fn whereabouts(play: Option<Play>) -> AnyView {
     let Some(play) = play else {
         let note = "The class's model runs on the teacher's server. Your answers go there, with no name.";

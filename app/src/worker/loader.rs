@@ -1,9 +1,9 @@
-//! The site's files, as the models and the data that the engine's stage asks for.
+//! The site's files, as the models and the data that the engine's host asks for.
 
 use std::collections::HashMap;
 
 use driftwise_engine::model::{Checkpoint, EncoderConfig, EncoderFiles};
-use driftwise_engine::{Compute, Model, host};
+use driftwise_engine::{Compute, Error, Model, host};
 use driftwise_protocol::line::{Failure, FailureKind};
 use driftwise_protocol::{Asset, DeviceChoice, Modality, ModelFiles, StreamInfo};
 
@@ -12,7 +12,7 @@ use crate::assets::Assets;
 #[derive(Default)]
 pub struct BrowserLoader {
     assets: Assets,
-    /// Opened once. The page replaces the worker to change it.
+    /// It is opened once. The page replaces the worker to change it.
     compute: Option<Compute>,
     models: HashMap<String, Model>,
 }
@@ -28,7 +28,15 @@ impl host::AssetLoader for BrowserLoader {
         if let Some(compute) = &self.compute {
             return Ok(compute.clone());
         }
-        Ok(self.compute.insert(Compute::open(choice).await?).clone())
+        // `worker-loader.js` sets this when it starts the engine that has no GPU support.
+        let why_no_gpu =
+            js_sys::Reflect::get(&js_sys::global(), &"whyNoGpu".into()).ok().and_then(|why| why.as_string());
+        let compute = match (choice, why_no_gpu) {
+            (DeviceChoice::Auto, Some(why)) => Compute::cpu_because(why),
+            (DeviceChoice::Gpu, Some(why)) => return Err(Error::Device(why).into()),
+            _ => Compute::open(choice).await?,
+        };
+        Ok(self.compute.insert(compute).clone())
     }
 
     async fn model(&mut self, stream: &StreamInfo, compute: &Compute) -> Result<Model, Failure> {

@@ -1,6 +1,6 @@
-//! Each parser as a function of any bytes, for `./dev fuzz`. None may panic, hang or fill the memory.
+//! Exposes each parser as a function of bytes, for `./dev fuzz`. None may panic, hang or exhaust memory.
 //!
-//! `tests/fuzz/inputs/NAME/` holds each one's seeds and what the fuzzer has found, and a test replays them.
+//! `tests/fuzz/inputs/NAME/` holds each parser's seeds and the fuzzer's findings, and a test replays them.
 
 #[cfg(any(test, feature = "fuzz"))]
 mod readers;
@@ -10,7 +10,7 @@ use std::{fs, path};
 #[cfg(any(test, feature = "fuzz"))]
 pub use readers::PARSERS;
 
-/// Whether the bytes were accepted.
+/// A parser under test, which returns whether it accepted the bytes.
 pub type Parser = fn(&[u8]) -> bool;
 
 /// Asserts that each seed is accepted, and that each input whose name starts with `bad-` is refused.

@@ -1,4 +1,4 @@
-//! The readers of data.
+//! The fuzz targets for the data readers.
 
 use std::io::Cursor;
 
@@ -23,29 +23,29 @@ pub const PARSERS: &[(&str, Parser)] = &[
     ("image", image),
 ];
 
-/// Data that was accepted must give all its samples.
-fn plays(data: Result<Dataset>) -> bool {
+/// Returns whether the data was accepted. Accepted data must yield every sample.
+fn reads(data: Result<Dataset>) -> bool {
     data.map(|data| (0..data.count()).for_each(|row| drop(data.sample(row).unwrap()))).is_ok()
 }
 
-/// Under the classes that the table itself has.
-fn plays_table(reader: Result<TableReader>) -> bool {
+/// Returns whether the table can be read in full with its own classes.
+fn reads_table(reader: Result<TableReader>) -> bool {
     let data = reader.and_then(|reader| {
         let table = Table::read(reader, IN_MEMORY)?;
         let classes = table.classes()?;
         table.into_dataset(&classes, Some(ImagePreprocessing::new(4, 3)))
     });
-    // An image is decoded only when its turn comes.
+    // Images are decoded lazily, so an accepted table may still hold a bad one.
     data.is_ok_and(|data| (0..data.count()).all(|row| data.sample(row).is_ok()))
 }
 
 fn table(bytes: &[u8]) -> bool {
     let classes = ["not toxic", "toxic"].map(String::from);
-    let open = |reading| TableReader::open(Cursor::new(bytes.to_vec()), reading);
+    let open = |options| TableReader::open(Cursor::new(bytes.to_vec()), options);
     let lenient = ReadOptions { may_be_lines: true, on_bad: OnBad::Skip, ..ReadOptions::default() };
-    plays(open(lenient).and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None)));
+    reads(open(lenient).and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None)));
     let chosen = ReadOptions { text_column: Some("a"), label_column: Some("b"), is_live: true, ..lenient };
-    for mut feed in [lenient, chosen].into_iter().flat_map(|reading| open(reading)?.into_feed(&classes)) {
+    for mut feed in [lenient, chosen].into_iter().flat_map(|options| open(options)?.into_feed(&classes)) {
         while let Ok(Some(_)) = feed.read() {}
     }
     let lines = TableReader::of_lines(Cursor::new(bytes.to_vec()), ReadOptions::default());
@@ -54,17 +54,17 @@ fn table(bytes: &[u8]) -> bool {
     {
         table.copy_with(|_, text| Ok(format!("={text}\""))).for_each(drop);
     }
-    plays_table(open(ReadOptions::default()))
+    reads_table(open(ReadOptions::default()))
 }
 
-/// A line of classes, a line for `--label-map`, and then a table.
+/// Parses a line of classes, a line for `--label-map`, and then a table.
 fn labels(bytes: &[u8]) -> bool {
     let text = glimpse(bytes, None);
     let [classes, map, table] = text.splitn(3, '\n').collect::<Vec<_>>()[..] else { return false };
     let classes: Vec<String> = classes.split(',').map(Into::into).collect();
-    let reading =
+    let options =
         ReadOptions { label_map: Some(map).filter(|map| !map.is_empty()), ..ReadOptions::default() };
-    let reader = TableReader::open(Cursor::new(table.to_owned()), reading);
+    let reader = TableReader::open(Cursor::new(table.to_owned()), options);
     let data = reader.and_then(|reader| Table::read(reader, IN_MEMORY)?.into_dataset(&classes, None));
     if let Ok(data) = &data {
         let mut check = OrderCheck::default();
@@ -76,13 +76,13 @@ fn labels(bytes: &[u8]) -> bool {
         }
         drop(check.verdict(data));
     }
-    plays(data)
+    reads(data)
 }
 
 #[cfg(feature = "files")]
 fn workbook(bytes: &[u8]) -> bool {
     use std::io::Write;
-    // A changed zip fails its checksum, so bytes that are no zip stand for a sheet.
+    // A mutated zip fails its checksum, so bytes that are not a zip are used as a sheet's XML.
     let mut book = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let mut seed =
         zip::ZipArchive::new(Cursor::new(include_bytes!("../../../tests/fuzz/inputs/workbook/titled.xlsx")))
@@ -104,13 +104,13 @@ fn workbook(bytes: &[u8]) -> bool {
     } else {
         book.finish().unwrap()
     };
-    plays_table(TableReader::of_workbook(book, ReadOptions::default(), IN_MEMORY))
+    reads_table(TableReader::of_workbook(book, ReadOptions::default(), IN_MEMORY))
 }
 
 #[cfg(feature = "files")]
 fn arrow(bytes: &[u8]) -> bool {
     let shard = crate::Shard::of_arrow(Cursor::new(bytes.to_vec()));
-    plays_table(TableReader::of_shards([shard].into_iter(), ReadOptions::default()))
+    reads_table(TableReader::of_shards([shard].into_iter(), ReadOptions::default()))
 }
 
 fn sentences(bytes: &[u8]) -> bool {
@@ -118,14 +118,14 @@ fn sentences(bytes: &[u8]) -> bool {
         let classes = Vec::from_iter(sentences.tags());
         sentences.into_dataset(&classes, &LabelMap::default())
     });
-    plays(data) & Sentences::recognise(&glimpse(bytes, None))
+    reads(data) & Sentences::recognise(&glimpse(bytes, None))
 }
 
 fn questions(bytes: &[u8]) -> bool {
-    plays(parse_questions(bytes, ReadOptions::default(), None)) & are_questions(&glimpse(bytes, None))
+    reads(parse_questions(bytes, ReadOptions::default(), None)) & are_questions(&glimpse(bytes, None))
 }
 
-/// As CIFAR's records, and as each file of an IDX pair and of a `.npy` pair, beside a sound other half.
+/// Parses the bytes as CIFAR records, and as each half of an IDX or `.npy` pair whose other half is valid.
 fn arrays(bytes: &[u8]) -> bool {
     let kind = CifarKind::of_length(bytes.len());
     let idx = |images, labels| Dataset::from_idx(images, labels, kind.classes());
@@ -143,7 +143,7 @@ fn arrays(bytes: &[u8]) -> bool {
         npy(bytes, include_bytes!("../../../tests/fuzz/inputs/arrays/labels.npy")),
         npy(include_bytes!("../../../tests/fuzz/inputs/arrays/images.npy"), bytes),
     ];
-    readings.map(plays).contains(&true)
+    readings.map(reads).contains(&true)
 }
 
 #[cfg(feature = "files")]

@@ -1,85 +1,79 @@
-//! What each label of some data means to a model. It is decided for all the labels together, since a `1` among
-//! `1`s and `2`s is another class than a `1` among `0`s and `1`s.
+//! Maps a dataset's labels to a model's classes. All labels are resolved together, since a `1` among `1`s and
+//! `2`s is not the same class as a `1` among `0`s and `1`s.
 
 use std::collections::BTreeMap;
 
-use super::census::Tally;
-use super::names::{shorten, truth, whole_number};
-use super::{Census, ClassNames, LabelMap, are_unnamed, canonical};
+use super::counts::Occurrences;
+use super::names::{are_unnamed, canonical, is_missing, shorten, truth, whole_number};
+use super::{ClassNames, LabelCounts, LabelMap};
 use crate::{Error, Result};
 
 const MOST_LISTED: usize = 12;
 
-/// Whether a cell is empty, or is how R, pandas, SQL or a spreadsheet writes that.
-pub(crate) fn is_missing(cell: &str) -> bool {
-    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]
-        .iter()
-        .any(|mark| cell.trim().eq_ignore_ascii_case(mark))
-}
-
-/// One label and its class.
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub label: String,
     pub class: usize,
-    pub ground: Ground,
+    pub matched_by: MatchedBy,
 }
 
-/// Why a label is of its class.
+/// How a label was matched to its class.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Ground {
+pub(crate) enum MatchedBy {
     Stated,
     Named,
     Position,
 }
 
-/// A class, or none, or why the label can't be read.
-type Meaning = std::result::Result<Option<(usize, Ground)>, String>;
+/// A label's class, `None` if it means unlabelled, or the reason that it can't be read.
+type Meaning = Result<Option<(usize, MatchedBy)>, String>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Legend {
     meanings: BTreeMap<String, Meaning>,
-    is_vouched: bool,
+    is_confirmed: bool,
     pub notes: Vec<String>,
 }
 
 impl Legend {
-    /// Refuses labels that have two readings, and a label that the model lacks unless it is a lone slip.
-    pub fn new(census: &Census, classes: &ClassNames, map: &LabelMap) -> Result<Self> {
-        let mut legend = Self { is_vouched: map.is_vouched, ..Self::default() };
-        let sorted = sorted(census, classes, map)?;
+    /// Resolves the labels. Refuses ambiguous ones, and any unknown label that occurs more than once.
+    pub fn new(counts: &LabelCounts, classes: &ClassNames, map: &LabelMap) -> Result<Self> {
+        let mut legend = Self { is_confirmed: map.is_confirmed, ..Self::default() };
+        let sorted = sorted(counts, classes, map)?;
         let (mut numbers, are_named) = (BTreeMap::new(), !are_unnamed(&classes.names));
-        for (label, tally) in &census.0 {
+        for (label, tally) in &counts.0 {
             let name = tally.name.as_deref();
             let stated = map.class_for(label).or_else(|| map.class_for(name?));
-            let is_truth = classes.names.len() == 2 && classes.called(label).is_empty();
+            let is_truth = classes.names.len() == 2 && classes.lookup(label).is_empty();
             let number = whole_number(label).or(truth(label).filter(|_| is_truth).map(i64::from));
             let meaning = match (
                 stated,
                 sorted.get(label),
-                name.filter(|_| are_named).map(|name| classes.called(name)),
+                name.filter(|_| are_named).map(|name| classes.lookup(name)),
                 number,
             ) {
-                (Some(class), ..) => Ok(stated_class(class, classes)?.map(|class| (class, Ground::Stated))),
-                (_, Some(class), ..) => Ok(Some((*class, Ground::Stated))),
-                (.., Some([class]), _) => Ok(Some((*class, Ground::Named))),
+                (Some(class), ..) => {
+                    Ok(stated_class(class, classes)?.map(|class| (class, MatchedBy::Stated)))
+                }
+                (_, Some(class), ..) => Ok(Some((*class, MatchedBy::Stated))),
+                (.., Some([class]), _) => Ok(Some((*class, MatchedBy::Named))),
                 (.., Some(number)) => {
                     numbers.insert(label.as_str(), number);
                     continue;
                 }
-                _ if is_missing(label) && classes.called(label).is_empty() => Ok(None),
-                _ => classes.class_of(label).map(|class| Some((class, Ground::Named))),
+                _ if is_missing(label) && classes.lookup(label).is_empty() => Ok(None),
+                _ => classes.class_of(label).map(|class| Some((class, MatchedBy::Named))),
             };
             legend.meanings.insert(label.clone(), meaning);
         }
-        legend.read_numbers(&numbers, census, classes)?;
-        legend.refuse_lost_classes(census, classes)?;
-        legend.note_names(census, classes);
+        legend.read_numbers(&numbers, counts, classes)?;
+        legend.refuse_lost_classes(counts, classes)?;
+        legend.note_names(counts, classes);
         Ok(legend)
     }
 
-    /// `None` for a sample with no label.
-    pub fn class_of(&self, cell: &str) -> std::result::Result<Option<usize>, String> {
+    /// Returns the class of a label, or `None` if it marks an unlabelled sample.
+    pub fn class_of(&self, cell: &str) -> Result<Option<usize>, String> {
         match self.meanings.get(&canonical(cell)) {
             Some(Ok(meaning)) => Ok(meaning.map(|(class, _)| class)),
             Some(Err(why)) => Err(format!("{why}; correct it, or say what it means with --label-map")),
@@ -87,14 +81,14 @@ impl Legend {
         }
     }
 
-    /// Those whose classes are still open to doubt come back as they are, and all others as stated.
+    /// Returns the labels that have a class. All count as stated if the user confirmed the mapping.
     pub fn entries(&self) -> Vec<Entry> {
         let entry = |(label, meaning): (&String, &Meaning)| {
-            let (class, ground) = meaning.clone().ok()??;
+            let (class, matched_by) = meaning.clone().ok()??;
             Some(Entry {
                 label: label.clone(),
                 class,
-                ground: if self.is_vouched { Ground::Stated } else { ground },
+                matched_by: if self.is_confirmed { MatchedBy::Stated } else { matched_by },
             })
         };
         let mut entries: Vec<Entry> = self.meanings.iter().filter_map(entry).collect();
@@ -102,7 +96,7 @@ impl Legend {
         entries
     }
 
-    /// A label that this legend reads otherwise than an earlier one did.
+    /// Returns a label that this legend resolves differently from an earlier one, if there is any.
     pub fn revises<'a>(&self, earlier: &'a Self) -> Option<&'a str> {
         let differs =
             |label: &&String| earlier.class_of(label).is_ok_and(|class| self.class_of(label) != Ok(class));
@@ -112,14 +106,14 @@ impl Legend {
     fn read_numbers(
         &mut self,
         numbers: &BTreeMap<&str, i64>,
-        census: &Census,
+        counts: &LabelCounts,
         classes: &ClassNames,
     ) -> Result<()> {
         let (count, word) = (classes.names.len() as i64, |class: i64| classes.word_for(class as usize));
         let mut all: Vec<i64> = numbers.values().copied().collect();
         all.sort_unstable();
         all.dedup();
-        let by_name = |number: i64| classes.called(&number.to_string()).first().map(|class| *class as i64);
+        let by_name = |number: i64| classes.lookup(&number.to_string()).first().map(|class| *class as i64);
         let known: Vec<i64> = all.iter().copied().filter(|number| *number != -1).collect();
         let are_names = !are_unnamed(&classes.names) && known.iter().all(|number| by_name(*number).is_some());
         let are_signs = all == [-1, 1] && count == 2 && !are_names;
@@ -130,10 +124,10 @@ impl Legend {
                  --label-map=-1=none for the other"
             )));
         }
-        // A lone label past the end is likelier a slip than a sign of where the others start.
-        let tally = |number: i64| census.0.get(&number.to_string()).map_or(0, |tally| tally.count);
-        let is_borne_out = tally(count) > 1 || known.iter().all(|number| tally(*number) < 5);
-        let starts_at_one = !are_names && count > 1 && known.iter().copied().eq(1..=count) && is_borne_out;
+        // A single label past the last class is more likely a typo than a sign of one-based numbering.
+        let tally = |number: i64| counts.0.get(&number.to_string()).map_or(0, |tally| tally.count);
+        let is_supported = tally(count) > 1 || known.iter().all(|number| tally(*number) < 5);
+        let starts_at_one = !are_names && count > 1 && known.iter().copied().eq(1..=count) && is_supported;
         if are_signs {
             self.notes.push(format!("The labels -1 and 1 were read as {} and {}.", word(0), word(1)));
         } else if starts_at_one {
@@ -146,65 +140,65 @@ impl Legend {
         let is_number = |label: &str| whole_number(label).is_some();
         let taken: Vec<Entry> = self.entries().into_iter().filter(|entry| is_number(&entry.label)).collect();
         for (label, number) in numbers {
-            let (class, ground) = match by_name(*number).filter(|_| are_names) {
-                Some(class) => (class, Ground::Named),
-                None if are_signs => ((*number).max(0), Ground::Position),
+            let (class, matched_by) = match by_name(*number).filter(|_| are_names) {
+                Some(class) => (class, MatchedBy::Named),
+                None if are_signs => ((*number).max(0), MatchedBy::Position),
                 None if *number == -1 => {
                     self.meanings.insert((*label).to_owned(), Ok(None));
                     continue;
                 }
-                None => (number - i64::from(starts_at_one), Ground::Position),
+                None => (number - i64::from(starts_at_one), MatchedBy::Position),
             };
             let meaning = match taken.iter().find(|entry| entry.class as i64 == class) {
                 _ if !(0..count).contains(&class) => Err(classes.no_class(label)),
-                Some(other) if ground == Ground::Position => Err(format!(
+                Some(other) if matched_by == MatchedBy::Position => Err(format!(
                     "by its position `{label}` would be {}, but that is the class of `{}`",
                     word(class),
                     other.label
                 )),
-                _ => Ok(Some((class as usize, ground))),
+                _ => Ok(Some((class as usize, matched_by))),
             };
             self.meanings.insert((*label).to_owned(), meaning);
         }
         Ok(())
     }
 
-    /// Leaving out the rows of a label that recurs would drop a class, and would shift the others if they are numbers.
-    fn refuse_lost_classes(&self, census: &Census, classes: &ClassNames) -> Result<()> {
+    /// Refuses an unknown label that recurs. Skipping it would drop a class and shift numbered ones.
+    fn refuse_lost_classes(&self, counts: &LabelCounts, classes: &ClassNames) -> Result<()> {
         let unread =
             || self.meanings.iter().filter_map(|(label, meaning)| Some((label, meaning.as_ref().err()?)));
-        let Some((label, why)) = unread().find(|(label, _)| census.0[*label].count > 1) else {
+        let Some((label, why)) = unread().find(|(label, _)| counts.0[*label].count > 1) else {
             return Ok(());
         };
         let is_number = |label: &String| whole_number(label).is_some_and(|number| number != -1);
         let is_open =
             |(own, meaning): &(&String, &Meaning)| meaning.is_err() || is_number(label) && is_number(own);
         let open: Vec<_> =
-            self.meanings.iter().filter(is_open).map(|(label, _)| (label, &census.0[label])).collect();
+            self.meanings.iter().filter(is_open).map(|(label, _)| (label, &counts.0[label])).collect();
         let pairs = listed(open.iter().map(|(label, _)| format!("{}=CLASS", shorten(label))), ",");
         let names = open
             .iter()
             .filter_map(|(label, tally)| Some(format!("{label} {}", shorten(tally.name.as_ref()?))));
         let names = Some(listed(names, ", ")).filter(|names| !names.is_empty());
-        let sorted = if census.0.len() == classes.names.len() {
+        let sorted = if counts.0.len() == classes.names.len() {
             "; `--label-map sorted` takes the labels, in sorted order, for the classes"
         } else {
             ""
         };
         Err(Error::Data(format!(
             "{}: {why}. {}Say what the labels mean with --label-map '{pairs}', where `none` is no class{sorted}",
-            census.0[label].place,
+            counts.0[label].place,
             names.map_or(String::new(), |names| format!("The file names its labels {names}. "))
         )))
     }
 
-    fn note_names(&mut self, census: &Census, classes: &ClassNames) {
+    fn note_names(&mut self, counts: &LabelCounts, classes: &ClassNames) {
         let entries = self.entries();
         let named =
-            || entries.iter().filter_map(|entry| Some((entry, census.0[&entry.label].name.as_ref()?)));
+            || entries.iter().filter_map(|entry| Some((entry, counts.0[&entry.label].name.as_ref()?)));
         let is_moved =
             |entry: &Entry| whole_number(&entry.label).is_some_and(|number| number != entry.class as i64);
-        if named().any(|(entry, _)| entry.ground == Ground::Named && is_moved(entry)) {
+        if named().any(|(entry, _)| entry.matched_by == MatchedBy::Named && is_moved(entry)) {
             let pairs =
                 named().map(|(entry, _)| format!("{} is {}", entry.label, classes.names[entry.class]));
             self.notes.push(format!(
@@ -212,33 +206,34 @@ impl Legend {
                 listed(pairs, ", ")
             ));
         }
-        let unmatched =
-            named().filter(|(entry, _)| entry.ground == Ground::Position && !are_unnamed(&classes.names));
+        let unmatched = named()
+            .filter(|(entry, _)| entry.matched_by == MatchedBy::Position && !are_unnamed(&classes.names));
         let pairs =
             listed(unmatched.map(|(entry, name)| format!("{name} is {}", classes.names[entry.class])), ", ");
         if !pairs.is_empty() {
             self.notes.push(format!("The data's classes were matched to the model's by position: {pairs}."));
         }
-        let is_blank = |(label, _): &(&String, &Tally)| !label.is_empty() && self.class_of(label) == Ok(None);
-        let (labels, counts): (Vec<_>, Vec<_>) =
-            census.0.iter().filter(is_blank).map(|(label, tally)| (shorten(label), tally.count)).unzip();
+        let is_blank =
+            |(label, _): &(&String, &Occurrences)| !label.is_empty() && self.class_of(label) == Ok(None);
+        let (labels, totals): (Vec<_>, Vec<_>) =
+            counts.0.iter().filter(is_blank).map(|(label, tally)| (shorten(label), tally.count)).unzip();
         if !labels.is_empty() {
-            let (labels, count) = (listed(labels, " or "), counts.iter().sum::<usize>());
+            let (labels, count) = (listed(labels, " or "), totals.iter().sum::<usize>());
             self.notes.push(format!("The samples labelled {labels} count as unlabelled: {count} in all."));
         }
     }
 }
 
 fn stated_class(class: &str, classes: &ClassNames) -> Result<Option<usize>> {
-    if class == LabelMap::NO_CLASS && classes.called(class).is_empty() {
+    if class == LabelMap::NO_CLASS && classes.lookup(class).is_empty() {
         return Ok(None);
     }
     classes.class_of(class).map(Some).map_err(|why| Error::Usage(format!("--label-map: {why}")))
 }
 
-/// Each label's rank, if the user asked for that.
-fn sorted(census: &Census, classes: &ClassNames, map: &LabelMap) -> Result<BTreeMap<String, usize>> {
-    let labels = census.0.iter().filter(|(label, _)| map.is_sorted && !is_missing(label));
+/// Returns each label's rank under `--label-map sorted`, and nothing otherwise.
+fn sorted(counts: &LabelCounts, classes: &ClassNames, map: &LabelMap) -> Result<BTreeMap<String, usize>> {
+    let labels = counts.0.iter().filter(|(label, _)| map.is_sorted && !is_missing(label));
     let mut labels: Vec<_> = labels.map(|(label, tally)| (&tally.spelling, label)).collect();
     labels.sort();
     let (found, needed) = (labels.len(), classes.names.len());

@@ -1,30 +1,29 @@
-//! `--label-map`: the user's own word on what each label means.
+//! Parses `--label-map`, with which the user states the class of each label.
 
-use super::canonical;
-use super::names::{key, number};
+use super::names::{canonical, key, number};
 use crate::{Error, Result};
 
 #[derive(Clone, Default)]
 pub struct LabelMap {
     /// A label as the data has it, and its class's name or index.
     pub(crate) pairs: Vec<(String, String)>,
-    /// Whether the labels, sorted as strings, are the classes in their order, as in torchvision's `ImageFolder`.
+    /// Whether the labels, sorted as strings, are the classes in order, as in torchvision's `ImageFolder`.
     pub(crate) is_sorted: bool,
-    /// Whether the user vouches for the reading of every label.
-    pub(crate) is_vouched: bool,
+    /// Whether the user has confirmed how every label is read.
+    pub(crate) is_confirmed: bool,
 }
 
 impl LabelMap {
-    /// What a label is mapped to, to leave its samples unlabelled.
+    /// The class name that leaves a label's samples unlabelled.
     pub(crate) const NO_CLASS: &str = "none";
 
-    /// `LABEL=CLASS,...`, `sorted` or `as-is`. A label may hold commas.
+    /// Parses `LABEL=CLASS,...`, `sorted` or `as-is`. A label may contain commas.
     pub fn parse(spec: Option<&str>) -> Result<Self> {
         let mut map = Self::default();
         let mut rest = match spec.map(str::trim) {
             None => return Ok(map),
-            Some("as-is") => return Ok(Self { is_vouched: true, ..map }),
-            Some("sorted") => return Ok(Self { is_sorted: true, is_vouched: true, ..map }),
+            Some("as-is") => return Ok(Self { is_confirmed: true, ..map }),
+            Some("sorted") => return Ok(Self { is_sorted: true, is_confirmed: true, ..map }),
             Some(pairs) => pairs,
         };
         loop {
@@ -46,7 +45,7 @@ impl LabelMap {
         }
     }
 
-    /// The class that the user gave a [`canonical`] label, as they wrote it.
+    /// Returns the class that the user gave a [`canonical`] label, as they wrote it.
     pub(crate) fn class_for(&self, label: &str) -> Option<&str> {
         let is_alike = |own: &str| {
             number(own).or(number(label)).is_none() && !key(own).is_empty() && key(own) == key(label)

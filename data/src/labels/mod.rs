@@ -1,18 +1,15 @@
-//! From labels as their owner wrote them to a model's classes.
+//! Maps the labels in a user's data to a model's classes.
 
-mod census;
+mod counts;
 mod legend;
 mod map;
 mod names;
-mod order;
-mod relabel;
 
-pub(crate) use census::{Census, canonical};
-pub(crate) use legend::{Entry, Ground, Legend, is_missing};
+pub(crate) use counts::LabelCounts;
+pub(crate) use legend::{Entry, Legend, MatchedBy};
 pub use map::LabelMap;
 pub use names::{ClassNames, numbered_classes};
-pub(crate) use names::{are_unnamed, is_at_least_half, number};
-pub use order::OrderCheck;
+pub(crate) use names::{are_unnamed, canonical, is_at_least_half, is_missing, number};
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! Reading one class, number or share as people write it.
+//! Parses class names, numbers and fractions as people write them.
 
 use std::collections::HashMap;
 
@@ -6,12 +6,12 @@ use crate::{IMAGENET_CLASSES, imagenet_ids};
 
 const MOST_NAMES_SHOWN: usize = 20;
 
-/// The names of classes that have none.
+/// Returns the names `0`, `1` and so on, for classes that have none.
 pub fn numbered_classes(count: usize) -> Vec<String> {
     (0..count).map(|class| class.to_string()).collect()
 }
 
-/// Whether they are only their indices, or the `LABEL_0` that `transformers` makes of those.
+/// Returns whether the names are only indices, or the `LABEL_0` placeholders of `transformers`.
 pub(crate) fn are_unnamed(classes: &[String]) -> bool {
     classes.iter().enumerate().all(|(class, name)| name.trim_start_matches("LABEL_") == class.to_string())
 }
@@ -20,7 +20,7 @@ pub(crate) fn are_unnamed(classes: &[String]) -> bool {
 #[derive(Clone)]
 pub struct ClassNames {
     pub(super) names: Vec<String>,
-    /// The classes of each exact name, of each [`key`], and of each key of a part of a name.
+    /// The classes by exact name, by [`key`], and by the key of each part of a name.
     lookups: [HashMap<String, Vec<usize>>; 3],
 }
 
@@ -42,8 +42,8 @@ impl ClassNames {
         Self { names: names.to_vec(), lookups }
     }
 
-    /// The classes of this name. A number must be spelled as the name is, or `-1` would pass for `1`.
-    pub(crate) fn called(&self, cell: &str) -> &[usize] {
+    /// Returns the classes with this name. A number must match exactly, or `-1` would pass for `1`.
+    pub(crate) fn lookup(&self, cell: &str) -> &[usize] {
         let [exact, whole, part] = &self.lookups;
         let loose = || Some(key(cell)).filter(|_| number(cell).is_none());
         let found =
@@ -52,13 +52,13 @@ impl ClassNames {
     }
 
     pub(crate) fn is_name(&self, cell: &str) -> bool {
-        number(cell).is_none() && !self.called(cell).is_empty()
+        number(cell).is_none() && !self.lookup(cell).is_empty()
     }
 
-    /// A name in any letter case, an index, or with two classes a truth value.
+    /// Resolves a name in any letter case, an index, or a truth value if there are two classes.
     pub fn class_of(&self, cell: &str) -> Result<usize, String> {
         let count = self.names.len();
-        let class = match self.called(cell) {
+        let class = match self.lookup(cell) {
             [class] => Some(*class),
             [] => index(cell).or(truth(cell).filter(|_| count == 2).map(usize::from)),
             several => {
@@ -85,12 +85,24 @@ impl ClassNames {
         )
     }
 
-    /// How `--label-map` can name a class, in one word of a shell.
-    pub(super) fn word_for(&self, class: usize) -> String {
+    /// Returns a single shell word with which `--label-map` can name this class.
+    pub(crate) fn word_for(&self, class: usize) -> String {
         let name = &self.names[class];
         let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || " _-".contains(letter));
-        if is_plain && self.called(name) == [class] { name.replace(' ', "_") } else { class.to_string() }
+        if is_plain && self.lookup(name) == [class] { name.replace(' ', "_") } else { class.to_string() }
     }
+}
+
+/// Returns a label's canonical form, in which ` 1`, `1.0` and `+1` are equal.
+pub(crate) fn canonical(cell: &str) -> String {
+    whole_number(cell).map_or_else(|| cell.trim().to_owned(), |number| number.to_string())
+}
+
+/// Returns whether a cell is empty, or holds the missing value of R, pandas, SQL or a spreadsheet.
+pub(crate) fn is_missing(cell: &str) -> bool {
+    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"]
+        .iter()
+        .any(|mark| cell.trim().eq_ignore_ascii_case(mark))
 }
 
 fn index(cell: &str) -> Option<usize> {
@@ -117,7 +129,7 @@ pub(crate) fn is_at_least_half(cell: &str) -> Result<bool, String> {
         .ok_or_else(|| format!("`{}` is not a share from 0 to 1", shorten(cell)))
 }
 
-/// Takes a decimal comma, a typographic minus, full-width digits and a percentage.
+/// Parses a number, allowing a decimal comma, a typographic minus, full-width digits and a percentage.
 pub(crate) fn number(cell: &str) -> Option<f64> {
     let plain = |character| match character {
         ',' => '.',
@@ -131,7 +143,7 @@ pub(crate) fn number(cell: &str) -> Option<f64> {
     digits.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number / scale)
 }
 
-/// Makes `Non-Toxic`, `not_toxic` and `not toxic` one name, and `neg` and `negative` another.
+/// Normalises a name, so that `Non-Toxic` equals `not_toxic` and `neg` equals `negative`.
 pub(super) fn key(name: &str) -> String {
     let letters: String =
         name.to_lowercase().chars().filter(|character| character.is_alphanumeric()).collect();

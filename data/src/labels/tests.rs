@@ -4,28 +4,25 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::properties::seeded;
-use crate::{Arrival, Dataset, IN_MEMORY, Label, OnBad, ReadOptions, Result, Table, TableReader, names};
+use crate::{
+    Arrival, Dataset, IN_MEMORY, Label, OnBad, OrderCheck, ReadOptions, Result, Table, TableReader, names,
+};
 
 const SENTIMENT: [&str; 2] = ["NEGATIVE", "POSITIVE"];
 
-/// `rows` has the cells after each row's text, with spaces between rows.
+/// Opens a table. `rows` has the cells after each row's text, with spaces between rows.
 fn reader(header: &str, rows: &str, map: Option<&str>) -> Result<TableReader> {
     let rows: String = rows.split(' ').map(|cells| format!("a text,{cells}\n")).collect();
-    let reading = ReadOptions { label_map: map, on_bad: OnBad::Skip, ..ReadOptions::default() };
-    TableReader::open(Cursor::new(format!("text,{header}\n{rows}")), reading)
+    let options = ReadOptions { label_map: map, on_bad: OnBad::Skip, ..ReadOptions::default() };
+    TableReader::open(Cursor::new(format!("text,{header}\n{rows}")), options)
 }
 
 fn data(header: &str, rows: &str, classes: &[&str], map: Option<&str>) -> Result<Dataset> {
     Table::read(reader(header, rows, map)?, IN_MEMORY)?.into_dataset(&names(classes), None)
 }
 
-/// Each row's class or `-`, the same from a file and from a pipe.
-fn read(
-    header: &str,
-    rows: &str,
-    classes: &[&str],
-    map: Option<&str>,
-) -> std::result::Result<String, String> {
+/// Returns each row's class or `-`, and checks that a file and a pipe agree.
+fn read(header: &str, rows: &str, classes: &[&str], map: Option<&str>) -> Result<String, String> {
     let digit = |label: Option<Label>| {
         label.and_then(|label| label.class()).map_or("-".into(), |class| class.to_string())
     };
@@ -120,8 +117,8 @@ fn a_model_is_trained_on_the_classes_of_its_data() {
     }
 }
 
-/// The verdict on a model that predicts so for the nth sample of each class.
-fn verdict(data: &Dataset, predict: impl Fn(usize, usize) -> usize) -> std::result::Result<(), String> {
+/// Checks the order against a model that gives `predict(class, nth)` for the nth sample of each class.
+fn verdict(data: &Dataset, predict: impl Fn(usize, usize) -> usize) -> Result<(), String> {
     let (mut check, count) = (OrderCheck::default(), data.classes().len());
     for (place, row) in data.rows_by_class(100, 96).into_iter().enumerate() {
         let label = data.sample(row).unwrap().label.unwrap();
@@ -150,8 +147,8 @@ fn inverted_labels_are_refused_with_both_readings_unless_the_user_has_spoken() {
 
 #[test]
 fn a_model_that_is_only_bad_is_no_sign_of_another_order() {
-    let lopsided = data("label", &format!("{}1 1 1 1", "0 ".repeat(90)), &SENTIMENT, None).unwrap();
-    assert_eq!(verdict(&lopsided, |_, _| 1), Ok(()));
+    let imbalanced = data("label", &format!("{}1 1 1 1", "0 ".repeat(90)), &SENTIMENT, None).unwrap();
+    assert_eq!(verdict(&imbalanced, |_, _| 1), Ok(()));
     let even = data("label", &rows_of(2, 48), &SENTIMENT, None).unwrap();
     assert_eq!(verdict(&even, |class, nth| if nth % 5 < 3 { 1 - class } else { class }), Ok(()));
     assert_eq!(verdict(&data("label", "0 1 0 1", &SENTIMENT, None).unwrap(), |class, _| 1 - class), Ok(()));
@@ -164,7 +161,7 @@ fn a_weak_model_shows_another_order_of_many_classes_and_only_its_sure_ones_are_a
     let weak = |class, nth| (class + if nth < right(class) { 1 } else { 2 + nth % 4 }) % 6;
     let message = verdict(&six, weak).unwrap_err();
     assert!(message.contains("=0=b,1=c,2=CLASS,3=CLASS,4=CLASS,5=CLASS with each"), "{message}");
-    // Heavy noise drives a model to a few classes, which is no other order.
+    // Heavy noise drives a model to a few classes, which is not a reordering.
     assert_eq!(verdict(&six, |class, _| 1 - class % 2), Ok(()));
 }
 

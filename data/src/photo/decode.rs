@@ -1,4 +1,4 @@
-//! From an image file's bytes to its pixels, upright and in 8 bits.
+//! Decodes an image file to upright pixels that use their full range.
 
 use std::io::Cursor;
 
@@ -7,7 +7,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use crate::limits::{LONGEST_SIDE, MOST_PIXELS};
 use crate::{Error, Result, foreign};
 
-/// The width and the height that a file's header states, if it can be read.
+/// Returns the width and the height that a file's header states, if it can be read.
 pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
     #[cfg(feature = "files")]
     if let Some(size) = super::palette::size(bytes) {
@@ -16,7 +16,7 @@ pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
     reader(bytes).ok()?.into_dimensions().ok()
 }
 
-/// `bits` is how many of a 16-bit image's are used, where that is known.
+/// Decodes an image and applies its orientation. `bits` is the true depth of a 16-bit image, if known.
 pub(super) fn upright(bytes: &[u8], bits: Option<u8>) -> Result<DynamicImage> {
     let photo = pixels(bytes)?;
     if photo
@@ -45,7 +45,7 @@ pub(super) fn upright(bytes: &[u8], bits: Option<u8>) -> Result<DynamicImage> {
     Ok(if has_colour { photo } else { photo.into_luma_alpha16().into() })
 }
 
-/// Cameras and scanners store 10 to 14 bits in 16, and such an image would come out nearly black.
+/// Refuses a dark 16-bit image, since cameras and scanners often store only 10 to 14 bits in 16.
 pub(super) fn depth_for(brightest: u16) -> Result<u8> {
     match u16::BITS - brightest.leading_zeros() {
         used @ 1..=14 => Err(Error::Data(format!(
@@ -57,7 +57,7 @@ pub(super) fn depth_for(brightest: u16) -> Result<u8> {
     }
 }
 
-/// `None` unless the file is a whole image of 16 bits.
+/// Returns the largest value of a valid 16-bit image, and `None` for any other file.
 pub(crate) fn brightest_of_16_bits(bytes: &[u8]) -> Option<u16> {
     let colour = reader(bytes).ok()?.into_decoder().ok()?.color_type();
     (colour.bytes_per_pixel() == 2 * colour.channel_count()).then(|| brightest(&pixels(bytes).ok()?))?
@@ -69,11 +69,11 @@ fn brightest(photo: &DynamicImage) -> Option<u16> {
     photo.as_flat_samples_u16()?.samples.chunks(channels).flat_map(|pixel| &pixel[..colours]).max().copied()
 }
 
-pub(super) fn unreadable(why: impl ToString) -> Error {
+fn unreadable(why: impl ToString) -> Error {
     Error::Data(format!("not a readable image ({}); replace or remove it", why.to_string().trim()))
 }
 
-pub(super) fn check_size((width, height): (u32, u32)) -> Result<()> {
+fn check_size((width, height): (u32, u32)) -> Result<()> {
     if u64::from(width) * u64::from(height) > MOST_PIXELS || width.max(height) > LONGEST_SIDE {
         return Err(Error::Data(format!(
             "the image is {width}×{height}, and the limits are {} million pixels and {LONGEST_SIDE} a side; shrink it",
@@ -98,7 +98,7 @@ fn pixels(bytes: &[u8]) -> Result<DynamicImage> {
     #[cfg(feature = "files")]
     if let Some(size) = super::palette::size(bytes) {
         check_size(size)?;
-        return super::palette::decode(bytes);
+        return super::palette::decode(bytes).map_err(unreadable);
     }
     let mut decoder = reader(bytes)?.into_decoder().map_err(unreadable)?;
     check_size(decoder.dimensions())?;
@@ -111,15 +111,15 @@ fn pixels(bytes: &[u8]) -> Result<DynamicImage> {
     Ok(photo)
 }
 
-/// Room for the largest image, in four channels of 16 bits.
+/// Returns limits that allow the largest image with four channels of 16 bits.
 fn decoder_limits() -> image::Limits {
     let mut limits = image::Limits::default();
     limits.max_alloc = Some(8 * MOST_PIXELS);
     limits
 }
 
-/// The decoder fills in the rest of a cut JPEG without a word. A whole one has an end mark after
-/// its first scan. The segments before that are skipped, as a thumbnail has its own.
+/// Detects a truncated JPEG, which the decoder would silently fill in, by its missing end marker. The
+/// segments before the first scan are skipped, as a thumbnail has its own end marker.
 fn is_cut_jpeg(bytes: &[u8]) -> bool {
     let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else { return false };
     while let [0xff, marker, high, low, ..] = *rest

@@ -1,4 +1,4 @@
-//! A user's image file: as it is, or brought to the size and colours that a model reads.
+//! Decodes a user's image file, either unchanged or preprocessed for a model.
 
 mod decode;
 #[cfg(feature = "files")]
@@ -16,23 +16,23 @@ use crate::Result;
 use crate::shift::LARGEST_SMALL_SIDE;
 use decode::{depth_for, upright};
 
-/// How many of a data set's images are looked at for the range of their values.
+/// The number of a dataset's images that are sampled to infer their bit depth.
 pub(crate) const DEPTH_SAMPLE: usize = 32;
-/// A longer strip is cut before it is scaled, since only its middle is kept anyway.
+/// The widest aspect ratio. A longer image is cropped before resizing, as only its centre is kept anyway.
 const WIDEST_ASPECT: u32 = 8;
 
-/// How a model's publisher brings a photograph to its size.
+/// The resize and centre crop that a model's publisher specifies.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resizing {
-    /// The short side is scaled to this, and then the central square is cut out.
+    /// The length that the short side is resized to before the centre crop.
     pub short_side: usize,
-    /// Whether the long side is scaled to the same.
+    /// Whether the long side is resized to the same length.
     pub squashes: bool,
-    /// Bicubic, or else bilinear.
+    /// Whether the interpolation is bicubic rather than bilinear.
     pub is_cubic: bool,
 }
 
-/// How a model wants its photographs.
+/// The steps that turn an image file into a model's input.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ImagePreprocessing {
     pub side: usize,
@@ -40,24 +40,24 @@ pub struct ImagePreprocessing {
     resizing: Resizing,
     /// Whether an image that already has the model's size is left as it is.
     keeps_fitting: bool,
-    /// How many of a 16-bit image's bits are used, where that is known.
+    /// The true bit depth of 16-bit images, if it is known.
     bits: Option<u8>,
 }
 
 impl ImagePreprocessing {
-    /// Large photographs lose a margin, as in ImageNet's 224 of 256.
+    /// Creates the default preprocessing. For a large side it crops a margin, as ImageNet's 224 of 256.
     pub fn new(side: usize, channels: usize) -> Self {
         let short_side = if side > LARGEST_SMALL_SIDE { side * 256 / 224 } else { side };
         let resizing = Resizing { short_side, squashes: false, is_cubic: false };
         Self { side, channels, resizing, keeps_fitting: true, bits: None }
     }
 
-    /// Exactly as the publisher does it.
+    /// Uses the publisher's resizing, even on images that already have the model's size.
     pub fn with(self, resizing: Resizing) -> Self {
         Self { resizing, keeps_fitting: false, ..self }
     }
 
-    /// For a benchmark's images, which were cropped before they were corrupted.
+    /// Leaves images of the model's size alone, as a benchmark's were cropped before they were corrupted.
     pub(crate) fn for_cropped(self) -> Self {
         Self { keeps_fitting: true, ..self }
     }
@@ -66,13 +66,13 @@ impl ImagePreprocessing {
         Self { bits, ..self }
     }
 
-    /// For images of which the 16-bit ones, if there are any, reach this value.
+    /// Infers the bit depth from the largest value among the 16-bit images, unless it is known.
     pub(crate) fn for_brightest(self, brightest: Option<u16>) -> Result<Self> {
         let bits = self.bits.map(Ok).or_else(|| brightest.filter(|value| *value > 0).map(depth_for));
         Ok(self.with_bits(bits.transpose()?))
     }
 
-    /// Transparent parts become white, as a viewer shows them.
+    /// Decodes and preprocesses an image file. Transparent parts become white, as a viewer shows them.
     pub fn fit(self, bytes: &[u8]) -> Result<Image> {
         let (side, resize) = (self.side as u32, self.resizing.short_side as u32);
         let mut photo = on_white(upright(bytes, self.bits)?);
@@ -96,7 +96,7 @@ impl ImagePreprocessing {
     }
 }
 
-/// Transparent pixels often hide black, so dropping the transparency would lose a black drawing.
+/// Composites onto white. Transparent pixels often hide black, so dropping alpha would lose a black drawing.
 fn on_white(photo: DynamicImage) -> DynamicImage {
     if !photo.has_alpha() {
         return photo;
@@ -120,15 +120,15 @@ fn centre(photo: &DynamicImage, width: u32, height: u32) -> DynamicImage {
     photo.crop_imm(margin(photo.width() - width), margin(photo.height() - height), width, height)
 }
 
-/// At its own size, with its own channels, in 8 bits.
+/// Decodes an image to 8 bits, keeping its size and channels.
 pub fn decode_image(bytes: &[u8], bits: Option<u8>) -> Result<Image> {
     let photo = upright(bytes, bits)?;
     let channels = photo.color().channel_count().into();
     Ok(into_image(photo, channels))
 }
 
-/// Crops the photo to the shape of `like` and scales it. Transparent parts take the colour of the
-/// corner of `like`, which is the background that the model knows.
+/// Crops and resizes an image to the shape of `like`. Transparent parts take the colour of the corner of
+/// `like`, which is the background that the model knows.
 pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
     let (width, height) = (like.width as u32, like.height as u32);
     let [red, green, blue] = like.rgb().next().unwrap_or_default();

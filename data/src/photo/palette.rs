@@ -1,5 +1,6 @@
-//! TIFFs with a palette, which the `tiff` crate refuses. It does read their indices, if they are called grey.
+//! Decodes palette TIFFs. The `tiff` crate refuses them, but reads their indices if they are marked as grey.
 
+use std::error::Error;
 use std::io::Cursor;
 
 use image::metadata::Orientation;
@@ -7,16 +8,13 @@ use image::{DynamicImage, RgbImage};
 use tiff::decoder::{Decoder, DecodingResult};
 use tiff::tags::{PhotometricInterpretation, Tag};
 
-use super::decode::unreadable;
-use crate::Result;
-
 /// The directory entry that says "palette", and the one that says "grey", in each byte order.
 const ENTRIES: [[&[u8]; 2]; 2] = [
     [&[6, 1, 3, 0, 1, 0, 0, 0, 3, 0], &[6, 1, 3, 0, 1, 0, 0, 0, 1, 0]],
     [&[1, 6, 0, 3, 0, 0, 0, 1, 0, 3], &[1, 6, 0, 3, 0, 0, 0, 1, 0, 1]],
 ];
 
-/// `None` unless the file is a TIFF with a palette.
+/// Returns the size of a palette TIFF, and `None` for any other file.
 pub(super) fn size(bytes: &[u8]) -> Option<(u32, u32)> {
     let mut decoder = Decoder::new(Cursor::new(bytes)).ok()?;
     let kind = decoder.get_tag_unsigned(Tag::PhotometricInterpretation).ok()?;
@@ -24,9 +22,8 @@ pub(super) fn size(bytes: &[u8]) -> Option<(u32, u32)> {
         .then(|| decoder.dimensions().ok())?
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Result<DynamicImage> {
-    let directory =
-        Decoder::new(Cursor::new(bytes)).map_err(unreadable)?.ifd_pointer().map_or(0, |start| start.0);
+pub(super) fn decode(bytes: &[u8]) -> Result<DynamicImage, Box<dyn Error>> {
+    let directory = Decoder::new(Cursor::new(bytes))?.ifd_pointer().map_or(0, |start| start.0);
     let [palette, grey] = ENTRIES[usize::from(bytes.starts_with(b"MM"))];
     let mut bytes = bytes.to_vec();
     let entries = bytes.get_mut(directory as usize + 2..).unwrap_or_default().chunks_mut(12);
@@ -34,17 +31,17 @@ pub(super) fn decode(bytes: &[u8]) -> Result<DynamicImage> {
         entry[..grey.len()].copy_from_slice(grey);
     }
 
-    let mut decoder = Decoder::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let (width, height) = decoder.dimensions().map_err(unreadable)?;
-    let colours = decoder.get_tag_u16_vec(Tag::ColorMap).map_err(unreadable)?;
-    let bits = match decoder.colortype().map_err(unreadable)? {
+    let mut decoder = Decoder::new(Cursor::new(bytes))?;
+    let (width, height) = decoder.dimensions()?;
+    let colours = decoder.get_tag_u16_vec(Tag::ColorMap)?;
+    let bits = match decoder.colortype()? {
         tiff::ColorType::Gray(bits @ (1 | 2 | 4 | 8)) if colours.len() == 3 << bits => usize::from(bits),
-        _ => return Err(unreadable("its palette is not one of 1, 2, 4 or 8 bits")),
+        _ => return Err("its palette is not one of 1, 2, 4 or 8 bits".into()),
     };
     let row = (width as usize * bits).div_ceil(8);
-    let indices = match decoder.read_image().map_err(unreadable)? {
+    let indices = match decoder.read_image()? {
         DecodingResult::U8(indices) if indices.len() >= row * height as usize => indices,
-        _ => return Err(unreadable("its pixels are not a palette's indices")),
+        _ => return Err("its pixels are not a palette's indices".into()),
     };
     let mut photo = DynamicImage::from(RgbImage::from_fn(width, height, |x, y| {
         let bit = x as usize * bits;

@@ -25,7 +25,7 @@ fn twelve_bits_in_sixteen_are_refused_with_their_range_and_read_with_the_flag() 
     assert_eq!(read(Some(12)).unwrap().pixels, [0, 64, 128, 255]);
     assert_eq!(read(Some(16)).unwrap().pixels, [0, 4, 8, 16]);
     assert!(read(Some(10)).unwrap_err().contains("raise --bit-depth"));
-    // A bright image beside it shows that it is only dark.
+    // A bright image in the same dataset shows that this one is merely dark.
     assert_eq!(
         ImagePreprocessing::new(2, 1).for_brightest(Some(60_000)).unwrap().fit(&file).unwrap().pixels[3],
         16

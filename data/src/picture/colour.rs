@@ -1,11 +1,11 @@
-//! Grey values, and hue, saturation and value.
+//! Converts between RGB, grey and HSV.
 
 use super::Picture;
 
 const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
 
 pub struct Hsv {
-    /// In turns. Grey has a hue of 0, which is red.
+    /// The hue as a fraction of a full circle. Grey has a hue of 0, which is red.
     pub hue: f32,
     pub saturation: f32,
     pub value: f32,
@@ -41,12 +41,12 @@ impl Picture {
         if self.channels == 1 { self.at(y, x, 0) } else { luma(|channel| self.at(y, x, channel)) }
     }
 
-    /// What a colour comes to in one of this picture's channels.
+    /// Returns one channel of an RGB colour, or its luma if this picture is grey.
     pub fn tint(&self, colour: impl Fn(usize) -> f32, channel: usize) -> f32 {
         if self.channels == 1 { luma(colour) } else { colour(channel) }
     }
 
-    /// A grey picture stays grey, so only a change of value shows in it.
+    /// Maps each pixel in HSV. A grey picture stays grey, so only a change of value affects it.
     pub fn map_hsv(mut self, change: impl Fn(Hsv) -> Hsv) -> Self {
         if self.channels == 1 {
             return self.map(|grey| change(Hsv::from_rgb([grey; 3])).value);

@@ -1,17 +1,17 @@
-//! Reading between and beyond the pixels, and linear filters.
+//! Border handling, bilinear interpolation and linear filters.
 
 use std::collections::BTreeMap;
 
 use super::Picture;
 
-/// What lies beyond the border of `abc`.
+/// The padding mode beyond a picture's border, shown for the row `abc`.
 #[derive(Clone, Copy)]
 pub enum Edge {
-    /// `aa|abc|cc`
+    /// Pads as `aa|abc|cc`.
     Repeat,
-    /// `cb|abc|ba`
+    /// Pads as `cb|abc|ba`.
     Mirror,
-    /// `ba|abc|cb`
+    /// Pads as `ba|abc|cb`.
     Symmetric,
 }
 
@@ -30,7 +30,7 @@ impl Edge {
     }
 }
 
-/// (Rows down, columns right, weight)
+/// One term of a filter: its row offset, its column offset and its weight.
 pub type Tap = (isize, isize, f32);
 
 impl Picture {
@@ -38,7 +38,7 @@ impl Picture {
         self.at(edge.fold(y, self.height), edge.fold(x, self.width), channel)
     }
 
-    /// Bilinear.
+    /// Samples a fractional position by bilinear interpolation.
     pub fn between(&self, y: f32, x: f32, channel: usize, edge: Edge) -> f32 {
         let (top, left) = (y.floor(), x.floor());
         let mix = |first: f32, second: f32, share: f32| first + (second - first) * share;
@@ -49,7 +49,7 @@ impl Picture {
         mix(row(top as isize), row(top as isize + 1), y - top)
     }
 
-    /// Each pixel is read from the place that `from` gives for its (y, x).
+    /// Resamples the picture, reading each pixel from the position that `from` gives for its (y, x).
     pub fn warp(&self, edge: Edge, from: impl Fn(usize, usize) -> (f32, f32)) -> Self {
         self.redraw(|y, x, channel| {
             let (y, x) = from(y, x);
@@ -66,28 +66,28 @@ impl Picture {
         })
     }
 
-    /// This picture, of one channel and an odd side, as a filter around its centre.
+    /// Returns this picture, which must have one channel and an odd side, as a centred filter.
     pub fn taps(&self) -> Vec<Tap> {
         let offset = |place: usize| place as isize - (self.width / 2) as isize;
         let weights = self.values.iter().enumerate().filter(|(_, weight)| weight.abs() > 1e-12);
         weights.map(|(i, weight)| (offset(i / self.width), offset(i % self.width), *weight)).collect()
     }
 
-    /// A Gaussian blur cut at 4σ, with the edge repeated.
+    /// Applies a Gaussian blur truncated at 4σ, with the edge repeated.
     pub fn blur(&self, sigma: f32) -> Self {
         self.gaussian(sigma, (4.0 * sigma + 0.5) as usize, Edge::Repeat)
     }
 
-    /// A Gaussian blur over `reach` pixels to each side.
+    /// Applies a Gaussian blur over `reach` pixels to each side.
     pub fn gaussian(&self, sigma: f32, reach: usize, edge: Edge) -> Self {
         if reach == 0 {
             return self.clone();
         }
         let offsets = -(reach as isize)..=reach as isize;
-        let bell = |offset: isize| (-0.5 * (offset as f64 / f64::from(sigma)).powi(2)).exp();
-        let total: f64 = offsets.clone().map(bell).sum();
-        let weights: Vec<(isize, f64)> = offsets.map(|offset| (offset, bell(offset) / total)).collect();
-        // A bell can be wider than the picture, so taps that fold onto one pixel are merged.
+        let density = |offset: isize| (-0.5 * (offset as f64 / f64::from(sigma)).powi(2)).exp();
+        let total: f64 = offsets.clone().map(density).sum();
+        let weights: Vec<(isize, f64)> = offsets.map(|offset| (offset, density(offset) / total)).collect();
+        // The kernel can be wider than the picture, so taps that fold onto one pixel are merged.
         let taps_along = |len: usize| -> Vec<Vec<(usize, f64)>> {
             let taps_at = |place: isize| {
                 let mut merged = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! An image in floats, as corruptions and augmentations work on it.
+//! The floating-point image that corruptions and augmentations work on.
 
 mod colour;
 mod filter;
@@ -10,7 +10,7 @@ pub use filter::{Edge, Tap};
 
 pub const WHITE: f32 = 255.0;
 
-/// `[height, width, channels]`, from 0 to [`WHITE`]. That scale keeps untouched pixels exact.
+/// An image as `[height, width, channels]`, from 0 to [`WHITE`]. That scale keeps untouched pixels exact.
 #[derive(Clone)]
 pub struct Picture {
     pub width: usize,
@@ -20,7 +20,7 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// `None` for text.
+    /// Converts an image input, and returns `None` for text.
     pub fn of(input: &Input) -> Option<Self> {
         if let Input::Image(image) = input { Some(image.into()) } else { None }
     }
@@ -34,12 +34,12 @@ impl Picture {
         self
     }
 
-    /// A picture of the same size, from a function of (y, x, channel).
+    /// Builds a picture of the same shape from a function of (y, x, channel).
     pub fn redraw(&self, value: impl FnMut(usize, usize, usize) -> f32) -> Self {
         Self::draw(self.height, self.width, self.channels, value)
     }
 
-    /// A picture of the same size with one channel, from a function of (y, x).
+    /// Builds a one-channel picture of the same size from a function of (y, x).
     pub fn layer(&self, mut value: impl FnMut(usize, usize) -> f32) -> Self {
         Self::draw(self.height, self.width, 1, |y, x, _| value(y, x))
     }
@@ -63,7 +63,7 @@ impl Picture {
         self.map(|value| value.clamp(0.0, WHITE))
     }
 
-    /// As it would be after a round trip through 8 bits.
+    /// Clips and floors the values, as a round trip through 8 bits would.
     pub fn truncated(self) -> Self {
         self.clipped().map(f32::floor)
     }

@@ -1,4 +1,4 @@
-//! Blurs.
+//! The blur corruptions.
 
 use rand::RngExt;
 
@@ -27,7 +27,7 @@ pub(super) fn defocus(picture: Picture, severity: Severity, _: &mut Generator) -
     Ok(picture.correlate(&disc.taps(), Edge::Mirror))
 }
 
-/// Each pixel copies one nearby. The published code reads like a swap, but acts as a copy.
+/// Replaces each pixel with one nearby. The published code reads like a swap, but acts as a copy.
 pub(super) fn glass(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
     let (sigma, reach, passes): (f32, usize, usize) = picture.constant(
         severity,
@@ -58,14 +58,14 @@ pub(super) fn motion(picture: Picture, severity: Severity, random: &mut Generato
     Ok(streak(&picture, radius, sigma, random.random_range(-45.0..45.0)))
 }
 
-/// Half a bell, laid out along one direction.
+/// Blurs along one direction with a half-Gaussian kernel.
 pub(super) fn streak(picture: &Picture, radius: usize, sigma: f32, degrees: f32) -> Picture {
     let (sin, cos) = degrees.to_radians().sin_cos();
     let steps = (0..=2 * radius).map(|step| step as f32);
-    let bell = |step: f32| (-0.5 * (step / sigma).powi(2)).exp();
-    let total: f32 = steps.clone().map(bell).sum();
+    let density = |step: f32| (-0.5 * (step / sigma).powi(2)).exp();
+    let total: f32 = steps.clone().map(density).sum();
     let taps: Vec<Tap> = steps
-        .map(|step| ((step * sin).round() as isize, (step * cos).round() as isize, bell(step) / total))
+        .map(|step| ((step * sin).round() as isize, (step * cos).round() as isize, density(step) / total))
         .collect();
     picture.correlate(&taps, Edge::Repeat)
 }
@@ -84,7 +84,7 @@ pub(super) fn zoom(picture: Picture, severity: Severity, _: &mut Generator) -> R
     Ok(sum.map(|sum| sum / count))
 }
 
-/// The centre, enlarged with its corners aligned, and cut to the picture's size again.
+/// Enlarges the centre with aligned corners, and crops it back to the picture's size.
 pub(super) fn zoomed(picture: &Picture, percent: usize) -> Picture {
     let places = |side: usize| -> Vec<f32> {
         let crop = (side * 100).div_ceil(percent);

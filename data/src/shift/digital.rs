@@ -1,4 +1,4 @@
-//! Changes of tone, resolution and encoding.
+//! The corruptions of tone, resolution and encoding.
 
 use std::ops::Range;
 
@@ -47,7 +47,7 @@ pub(super) fn pixelate(picture: Picture, severity: Severity, _: &mut Generator) 
     Ok(box_resize(&small, picture.height, picture.width))
 }
 
-/// Pillow's box filter, which made the published files: across, then down, rounding after each.
+/// Resizes as Pillow's box filter did for the published files: across, then down, rounding after each.
 fn box_resize(picture: &Picture, height: usize, width: usize) -> Picture {
     let covered = |place: usize, from: usize, to: usize| {
         let scale = from as f64 / to as f64;
@@ -74,12 +74,12 @@ pub(super) fn jpeg(picture: Picture, severity: Severity, _: &mut Generator) -> R
     Ok(Picture::from(&image))
 }
 
-fn through_jpeg(image: &Image, quality: u8) -> std::result::Result<Vec<u8>, Box<dyn std::error::Error>> {
+fn through_jpeg(image: &Image, quality: u8) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
     let grey = image.channels == 1;
     let mut file = Vec::new();
     let mut encoder = Encoder::new(&mut file, quality);
     encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
-    // As libjpeg does. The default takes one pixel of each four.
+    // libjpeg averages the chroma, while this encoder's default takes one pixel of each four.
     encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
     let colour = if grey { ColorType::Luma } else { ColorType::Rgb };
     encoder.encode(&image.pixels, image.width.try_into()?, image.height.try_into()?, colour)?;

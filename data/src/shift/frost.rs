@@ -1,4 +1,4 @@
-//! Frost: a crop of a photograph of frosted glass laid over the image, or else a generated texture.
+//! The frost corruption, which overlays a crop of a photograph of frosted glass or a generated texture.
 
 use std::f32::consts::{FRAC_PI_3, TAU};
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use super::weather::plasma;
 use crate::picture::{Edge, Picture, WHITE};
 use crate::random::Generator;
 
-/// Under the generated crystals: about the photographs' mean colour.
+/// The background of the generated texture, close to the photographs' mean colour.
 const ICE: [f32; 3] = [135.0, 160.0, 175.0];
 
 /// The photographs that `frost` crops. The default has none.
@@ -49,7 +49,7 @@ impl Frost {
     }
 }
 
-/// The photograph is scaled by 0.2 for a small picture, and enlarged where it would not cover one.
+/// Takes a random crop. The photograph is scaled by 0.2 for a small picture, and enlarged if too small.
 fn crop(photograph: &Picture, picture: &Picture, random: &mut Generator) -> Picture {
     let sides = [(photograph.height, picture.height), (photograph.width, picture.width)];
     let usual = if picture.is_small() { 0.2 } else { 1.0 };
@@ -64,7 +64,7 @@ fn crop(photograph: &Picture, picture: &Picture, random: &mut Generator) -> Pict
     })
 }
 
-/// Feathers of ice on a cloudy pane: each is a stem with barbs at 60°.
+/// Generates ice crystals on a cloudy pane. Each is a stem with barbs at 60°.
 fn crystals(picture: &Picture, random: &mut Generator) -> Picture {
     let (height, width) = (picture.height as f32, picture.width as f32);
     let longest = if picture.is_small() { 14.0 } else { 60.0 };

@@ -1,4 +1,4 @@
-//! Shifts that move pixels. Turns and flips make a model mix classes up, which batch statistics can't mend.
+//! The geometric shifts. Rotations and flips confuse classes, which batch statistics can't correct.
 
 use rand::RngExt;
 
@@ -7,18 +7,18 @@ use crate::Result;
 use crate::picture::{Edge, Picture};
 use crate::random::Generator;
 
-/// Clockwise, up to a quarter turn. Bilinear, with the edge repeated into the corners.
+/// Rotates clockwise by up to 90°, with bilinear sampling and the edge repeated into the corners.
 pub(super) fn rotate(picture: Picture, severity: Severity, _: &mut Generator) -> Result<Picture> {
     let (sin, cos) = (severity.share() as f32 * std::f32::consts::FRAC_PI_2).sin_cos();
     let (middle_y, middle_x) = ((picture.height - 1) as f32 / 2.0, (picture.width - 1) as f32 / 2.0);
-    let turned = picture.warp(Edge::Repeat, |y, x| {
+    let rotated = picture.warp(Edge::Repeat, |y, x| {
         let (dy, dx) = (y as f32 - middle_y, x as f32 - middle_x);
         (middle_y + dy * cos - dx * sin, middle_x + dx * cos + dy * sin)
     });
-    Ok(turned.map(f32::round))
+    Ok(rotated.map(f32::round))
 }
 
-/// Top to bottom. Models are trained on left-to-right mirror images, so those would be no shift.
+/// Flips vertically. Models are trained on horizontal flips, so those would not be a shift.
 pub(super) fn flip(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
     if !random.random_bool(severity.share()) {
         return Ok(picture);
@@ -26,7 +26,7 @@ pub(super) fn flip(picture: Picture, severity: Severity, random: &mut Generator)
     Ok(picture.redraw(|y, x, channel| picture.at(picture.height - 1 - y, x, channel)))
 }
 
-/// A random affine map, then a smooth random displacement of each pixel.
+/// Applies a random affine map, then a smooth random displacement of each pixel.
 pub(super) fn elastic(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
     let (strength, sigma, jitter): (f32, f32, f32) = picture.constant(
         severity,
@@ -47,7 +47,7 @@ pub(super) fn elastic(picture: Picture, severity: Severity, random: &mut Generat
     Ok(picture.warp(Edge::Symmetric, |y, x| (y as f32 + down.at(y, x, 0), x as f32 + across.at(y, x, 0))))
 }
 
-/// Moves three corners of a central square by up to `jitter`, and the whole picture with them.
+/// Applies the affine map that moves three corners of a central square by up to `jitter`.
 fn skew(picture: Picture, jitter: f32, random: &mut Generator) -> Picture {
     let reach = (picture.height.min(picture.width) / 3) as f32;
     let (top, right) = ((picture.height / 2) as f32 - reach, (picture.width / 2) as f32 + reach);

@@ -1,4 +1,4 @@
-//! Generated drift: image corruptions and text noises, each at severities 1 to 5.
+//! The generated shifts: image corruptions and text noises, each at severities 1 to 5.
 
 mod blur;
 mod corruption_assets;
@@ -28,15 +28,15 @@ use crate::random::{Generator, Purpose, generator};
 use crate::{Error, Result, unknown_name};
 use table::{Apply, Entry, SHIFTS};
 
-/// Up to this side an image takes CIFAR-10-C's constants, and above it ImageNet-C's.
+/// The largest image side that takes CIFAR-10-C's constants. Larger images take ImageNet-C's.
 pub const LARGEST_SMALL_SIDE: usize = 64;
 
-/// From 1 to 5.
+/// A shift's severity, from 1 to 5.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Severity(u8);
 
 impl Severity {
-    /// Splits `name:severity`. A bare name has the highest.
+    /// Splits `name:severity`. A bare name has severity 5.
     pub fn split(spec: &str) -> Result<(&str, Self)> {
         let (name, level) = spec.trim().split_once(':').unwrap_or((spec.trim(), "5"));
         match level.parse() {
@@ -53,7 +53,7 @@ impl Severity {
         by_level[self.level() - 1]
     }
 
-    /// A fifth for each level.
+    /// Returns the severity as a fraction of the highest.
     fn share(self) -> f64 {
         f64::from(self.0) / 5.0
     }
@@ -64,7 +64,7 @@ impl Picture {
         self.width.max(self.height) <= LARGEST_SMALL_SIDE
     }
 
-    /// The published constant for this severity and image size.
+    /// Returns the published constant for this severity and image size.
     fn constant<T: Copy>(&self, severity: Severity, small: [T; 5], large: [T; 5]) -> T {
         severity.pick(if self.is_small() { small } else { large })
     }
@@ -74,21 +74,17 @@ impl Picture {
 pub struct Shift {
     entry: &'static Entry,
     severity: Severity,
-    corruption_assets: CorruptionAssets,
+    assets: CorruptionAssets,
 }
 
 impl Shift {
-    /// What `name[:severity]` stands for: one shift, a set for `all` or `extra`, or `None` for `clean`.
-    pub fn parse(
-        spec: &str,
-        modality: Modality,
-        corruption_assets: &CorruptionAssets,
-    ) -> Result<Vec<Option<Self>>> {
+    /// Parses `name[:severity]` to one shift, a set for `all` or `extra`, or `None` for `clean`.
+    pub fn parse(spec: &str, modality: Modality, assets: &CorruptionAssets) -> Result<Vec<Option<Self>>> {
         let (name, severity) = Severity::split(spec)?;
         let fitting = || SHIFTS.iter().filter(|entry| entry.modality() == modality);
-        let shift = |entry| Some(Self { entry, severity, corruption_assets: corruption_assets.clone() });
-        let shifts: Vec<_> = fitting().filter(|entry| entry.answers_to(name)).map(shift).collect();
-        match SHIFTS.iter().find(|entry| entry.answers_to(name)) {
+        let shift = |entry| Some(Self { entry, severity, assets: assets.clone() });
+        let shifts: Vec<_> = fitting().filter(|entry| entry.is_selected_by(name)).map(shift).collect();
+        match SHIFTS.iter().find(|entry| entry.is_selected_by(name)) {
             _ if name == "clean" => Ok(vec![None]),
             _ if !shifts.is_empty() => Ok(shifts),
             Some(entry) => Err(Error::Usage(format!(
@@ -111,11 +107,11 @@ impl Shift {
         self.severity.level()
     }
 
-    /// What a reader of its results must know.
+    /// Returns the caveat that goes with this shift's results, if it has one.
     pub fn note(&self) -> Option<&'static str> {
         match self.entry.apply {
-            Apply::WithAsset(CorruptionAsset::Frost) => self.corruption_assets.frost.note(),
-            Apply::WithAsset(CorruptionAsset::Misspellings) => self.corruption_assets.misspellings.note(),
+            Apply::WithAsset(CorruptionAsset::Frost) => self.assets.frost.note(),
+            Apply::WithAsset(CorruptionAsset::Misspellings) => self.assets.misspellings.note(),
             Apply::WithAsset(CorruptionAsset::RoundTrips) => {
                 Some("`back_translation` used T5, where STAF used OPUS-MT.")
             }
@@ -123,74 +119,71 @@ impl Shift {
         }
     }
 
-    /// Whether it needs round trips of the texts that it meets.
+    /// Returns whether the shift needs back-translations of its texts.
     pub fn translates(&self) -> bool {
         matches!(self.entry.apply, Apply::WithAsset(CorruptionAsset::RoundTrips))
     }
 
-    /// Whether its host has, or can still make, this input's round trip.
+    /// Returns whether the host has, or can still make, this input's back-translation.
     pub(crate) fn can_serve(&self, input: &Input) -> Result<bool> {
         let text = input.text().ok_or_else(|| {
             Error::Usage(format!(
                 "`{self}` changes which words there are, so it can't run on tagged sentences"
             ))
         })?;
-        Ok(self.corruption_assets.round_trips.can_serve(text))
+        Ok(self.assets.round_trips.can_serve(text))
     }
 
-    /// The same seed and position always give the same result.
+    /// Shifts an input. The same seed and position always give the same result.
     pub fn apply(&self, input: &Input, seed: u64, position: usize) -> Result<Input> {
         let random = &mut generator(seed, Purpose::Shift, position);
         match input {
-            Input::Image(image) => self.corrupt_with(image, random).map(Input::Image),
-            Input::Text(text) => self.garble(text, random).map(Input::Text),
+            Input::Image(image) => self.corrupt(image, seed, position).map(Input::Image),
+            Input::Text(text) => self.corrupt_text(text, random).map(Input::Text),
             // No word holds a line break, and no noise adds one.
             Input::Words(words) => Ok(Input::Words(
-                self.garble(&words.join("\n"), random)?.split('\n').map(Into::into).collect(),
+                self.corrupt_text(&words.join("\n"), random)?.split('\n').map(Into::into).collect(),
             )),
             Input::Passage(passage) => Ok(Input::Passage(Passage {
-                question: self.garble(&passage.question, random)?,
+                question: self.corrupt_text(&passage.question, random)?,
                 ..passage.clone()
             })),
         }
     }
 
-    fn garble(&self, text: &str, random: &mut Generator) -> Result<String> {
-        let CorruptionAssets { misspellings, round_trips, .. } = &self.corruption_assets;
+    fn corrupt_text(&self, text: &str, random: &mut Generator) -> Result<String> {
+        let CorruptionAssets { misspellings, round_trips, .. } = &self.assets;
         match self.entry.apply {
             Apply::Text(apply) => Ok(apply(text, self.severity, random)),
             Apply::WithAsset(CorruptionAsset::Misspellings) => {
                 Ok(misspellings.apply(text, self.severity, random))
             }
             Apply::WithAsset(CorruptionAsset::RoundTrips) => round_trips.apply(text, self.severity, random),
-            _ => Err(self.misfit(Modality::Text)),
+            _ => Err(self.wrong_modality(Modality::Text)),
         }
     }
 
-    /// Like [`Self::apply`], for an image of 1 to 4 channels.
+    /// Shifts an image of 1 to 4 channels, as [`Self::apply`] does.
     pub fn corrupt(&self, image: &Image, seed: u64, position: usize) -> Result<Image> {
-        self.corrupt_with(image, &mut generator(seed, Purpose::Shift, position))
-    }
-
-    fn corrupt_with(&self, image: &Image, random: &mut Generator) -> Result<Image> {
+        let random = &mut generator(seed, Purpose::Shift, position);
         let whole = Picture::from(image);
         let colours = if image.channels < 3 { 1 } else { 3 };
         let opaque =
             || Picture::draw(image.height, image.width, colours, |y, x, channel| whole.at(y, x, channel));
-        let painted = match self.entry.apply {
-            Apply::Move(apply) => return Ok(apply(whole, self.severity, random)?.into()),
-            Apply::Paint(apply) => apply(opaque(), self.severity, random)?,
+        let corrupted = match self.entry.apply {
+            Apply::Geometric(apply) => return Ok(apply(whole, self.severity, random)?.into()),
+            Apply::Photometric(apply) => apply(opaque(), self.severity, random)?,
             Apply::WithAsset(CorruptionAsset::Frost) => {
-                self.corruption_assets.frost.apply(&opaque(), self.severity, random)
+                self.assets.frost.apply(&opaque(), self.severity, random)
             }
-            Apply::Text(_) | Apply::WithAsset(_) => return Err(self.misfit(Modality::Image)),
+            Apply::Text(_) | Apply::WithAsset(_) => return Err(self.wrong_modality(Modality::Image)),
         };
         Ok(whole
-            .redraw(|y, x, channel| if channel < colours { &painted } else { &whole }.at(y, x, channel))
+            .redraw(|y, x, channel| if channel < colours { &corrupted } else { &whole }.at(y, x, channel))
             .into())
     }
 
-    fn misfit(&self, modality: Modality) -> Error {
+    fn wrong_modality(&self, modality: Modality) -> Error {
         Error::Usage(format!("`{self}` does not apply to {}", modality.noun()))
     }
 }

@@ -1,4 +1,4 @@
-//! Noise that is drawn for each channel of each pixel apart.
+//! The noise corruptions, which draw independently for each channel of each pixel.
 
 use rand::RngExt;
 use rand_distr::{Poisson, StandardNormal};
@@ -33,7 +33,7 @@ pub(super) fn speckle(picture: Picture, severity: Severity, random: &mut Generat
     Ok(picture.map(|value| value + value * sigma * random.sample::<f32, _>(StandardNormal)))
 }
 
-/// A grey layer of independent normal values, the size of the picture.
+/// Returns a one-channel layer of independent normal values, the size of the picture.
 pub(super) fn normal_layer(picture: &Picture, mean: f32, deviation: f32, random: &mut Generator) -> Picture {
     picture.layer(|_, _| mean + deviation * random.sample::<f32, _>(StandardNormal))
 }

@@ -1,4 +1,4 @@
-//! Spatter: drops of water at the lower severities, and mud at the higher.
+//! The spatter corruption: drops of water at the lower severities, and mud at the higher.
 
 use super::Severity;
 use super::noise::normal_layer;
@@ -8,7 +8,7 @@ use crate::random::Generator;
 
 const WATER: [f32; 3] = [175.0, 238.0, 238.0];
 const MUD: [f32; 3] = [63.0, 42.0, 20.0];
-/// Distances from a drop's rim are cut off here.
+/// The cap on the distance from a drop's rim.
 const FARTHEST: f32 = 20.0;
 
 pub(super) fn spatter(picture: Picture, severity: Severity, random: &mut Generator) -> Result<Picture> {
@@ -58,7 +58,7 @@ fn three_by_three(weights: [f32; 9]) -> Vec<Tap> {
     Picture { width: 3, height: 3, channels: 1, values: weights.into() }.taps()
 }
 
-/// Canny's edges. A rim is a jump of over 160 levels, so every edge is strong and none needs linking.
+/// Finds Canny edges. A rim is a jump of over 160 levels, so all edges are strong and need no hysteresis.
 fn rims(drops: &Picture) -> Picture {
     let sobel = |weights| drops.correlate(&three_by_three(weights), Edge::Repeat);
     let across = sobel([-1.0, 0.0, 1.0, -2.0, 0.0, 2.0, -1.0, 0.0, 1.0]);
@@ -82,7 +82,7 @@ fn rims(drops: &Picture) -> Picture {
     })
 }
 
-/// Each pixel's distance to the nearest marked one, by the usual 5×5 chamfer: one sweep down, one up.
+/// Computes the 5×5 chamfer distance to the nearest marked pixel, in one sweep down and one up.
 fn distances(marks: &Picture) -> Picture {
     const BEHIND: [Tap; 8] = [
         (0, -1, 1.0),
@@ -104,7 +104,7 @@ fn distances(marks: &Picture) -> Picture {
     far
 }
 
-/// Spreads whole values over 0 to 255 by their rank.
+/// Equalises the histogram to whole values from 0 to 255.
 fn equalised(layer: Picture) -> Picture {
     let mut sorted = layer.values.clone();
     sorted.sort_by(f32::total_cmp);

@@ -1,6 +1,6 @@
-//! The one table of shifts.
+//! The registry of shifts.
 
-use Apply::{Move, Paint, Text, WithAsset};
+use Apply::{Geometric, Photometric, Text, WithAsset};
 use Set::{Extra, Ours, Standard};
 use driftwise_protocol::{Modality, ShiftInfo};
 
@@ -10,31 +10,31 @@ use crate::Result;
 use crate::picture::Picture;
 use crate::random::Generator;
 
-/// The standard ones stand in their published order.
+/// Every shift. The standard ones are in their published order.
 #[rustfmt::skip]
 pub(super) const SHIFTS: &[Entry] = &[
-    entry("gaussian_noise", Paint(noise::gaussian), Standard, "Sensor noise in low light"),
-    entry("shot_noise", Paint(noise::shot), Standard, "Photon noise"),
-    entry("impulse_noise", Paint(noise::impulse), Standard, "Salt-and-pepper bit errors"),
-    entry("defocus_blur", Paint(blur::defocus), Standard, "A lens out of focus"),
-    entry("glass_blur", Paint(blur::glass), Standard, "Frosted glass"),
-    entry("motion_blur", Paint(blur::motion), Standard, "A camera that moves sideways"),
-    entry("zoom_blur", Paint(blur::zoom), Standard, "A camera that moves closer"),
-    entry("snow", Paint(weather::snow), Standard, "Falling snow"),
+    entry("gaussian_noise", Photometric(noise::gaussian), Standard, "Sensor noise in low light"),
+    entry("shot_noise", Photometric(noise::shot), Standard, "Photon noise"),
+    entry("impulse_noise", Photometric(noise::impulse), Standard, "Salt-and-pepper bit errors"),
+    entry("defocus_blur", Photometric(blur::defocus), Standard, "A lens out of focus"),
+    entry("glass_blur", Photometric(blur::glass), Standard, "Frosted glass"),
+    entry("motion_blur", Photometric(blur::motion), Standard, "A camera that moves sideways"),
+    entry("zoom_blur", Photometric(blur::zoom), Standard, "A camera that moves closer"),
+    entry("snow", Photometric(weather::snow), Standard, "Falling snow"),
     entry("frost", WithAsset(CorruptionAsset::Frost), Standard, "Ice on the lens"),
-    entry("fog", Paint(weather::fog), Standard, "Patchy haze"),
-    entry("brightness", Paint(digital::brightness), Standard, "Too much light"),
-    entry("contrast", Paint(digital::contrast), Standard, "Washed-out contrast"),
-    entry("elastic_transform", Move(geometry::elastic), Standard, "Local stretching"),
-    entry("pixelate", Paint(digital::pixelate), Standard, "Low resolution"),
-    entry("jpeg_compression", Paint(digital::jpeg), Standard, "JPEG artefacts"),
-    entry("speckle_noise", Paint(noise::speckle), Extra, "Noise that grows with brightness (for tuning)"),
-    entry("gaussian_blur", Paint(blur::gaussian), Extra, "A soft blur (for tuning)"),
-    entry("spatter", Paint(spatter::spatter), Extra, "Drops of water or mud (for tuning)"),
-    entry("saturate", Paint(digital::saturate), Extra, "Faded or garish colours (for tuning)"),
-    entry("rotate", Move(geometry::rotate), Ours, "A camera turned by 18° a level"),
-    entry("flip", Move(geometry::flip), Ours, "Upside down, for a fifth of the images a level"),
-    entry("invert", Paint(digital::invert), Ours, "A negative, for a fifth of the images a level"),
+    entry("fog", Photometric(weather::fog), Standard, "Patchy haze"),
+    entry("brightness", Photometric(digital::brightness), Standard, "Too much light"),
+    entry("contrast", Photometric(digital::contrast), Standard, "Washed-out contrast"),
+    entry("elastic_transform", Geometric(geometry::elastic), Standard, "Local stretching"),
+    entry("pixelate", Photometric(digital::pixelate), Standard, "Low resolution"),
+    entry("jpeg_compression", Photometric(digital::jpeg), Standard, "JPEG artefacts"),
+    entry("speckle_noise", Photometric(noise::speckle), Extra, "Noise that grows with brightness (for tuning)"),
+    entry("gaussian_blur", Photometric(blur::gaussian), Extra, "A soft blur (for tuning)"),
+    entry("spatter", Photometric(spatter::spatter), Extra, "Drops of water or mud (for tuning)"),
+    entry("saturate", Photometric(digital::saturate), Extra, "Faded or garish colours (for tuning)"),
+    entry("rotate", Geometric(geometry::rotate), Ours, "A camera turned by 18° a level"),
+    entry("flip", Geometric(geometry::flip), Ours, "Upside down, for a fifth of the images a level"),
+    entry("invert", Photometric(digital::invert), Ours, "A negative, for a fifth of the images a level"),
     entry("keyboard", Text(characters::keyboard), Standard, "Fingers that hit a neighbouring key"),
     entry("back_translation", WithAsset(CorruptionAsset::RoundTrips), Standard, "Sentences translated to German and back"),
     entry("ocr", Text(characters::ocr), Standard, "Characters that a scanner confuses"),
@@ -56,20 +56,20 @@ const fn entry(name: &'static str, apply: Apply, set: Set, summary: &'static str
 type Corruption = fn(Picture, Severity, &mut Generator) -> Result<Picture>;
 
 pub(super) enum Apply {
-    /// Gets the colours only. Transparency stays as it is.
-    Paint(Corruption),
-    /// Moves pixels, with their transparency.
-    Move(Corruption),
-    /// Draws on something from the host.
+    /// A corruption of the colour channels, which leaves alpha as it is.
+    Photometric(Corruption),
+    /// A corruption that moves pixels, alpha included.
+    Geometric(Corruption),
+    /// A shift that uses a corruption asset from the host.
     WithAsset(CorruptionAsset),
     Text(fn(&str, Severity, &mut Generator) -> String),
 }
 
 #[derive(PartialEq)]
 enum Set {
-    /// What `all` stands for.
+    /// The shifts that `all` expands to.
     Standard,
-    /// What `extra` stands for.
+    /// The shifts that `extra` expands to.
     Extra,
     Ours,
 }
@@ -77,19 +77,31 @@ enum Set {
 impl Entry {
     pub fn modality(&self) -> Modality {
         match self.apply {
-            Paint(_) | Move(_) | WithAsset(CorruptionAsset::Frost) => Modality::Image,
+            Photometric(_) | Geometric(_) | WithAsset(CorruptionAsset::Frost) => Modality::Image,
             Text(_) | WithAsset(_) => Modality::Text,
         }
     }
 
-    pub fn answers_to(&self, word: &str) -> bool {
+    pub fn is_selected_by(&self, word: &str) -> bool {
         word == self.name || matches!((word, &self.set), ("all", Standard) | ("extra", Extra))
     }
 }
 
-/// The names that a word stands for: a set's members in order, or a shift's own name.
+impl CorruptionAsset {
+    /// Returns whether any of these shifts uses this asset.
+    pub fn is_needed(self, specs: &[String], modality: Modality) -> bool {
+        let words = || specs.iter().filter_map(|spec| Some(Severity::split(spec).ok()?.0));
+        SHIFTS.iter().any(|entry| {
+            matches!(entry.apply, WithAsset(asset) if asset == self)
+                && entry.modality() == modality
+                && words().any(|word| entry.is_selected_by(word))
+        })
+    }
+}
+
+/// Expands a word to shift names: a set's members in order, or one shift's own name.
 pub(crate) fn names_for(word: &str, modality: Modality) -> impl Iterator<Item = &'static str> {
-    let fits = move |entry: &&Entry| entry.modality() == modality && entry.answers_to(word);
+    let fits = move |entry: &&Entry| entry.modality() == modality && entry.is_selected_by(word);
     SHIFTS.iter().filter(fits).map(|entry| entry.name)
 }
 

@@ -30,7 +30,7 @@ fn text(spec: &str, text: &str, position: usize) -> String {
     text
 }
 
-/// The values, from 0 to 1, that a flat image at 0.4 takes over many draws.
+/// Returns the values, from 0 to 1, that a flat image at 0.4 takes over many draws.
 fn from_grey(spec: &str) -> Vec<f64> {
     let grey = image(32, 32, 3, |_| 102);
     (0..30).flat_map(|position| pixels(spec, &grey, position)).map(|pixel| f64::from(pixel) / 255.0).collect()
@@ -64,7 +64,7 @@ fn fog_spans_from_a_dimmed_image_to_its_brightest_value() {
 }
 
 #[test]
-fn turns_and_negatives_match_cases_worked_by_hand() {
+fn rotations_and_negatives_match_cases_worked_by_hand() {
     let square = image(2, 2, 1, |i| [10, 20, 30, 40][i]);
     assert_eq!(pixels("rotate:5", &square, 0), [30, 10, 40, 20]);
     assert_eq!(pixels("flip:5", &square, 0), [30, 40, 10, 20]);
@@ -106,7 +106,7 @@ fn keyboard_noise_changes_the_stated_share_of_long_words() {
         text(spec, original, 0).chars().zip(original.chars()).filter(|(a, b)| a != b).count()
     };
     let words = ["seventy"; 40].join(" ");
-    // 3 of 7 characters in 5 words (the cap), 10 (the cap) and 20; then 4 of 7 in all 40.
+    // It changes 3 of 7 characters in 5 words (the cap), 10 (the cap) and 20; then 4 of 7 in all 40.
     assert_eq!(
         ["keyboard:1", "keyboard:2", "keyboard:3", "keyboard:5"].map(|spec| changed(spec, &words)),
         [15, 30, 60, 160]

@@ -1,4 +1,4 @@
-//! Fog and snow.
+//! The fog and snow corruptions.
 
 use rand::RngExt;
 
@@ -51,7 +51,7 @@ pub(super) fn fog(picture: Picture, severity: Severity, random: &mut Generator) 
     }))
 }
 
-/// A wrap-around diamond-square map, scaled to run from 0 to 1. Its top left covers the picture.
+/// Generates a wrap-around diamond-square fractal from 0 to 1, whose top left covers the picture.
 pub(super) fn plasma(picture: &Picture, decay: f32, random: &mut Generator) -> Picture {
     let side = picture.width.max(picture.height).next_power_of_two().max(2);
     let mut map = Picture::draw(side, side, 1, |_, _, _| 0.0);

@@ -1,4 +1,4 @@
-//! The stream: batches of shifted samples, in the order of a plan.
+//! The stream, which yields batches of shifted samples in the order of a plan.
 
 mod plan;
 
@@ -13,18 +13,18 @@ use crate::shift::{RoundTrips, Shift};
 use crate::{Error, Result};
 use plan::Plan;
 
-/// What a warm-up that is given as a share is a share of, where the stream has no end.
-const LIVE_DOMAIN_SIZE: usize = 1000;
+/// The nominal domain size of an endless stream, used when a warm-up is given as a share.
+pub const LIVE_DOMAIN_SIZE: usize = 1000;
 
-/// Where a stream stands.
+/// A stream's position, as a snapshot stores it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cursor {
     position: usize,
-    /// The leg's place in the plan of domains and rounds.
+    /// The index of the current leg in the plan.
     leg: usize,
-    /// How far into the leg.
+    /// The number of samples drawn from the current leg.
     offset: usize,
-    /// How many samples the earlier legs drew.
+    /// The number of samples that the earlier legs drew.
     drawn: usize,
     /// For each row, whether it has been in the stream.
     #[serde(with = "serde_bytes")]
@@ -32,8 +32,14 @@ pub struct Cursor {
     repeated: usize,
 }
 
+impl Cursor {
+    pub fn position(&self) -> usize {
+        self.position
+    }
+}
+
 pub struct Item {
-    /// Its place in its part of the data.
+    /// The sample's index in its part of the data.
     pub row: usize,
     pub input: Input,
     /// The input before a generated shift.
@@ -41,7 +47,7 @@ pub struct Item {
     pub label: Option<Label>,
 }
 
-/// One batch's worth of the stream. It never spans two domains.
+/// One batch of the stream. It never spans two domains.
 pub struct Drawn {
     pub domain: String,
     pub begins_domain: bool,
@@ -54,7 +60,7 @@ pub struct Drawn {
 pub struct Stream {
     plan: Plan,
     cursor: Cursor,
-    /// The current leg's samples as (domain, row), or nothing until they are needed.
+    /// The current leg's samples as (domain, row). It is empty until they are needed.
     rows: Vec<(usize, usize)>,
 }
 
@@ -72,17 +78,17 @@ impl Stream {
         self.plan.limit
     }
 
-    /// The shifts with `all` and the severities written out.
+    /// Returns the shifts, with `all` and the severities expanded.
     pub fn shifts(&self) -> Vec<String> {
         self.plan.shifts.clone()
     }
 
-    /// The names of the parts that are played.
+    /// Returns the names of the parts that are streamed.
     pub fn parts(&self) -> Vec<String> {
         self.plan.parts.iter().filter_map(|part| part.name.clone()).collect()
     }
 
-    /// What a reader must know about the samples and the shifts.
+    /// Returns the caveats about the samples and the shifts.
     pub fn notes(&self) -> Vec<String> {
         let (limit, count) = (self.limit(), self.plan.largest_part());
         let up_to = if self.plan.parts.len() > 1 { "up to " } else { "" };
@@ -134,7 +140,7 @@ impl Stream {
         Ok(())
     }
 
-    /// Those that `back_translation` may meet in the rest of the stream.
+    /// Returns the sentences that `back_translation` may need in the rest of the stream.
     pub fn sentences_to_translate(&self) -> Result<BTreeSet<String>> {
         let translates = |domain: &Domain| domain.shift.as_ref().is_some_and(Shift::translates);
         let (mut rows, mut drawn) = (BTreeSet::new(), self.cursor.drawn);
@@ -186,7 +192,7 @@ impl Stream {
         Ok(Some(drawn))
     }
 
-    /// A batch of a live stream, under its one shift.
+    /// Makes a batch from a live stream's samples, applying its one shift.
     pub fn admit(&mut self, samples: Vec<Sample>) -> Result<Drawn> {
         let (position, domain) = (self.cursor.position, self.plan.round(0)[0]);
         let item = |(Sample { input, label }, row): (Sample, usize)| {
@@ -221,7 +227,7 @@ impl Stream {
     }
 }
 
-/// The input as a domain shows it, and as it was if that differs.
+/// Returns the input under the domain's shift, and the clean input if there is a shift.
 fn shifted(domain: &Domain, stored: Input, seed: u64, key: usize) -> Result<(Input, Option<Input>)> {
     Ok(match &domain.shift {
         Some(shift) => (shift.apply(&stored, seed, key)?, Some(stored)),

@@ -1,19 +1,18 @@
-//! Which rows come in which order, in which domain. A leg is one pass over one domain, or one
-//! round of a mixed stream.
+//! Plans the order of rows and domains. A leg is one pass over one domain, or one round of a mixed stream.
 
 use std::collections::HashMap;
 
 use driftwise_protocol::{Config, Order, Scenario};
 use rand::seq::SliceRandom;
 
-use crate::domain::{Domain, Phase, chosen_parts, phases, written_out};
+use crate::domain::{Domain, Phase, chosen_parts, expand_shifts, phases};
 use crate::random::{Purpose, generator};
 use crate::{Dataset, Part, Result};
 
 pub(super) struct Plan {
     pub data: Dataset,
     pub parts: Vec<Part>,
-    /// With `all` and the severities written out.
+    /// The shifts, with `all` and the severities expanded.
     pub shifts: Vec<String>,
     /// The most samples in a domain.
     pub limit: usize,
@@ -40,12 +39,12 @@ impl Plan {
             data,
         };
         plan.set_shifts(&config.shifts)?;
-        plan.limit = config.limit.unwrap_or(plan.usual_limit()).min(plan.largest_part());
+        plan.limit = config.limit.unwrap_or(plan.default_limit()).min(plan.largest_part());
         Ok(plan)
     }
 
     pub fn set_shifts(&mut self, shifts: &[String]) -> Result<()> {
-        let shifts = written_out(&self.data, shifts)?;
+        let shifts = expand_shifts(&self.data, shifts)?;
         self.phases = phases(&self.data, &self.parts, &shifts, self.scenario)?;
         self.shifts = shifts;
         Ok(())
@@ -55,8 +54,8 @@ impl Plan {
         self.parts.iter().map(|part| part.rows.len()).max().unwrap_or(0)
     }
 
-    /// Left alone, a mixed stream of generated shifts shows each sample once.
-    fn usual_limit(&self) -> usize {
+    /// Returns the default limit, at which a mixed stream of generated shifts shows each sample once.
+    fn default_limit(&self) -> usize {
         let shares = if self.is_mixed() && !self.data.is_corrupted() { self.shifts.len() } else { 1 };
         self.largest_part().div_ceil(shares)
     }
@@ -73,12 +72,12 @@ impl Plan {
         if self.is_mixed() { 1 } else { self.domains().count() }
     }
 
-    /// The legs that may hold other samples than those before them.
+    /// Returns the number of legs whose samples may differ from those of all earlier legs.
     pub fn distinct_legs(&self) -> usize {
         if self.is_mixed() { 1 } else { self.rounds.saturating_mul(self.legs_a_round()) }
     }
 
-    /// The domains in the order of this leg's round.
+    /// Returns the domains in the order of this leg's round.
     pub fn round(&self, leg: usize) -> Vec<&Domain> {
         let mut phases: Vec<&Phase> = self.phases.iter().collect();
         if self.shuffles_domains && !self.is_mixed() {
@@ -91,10 +90,10 @@ impl Plan {
         self.limit.min(domain.pool_size())
     }
 
-    /// The sizes of the legs of this leg's round.
+    /// Returns the size of each leg in this leg's round.
     fn sizes(&self, leg: usize) -> Vec<usize> {
         let sizes = self.round(leg).into_iter().map(|domain| self.size_of(domain));
-        let shows_each_once = self.limit == self.usual_limit() && !self.data.is_corrupted();
+        let shows_each_once = self.limit == self.default_limit() && !self.data.is_corrupted();
         match self.is_mixed() {
             false => sizes.collect(),
             true if shows_each_once && self.parts.len() == 1 => {
@@ -108,7 +107,7 @@ impl Plan {
         self.sizes(leg)[leg % self.legs_a_round()]
     }
 
-    /// The samples in this leg and all later ones.
+    /// Returns the number of samples in this leg and all later ones.
     pub fn samples_from(&self, leg: usize) -> usize {
         let (sizes, rounds) = (self.sizes(leg), self.rounds.saturating_sub(leg / self.legs_a_round()));
         let played: usize = sizes[..leg % sizes.len()].iter().sum();
@@ -121,10 +120,10 @@ impl Plan {
         if self.rounds > 1 { format!("{name} (round {})", round + 1) } else { name.to_owned() }
     }
 
-    /// A leg's samples, as (place of the domain in its round, row). Earlier legs drew `drawn` samples.
+    /// Returns a leg's samples as (index of the domain in its round, row). Earlier legs drew `drawn`.
     ///
-    /// Each leg takes the next rows of its part's deal, so that no sample returns while the data
-    /// lasts. Stored corruptions and mixed rounds repeat their rows by definition.
+    /// Each leg takes the next rows of its part's permutation, so no sample repeats while the data lasts.
+    /// Stored corruptions and mixed rounds repeat their rows by definition.
     pub fn draw(&self, leg: usize, drawn: usize) -> Vec<(usize, usize)> {
         let (round, size) = (self.round(leg), self.leg_size(leg));
         let drawn = if self.is_mixed() { 0 } else { drawn };
@@ -138,15 +137,15 @@ impl Plan {
             domains.shuffle(&mut generator(self.seed, Purpose::Mix, 0));
         }
 
-        let (mut deals, mut taken) = (HashMap::new(), HashMap::new());
+        let (mut shuffles, mut taken) = (HashMap::new(), HashMap::new());
         let mut next_row = |place: usize| {
             let (domain, part) = (round[place], &round[place].part);
-            let deal = deals.entry(place).or_insert_with(|| self.deal(domain));
-            let hand = if self.data.is_corrupted() { place } else { part.rows.start };
-            let taken = taken.entry(hand).or_insert_with(|| self.taken_before(leg, drawn, part));
+            let shuffled = shuffles.entry(place).or_insert_with(|| self.shuffled(domain));
+            let pool = if self.data.is_corrupted() { place } else { part.rows.start };
+            let taken = taken.entry(pool).or_insert_with(|| self.taken_before(leg, drawn, part));
             *taken += 1;
             let turn = (*taken - 1) % domain.pool_size();
-            domain.pool_row(deal.as_ref().map_or(turn, |deal| deal[turn] as usize))
+            domain.pool_row(shuffled.as_ref().map_or(turn, |shuffled| shuffled[turn] as usize))
         };
         let mut rows: Vec<(usize, usize)> =
             domains.into_iter().map(|place| (place, next_row(place))).collect();
@@ -159,32 +158,28 @@ impl Plan {
         rows
     }
 
-    /// The order of a domain's pool, unless that is the file's. Each part has its own, since parallel
-    /// languages would otherwise show the same questions.
-    fn deal(&self, domain: &Domain) -> Option<Vec<u32>> {
+    /// Shuffles a domain's pool, or returns `None` for file order. Each part has its own permutation, since
+    /// parallel languages would otherwise show the same questions.
+    fn shuffled(&self, domain: &Domain) -> Option<Vec<u32>> {
         (self.order != Order::File).then(|| {
-            let mut deal: Vec<u32> = (0..domain.pool_size() as u32).collect();
-            deal.shuffle(&mut generator(self.seed, Purpose::Draw, domain.part.key()));
-            deal
+            let mut shuffled: Vec<u32> = (0..domain.pool_size() as u32).collect();
+            shuffled.shuffle(&mut generator(self.seed, Purpose::Draw, domain.part.key()));
+            shuffled
         })
     }
 
-    /// How many of a part's rows the legs before this one took.
+    /// Returns how many of a part's rows the earlier legs took.
     fn taken_before(&self, leg: usize, drawn: usize, part: &Part) -> usize {
-        match () {
-            () if self.data.is_corrupted() || self.is_mixed() => 0,
-            () if self.parts.len() == 1 => drawn,
-            () => {
-                let round = self.round(leg);
-                let taken = |domains: &[&Domain]| -> usize {
-                    domains
-                        .iter()
-                        .filter(|domain| domain.part == *part)
-                        .map(|domain| self.size_of(domain))
-                        .sum()
-                };
-                leg / round.len() * taken(&round) + taken(&round[..leg % round.len()])
-            }
+        if self.data.is_corrupted() || self.is_mixed() {
+            return 0;
         }
+        if self.parts.len() == 1 {
+            return drawn;
+        }
+        let round = self.round(leg);
+        let taken = |domains: &[&Domain]| -> usize {
+            domains.iter().filter(|domain| domain.part == *part).map(|domain| self.size_of(domain)).sum()
+        };
+        leg / round.len() * taken(&round) + taken(&round[..leg % round.len()])
     }
 }

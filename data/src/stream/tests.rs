@@ -5,7 +5,7 @@ use driftwise_protocol::{Order, Scenario};
 use super::*;
 use crate::Sample;
 
-/// Ten texts, under three shifts, four samples each.
+/// Returns a stream of ten texts under three shifts, with four samples each.
 fn stream(change: impl FnOnce(&mut Config)) -> Stream {
     let sample =
         |row: usize| Sample { input: Input::Text(format!("comment {row}")), label: Some(Label::of(row % 2)) };

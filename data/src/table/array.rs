@@ -1,4 +1,4 @@
-//! The objects of a JSON array, one at a time, so that an array of any length takes no memory.
+//! Streams the objects of a JSON array, so that memory does not grow with its length.
 
 use std::io::{self, BufRead, Read};
 
@@ -11,7 +11,7 @@ use crate::limits::LONGEST_ROW;
 use crate::text::unreadable;
 use crate::{Error, Result};
 
-/// Each object stands for a line, and has the number of the line on which it starts.
+/// Yields each object as a line, numbered by the line on which it starts.
 pub(super) fn objects(text: Source) -> Lines {
     let mut array = Array { text, line: 1, place: Place::Before };
     Lines::of(move || array.next())
@@ -55,7 +55,7 @@ impl Array {
         }
     }
 
-    /// The next byte that is not white space. It stays unread.
+    /// Skips white space, and returns the next byte without consuming it.
     fn mark(&mut self) -> Result<Option<u8>> {
         loop {
             match self.text.fill_buf().map_err(unreadable)?.first().copied() {
@@ -66,7 +66,7 @@ impl Array {
         }
     }
 
-    /// serde reads a byte at a time, and none past an object's closing brace.
+    /// Reads one object. serde reads a byte at a time, and none past the closing brace.
     fn object(&mut self) -> Result<Line> {
         let (number, mut bytes) = (self.line, Vec::new());
         let source = Copying(self.text.by_ref().take(LONGEST_ROW as u64), &mut bytes, NanMask::default());
@@ -93,7 +93,7 @@ impl Array {
     }
 }
 
-/// Keeps the bytes as they are, and hands them on as JSON.
+/// A reader that keeps a copy of the raw bytes, and passes them on with `NaN` masked.
 struct Copying<'a, R>(R, &'a mut Vec<u8>, NanMask);
 
 impl<R: Read> Read for Copying<'_, R> {

@@ -1,4 +1,4 @@
-//! Arrow's stream format, in which `datasets` saves to a disk.
+//! Reads Arrow's stream format, in which `datasets` saves to disk.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 const WHOLE: &str = "a whole Arrow stream with no compression, as save_to_disk() writes it";
 
-/// Takes memory only as bytes arrive, whatever lengths the file states.
+/// A reader of record batches. It allocates only as bytes arrive, whatever lengths the file states.
 struct Batches<R>(BufReader<R>, StreamDecoder);
 
 impl<R: Read> Batches<R> {
@@ -81,7 +81,7 @@ fn fields(batch: &RecordBatch, row: usize) -> Result<Vec<Field>> {
     })
 }
 
-/// `None` once more values were read than there is `room` for.
+/// Converts one value to JSON. Returns `None` once more values were read than there is `room` for.
 fn value(array: &dyn Array, row: usize, room: &mut usize) -> Option<Value> {
     *room = room.checked_sub(1)?;
     let mut list = |items: &dyn Array| (0..items.len()).map(|item| value(items, item, room)).collect();

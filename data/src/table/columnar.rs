@@ -1,4 +1,4 @@
-//! What Parquet and Arrow have in common: typed rows, shards, and the features that `datasets` records.
+//! The code that Parquet and Arrow share: typed rows, shards, and the features that `datasets` records.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -8,12 +8,13 @@ use std::sync::Once;
 use serde_bytes::ByteBuf;
 use serde_json::{Value, json};
 
-use super::inputs::{Holds, TextColumn};
+use super::inputs::{InputKind, TextColumn};
 use super::labels::ClassLists;
 use super::lines::too_long;
-use super::reader::{Form, ReadOptions, Records, Row, TableReader};
+use super::reader::{Format, TableReader};
+use super::row::{Records, Row};
 use crate::limits::LONGEST_ROW;
-use crate::{Error, Result};
+use crate::{Error, ReadOptions, Result};
 
 /// The key of a file's metadata under which `datasets` describes its columns.
 pub(super) const FEATURES: &str = "huggingface";
@@ -49,10 +50,10 @@ impl Records for HostRows {
 }
 
 impl TableReader {
-    /// Each shard is opened when its turn comes. Messages count the rows as lines.
+    /// Reads a table from shards, opening each on demand. Messages count the rows as lines.
     pub fn of_shards(
         mut shards: impl Iterator<Item = Result<Shard>> + 'static,
-        reading: ReadOptions,
+        options: ReadOptions,
     ) -> Result<Self> {
         let Shard { names, features, rows } =
             shards.next().ok_or_else(|| Error::Data("the data has no files".into()))??;
@@ -68,12 +69,12 @@ impl TableReader {
         let mut rows = rows.chain(later);
         let first = rows.by_ref().take(20).collect::<Result<Vec<_>>>()?;
         let (wanted, is_image) = (
-            reading.text_names(),
+            options.text_names(),
             |field: &Field| matches!(field, Field::File(_, bytes) if infer::is_image(bytes)),
         );
         let images = first.iter().find_map(|fields| fields.iter().position(is_image));
         let text = match images.filter(|_| wanted.0.is_none()) {
-            Some(place) => TextColumn { place, is_guessed: false, holds: Holds::Images },
+            Some(place) => TextColumn { place, is_guessed: false, kind: InputKind::Images },
             None => wanted.find_in(
                 &names,
                 &first.iter().map(|fields| fields.iter().map(cell).collect()).collect::<Vec<_>>(),
@@ -86,7 +87,10 @@ impl TableReader {
             .zip(1..)
             .map(move |(fields, line)| row(line, fields?, text));
         let records = Box::new(HostRows { names, rows: Box::new(rows) });
-        Ok(Self { class_lists: class_lists(features), ..Self::new(records, Form::Csv(b','), text, reading)? })
+        Ok(Self {
+            class_lists: class_lists(features),
+            ..Self::new(records, Format::Csv(b','), text, options)?
+        })
     }
 }
 
@@ -105,9 +109,9 @@ fn row(line: u64, fields: Vec<Field>, text: TextColumn) -> Result<Row> {
     if row.cells.iter().map(String::len).sum::<usize>() > LONGEST_ROW {
         return Err(too_long(line));
     }
-    match (text.holds, fields.into_iter().nth(text.place)) {
-        (Holds::Images, Some(Field::File(_, bytes))) => row.image = Some(ByteBuf::from(bytes)),
-        (Holds::Text, Some(Field::Value(Value::Array(_) | Value::Object(_)))) => {
+    match (text.kind, fields.into_iter().nth(text.place)) {
+        (InputKind::Images, Some(Field::File(_, bytes))) => row.image = Some(ByteBuf::from(bytes)),
+        (InputKind::Text, Some(Field::Value(Value::Array(_) | Value::Object(_)))) => {
             row.fault =
                 Some("its text is several values, or bytes that are not UTF-8; save it as a string".into());
         }
@@ -116,7 +120,7 @@ fn row(line: u64, fields: Vec<Field>, text: TextColumn) -> Result<Row> {
     Ok(row)
 }
 
-/// A column of classes has their `names`, and a column of lists has them one level down.
+/// Reads the class names of each column. A column of lists has its `names` one level down.
 fn class_lists(features: Option<String>) -> ClassLists {
     let features: Value = features.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
     let list = |(column, feature): (&String, &Value)| {
@@ -127,17 +131,14 @@ fn class_lists(features: Option<String>) -> ClassLists {
     features["info"]["features"].as_object().into_iter().flatten().filter_map(list).collect()
 }
 
-/// Some writers store text with no mark that it is text. Other bytes are only counted.
+/// Reads UTF-8 bytes as text, since some writers do not mark it as such. Other bytes are only counted.
 pub(super) fn bytes_value(bytes: &[u8]) -> Value {
     std::str::from_utf8(bytes).map_or_else(|_| json!({ "bytes": bytes.len() }), Into::into)
 }
 
-/// The crates panic on some damaged files. Those become errors, with no report of a panic. `whole` is what the
-/// file must be.
-pub(super) fn guarded<T, E: Display>(
-    whole: &str,
-    read: impl FnOnce() -> std::result::Result<T, E>,
-) -> Result<T> {
+/// Runs `read`, silently turning a panic into an error, since the crates panic on some damaged files. `whole`
+/// describes a valid file, for the message.
+pub(super) fn guarded<T, E: Display>(whole: &str, read: impl FnOnce() -> Result<T, E>) -> Result<T> {
     static SILENCER: Once = Once::new();
     thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
     SILENCER.call_once(|| {

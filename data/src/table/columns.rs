@@ -1,9 +1,18 @@
-//! Finding a table's columns by their names.
+//! Finds a table's columns by their names.
 
 use crate::{Error, Result};
 
+pub(super) const LABEL_COLUMNS: [&str; 7] =
+    ["label", "labels", "class", "target", "toxicity", "toxic", "sentiment"];
+/// The usual names of a column of tags. The first that a table has is used.
+pub(super) const TAG_COLUMNS: [&str; 7] = ["ner_tags", "tags", "labels", "label", "ner", "upos", "pos_tags"];
+
 pub(super) fn column_key(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
+}
+
+pub(super) fn is_label_name(name: &str) -> bool {
+    LABEL_COLUMNS.contains(&column_key(name).as_str())
 }
 
 pub(super) fn place_of(names: &[String], key: &str) -> Option<usize> {
@@ -29,7 +38,7 @@ pub(super) fn absent(role: &str, name: &str, names: &[String]) -> Error {
     ))
 }
 
-/// The one column with a known name. Where there are several, the one called `role` wins.
+/// Finds the one column with a known name. Where there are several, the one called `role` wins.
 pub(super) fn only_column(names: &[String], known: &[&str], role: &str) -> Result<Option<usize>> {
     let named = |keys: &[&str]| -> Vec<usize> {
         (0..names.len()).filter(|place| keys.contains(&column_key(&names[*place]).as_str())).collect()

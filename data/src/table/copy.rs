@@ -1,21 +1,21 @@
-//! Writing a table out again with other texts, in the format that it came in.
+//! Writes a copy of a table with changed texts, in the format that it came in.
 
 use serde::de::IgnoredAny;
 use serde_json::Deserializer;
 
 use super::nan::NanMask;
-use super::{Form, Row, Table, column_key};
+use super::{Format, Row, Table, column_key};
 use crate::{Error, Result};
 
 impl Table {
-    /// Of its copies.
+    /// Returns the file extension for a copy of this table.
     pub fn extension(&self) -> &'static str {
-        match self.form {
-            Form::Csv(b'\t') => "tsv",
-            Form::Csv(_) | Form::Workbook => "csv",
-            Form::JsonArray => "json",
-            Form::JsonLines => "jsonl",
-            Form::Lines => "txt",
+        match self.format {
+            Format::Csv(b'\t') => "tsv",
+            Format::Csv(_) | Format::Workbook => "csv",
+            Format::JsonArray => "json",
+            Format::JsonLines => "jsonl",
+            Format::Lines => "txt",
         }
     }
 
@@ -23,7 +23,7 @@ impl Table {
         self.rows.iter().map(|row| Ok(row?.cell(self.columns.text.place).to_owned()))
     }
 
-    /// The pieces of a copy in UTF-8, a row at a time. `change` takes a row's place and its text.
+    /// Yields a UTF-8 copy, a row at a time. `change` takes a row's index and its text.
     pub fn copy_with(
         &self,
         change: impl Fn(usize, &str) -> Result<String>,
@@ -33,29 +33,29 @@ impl Table {
         let copy = move |(place, row): (usize, Result<Row>)| {
             let mut row = row?;
             let text = change(place, row.cell(column))?;
-            match self.form {
-                Form::Lines => Ok(text.into_bytes()),
-                Form::Csv(_) | Form::Workbook => {
+            match self.format {
+                Format::Lines => Ok(text.into_bytes()),
+                Format::Csv(_) | Format::Workbook => {
                     row.cells[column] = without_new_formula(row.cell(column), &text);
                     csv_row(&row.cells, delimiter)
                 }
-                Form::JsonLines | Form::JsonArray => {
+                Format::JsonLines | Format::JsonArray => {
                     let object = row.json.and_then(|json| with_value(&json, &column_key(key), &text));
                     let object =
                         object.ok_or_else(|| Error::Data(format!("line {}: no `{key}`", row.line)))?;
                     let comma =
-                        if self.form == Form::JsonArray && place + 1 < self.count() { "," } else { "" };
+                        if self.format == Format::JsonArray && place + 1 < self.count() { "," } else { "" };
                     Ok(format!("{object}{comma}\n").into_bytes())
                 }
             }
         };
-        let (start, end) = match self.form {
-            Form::Csv(_) | Form::Workbook => {
+        let (start, end) = match self.format {
+            Format::Csv(_) | Format::Workbook => {
                 let mark = if self.sheet.is_marked { "\u{feff}".as_bytes() } else { &[] };
                 (csv_row(&self.columns.names, delimiter).map(|header| [mark, &header].concat()), "")
             }
-            Form::JsonArray => (Ok(b"[\n".into()), "]\n"),
-            Form::JsonLines | Form::Lines => (Ok(Vec::new()), ""),
+            Format::JsonArray => (Ok(b"[\n".into()), "]\n"),
+            Format::JsonLines | Format::Lines => (Ok(Vec::new()), ""),
         };
         [start].into_iter().chain(self.rows.iter().enumerate().map(copy)).chain([Ok(end.into())])
     }
@@ -69,7 +69,7 @@ fn csv_row(cells: &[String], delimiter: u8) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A spreadsheet would run a typo such as `@hat` for `what`. A space before it prevents that, and no tokenizer minds.
+/// Stops a spreadsheet from running a typo such as `@hat`, with a leading space that tokenizers ignore.
 fn without_new_formula(original: &str, noisy: &str) -> String {
     let is_formula = |text: &str| text.starts_with(['=', '+', '-', '@']);
     format!("{}{noisy}", if is_formula(noisy) && !is_formula(original) { " " } else { "" })

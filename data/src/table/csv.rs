@@ -1,51 +1,27 @@
-//! CSV as spreadsheets save it: any common delimiter, perhaps a title above the header, and empty rows.
+//! Reads CSV as spreadsheets save it: any common delimiter, perhaps a title above the header, and empty rows.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use csv::{Reader, ReaderBuilder, StringRecord};
+use csv::Reader;
 
+use super::cells::{holds_anything, split, splitter};
 use super::header::Header;
 use super::lines::{Line, Lines};
-use super::reader::{Records, Row};
+use super::row::{Records, Row};
 use crate::limits::{LONGEST_ROW, MOST_COLUMNS};
 use crate::{Error, Result};
 
-/// The delimiter of a table with one column, whose writer had no reason to quote any other.
-pub(super) const NO_DELIMITER: u8 = 0;
-
-pub(super) fn splitter(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true);
-    builder
-}
-
-/// The next row's cells, up to one past the limit.
-pub(super) fn split<R: Read>(reader: &mut Reader<R>) -> csv::Result<Option<Vec<String>>> {
-    let mut record = StringRecord::new();
-    Ok(reader
-        .read_record(&mut record)?
-        .then(|| record.iter().take(MOST_COLUMNS + 1).map(str::to_owned).collect()))
-}
-
-pub(super) fn filled(cells: &[String]) -> usize {
-    cells.iter().filter(|cell| !cell.trim().is_empty()).count()
-}
-
-pub(super) fn holds_anything(cells: &[String]) -> bool {
-    filled(cells) > 0
-}
-
-/// What follows the end of a quoted cell, in text that starts inside one.
+/// Returns what follows the closing quote, in text that starts inside a quoted cell.
 fn after_closing_quote(inside: &str) -> Option<String> {
     inside.replace("\"\"", "").split_once('"').map(|(_, rest)| rest.to_owned())
 }
 
-/// Hands the splitter one row's lines, and no more. The splitter would let a stray quote swallow the rest of the file.
+/// A source that gives the CSV parser one row's lines only, so a stray quote can't swallow the file.
 struct RowLines {
     lines: Lines,
     delimiter: u8,
-    /// The row's first line, with the first fault of any of them.
+    /// The number of the row's first line, and the first fault of any of its lines.
     first: (u64, Option<String>),
     size: usize,
     unread: VecDeque<u8>,
@@ -60,8 +36,8 @@ impl RowLines {
         self.first.1 = self.first.1.take().or(line.fault);
     }
 
-    /// For a cell whose quote is still open.
-    fn go_on(&mut self) -> Result<()> {
+    /// Reads another line for a cell whose quote is still open.
+    fn continue_cell(&mut self) -> Result<()> {
         // A quote in the middle of a later cell does not close this one.
         let ends_cell = |rest: String| {
             rest.trim_start_matches(' ').bytes().next().is_none_or(|next| next == self.delimiter)
@@ -82,7 +58,7 @@ impl RowLines {
 impl Read for RowLines {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.is_empty()
-            && let Err(error) = self.go_on()
+            && let Err(error) = self.continue_cell()
         {
             self.failure = Some(error);
             return Err(io::ErrorKind::InvalidData.into());
@@ -93,10 +69,10 @@ impl Read for RowLines {
 
 pub(super) struct Csv {
     quoted: Reader<RowLines>,
-    /// Takes quotes as text. It is given a line at a time.
+    /// A parser that takes quotes as text. It is given a line at a time.
     literal: Reader<VecDeque<u8>>,
     header: Header,
-    /// The text's column.
+    /// The index of the text column.
     text: usize,
 }
 
@@ -112,7 +88,7 @@ impl Csv {
         Ok(Self { quoted: splitter(delimiter).from_reader(source), literal, header, text })
     }
 
-    /// Some files quote nothing, and so have cells such as `"Jaws" bored me`.
+    /// Splits a line from a file that quotes nothing, and so has cells such as `"Jaws" bored me`.
     fn unquoted(&mut self, line: &str) -> Option<Vec<String>> {
         self.literal.get_mut().extend(line.contains('"').then_some(line)?.bytes().chain([b'\n']));
         let cells = split(&mut self.literal).ok()??;
@@ -140,10 +116,10 @@ impl Csv {
         Ok(cells.map(|cells| Row { fault: source.first.1.take(), ..Row::plain(source.first.0, cells) }))
     }
 
-    fn misfit(&self, cells: &[String]) -> Option<String> {
+    fn width_fault(&self, cells: &[String]) -> Option<String> {
         let names = self.header.names();
         let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
-        // Under columns with no name may stand remarks, but right after the text stands the rest of the text.
+        // Unnamed columns may hold remarks, but a cell right after the text is the rest of that text.
         let room = if self.text + 1 == named { named } else { names.len() };
         let fix = if cells.len() < named {
             "the file is cut short, or a line break needs quotes around its cell"
@@ -167,7 +143,7 @@ impl Records for Csv {
         while let Some(row) = self.next_row()? {
             // Files that were joined together repeat their header.
             if holds_anything(&row.cells) && row.cells != self.header.names() {
-                return Ok(Some(Row { fault: row.fault.or_else(|| self.misfit(&row.cells)), ..row }));
+                return Ok(Some(Row { fault: row.fault.or_else(|| self.width_fault(&row.cells)), ..row }));
             }
         }
         Ok(None)

@@ -1,10 +1,10 @@
-//! Finding a table's header, and a CSV's delimiter.
+//! Finds a table's header, and a CSV's delimiter.
 
 use std::rc::Rc;
 
-use super::csv::{NO_DELIMITER, filled, holds_anything, split, splitter};
+use super::cells::{NO_DELIMITER, filled, holds_anything, split, splitter};
+use super::columns::is_label_name;
 use super::inputs::{TextNames, looks_like_name};
-use super::labels::is_label_name;
 use super::lines::{Line, Lines};
 use crate::Result;
 
@@ -14,12 +14,12 @@ pub(super) const HEADER_LINES: usize = 20;
 
 /// A row that may be the header.
 pub(super) struct Header {
-    /// How many lines there are up to its end.
+    /// The number of lines up to the end of this row.
     pub end: usize,
     pub delimiter: u8,
     /// Whether it fills more cells than any row above it, as a header under a title does.
     is_widest: bool,
-    /// The rows that were read under this delimiter, and its own place among them.
+    /// The rows that were read with this delimiter, and this row's index among them.
     rows: (Rc<[Vec<String>]>, usize),
 }
 
@@ -28,13 +28,13 @@ impl Header {
         &self.rows.0[self.rows.1]
     }
 
-    /// The first few rows below it, where they were read.
+    /// Returns the rows below it that have been read.
     pub fn below(&self) -> &[Vec<String>] {
         &self.rows.0[self.rows.1 + 1..]
     }
 
-    /// One that names its text as usual or as asked, or else one that looks like a header. Where the
-    /// file need not be a table, the rows below must bear it out.
+    /// Finds a row that names the text column, or else one that looks like a header. If the file need not be
+    /// a table, the rows below must confirm it.
     pub fn find(
         lines: &mut Lines,
         text: &TextNames,
@@ -55,7 +55,7 @@ impl Header {
             let all = Self::all(lines.peek(HEADER_LINES)?, delimiters);
             found = Self::best(all, text, must_be_table || stated.is_some());
         }
-        // Rows that all have more cells than the header are not one column, and are refused as that.
+        // If every row has more cells than the header, the delimiter is kept so that they are refused.
         let is_short = |header: &Self| {
             let splits = |row: &Vec<String>| row.get(1).is_some_and(|cell| !cell.starts_with(' '));
             !header.below().is_empty() && header.below().iter().all(splits)
@@ -66,7 +66,7 @@ impl Header {
         }))
     }
 
-    /// Among a sheet's first rows, each with its number.
+    /// Finds the header among a sheet's first rows, each given with its number.
     #[cfg(feature = "files")]
     pub fn among(rows: Vec<(usize, Vec<String>)>, text: &TextNames) -> Option<Self> {
         Self::best(Self::each_of(rows, b',').collect(), text, true)
@@ -74,9 +74,9 @@ impl Header {
 
     fn best(mut all: Vec<Self>, text: &TextNames, must_be_table: bool) -> Option<Self> {
         all.retain(|header| {
-            must_be_table || header.is_borne_out() || header.end == 1 && header.names().len() == 1
+            must_be_table || header.is_supported() || header.end == 1 && header.names().len() == 1
         });
-        // A title may be such a name too, but has fewer cells.
+        // A title may also be a text column's name, but it has fewer cells.
         let named = (0..all.len()).rev().filter(|place| all[*place].names_text(text));
         let named = named.max_by_key(|place| filled(all[*place].names()));
         let shaped = all.iter().position(|header| header.has_names() && header.fits_most());
@@ -88,7 +88,7 @@ impl Header {
         named.filter(|place| !is_title(place)).or(shaped).map(|place| all.swap_remove(place))
     }
 
-    /// A row of data may hold a word such as `comment` too.
+    /// Returns whether this row names the text column. A data row may hold a word such as `comment` too.
     fn names_text(&self, text: &TextNames) -> bool {
         let is_beyond_doubt =
             self.names().iter().any(|name| is_label_name(name) || name.eq_ignore_ascii_case("text"));
@@ -97,7 +97,7 @@ impl Header {
             && (self.end == 1 || is_beyond_doubt || self.is_widest && (is_all_names || text.0.is_some()))
     }
 
-    /// Every row under every delimiter, the earliest first.
+    /// Returns every row under every delimiter, the earliest first.
     fn all(lines: &[Line], delimiters: &[u8]) -> Vec<Self> {
         // Only a quote that is still open reads the blank line at the end.
         let text: String = lines.iter().flat_map(|line| [&line.text, "\n"]).chain(["\n"]).collect();
@@ -124,7 +124,7 @@ impl Header {
         })
     }
 
-    /// A title fills one cell, and a row of data shares values with those below it.
+    /// Returns whether the cells look like column names. A title fills one cell, and data repeats below.
     fn has_names(&self) -> bool {
         let named = || self.names().iter().enumerate().filter(|(_, name)| !name.is_empty());
         let is_repeated = |column: usize, name| self.below().iter().any(|row| row.get(column) == Some(name));
@@ -143,13 +143,13 @@ impl Header {
         2 * self.below().iter().filter(|row| row.len() == self.names().len()).count() > self.below().len()
     }
 
-    /// Prose has a space after its commas.
-    fn is_borne_out(&self) -> bool {
+    /// Returns whether the rows confirm a header. Prose is ruled out by the space after its commas.
+    fn is_supported(&self) -> bool {
         self.has_names() && self.fits_most() && !self.names().iter().any(|name| name.starts_with(' '))
     }
 }
 
-/// Excel takes a first line such as `sep=;` for the delimiter.
+/// Reads a first line such as `sep=;`, with which Excel states the delimiter.
 fn stated_delimiter(line: &str) -> Option<u8> {
     match line.trim_matches(['"', ' ']).to_lowercase().strip_prefix("sep=")?.as_bytes() {
         [delimiter, padding @ ..] if padding.iter().all(|other| other == delimiter) => Some(*delimiter),

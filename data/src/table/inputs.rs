@@ -1,7 +1,8 @@
-//! Which column holds a table's inputs, and what they are.
+//! Finds the column that holds a table's inputs, and their kind.
 
-use super::columns::{absent, ambiguous, column_key, listed, only_column, place_of};
-use super::labels::{TAG_COLUMNS, is_label_name};
+use super::columns::{
+    TAG_COLUMNS, absent, ambiguous, column_key, is_label_name, listed, only_column, place_of,
+};
 use crate::labels::number;
 use crate::limits::MOST_COLUMNS;
 use crate::{Error, Result};
@@ -10,9 +11,9 @@ const TEXT_COLUMNS: [&str; 7] =
     ["text", "comment_text", "comment", "sentence", "content", "review", "message"];
 const WORD_COLUMNS: [&str; 2] = ["tokens", "words"];
 
-/// The layouts that `datasets` saves, beside plain texts.
+/// The kind of input in a column: plain text, or another layout that `datasets` saves.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Holds {
+pub(super) enum InputKind {
     #[default]
     Text,
     /// A list of words in each row.
@@ -30,15 +31,15 @@ pub(super) fn looks_like_name(cell: &str) -> bool {
         && !cell.trim_end().ends_with(['.', '!'])
 }
 
-/// What the column with the text may be called: as the user says, or as is usual.
+/// The text column's name as the user gave it. `None` accepts the usual names.
 pub(super) struct TextNames(pub Option<String>);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct TextColumn {
     pub place: usize,
-    /// Whether it was told by its cells, and not by its name.
+    /// Whether the column was inferred from its cells, and not from its name.
     pub is_guessed: bool,
-    pub holds: Holds,
+    pub kind: InputKind,
 }
 
 impl TextNames {
@@ -47,7 +48,7 @@ impl TextNames {
         self.0.as_ref().map_or(TEXT_COLUMNS.contains(&key.as_str()), |given| column_key(given) == key)
     }
 
-    /// `rows` are the first few.
+    /// Finds the input column from the column names and the first few rows.
     pub fn find_in(&self, names: &[String], rows: &[Vec<String>]) -> Result<TextColumn> {
         if names.len() > MOST_COLUMNS {
             return Err(Error::Data(format!(
@@ -62,10 +63,10 @@ impl TextNames {
             None => only_column(names, &TEXT_COLUMNS, "text")?,
         };
         let first = rows.first().map_or(&[][..], Vec::as_slice);
-        if let Some((place, holds)) =
-            self.layout(names, first, named)?.or(named.map(|place| (place, Holds::Text)))
+        if let Some((place, kind)) =
+            self.layout(names, first, named)?.or(named.map(|place| (place, InputKind::Text)))
         {
-            return Ok(TextColumn { place, is_guessed: false, holds });
+            return Ok(TextColumn { place, is_guessed: false, kind });
         }
         let mostly = |test: fn(&str) -> bool| -> Vec<usize> {
             let passes = |place: usize| {
@@ -79,7 +80,7 @@ impl TextNames {
             found if found.len() > 1 => Err(ambiguous("text", names, found)),
             found => found
                 .first()
-                .map(|place| TextColumn { place: *place, is_guessed: true, holds: Holds::Text })
+                .map(|place| TextColumn { place: *place, is_guessed: true, kind: InputKind::Text })
                 .ok_or_else(|| {
                     Error::Data(format!(
                         "no column holds text. The header has {}; choose one with --text-column",
@@ -89,18 +90,18 @@ impl TextNames {
         }
     }
 
-    /// `None` for whole texts. `named` is the column that would hold those.
+    /// Detects words or questions, and returns `None` for plain texts. `named` is the text column.
     fn layout(
         &self,
         names: &[String],
         first: &[String],
         named: Option<usize>,
-    ) -> Result<Option<(usize, Holds)>> {
+    ) -> Result<Option<(usize, InputKind)>> {
         let cell = |place: usize| first.get(place).map_or("", String::as_str);
         let any_of = |keys: &[&str]| keys.iter().find_map(|key| place_of(names, key));
         let is_list = |place: &usize| serde_json::from_str::<Vec<String>>(cell(*place)).is_ok();
         if self.0.is_some() {
-            return Ok(named.filter(is_list).map(|place| (place, Holds::Words)));
+            return Ok(named.filter(is_list).map(|place| (place, InputKind::Words)));
         }
         let has_tags = TAG_COLUMNS
             .iter()
@@ -117,9 +118,9 @@ impl TextNames {
             ));
         }
         Ok(match (words.filter(is_list), any_of(&["question"]).zip(any_of(&["context"]))) {
-            (Some(words), _) if has_tags || !is_plain => Some((words, Holds::Words)),
+            (Some(words), _) if has_tags || !is_plain => Some((words, InputKind::Words)),
             (_, Some((question, context))) if answers.is_some() || !is_plain => {
-                Some((question, Holds::Questions(context)))
+                Some((question, InputKind::Questions(context)))
             }
             _ => None,
         })

@@ -1,19 +1,19 @@
-//! JSON objects whose keys are the columns: one on each line, or all in an array.
+//! Reads JSON objects whose keys are the columns: one on each line, or all in an array.
 
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
 use super::columns::column_key;
-use super::inputs::{Holds, TextColumn, TextNames};
+use super::inputs::{InputKind, TextColumn, TextNames};
 use super::lines::Lines;
 use super::nan::NanMask;
-use super::reader::{Records, Row};
+use super::row::{Records, Row};
 use crate::limits::MOST_COLUMNS;
 use crate::{Error, Result};
 
-/// How many objects are looked at for a key that holds the text, if the first has no usual one.
-const LOOKED_AT: usize = 20;
+/// The number of objects searched for the text's key, if the first has no usual one.
+const ROWS_SEARCHED: usize = 20;
 
 pub(super) struct Objects {
     lines: Lines,
@@ -23,15 +23,15 @@ pub(super) struct Objects {
 
 #[derive(Default)]
 struct Keys {
-    /// In the order in which they first came.
+    /// The keys, in order of first appearance.
     names: Vec<String>,
-    /// By [`column_key`].
+    /// The column of each [`column_key`].
     places: HashMap<String, usize>,
 }
 
 impl Keys {
-    /// A new key is added.
-    fn place(&mut self, key: &str) -> std::result::Result<usize, String> {
+    /// Returns a key's column, adding the key if it is new.
+    fn place(&mut self, key: &str) -> Result<usize, String> {
         if let Some(place) = self.places.get(&column_key(key)) {
             return Ok(*place);
         }
@@ -43,8 +43,8 @@ impl Keys {
         Ok(self.names.len() - 1)
     }
 
-    /// A line's values by column, each with whether it could be a text.
-    fn values(&mut self, line: &str, holds: Holds) -> std::result::Result<Vec<(String, bool)>, String> {
+    /// Returns a line's values by column, each with whether it could be a text.
+    fn values(&mut self, line: &str, kind: InputKind) -> Result<Vec<(String, bool)>, String> {
         let object: Map<String, Value> = serde_json::from_slice(&NanMask::over(line)).map_err(|error| {
             if error.to_string().starts_with("recursion limit") {
                 "its values are nested over 128 deep; flatten them".to_owned()
@@ -62,7 +62,7 @@ impl Keys {
             cells[column] = match value {
                 Value::Null => (String::new(), false),
                 Value::String(text) => (text, true),
-                other => (other.to_string(), other.is_number() || holds == Holds::Words),
+                other => (other.to_string(), other.is_number() || kind == InputKind::Words),
             };
         }
         Ok(cells)
@@ -72,21 +72,23 @@ impl Keys {
 impl Objects {
     pub fn new(mut lines: Lines, names: &TextNames) -> Result<Self> {
         let (mut keys, mut rows) = (Keys::default(), Vec::new());
-        for count in [1, LOOKED_AT] {
+        for count in [1, ROWS_SEARCHED] {
             if !keys.names.iter().any(|key| names.has(key)) {
-                let objects =
-                    lines.peek(count)?.iter().filter_map(|line| keys.values(&line.text, Holds::Text).ok());
+                let objects = lines
+                    .peek(count)?
+                    .iter()
+                    .filter_map(|line| keys.values(&line.text, InputKind::Text).ok());
                 rows = objects.map(|cells| cells.into_iter().map(|(cell, _)| cell).collect()).collect();
             }
         }
         if let (true, [first, ..]) = (rows.is_empty(), lines.peek(1)?) {
-            let why = keys.values(&first.text, Holds::Text).err().unwrap_or_default();
+            let why = keys.values(&first.text, InputKind::Text).err().unwrap_or_default();
             return Err(Error::Data(format!("line {}: {why}", first.number)));
         }
         Ok(Self { text: names.find_in(&keys.names, &rows)?, lines, keys })
     }
 
-    /// For a key that the first objects may lack.
+    /// Adds a column for a key that the first objects may lack.
     pub fn expect(&mut self, key: &str) -> Result<()> {
         self.keys.place(key).map(drop).map_err(Error::Data)
     }
@@ -99,7 +101,7 @@ impl Records for Objects {
 
     fn next(&mut self) -> Result<Option<Row>> {
         let Some(line) = self.lines.next_with_text()? else { return Ok(None) };
-        let (cells, fault) = match self.keys.values(&line.text, self.text.holds) {
+        let (cells, fault) = match self.keys.values(&line.text, self.text.kind) {
             Ok(cells) if cells.get(self.text.place).is_some_and(|(_, is_text)| *is_text) => (cells, None),
             Ok(cells) => {
                 let key = &self.keys.names[self.text.place];

@@ -1,31 +1,26 @@
-//! Which column holds a table's labels, and what names the table gives them.
+//! Finds the column that holds a table's labels, and the names that the table gives them.
 
 use std::collections::BTreeMap;
 
-use super::columns::{absent, column_key, listed, only_column, place_of};
-use super::inputs::{Holds, TextColumn};
-use super::reader::Row;
-use crate::labels::{Census, Legend, canonical, is_at_least_half, is_missing, number};
+use super::columns::{
+    LABEL_COLUMNS, TAG_COLUMNS, absent, column_key, is_label_name, listed, only_column, place_of,
+};
+use super::inputs::{InputKind, TextColumn};
+use super::row::Row;
+use crate::labels::{LabelCounts, Legend, canonical, is_at_least_half, is_missing, number};
 use crate::{ClassNames, Error, Label, Result};
 
-const LABEL_COLUMNS: [&str; 7] = ["label", "labels", "class", "target", "toxicity", "toxic", "sentiment"];
-/// The first that is there counts.
-pub(super) const TAG_COLUMNS: [&str; 7] = ["ner_tags", "tags", "labels", "label", "ner", "upos", "pos_tags"];
-/// What the name of a column of class names adds to that of its labels' column.
+/// The suffixes that mark a column of class names, as in `label_text`.
 const NAME_ENDINGS: [&str; 7] = ["text", "name", "names", "str", "string", "desc", "description"];
-/// What `--label-column` takes to leave the labels out.
+/// The value of `--label-column` that leaves the labels out.
 pub const NO_LABELS: &str = "none";
-/// A share of raters, where at least a half means class 1.
+/// The column that holds a share of raters, where at least a half means class 1.
 const SCORE_COLUMN: &str = "toxicity";
 const IDENTITIES: [&str; 8] =
     ["male", "female", "lgbtq", "christian", "muslim", "other_religions", "black", "white"];
 
 /// The class names that a file's metadata lists, by column.
 pub(super) type ClassLists = BTreeMap<String, Vec<String>>;
-
-pub(super) fn is_label_name(name: &str) -> bool {
-    LABEL_COLUMNS.contains(&column_key(name).as_str())
-}
 
 #[derive(Clone)]
 pub(super) struct Columns {
@@ -38,7 +33,7 @@ pub(super) struct Columns {
     pub class_list: Vec<String>,
     /// A column that names each row's class.
     sibling: Option<usize>,
-    /// Each with its bit.
+    /// The column and the bit of each WILDS identity.
     identities: Vec<(usize, usize)>,
     pub notes: Vec<String>,
 }
@@ -50,9 +45,9 @@ impl Columns {
         label_column: Option<&str>,
         lists: &ClassLists,
     ) -> Result<Self> {
-        let label = match (label_column.map(|given| (given, column_key(given))), text.holds) {
-            (None, Holds::Words) => TAG_COLUMNS.iter().find_map(|key| place_of(names, key)),
-            (None, Holds::Questions(_)) => place_of(names, "answers"),
+        let label = match (label_column.map(|given| (given, column_key(given))), text.kind) {
+            (None, InputKind::Words) => TAG_COLUMNS.iter().find_map(|key| place_of(names, key)),
+            (None, InputKind::Questions(_)) => place_of(names, "answers"),
             (None, _) => {
                 let only_listed = lists.keys().next().filter(|_| lists.len() == 1);
                 let usual = only_column(names, &LABEL_COLUMNS, "label")?.filter(|label| *label != text.place);
@@ -75,7 +70,7 @@ impl Columns {
             )
         };
         let has_other_tags = TAG_COLUMNS.iter().filter_map(|key| place_of(names, key)).count() > 1;
-        let is_chosen = text.holds == Holds::Words && label_column.is_none() && has_other_tags;
+        let is_chosen = text.kind == InputKind::Words && label_column.is_none() && has_other_tags;
         let notes = [
             text.is_guessed.then(|| taken("text was", "text", text.place)),
             label.filter(|_| is_chosen).map(|label| taken("tags were", "label", label)),
@@ -103,16 +98,16 @@ impl Columns {
         })
     }
 
-    /// Looks in the first rows for a column that holds the model's class names. Numbers alone could be anything.
+    /// Searches the first rows for a column of the model's class names. Numbers alone could be anything.
     pub fn seek_labels(&mut self, rows: &[Row], classes: &ClassNames) {
         let cells =
             |place: usize| rows.iter().map(move |row| row.cell(place)).filter(|cell| !is_missing(cell));
-        let holds = |place: usize, test: &dyn Fn(&str) -> bool| {
+        let mostly = |place: usize, test: &dyn Fn(&str) -> bool| {
             // A few stray cells are bad rows, and should be named as such.
             place != self.text.place
                 && 5 * cells(place).filter(|cell| test(cell)).count() > 4 * cells(place).count()
         };
-        let has_names = |place: &usize| holds(*place, &|cell| classes.is_name(cell));
+        let has_names = |place: &usize| mostly(*place, &|cell| classes.is_name(cell));
         if let Some(label) = self.label {
             let is_kin = |place: &usize| {
                 is_label_name(&self.names[*place]) || column_key(&self.names[*place]) == "category"
@@ -124,9 +119,9 @@ impl Columns {
             return;
         }
         let possible: Vec<usize> = (0..self.names.len())
-            .filter(|place| holds(*place, &|cell| classes.class_of(cell).is_ok()))
+            .filter(|place| mostly(*place, &|cell| classes.class_of(cell).is_ok()))
             .collect();
-        // Our own predictions are no labels, and would make any model look right.
+        // Our own predictions are not labels, and would make any model look right.
         let is_ours = |place: &usize| column_key(&self.names[*place]).ends_with("prediction");
         let named: Vec<usize> =
             possible.iter().copied().filter(has_names).filter(|place| !is_ours(place)).collect();
@@ -152,17 +147,17 @@ impl Columns {
         format!("line {}, column `{}`", row.line, self.names[column])
     }
 
-    /// The classes that the file lists count as its labels, also those that no row has.
-    pub fn empty_census(&self) -> Result<Census> {
-        let mut census = Census::default();
+    /// Starts the counts with the classes that the file lists, including those that no row has.
+    pub fn empty_counts(&self) -> Result<LabelCounts> {
+        let mut counts = LabelCounts::default();
         for (label, name) in self.class_list.iter().enumerate() {
-            census.add(&label.to_string(), 0, Some(name), || "the file's metadata".into())?;
+            counts.add(&label.to_string(), 0, Some(name), || "the file's metadata".into())?;
         }
-        Ok(census)
+        Ok(counts)
     }
 
-    /// Gives how often the row's label has come, or 0 if it has none. `classes` are the model's, if there is one.
-    pub fn count(&self, row: &Row, classes: &[String], census: &mut Census) -> Result<usize> {
+    /// Counts the row's label and returns its total, or 0 if it has none. `classes` is empty with no model.
+    pub fn count(&self, row: &Row, classes: &[String], counts: &mut LabelCounts) -> Result<usize> {
         let (Ok(()), Ok(Some((column, label)))) = (row.check(), self.written(row, classes)) else {
             return Ok(0);
         };
@@ -175,11 +170,11 @@ impl Columns {
             Some(classes[if is_it { class } else { 1 - class }].as_str())
         });
         let sibling = self.sibling.filter(|_| number(&label).is_some()).map(|sibling| row.cell(sibling));
-        census.add(&label, 1, sibling.or(headed), || self.place(row, column))
+        counts.add(&label, 1, sibling.or(headed), || self.place(row, column))
     }
 
-    /// The label's column and its cell. A share of raters becomes 0 or 1.
-    fn written(&self, row: &Row, classes: &[String]) -> std::result::Result<Option<(usize, String)>, String> {
+    /// Returns the label's column and its cell. A share of raters becomes 0 or 1.
+    fn written(&self, row: &Row, classes: &[String]) -> Result<Option<(usize, String)>, String> {
         let Some(column) = self.label.filter(|column| !row.cell(*column).trim().is_empty()) else {
             return Ok(None);
         };
@@ -194,13 +189,8 @@ impl Columns {
         label.map(|label| Some((column, label))).map_err(|why| format!("{}: {why}", self.place(row, column)))
     }
 
-    /// Or what is wrong with the row, and where.
-    pub fn label_of(
-        &self,
-        row: &Row,
-        classes: &[String],
-        legend: &Legend,
-    ) -> std::result::Result<Option<Label>, String> {
+    /// Returns the row's label, or what is wrong with the row and where.
+    pub fn label_of(&self, row: &Row, classes: &[String], legend: &Legend) -> Result<Option<Label>, String> {
         row.check()?;
         let Some((column, label)) = self.written(row, classes)? else { return Ok(None) };
         let at = |column: usize| move |why| format!("{}: {why}", self.place(row, column));

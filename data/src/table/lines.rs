@@ -1,4 +1,4 @@
-//! A text's lines as they arrive, with a look ahead.
+//! Reads a text's lines as they arrive, with look-ahead.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, Read};
@@ -7,7 +7,7 @@ use crate::limits::LONGEST_ROW;
 use crate::text::{Text, unreadable};
 use crate::{Error, Result};
 
-/// Looking ahead stops here, however many of the lines are blank.
+/// The most lines to look ahead, blank ones included.
 const MOST_AHEAD: usize = 10_000;
 
 pub(super) type Source = Text<Box<dyn Read>>;
@@ -15,7 +15,7 @@ pub(super) type Source = Text<Box<dyn Read>>;
 pub(super) struct Line {
     pub number: u64,
     pub text: String,
-    /// Why it could not be decoded whole.
+    /// The reason that the line could not be fully decoded, if there is one.
     pub fault: Option<String>,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// Without their line breaks.
+    /// Reads lines without their line breaks.
     pub fn new(mut text: Source) -> Self {
         let (mut number, mut follows_return) = (0, false);
         Self::of(move || {
@@ -66,7 +66,7 @@ impl Lines {
         Self { read: Box::new(read), ahead: VecDeque::new() }
     }
 
-    /// The next lines, up to the one that makes `count` that are not blank. Blank ones before the first are dropped.
+    /// Looks ahead until `count` lines are not blank. Leading blank lines are dropped.
     pub fn peek(&mut self, count: usize) -> Result<&[Line]> {
         let mut found = self.ahead.iter().filter(|line| !line.is_blank()).count();
         while found < count
@@ -95,7 +95,7 @@ impl Lines {
     }
 }
 
-/// The bytes up to and with the next return or line feed, or to the end.
+/// Reads up to and including the next return or line feed, or to the end.
 fn through_break(text: &mut Source, number: u64) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     loop {
@@ -121,7 +121,7 @@ fn take_line_feed(text: &mut Source) -> Result<bool> {
 
 pub(super) fn line(source: &Source, number: u64, bytes: Vec<u8>) -> Line {
     let (mut text, fault) = source.origin.string(bytes);
-    // Files that were joined together repeat their mark.
+    // Files that were joined together repeat their byte order mark.
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     Line { number, text, fault }
 }

@@ -1,8 +1,9 @@
-//! Tables of texts, sentences, questions or images, with optional labels. WILDS's CivilComments is such a table.
+//! Reads tables of texts, sentences, questions or images with optional labels, such as WILDS's CivilComments.
 
 mod array;
 #[cfg(feature = "files")]
 mod arrow;
+mod cells;
 #[cfg(feature = "files")]
 mod columnar;
 mod columns;
@@ -18,6 +19,7 @@ mod nan;
 #[cfg(feature = "files")]
 mod parquet;
 mod reader;
+mod row;
 mod samples;
 mod spool;
 #[cfg(feature = "files")]
@@ -32,28 +34,29 @@ use driftwise_protocol::{Modality, Task};
 pub use columnar::Shard;
 pub use feed::{Arrival, TableFeed};
 pub use labels::NO_LABELS;
-pub use reader::{ReadOptions, TableReader};
+pub use reader::TableReader;
 pub use spool::{IN_MEMORY, Scratch};
 
 use crate::limits::MOST_ROWS;
-use crate::{Dataset, Error, LabelMap, OnBad, Result, Sheet, unknown_name};
+use crate::{Dataset, Error, LabelMap, OnBad, ReadOptions, Result, Sheet, unknown_name};
 use columns::{column_key, place_of};
-use inputs::Holds;
+use inputs::InputKind;
 use labels::Columns;
-use reader::{Form, Row};
+use reader::Format;
+use row::Row;
 use spool::Spool;
 
 const SPLIT_COLUMN: &str = "split";
 const MOST_SPLITS: usize = 100;
-/// How many rows are looked at for a column of labels that has no usual name.
-const LOOKED_AT: usize = 200;
+/// The number of rows searched for a label column that has no usual name.
+const ROWS_SEARCHED: usize = 200;
 
 /// A whole file, in scratch space. Its labels become classes only once a model names them.
 pub struct Table {
     columns: Columns,
     rows: Spool<Row>,
     splits: BTreeSet<String>,
-    form: Form,
+    format: Format,
     sheet: Sheet,
     map: LabelMap,
     on_bad: OnBad,
@@ -81,15 +84,23 @@ impl Table {
             Self::check_length(rows.len())?;
         }
         if rows.len() == 0 {
-            let why = if reader.form == Form::Lines { "is empty" } else { "has a header but no rows" };
+            let why = if reader.format == Format::Lines { "is empty" } else { "has a header but no rows" };
             return Err(Error::Data(format!("the file {why}")));
         }
         let (mut columns, sheet) = (reader.columns()?, reader.sheet());
         columns.notes.splice(..0, reader.origin.note());
-        Ok(Self { columns, rows, splits, form: reader.form, sheet, map: reader.map, on_bad: reader.on_bad })
+        Ok(Self {
+            columns,
+            rows,
+            splits,
+            format: reader.format,
+            sheet,
+            map: reader.map,
+            on_bad: reader.on_bad,
+        })
     }
 
-    /// For a format that states its rows ahead, too.
+    /// Refuses too many rows, whether they were counted or a file states their number.
     fn check_length(rows: usize) -> Result<()> {
         if rows > MOST_ROWS {
             return Err(Error::Data(format!(
@@ -104,23 +115,23 @@ impl Table {
     }
 
     pub fn modality(&self) -> Modality {
-        if self.columns.text.holds == Holds::Images { Modality::Image } else { Modality::Text }
+        if self.columns.text.kind == InputKind::Images { Modality::Image } else { Modality::Text }
     }
 
     pub fn task(&self) -> Task {
-        match self.columns.text.holds {
-            Holds::Text | Holds::Images => Task::Classification,
-            Holds::Words => Task::Tagging,
-            Holds::Questions(_) => Task::Answering,
+        match self.columns.text.kind {
+            InputKind::Text | InputKind::Images => Task::Classification,
+            InputKind::Words => Task::Tagging,
+            InputKind::Questions(_) => Task::Answering,
         }
     }
 
-    /// What was assumed in reading it.
+    /// Returns the assumptions that were made in reading the table.
     pub fn notes(&self) -> &[String] {
         &self.columns.notes
     }
 
-    /// The values of the `split` column, if there is one.
+    /// Returns the values of the `split` column, if there is one.
     pub fn splits(&self) -> &BTreeSet<String> {
         &self.splits
     }
@@ -158,7 +169,7 @@ impl Table {
 }
 
 impl Dataset {
-    /// Texts from the bytes of a CSV, TSV, JSON or JSON Lines file. Any labels are names or indices of `classes`.
+    /// Reads texts from the bytes of a CSV, TSV, JSON or JSON Lines file. Labels name or index `classes`.
     pub fn from_table(bytes: &[u8], classes: &[String]) -> Result<Self> {
         Table::parse(bytes)?.into_dataset(classes, None)
     }

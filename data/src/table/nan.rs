@@ -1,6 +1,6 @@
 //! Python's `json` writes a missing number as `NaN`, which JSON lacks. It is read as an empty string.
 
-/// Rewrites JSON a byte at a time, so that every value keeps its place.
+/// A filter that rewrites JSON a byte at a time, so that every value keeps its offset.
 #[derive(Default)]
 pub(super) struct NanMask(State);
 

@@ -1,4 +1,4 @@
-//! Parquet files, read a row at a time.
+//! Reads Parquet files a row at a time.
 
 use std::fs::File;
 

@@ -1,4 +1,4 @@
-//! From a table's rows to samples, once a model names the classes.
+//! Turns a table's rows into samples, once a model names the classes.
 
 use std::rc::Rc;
 
@@ -6,51 +6,51 @@ use driftwise_protocol::{Input, Skipped};
 use serde_json::Value;
 
 use super::columns::column_key;
-use super::inputs::Holds;
-use super::reader::Row;
+use super::inputs::InputKind;
+use super::row::Row;
 use super::spool::Spool;
-use super::{LOOKED_AT, Table};
-use crate::labels::{Census, Legend};
+use super::{ROWS_SEARCHED, Table};
+use crate::labels::{LabelCounts, Legend};
 use crate::limits::MOST_WHOLE_BYTES;
 use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
-use crate::questions::Flat;
+use crate::questions::QuestionRows;
 use crate::{ClassNames, Dataset, Error, ImagePreprocessing, Label, OnBad, Result, Rows, Sentences, Sheet};
 
-/// CivilComments' labels are a share or a truth value, and say nothing of their classes.
+/// The class names for CivilComments, whose labels are only a share or a truth value.
 const TOXICITY: [&str; 2] = ["not toxic", "toxic"];
 
 impl Table {
-    /// `classes` and `image_preprocessing` are the model's.
+    /// Builds a dataset for a model's classes and preprocessing.
     pub fn into_dataset(
         mut self,
         classes: &[String],
-        image_preprocessing: Option<ImagePreprocessing>,
+        preprocessing: Option<ImagePreprocessing>,
     ) -> Result<Dataset> {
         let mut skipped = Skipped::default();
-        let mut data = match self.columns.text.holds {
-            Holds::Words => self.sentences(&mut skipped)?.into_dataset(classes, &self.map)?,
-            Holds::Questions(context) => self.questions(context, &mut skipped)?,
-            Holds::Text => return self.classified(classes, None),
-            Holds::Images => {
-                let image_preprocessing = image_preprocessing
+        let mut data = match self.columns.text.kind {
+            InputKind::Words => self.sentences(&mut skipped)?.into_dataset(classes, &self.map)?,
+            InputKind::Questions(context) => self.questions(context, &mut skipped)?,
+            InputKind::Text => return self.classified(classes, None),
+            InputKind::Images => {
+                let preprocessing = preprocessing
                     .ok_or_else(|| Error::Usage("the table holds images; give a model for those".into()))?;
                 let rows = (0..self.count()).step_by(self.count().div_ceil(DEPTH_SAMPLE));
                 let brightest =
                     rows.filter_map(|row| brightest_of_16_bits(&self.rows.get(row).ok()?.image?)).max();
-                return self.classified(classes, Some(image_preprocessing.for_brightest(brightest)?));
+                return self.classified(classes, Some(preprocessing.for_brightest(brightest)?));
             }
         };
         data.notes.splice(..0, std::mem::take(&mut self.columns.notes));
         data.without(skipped)
     }
 
-    /// Those of a model that is trained on it.
+    /// Returns the classes that a model trained on this table would have.
     pub fn classes(&self) -> Result<Vec<String>> {
         let heading = self.columns.label.map(|label| column_key(&self.columns.names[label]));
-        let classes = match self.columns.text.holds {
-            Holds::Words => self.sentences(&mut Skipped::default())?.tags().into_iter().collect(),
-            Holds::Questions(_) => Vec::new(),
-            _ => self.census(&[])?.classes(&self.map),
+        let classes = match self.columns.text.kind {
+            InputKind::Words => self.sentences(&mut Skipped::default())?.tags().into_iter().collect(),
+            InputKind::Questions(_) => Vec::new(),
+            _ => self.counts(&[])?.classes(&self.map),
         };
         let toxicity = crate::names(&TOXICITY);
         let (names, is_headed) =
@@ -60,45 +60,43 @@ impl Table {
         Ok(if !classes.is_empty() && classes.iter().all(is_toxicity) { toxicity } else { classes })
     }
 
-    fn census(&self, classes: &[String]) -> Result<Census> {
-        let mut census = self.columns.empty_census()?;
+    fn counts(&self, classes: &[String]) -> Result<LabelCounts> {
+        let mut counts = self.columns.empty_counts()?;
         for row in self.rows.iter().take_while(|_| self.columns.label.is_some()) {
-            self.columns.count(&row?, classes, &mut census)?;
+            self.columns.count(&row?, classes, &mut counts)?;
         }
-        Ok(census)
+        Ok(counts)
     }
 
     fn classified(
         mut self,
         classes: &[String],
-        image_preprocessing: Option<ImagePreprocessing>,
+        preprocessing: Option<ImagePreprocessing>,
     ) -> Result<Dataset> {
         let names = ClassNames::new(classes);
-        let first = self.rows.iter().take(LOOKED_AT).map(|row| Ok(Row { image: None, ..row? }));
+        let first = self.rows.iter().take(ROWS_SEARCHED).map(|row| Ok(Row { image: None, ..row? }));
         self.columns.seek_labels(&first.collect::<Result<Vec<_>>>()?, &names);
-        let legend = Legend::new(&self.census(classes)?, &names, &self.map)?;
+        let legend = Legend::new(&self.counts(classes)?, &names, &self.map)?;
         let (mut kept, mut skipped) = (Spool::new(self.rows.scratch), Skipped::default());
         for (index, row) in self.rows.iter().enumerate() {
             let row = row?;
             let mut label = self.columns.label_of(&row, classes, &legend);
-            if let (Ok(_), Some(image_preprocessing), OnBad::Skip) =
-                (&label, image_preprocessing, self.on_bad)
-            {
-                label = image(&row, image_preprocessing).and(label);
+            if let (Ok(_), Some(preprocessing), OnBad::Skip) = (&label, preprocessing, self.on_bad) {
+                label = image(&row, preprocessing).and(label);
             }
             self.keep(label, &mut skipped)?.map_or(Ok(()), |label| kept.push(&(index, label)))?;
         }
         let (notes, modality) = (self.columns.notes.clone(), self.modality());
         let data = Dataset::of_rows(
-            Rc::new(Classified { table: self, image_preprocessing, kept }),
+            Rc::new(Classified { table: self, preprocessing, kept }),
             modality,
             classes.to_vec(),
         );
         Dataset { notes, ..data }.with_legend(&legend).without(skipped)
     }
 
-    /// `None` for a bad row that is left out.
-    fn keep<T>(&self, read: std::result::Result<T, String>, skipped: &mut Skipped) -> Result<Option<T>> {
+    /// Applies the policy for bad rows, and returns `None` for one that is skipped.
+    fn keep<T>(&self, read: Result<T, String>, skipped: &mut Skipped) -> Result<Option<T>> {
         match read {
             Err(why) if self.on_bad == OnBad::Skip => {
                 skipped.add(why);
@@ -108,11 +106,11 @@ impl Table {
         }
     }
 
-    /// Sentences and questions are held in memory. `read` gets each row, and its label as JSON.
+    /// Passes `read` each row and its label as JSON, within the size limit for data held in memory.
     fn read_whole(
         &self,
         skipped: &mut Skipped,
-        mut read: impl FnMut(&Row, Value) -> std::result::Result<(), String>,
+        mut read: impl FnMut(&Row, Value) -> Result<(), String>,
     ) -> Result<()> {
         let mut size = 0;
         for row in self.rows.iter() {
@@ -153,7 +151,7 @@ impl Table {
     }
 
     fn questions(&self, context: usize, skipped: &mut Skipped) -> Result<Dataset> {
-        let mut questions = Flat::default();
+        let mut questions = QuestionRows::default();
         self.read_whole(skipped, |row, answers| {
             questions.push(row.cell(context), row.cell(self.columns.text.place), answers)
         })?;
@@ -161,20 +159,19 @@ impl Table {
     }
 }
 
-fn image(row: &Row, image_preprocessing: ImagePreprocessing) -> std::result::Result<Input, String> {
+fn image(row: &Row, preprocessing: ImagePreprocessing) -> Result<Input, String> {
     let bytes = row
         .image
         .as_ref()
         .ok_or_else(|| Error::Data("it holds no image's bytes; save the data with them".into()));
-    let image = bytes.and_then(|bytes| image_preprocessing.fit(bytes));
+    let image = bytes.and_then(|bytes| preprocessing.fit(bytes));
     image.map(Input::Image).map_err(|error| format!("line {}: {error}", row.line))
 }
 
 struct Classified {
     table: Table,
-    /// For a table of images.
-    image_preprocessing: Option<ImagePreprocessing>,
-    /// Each good row's place in the table, and its label.
+    preprocessing: Option<ImagePreprocessing>,
+    /// Each good row's index in the table, and its label.
     kept: Spool<(usize, Option<Label>)>,
 }
 
@@ -185,10 +182,8 @@ impl Rows for Classified {
 
     fn input(&self, row: usize) -> Result<Input> {
         let row = self.table.rows.get(self.kept.get(row)?.0)?;
-        match self.image_preprocessing {
-            Some(image_preprocessing) => {
-                image(&row, image_preprocessing).map_err(|why| self.table.on_bad.refusal(&why))
-            }
+        match self.preprocessing {
+            Some(preprocessing) => image(&row, preprocessing).map_err(|why| self.table.on_bad.refusal(&why)),
             None => Ok(Input::Text(row.text(self.table.columns.text.place))),
         }
     }

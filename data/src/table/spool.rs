@@ -10,20 +10,20 @@ use serde::de::DeserializeOwned;
 use crate::container::{decode, encode};
 use crate::{Error, Result};
 
-/// What is read or written at a time.
+/// The number of bytes read or written at a time.
 const BLOCK: usize = 8 << 10;
 
 pub trait ScratchFile: Read + Write + Seek {}
 
 impl<T: Read + Write + Seek> ScratchFile for T {}
 
-/// Makes an empty file that goes away when it is dropped.
+/// A function that makes an empty file, which is deleted when it is dropped.
 pub type Scratch = fn() -> Box<dyn ScratchFile>;
 
 pub const IN_MEMORY: Scratch = || Box::new(Cursor::new(Vec::new()));
 
-/// Bytes that are added at the end and read anywhere.
-struct Tape {
+/// An append-only file with buffered random reads.
+struct AppendFile {
     file: Box<dyn ScratchFile>,
     written: u64,
     unwritten: Vec<u8>,
@@ -31,7 +31,7 @@ struct Tape {
     block: (u64, Vec<u8>),
 }
 
-impl Tape {
+impl AppendFile {
     fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
         self.unwritten.extend(bytes);
         if self.unwritten.len() >= BLOCK {
@@ -68,7 +68,7 @@ impl Tape {
 
 pub(super) struct Spool<T> {
     /// The items, and where each of them ends.
-    tapes: RefCell<[Tape; 2]>,
+    files: RefCell<[AppendFile; 2]>,
     len: usize,
     pub scratch: Scratch,
     item: PhantomData<T>,
@@ -82,8 +82,9 @@ fn failed(error: io::Error) -> Error {
 
 impl<T: Serialize + DeserializeOwned> Spool<T> {
     pub fn new(scratch: Scratch) -> Self {
-        let tape = |_| Tape { file: scratch(), written: 0, unwritten: Vec::new(), block: (0, Vec::new()) };
-        Self { tapes: RefCell::new(std::array::from_fn(tape)), len: 0, scratch, item: PhantomData }
+        let file =
+            |_| AppendFile { file: scratch(), written: 0, unwritten: Vec::new(), block: (0, Vec::new()) };
+        Self { files: RefCell::new(std::array::from_fn(file)), len: 0, scratch, item: PhantomData }
     }
 
     pub fn len(&self) -> usize {
@@ -91,14 +92,14 @@ impl<T: Serialize + DeserializeOwned> Spool<T> {
     }
 
     pub fn push(&mut self, item: &T) -> Result<()> {
-        let [items, ends] = self.tapes.get_mut();
+        let [items, ends] = self.files.get_mut();
         items.append(&encode(item)?).and_then(|end| ends.append(&end.to_le_bytes())).map_err(failed)?;
         self.len += 1;
         Ok(())
     }
 
     pub fn get(&self, place: usize) -> Result<T> {
-        let [items, ends] = &mut *self.tapes.borrow_mut();
+        let [items, ends] = &mut *self.files.borrow_mut();
         let start = place.checked_sub(1).map_or(Ok(0), |before| ends.number(before)).map_err(failed)?;
         decode(ends.number(place).and_then(|end| items.read(start, end)).map_err(failed)?)
     }

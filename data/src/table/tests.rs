@@ -54,8 +54,8 @@ fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
 }
 
-fn open(file: &str, reading: ReadOptions) -> Dataset {
-    let reader = TableReader::open(Cursor::new(file.to_owned()), reading).unwrap();
+fn open(file: &str, options: ReadOptions) -> Dataset {
+    let reader = TableReader::open(Cursor::new(file.to_owned()), options).unwrap();
     Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()], None).unwrap()
 }
 

@@ -1,33 +1,34 @@
-//! Excel's `.xlsx` workbooks. A row's number in its sheet stands for its line.
+//! Reads Excel's `.xlsx` workbooks. A row's number in its sheet serves as its line number.
 
 use std::io::{self, Read, Seek};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
+use super::cells::holds_anything;
 use super::columnar::{HostRows, guarded};
-use super::csv::holds_anything;
 use super::header::{HEADER_LINES, Header};
-use super::reader::{Form, ReadOptions, Row, TableReader};
+use super::reader::{Format, TableReader};
+use super::row::Row;
 use super::spool::{Scratch, Spool};
 use crate::expansion::Expansion;
 use crate::limits::{MOST_COLUMNS, MOST_WHOLE_BYTES};
 use crate::text::unreadable;
-use crate::{Error, Result, unknown_name};
+use crate::{Error, ReadOptions, Result, unknown_name};
 
 const WHOLE: &str = "a whole .xlsx workbook with no password, or its sheet saved as CSV";
-/// How many sheets are searched for a table.
+/// The most sheets that are searched for a table.
 const MOST_SHEETS: usize = 1000;
 
 impl TableReader {
     pub const WORKBOOK: &[u8] = b"PK\x03\x04";
 
     /// Reads the sheet that is asked for, or else the only one that holds a table of texts.
-    pub fn of_workbook(mut file: impl Read + Seek, reading: ReadOptions, scratch: Scratch) -> Result<Self> {
+    pub fn of_workbook(mut file: impl Read + Seek, options: ReadOptions, scratch: Scratch) -> Result<Self> {
         let mut room = Expansion::of(file.seek(io::SeekFrom::End(0)).map_err(unreadable)?);
         check_expansion(&mut file, room)?;
         let mut book = guarded(WHOLE, || Xlsx::new(file))?;
         let all = book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
-        let is_wanted = |sheet: &&calamine::Sheet| match reading.sheet {
+        let is_wanted = |sheet: &&calamine::Sheet| match options.sheet {
             Some(name) => sheet.name.to_lowercase() == name.to_lowercase(),
             None => sheet.visible == SheetVisible::Visible,
         };
@@ -36,12 +37,12 @@ impl TableReader {
         if sheets.is_empty() {
             return Err(unknown_name(
                 "sheet",
-                reading.sheet.unwrap_or_default(),
+                options.sheet.unwrap_or_default(),
                 all.map(|sheet| &sheet.name),
             ));
         }
 
-        let (wanted, mut tables, mut refusal) = (reading.text_names(), Vec::new(), None);
+        let (wanted, mut tables, mut refusal) = (options.text_names(), Vec::new(), None);
         for sheet in &sheets {
             let mut first = Vec::new();
             read_rows(&mut book, sheet, &mut room, |number, cells| {
@@ -85,12 +86,12 @@ impl TableReader {
         let rows = Box::new((0..rows.len()).map(move |row| rows.get(row)));
         let note =
             (sheets.len() > 1).then(|| format!("The sheet `{sheet}` was read; --sheet names another."));
-        let reader = Self::new(Box::new(HostRows { names, rows }), Form::Workbook, text, reading)?;
+        let reader = Self::new(Box::new(HostRows { names, rows }), Format::Workbook, text, options)?;
         Ok(Self { notes: note.into_iter().collect(), ..reader })
     }
 }
 
-/// A workbook is a zip, and its strings are held in memory. The sizes that a zip states may be false.
+/// Measures the unzipped size, as the stated one may be false and the strings are held in memory.
 fn check_expansion(file: impl Read + Seek, mut room: Expansion) -> Result<()> {
     let (mut archive, mut strings) = (guarded(WHOLE, || zip::ZipArchive::new(file))?, 0);
     for index in 0..archive.len() {
@@ -108,7 +109,7 @@ fn check_expansion(file: impl Read + Seek, mut room: Expansion) -> Result<()> {
     Ok(())
 }
 
-/// Gives `take` each row that holds anything, with its number, for as long as it wants more.
+/// Passes `take` each non-empty row with its number, until it returns false.
 fn read_rows<R: Read + Seek>(
     book: &mut Xlsx<R>,
     sheet: &str,

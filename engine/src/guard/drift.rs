@@ -25,7 +25,7 @@ impl Sums {
             .for_each(|(own, more)| *own = [own[0] + more[0], own[1] + more[1]]);
     }
 
-    /// Each feature's mean, and that mean's variance. The words of a sentence count as one draw.
+    /// Returns each feature's mean, and that mean's variance. The words of a sentence count as one draw.
     fn means(&self) -> impl Iterator<Item = (f64, f64)> {
         self.features.iter().map(|sums| {
             let [mean, square] = sums.map(|sum| sum / self.rows as f64);
@@ -35,13 +35,13 @@ impl Sums {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct DriftWatch {
-    /// Since the last drift.
+pub(super) struct DriftDetector {
+    /// The sums since the last drift.
     earlier: Sums,
     latest: Sums,
 }
 
-impl DriftWatch {
+impl DriftDetector {
     pub fn has_drifted(&mut self, rows: &[Vec<f32>], samples: usize) -> bool {
         for row in rows {
             self.latest.add(row.iter().map(|x| [f64::from(*x), f64::from(*x).powi(2)]), 1);

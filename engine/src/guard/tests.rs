@@ -4,7 +4,7 @@ use rand::RngExt;
 use super::*;
 use crate::feedback::Budget;
 
-/// Answers one check about class 0 or 1, of which each model is right with its chance.
+/// Answers one audit about class 0 or 1, of which each model is right with its chance.
 fn judge(
     guard: &mut Guard,
     class: usize,
@@ -13,7 +13,7 @@ fn judge(
     random: &mut Generator,
 ) -> Option<AlertKind> {
     let [adapted, frozen] = chances.map(|chance| if random.random_bool(chance) { class } else { 1 - class });
-    guard.judge(Check { adapted, frozen }, Some(class), balanced, 0).map(|alert| alert.kind)
+    guard.judge(Audit { adapted, frozen }, Some(class), balanced, 0).map(|alert| alert.kind)
 }
 
 #[test]
@@ -40,8 +40,8 @@ fn the_intervals_cover_the_true_accuracies_nine_times_in_ten() {
                 let [adapted, frozen] =
                     [chance, chance - 0.3].map(|chance| usize::from(random.random_bool(chance)));
                 truths = [truths[0] + adapted as f64, truths[1] + frozen as f64];
-                if (Budget { share: rate, guard: 1.0 }).is_checked(place, seed) {
-                    guard.judge(Check { adapted, frozen }, Some(1), false, place);
+                if (Budget { share: rate, guard: 1.0 }).is_audited(place, seed) {
+                    guard.judge(Audit { adapted, frozen }, Some(1), false, place);
                 }
             }
             let Accuracies { adapted, frozen, .. } = guard.accuracies().unwrap();
@@ -66,9 +66,9 @@ fn it_falls_back_soon_after_a_collapse_and_returns_after_a_recovery() {
         for (wait, (chances, kind)) in
             waits.iter_mut().zip([([0.1, 0.6], AlertKind::FellBack), ([0.95, 0.45], AlertKind::Resumed)])
         {
-            let (checks, alert) = (1..200).find_map(|checks| Some((checks, play(chances)?))).unwrap();
+            let (audits, alert) = (1..200).find_map(|audits| Some((audits, play(chances)?))).unwrap();
             assert_eq!(alert, kind);
-            *wait += checks;
+            *wait += audits;
         }
     }
     println!("mean checks to fall back and to resume: {:?}", waits.map(|wait| wait / 100));
@@ -79,8 +79,8 @@ fn it_falls_back_soon_after_a_collapse_and_returns_after_a_recovery() {
 fn a_model_that_balances_the_classes_is_judged_by_balanced_accuracy() {
     let falls_back = |balanced| {
         let (mut guard, mut random) = (Guard::default(), generator(0, Purpose::Draw, 0));
-        (0..1000).any(|turn| {
-            let (class, chances) = if turn % 15 == 7 { (1, [0.8, 0.3]) } else { (0, [0.8, 0.99]) };
+        (0..1000).any(|context| {
+            let (class, chances) = if context % 15 == 7 { (1, [0.8, 0.3]) } else { (0, [0.8, 0.99]) };
             judge(&mut guard, class, chances, balanced, &mut random).is_some()
         })
     };
@@ -88,7 +88,7 @@ fn a_model_that_balances_the_classes_is_judged_by_balanced_accuracy() {
 }
 
 #[test]
-fn a_check_offers_the_other_models_guess() {
+fn an_audit_offers_the_other_models_guess() {
     let falling = vec![0.3, 0.2, 0.15, 0.13, 0.12, 0.06, 0.04];
     let rising = [falling.iter().rev().copied().collect()];
     let own = Ask { row: 0, reason: Reason::Unsure, candidates: Vec::new(), guess: None };
@@ -96,7 +96,7 @@ fn a_check_offers_the_other_models_guess() {
         Prediction { probabilities: vec![falling], asks: vec![own], ..Prediction::default() };
     Guard::default().review(&mut prediction, &rising, &[0], 1);
     let [ask] = &prediction.asks[..] else { panic!("one row got two questions") };
-    assert_eq!((ask.reason, &ask.candidates[..]), (Reason::Check, &[1, 2, 3, 4, 6][..]));
+    assert_eq!((ask.reason, &ask.candidates[..]), (Reason::Audit, &[1, 2, 3, 4, 6][..]));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The block-level operations that models call. They know shapes, but no model, method or weight name.
 //!
-//! Each has a version in plain burn, which GPUs run, and a tuned one for the CPU. Images are
+//! Each has a reference kernel in burn's own operations, which GPUs run, and a CPU kernel. Images are
 //! channels-last throughout: `[batch, height, width, channels]`.
 
 mod cpu;
@@ -20,13 +20,13 @@ thread_local! {
     static FLOPS: Cell<f64> = const { Cell::new(0.0) };
 }
 
-/// Makes this thread's CPU work use plain burn, to check or to time the tuned operations against it.
+/// Makes this thread use the reference kernels on the CPU, to check or time the CPU kernels against.
 pub fn use_reference_kernels(reference: bool) {
     REFERENCE_ONLY.set(reference);
 }
 
-/// The arithmetic that this thread's linear layers and convolutions have stood for, backward
-/// passes included. A convolution counts as a direct one, however it was computed.
+/// Returns the FLOPs of this thread's linear layers and convolutions so far, backward passes included. A
+/// convolution counts as a direct one, however it was computed.
 pub fn flops() -> f64 {
     FLOPS.get()
 }
@@ -44,8 +44,8 @@ fn runs_on_cpu<const D: usize>(x: &Tensor<D>) -> bool {
     !REFERENCE_ONLY.get() && is_cpu(&x.device())
 }
 
-/// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
-/// `kernel` is `[out, in / groups, side, side]`, with an odd side.
+/// Convolves `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`. `kernel` is
+/// `[out, in / groups, side, side]`, with an odd side.
 pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
     let (tracked, [_, inputs, side, _]) = ([x.is_tracked(), kernel.is_tracked()], kernel.dims());
     let output = if runs_on_cpu(&x) {
@@ -68,41 +68,46 @@ pub(crate) struct Moments {
 pub(crate) struct Norm {
     pub scale: Tensor<1>,
     pub shift: Tensor<1>,
-    pub stored: Moments,
-    /// How much the stored statistics count against the batch's, from 0 to 1 (Schneider et al. 2020).
+    pub running: Moments,
+    /// The weight of the running statistics against the batch's, from 0 to 1 (Schneider et al. 2020).
     pub stored_share: f32,
 }
 
-/// What follows a BatchNorm.
+/// The operation that is fused after a BatchNorm.
 #[derive(Clone, Copy)]
-pub(crate) enum Then<'a> {
+pub(crate) enum Epilogue<'a> {
     Nothing,
     Relu,
-    /// Adds a shortcut first.
+    /// Adds a shortcut, and then applies the ReLU.
     AddRelu(&'a Tensor<4>),
 }
 
-/// `[batch, height, width, channels]` to the same, and the statistics that it was normalised with.
-pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Moments) {
-    if runs_on_cpu(&x) { cpu::batch_norm(x, norm, then) } else { reference::batch_norm(x, norm, then) }
+/// Normalises `[batch, height, width, channels]`, and returns the `[channels]` statistics that it used.
+pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
+    if runs_on_cpu(&x) {
+        cpu::batch_norm(x, norm, epilogue)
+    } else {
+        reference::batch_norm(x, norm, epilogue)
+    }
 }
 
-/// The largest of each 3×3 window, at stride 2: `[batch, height, width, channels]` to half the height and width.
+/// Max-pools 3×3 at stride 2, from `[batch, height, width, channels]` to half the height and width.
 pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
     if runs_on_cpu(&x) { cpu::max_pool(x) } else { reference::max_pool(x) }
 }
 
-/// `[rows, in]` to `[rows, out]`. `weight` is `[out, in]`, as PyTorch stores it.
+/// Maps `[rows, in]` to `[rows, out]`. `weight` is `[out, in]`, as in PyTorch, and `bias` is `[out]`.
 pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
     count(x.dims()[0] * weight.dims()[0], weight.dims()[1], [x.is_tracked(), weight.is_tracked()]);
     if runs_on_cpu(&x) { cpu::linear(x, weight, bias) } else { reference::linear(x, weight, bias) }
 }
 
+/// Applies the exact (erf) GELU to `[rows, features]`, and keeps that shape.
 pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
     if runs_on_cpu(&x) { cpu::gelu(x) } else { reference::gelu(x) }
 }
 
-/// LayerNorm of `x + other`. Each is `[tokens, hidden]`.
+/// Applies LayerNorm to `x + other`, each `[tokens, hidden]`. `scale` and `shift` are `[hidden]`.
 pub(crate) fn add_layer_norm(
     x: Tensor<2>,
     other: Tensor<2>,
@@ -117,7 +122,7 @@ pub(crate) fn add_layer_norm(
     }
 }
 
-/// A batch of sequences laid end to end. Rows past the last one are filler.
+/// A batch of sequences laid end to end. Rows past the last one are padding.
 #[derive(Clone, Copy)]
 pub(crate) struct Packing<'a> {
     pub query_lengths: &'a [usize],
@@ -125,8 +130,8 @@ pub(crate) struct Packing<'a> {
     pub heads: usize,
 }
 
-/// Multi-head attention in which each sequence sees only itself. The inputs are the queries, the
-/// keys and the values, each `[tokens, hidden]`. The result has the shape of the queries, and zeros for filler.
+/// Applies multi-head attention within each sequence. The inputs are the queries, the keys and the values,
+/// each `[tokens, hidden]`. The result has the shape of the queries, with zeros for padding.
 pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     if runs_on_cpu(&inputs[0]) {
         cpu::attention(inputs, packing)
@@ -135,7 +140,7 @@ pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     }
 }
 
-/// Where each of these sequences begins, when they are laid end to end.
+/// Yields the offset of each sequence when they are laid end to end.
 pub(crate) fn starts(lengths: &[usize]) -> impl Iterator<Item = usize> {
     lengths.iter().scan(0, |next, length| Some(std::mem::replace(next, *next + length)))
 }
@@ -144,12 +149,13 @@ pub(crate) fn starts(lengths: &[usize]) -> impl Iterator<Item = usize> {
 pub(crate) struct AdamStep {
     pub betas: [f32; 2],
     pub epsilon: f32,
-    /// The factors that correct each average for having started at zero.
+    /// The bias corrections of the first and the second moment.
     pub unbias: [f32; 2],
+    /// The learning rate.
     pub rate: f32,
 }
 
-/// Steps the values, the mean gradient and its mean square.
+/// Takes an Adam step on the parameters and their first and second moments, each `[parameters]`.
 pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
     if runs_on_cpu(&gradient) {
         cpu::adam(state, gradient, step)
@@ -158,13 +164,12 @@ pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -
     }
 }
 
-/// Σ x², `[1]`, with no gradient.
+/// Reduces `[values]` to Σ x², `[1]`, with no gradient.
 pub(crate) fn squared_length(x: Tensor<1>) -> Tensor<1> {
     if runs_on_cpu(&x) { cpu::squared_length(x) } else { (x.clone() * x).sum() }
 }
 
-/// Rounds a count of tokens up to one of four sizes an octave. A GPU then meets few shapes, and
-/// can reuse its buffers and compiled kernels.
+/// Rounds a token count up to one of four sizes an octave, so a GPU can reuse buffers and compiled kernels.
 pub(crate) fn bucket(tokens: usize) -> usize {
     tokens.next_multiple_of((tokens.next_power_of_two() / 8).max(8))
 }

@@ -1,9 +1,9 @@
-//! The operations in plain burn. Its image operations are channels-first, which costs only a change of strides.
+//! The reference kernels, in burn's own operations. Those are channels-first, which only changes strides.
 
 use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation, module};
 
-use super::{AdamStep, BATCH_NORM_EPSILON, Moments, Norm, Packing, Then, starts};
+use super::{AdamStep, BATCH_NORM_EPSILON, Epilogue, Moments, Norm, Packing, starts};
 use crate::compute::{floats, indices};
 
 pub(super) use burn::tensor::activation::gelu;
@@ -27,27 +27,27 @@ pub(super) fn max_pool(x: Tensor<4>) -> Tensor<4> {
     channels_last(module::max_pool2d(channels_first(x), options))
 }
 
-pub(super) fn batch_norm(x: Tensor<4>, norm: Norm, then: Then) -> (Tensor<4>, Moments) {
+pub(super) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
     let x = channels_first(x);
     let (output, moments) = if norm.stored_share == 0.0 {
         let batch = module::batch_norm_train(x, norm.scale, norm.shift, BATCH_NORM_EPSILON);
         (batch.output, Moments { mean: batch.mean, variance: batch.variance })
     } else {
         let moments =
-            if norm.stored_share == 1.0 { norm.stored } else { blend(norm.stored, &x, norm.stored_share) };
+            if norm.stored_share == 1.0 { norm.running } else { blend(norm.running, &x, norm.stored_share) };
         let gain = norm.scale / (moments.variance.clone() + BATCH_NORM_EPSILON).sqrt();
         let offset = norm.shift - moments.mean.clone() * gain.clone();
         (x * per_channel(gain) + per_channel(offset), moments)
     };
-    let output = match then {
-        Then::Nothing => output,
-        Then::Relu => activation::relu(output),
-        Then::AddRelu(shortcut) => activation::relu(output + channels_first(shortcut.clone())),
+    let output = match epilogue {
+        Epilogue::Nothing => output,
+        Epilogue::Relu => activation::relu(output),
+        Epilogue::AddRelu(shortcut) => activation::relu(output + channels_first(shortcut.clone())),
     };
     (channels_last(output), moments)
 }
 
-fn blend(stored: Moments, x: &Tensor<4>, stored_share: f32) -> Moments {
+fn blend(running: Moments, x: &Tensor<4>, stored_share: f32) -> Moments {
     let [batch, channels, height, width] = x.dims();
     let channel_mean = |x: Tensor<4>| {
         x.reshape([batch, channels, height * width]).mean_dim(2).mean_dim(0).reshape([channels])
@@ -56,8 +56,8 @@ fn blend(stored: Moments, x: &Tensor<4>, stored_share: f32) -> Moments {
     let centred = x.clone() - per_channel(mean.clone());
     let variance = channel_mean(centred.clone() * centred);
     Moments {
-        mean: stored.mean * stored_share + mean * (1.0 - stored_share),
-        variance: stored.variance * stored_share + variance * (1.0 - stored_share),
+        mean: running.mean * stored_share + mean * (1.0 - stored_share),
+        variance: running.variance * stored_share + variance * (1.0 - stored_share),
     }
 }
 
@@ -81,28 +81,28 @@ pub(super) fn add_layer_norm(
 }
 
 pub(super) fn adam(
-    [values, mean, square]: [Tensor<1>; 3],
+    [values, exp_avg, exp_avg_sq]: [Tensor<1>; 3],
     gradient: Tensor<1>,
     step: AdamStep,
 ) -> [Tensor<1>; 3] {
     let AdamStep { betas, epsilon, unbias, rate } = step;
-    let mean = mean * betas[0] + gradient.clone() * (1.0 - betas[0]);
-    let square = square * betas[1] + gradient.clone() * gradient * (1.0 - betas[1]);
+    let exp_avg = exp_avg * betas[0] + gradient.clone() * (1.0 - betas[0]);
+    let exp_avg_sq = exp_avg_sq * betas[1] + gradient.clone() * gradient * (1.0 - betas[1]);
     [
-        values - mean.clone() * (rate * unbias[0]) / ((square.clone() * unbias[1]).sqrt() + epsilon),
-        mean,
-        square,
+        values - exp_avg.clone() * (rate * unbias[0]) / ((exp_avg_sq.clone() * unbias[1]).sqrt() + epsilon),
+        exp_avg,
+        exp_avg_sq,
     ]
 }
 
-/// Spreads the sequences out to one padded length, so that a batch takes a few launches and not a few for each.
+/// Pads the sequences to one length, so that a batch takes a few launches and not a few for each sequence.
 pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     let Packing { query_lengths, lengths, heads } = packing;
     let ([rows, hidden], sequences, device) =
         (query.dims(), lengths.len(), query.device().without_autodiff());
     let padded_length = |lengths: &[usize]| lengths.iter().max().map_or(1, |longest| super::bucket(*longest));
     let (queries, keys) = (padded_length(query_lengths), padded_length(lengths));
-    // [sequences, heads, padded, width]. Padding repeats a sequence's last token.
+    // This gives `[sequences, heads, padded, width]`. Padding repeats a sequence's last token.
     let spread = |packed: Tensor<2>, lengths: &[usize], padded: usize| {
         let places = starts(lengths)
             .zip(lengths)
@@ -112,12 +112,12 @@ pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -
             .reshape([sequences, padded, heads, hidden / heads])
             .swap_dims(1, 2)
     };
-    let hiding = lengths
+    let mask = lengths
         .iter()
         .flat_map(|length| (0..keys).map(move |place| if place < *length { 0.0 } else { -1e30 }));
     let query = spread(query / ((hidden / heads) as f32).sqrt(), query_lengths, queries);
     let scores = query.matmul(spread(key, lengths, keys).swap_dims(2, 3))
-        + floats(hiding.collect(), [sequences, 1, 1, keys], &device);
+        + floats(mask.collect(), [sequences, 1, 1, keys], &device);
     let mixed = activation::softmax(scores, 3)
         .matmul(spread(value, lengths, keys))
         .swap_dims(1, 2)

@@ -1,4 +1,4 @@
-//! Each tuned operation against plain burn, on random and mostly odd shapes: its output, and the
+//! Checks each CPU kernel against its reference, on random and mostly odd shapes: its output, and the
 //! gradients of a random choice of its inputs, at every vector width.
 
 use std::sync::atomic::Ordering;
@@ -28,7 +28,7 @@ fn numbers(tensor: Tensor<1>) -> Vec<f32> {
     tensor.without_autodiff().into_data().try_into_vec_as().unwrap()
 }
 
-/// `case` draws the inputs' sizes and gives the operation on them.
+/// Compares the two kernels. `case` draws the inputs' sizes and returns the operation on them.
 fn check<const N: usize, const D: usize, Operation: Fn([Tensor<1>; N]) -> Tensor<D>>(
     case: impl Fn(&mut Generator) -> ([usize; N], Operation),
 ) {
@@ -97,7 +97,7 @@ fn winograds_convolutions_match() {
 }
 
 #[test]
-fn batch_norms_match_under_any_statistics_and_ending() {
+fn batch_norms_match_under_any_statistics_and_epilogue() {
     check(|random| {
         let shape = [
             between(random, 2, 5),
@@ -105,15 +105,16 @@ fn batch_norms_match_under_any_statistics_and_ending() {
             between(random, 1, 19),
             one_of(random, &[1, 7, 16, 50, 300]),
         ];
-        let (stored_share, ending) = (one_of(random, &[0, 0, 3, 10]) as f32 / 10.0, between(random, 0, 2));
-        let stored = Moments { mean: noise(random, shape[3]), variance: noise(random, shape[3]).abs() + 0.1 };
+        let (stored_share, choice) = (one_of(random, &[0, 0, 3, 10]) as f32 / 10.0, between(random, 0, 2));
+        let running =
+            Moments { mean: noise(random, shape[3]), variance: noise(random, shape[3]).abs() + 0.1 };
         let operation = move |[x, scale, shift, shortcut]: [Tensor<1>; 4]| {
             let added = shortcut.clone().reshape(shape);
-            let then = [Then::Nothing, Then::Relu, Then::AddRelu(&added)][ending];
+            let epilogue = [Epilogue::Nothing, Epilogue::Relu, Epilogue::AddRelu(&added)][choice];
             let (output, Moments { mean, variance }) = batch_norm(
                 (x + 3.0).reshape(shape),
-                Norm { scale, shift, stored: stored.clone(), stored_share },
-                then,
+                Norm { scale, shift, running: running.clone(), stored_share },
+                epilogue,
             );
             // Squaring hides which side of zero rounding puts a value on.
             let output = (output.clone() * output).reshape([shape.iter().product::<usize>()]) + shortcut;
@@ -160,13 +161,14 @@ fn layer_norms_match() {
 }
 
 #[test]
-fn attention_matches_with_filler_and_with_first_tokens_only() {
+fn attention_matches_with_padding_and_with_first_tokens_only() {
     check(|random| {
         let lengths: Vec<usize> = (0..between(random, 1, 4)).map(|_| between(random, 1, 45)).collect();
         let query_lengths = if random.random_bool(0.3) { vec![1; lengths.len()] } else { lengths.clone() };
-        let (heads, filler) = (between(random, 1, 3), between(random, 0, 2));
+        let (heads, padding) = (between(random, 1, 3), between(random, 0, 2));
         let hidden = heads * between(random, 1, 20);
-        let rows = [&query_lengths, &lengths, &lengths].map(|lengths| lengths.iter().sum::<usize>() + filler);
+        let rows =
+            [&query_lengths, &lengths, &lengths].map(|lengths| lengths.iter().sum::<usize>() + padding);
         let operation = move |inputs: [Tensor<1>; 3]| {
             let inputs = [0, 1, 2].map(|input| inputs[input].clone().reshape([rows[input], hidden]));
             attention(inputs, Packing { query_lengths: &query_lengths, lengths: &lengths, heads })

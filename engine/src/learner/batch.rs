@@ -6,7 +6,7 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use driftwise_data::picture::Picture;
 use driftwise_data::random::{Generator, Purpose, generator};
-use driftwise_protocol::Input;
+use driftwise_protocol::{Input, QueryId};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -16,36 +16,30 @@ use crate::model::{Model, Pass};
 /// The fewest images whose statistics are trusted alone, unless they are half of the usual batch.
 const SOUND_BATCH: usize = 16;
 
-/// Its rows are its decisions: one for an image or a text, one a word, or two for an answer.
-#[derive(Clone, Serialize, Deserialize)]
+/// Inputs with no labels. Its rows are their decisions: one for an image or a text, one a word, or two for an answer.
+#[derive(Clone, Default)]
 pub(crate) struct Batch {
     pub inputs: Vec<Input>,
     /// How many samples came before it.
     pub position: usize,
-    /// How many more decisions than that.
-    #[serde(default)]
-    extra_decisions: usize,
-    seed: u64,
+    /// How many more decisions than samples came before it.
+    pub extra_decisions: usize,
+    pub seed: u64,
     /// How much BatchNorm's stored statistics count at least, in a batch that is too short for its own.
-    #[serde(default)]
     pub least_stored: f32,
     /// Each row's place in the stream, where they were gathered from several batches.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     places: Vec<usize>,
     /// Which of the inputs' decisions are its rows, where not all are.
-    #[serde(skip)]
     picked: Option<Vec<usize>>,
-    /// By share of stored statistics. The frozen model, STAF's anchor and every method that adapts
+    /// The source features, by share of stored statistics. The frozen model, STAF's anchor and every method that adapts
     /// only the head need these same features, so they are computed once.
-    #[serde(skip)]
     source_features: RefCell<Vec<(f32, Tensor<2>)>>,
-    #[serde(skip)]
-    rider: RefCell<Option<Rider>>,
+    deferred: RefCell<Option<DeferredReadBack>>,
 }
 
 /// Tells a batch from every other whose pass may be held.
 #[derive(PartialEq)]
-pub(super) struct BatchKey {
+pub(crate) struct BatchKey {
     position: usize,
     rows: usize,
     is_gathered: bool,
@@ -56,40 +50,39 @@ pub(super) struct BatchKey {
 #[serde(untagged)]
 pub(crate) enum Subject {
     Whole(Input),
-    /// With the decision's place among the input's.
+    /// A sentence or a passage, with the decision's place among its own.
     Within(Input, usize),
+}
+
+impl Subject {
+    pub fn new(input: Input, decision: usize) -> Self {
+        if matches!(input, Input::Image(_) | Input::Text(_)) {
+            Self::Whole(input)
+        } else {
+            Self::Within(input, decision)
+        }
+    }
 }
 
 /// Logits that travel to the host with the method's own, which saves a wait for the device.
 #[derive(Clone)]
-enum Rider {
+enum DeferredReadBack {
     Waiting(Box<Tensor<2>>),
     Arrived(Vec<Vec<f32>>),
 }
 
 impl Batch {
     pub fn new(inputs: Vec<Input>, position: usize, seed: u64) -> Self {
-        let (places, source_features, rider) = Default::default();
-        Self {
-            inputs,
-            position,
-            extra_decisions: 0,
-            seed,
-            least_stored: 0.0,
-            places,
-            picked: None,
-            source_features,
-            rider,
-        }
+        Self { inputs, position, seed, ..Self::default() }
     }
 
-    /// Whole images or texts from these places of the stream.
-    pub fn gathered(inputs: Vec<Input>, places: Vec<usize>, seed: u64) -> Self {
-        let position = places.first().copied().unwrap_or(0);
-        Self { places, ..Self::new(inputs, position, seed) }
+    /// Makes one batch of decisions from these places of the stream.
+    pub fn gathered(subjects: Vec<Subject>, places: Vec<usize>, seed: u64) -> Self {
+        let start = Self::new(Vec::new(), places.first().copied().unwrap_or(0), seed);
+        Self { places, ..start.with(subjects) }
     }
 
-    pub(super) fn key(&self) -> BatchKey {
+    pub fn key(&self) -> BatchKey {
         BatchKey { position: self.position, rows: self.len(), is_gathered: !self.places.is_empty() }
     }
 
@@ -106,7 +99,7 @@ impl Batch {
         Self { least_stored: (1.0 - share).max(0.0), ..self }
     }
 
-    /// How many decisions came before this row.
+    /// Returns how many decisions came before this row.
     pub fn place_in_stream(&self, row: usize) -> usize {
         self.places.get(row).copied().unwrap_or(self.position + self.extra_decisions + row)
     }
@@ -115,7 +108,7 @@ impl Batch {
         self.picked.as_ref().map_or_else(|| self.inputs.iter().map(Input::decisions).sum(), Vec::len)
     }
 
-    /// The place of a row's input, and of the row among that input's decisions.
+    /// Returns the place of a row's input, and of the row among that input's decisions.
     pub fn locate(&self, row: usize) -> (usize, usize) {
         let (mut place, mut rest) = (0, self.picked.as_ref().map_or(row, |picked| picked[row]));
         while rest >= self.inputs[place].decisions() {
@@ -127,13 +120,21 @@ impl Batch {
 
     pub fn subject(&self, row: usize) -> Subject {
         let (place, within) = self.locate(row);
-        match self.inputs[place].clone() {
-            input @ (Input::Image(_) | Input::Text(_)) => Subject::Whole(input),
-            input => Subject::Within(input, within),
-        }
+        Subject::new(self.inputs[place].clone(), within)
     }
 
-    /// Other decisions, at the same point of the stream. Those of one sentence share its pass.
+    /// Returns the row of one of its own decisions.
+    pub fn row_at(&self, id: QueryId) -> usize {
+        id as usize - self.place_in_stream(0)
+    }
+
+    /// Returns the row of the decision that has this id and this input, if it is in this batch.
+    pub fn row_of(&self, id: QueryId, input: &Input) -> Option<usize> {
+        let row = (id as usize).checked_sub(self.place_in_stream(0))?;
+        (row < self.len() && self.inputs[self.locate(row).0] == *input).then_some(row)
+    }
+
+    /// Makes a batch of other decisions, at the same point of the stream. Those of one sentence share its pass.
     pub fn with(&self, subjects: impl IntoIterator<Item = Subject>) -> Self {
         let (mut inputs, mut starts, mut picked) = (Vec::<Input>::new(), vec![0], Vec::new());
         for subject in subjects {
@@ -154,40 +155,40 @@ impl Batch {
         Self { picked: (!is_all).then_some(picked), ..self.with_inputs(inputs) }
     }
 
-    /// Other whole inputs, at the same point of the stream.
+    /// Makes a batch of other whole inputs, at the same point of the stream.
     pub fn with_inputs(&self, inputs: Vec<Input>) -> Self {
         let Self { extra_decisions, least_stored, .. } = *self;
         Self { extra_decisions, least_stored, ..Self::new(inputs, self.position, self.seed) }
     }
 
-    /// The images in these rows. A batch of text has none.
+    /// Returns the images in these rows. A batch of text has none.
     pub fn pictures(&self, rows: impl IntoIterator<Item = usize>) -> Vec<Picture> {
         rows.into_iter().filter_map(|row| Picture::of(&self.inputs[row])).collect()
     }
 
     /// Sends these logits along with the next [`Self::probabilities`].
-    pub fn add_rider(&self, logits: Tensor<2>) {
-        self.rider.replace(Some(Rider::Waiting(Box::new(logits))));
+    pub fn defer_read_back(&self, logits: Tensor<2>) {
+        self.deferred.replace(Some(DeferredReadBack::Waiting(Box::new(logits))));
     }
 
-    /// The probabilities of the logits that were added, if any were.
-    pub async fn take_rider(&self) -> Result<Option<Vec<Vec<f32>>>> {
-        Ok(match self.rider.take() {
-            Some(Rider::Waiting(logits)) => Some(self.probabilities(*logits).await?),
-            Some(Rider::Arrived(probabilities)) => Some(probabilities),
+    /// Returns the probabilities of the deferred logits, if there are any.
+    pub async fn take_deferred(&self) -> Result<Option<Vec<Vec<f32>>>> {
+        Ok(match self.deferred.take() {
+            Some(DeferredReadBack::Waiting(logits)) => Some(self.probabilities(*logits).await?),
+            Some(DeferredReadBack::Arrived(probabilities)) => Some(probabilities),
             None => None,
         })
     }
 
-    /// On the host, a row a decision.
+    /// Reads the probabilities back, a row a decision.
     pub async fn probabilities(&self, logits: Tensor<2>) -> Result<Vec<Vec<f32>>> {
-        let rider = self.rider.borrow().clone();
-        let Some(Rider::Waiting(rider)) = rider else {
+        let deferred = self.deferred.borrow().clone();
+        let Some(DeferredReadBack::Waiting(deferred)) = deferred else {
             return read_rows(softmax(logits, 1)).await;
         };
         let [rows, _] = logits.dims();
-        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *rider], 0), 1)).await?;
-        self.rider.replace(Some(Rider::Arrived(both.split_off(rows))));
+        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *deferred], 0), 1)).await?;
+        self.deferred.replace(Some(DeferredReadBack::Arrived(both.split_off(rows))));
         Ok(both)
     }
 
@@ -199,7 +200,7 @@ impl Batch {
         generator(self.seed, purpose, key)
     }
 
-    /// `[rows, features]`
+    /// Returns the features, `[rows, features]`.
     pub(super) fn encode(&self, model: &Model, pass: &mut Pass) -> Result<Tensor<2>> {
         let features = model.network.encode(pass, &self.inputs)?;
         Ok(match &self.picked {

@@ -5,7 +5,7 @@ use burn::tensor::activation::{log_softmax, softmax};
 
 use crate::compute::floats;
 
-/// H = −Σ p ln p for each decision, `[decisions, 1]`.
+/// Returns H = −Σ p ln p for each decision, `[decisions, 1]`.
 pub(crate) fn entropies(logits: Tensor<2>) -> Tensor<2> {
     soft_cross_entropies(logits.clone(), logits)
 }
@@ -14,17 +14,17 @@ pub(crate) fn entropy(logits: Tensor<2>) -> Tensor<1> {
     entropies(logits).mean()
 }
 
-/// CE(q, p) = −Σ q ln p for each decision, `[decisions, 1]`.
+/// Returns CE(q, p) = −Σ q ln p for each decision, `[decisions, 1]`.
 pub(crate) fn soft_cross_entropies(target: Tensor<2>, logits: Tensor<2>) -> Tensor<2> {
     -(softmax(target, 1) * log_softmax(logits, 1)).sum_dim(1)
 }
 
-/// ½ [CE(q, p) + CE(p, q)] for each decision, `[decisions, 1]`.
+/// Returns ½ [CE(q, p) + CE(p, q)] for each decision, `[decisions, 1]`.
 pub(crate) fn symmetric_cross_entropies(first: Tensor<2>, second: Tensor<2>) -> Tensor<2> {
     (soft_cross_entropies(first.clone(), second.clone()) + soft_cross_entropies(second, first)) * 0.5
 }
 
-/// The mean of weight × loss over the given (row, weight) pairs only. `losses` is `[decisions, 1]`.
+/// Returns the mean of weight × loss over the given (row, weight) pairs only. `losses` is `[decisions, 1]`.
 pub(crate) fn weighted(losses: Tensor<2>, kept: &[(usize, f32)]) -> Tensor<1> {
     let mut shares = vec![0.0; losses.dims()[0]];
     for (row, weight) in kept {
@@ -34,12 +34,12 @@ pub(crate) fn weighted(losses: Tensor<2>, kept: &[(usize, f32)]) -> Tensor<1> {
     (losses * shares).sum()
 }
 
-/// −ln p(ŷ), where ŷ is each decision's own top class.
+/// Returns −ln p(ŷ), where ŷ is each decision's own top class.
 pub(crate) fn pseudo_label(logits: Tensor<2>) -> Tensor<1> {
     -log_softmax(logits, 1).max_dim(1).mean()
 }
 
-/// −ln p(class), over the given (row, class) pairs only.
+/// Returns −ln p(class), over the given (row, class) pairs only.
 pub(crate) fn cross_entropy(logits: Tensor<2>, targets: &[(usize, usize)]) -> Tensor<1> {
     let [rows, classes] = logits.dims();
     let mut shares = vec![0.0; rows * classes];
@@ -50,7 +50,7 @@ pub(crate) fn cross_entropy(logits: Tensor<2>, targets: &[(usize, usize)]) -> Te
     -(log_softmax(logits, 1) * shares).sum()
 }
 
-/// S(p, q) = ½ [KL(p‖q) + KL(q‖p)] = ½ Σ (p − q)(ln p − ln q)
+/// Returns S(p, q) = ½ [KL(p‖q) + KL(q‖p)] = ½ Σ (p − q)(ln p − ln q).
 pub(crate) fn symmetric_divergence(first: Tensor<2>, second: Tensor<2>) -> Tensor<1> {
     let (log_p, log_q) = (log_softmax(first, 1), log_softmax(second, 1));
     ((log_p.clone().exp() - log_q.clone().exp()) * (log_p - log_q)).sum_dim(1).mean() * 0.5

@@ -2,6 +2,7 @@
 
 pub(crate) mod augment;
 mod batch;
+mod buffers;
 pub(crate) mod loss;
 mod optimizer;
 mod outputs;
@@ -9,106 +10,72 @@ mod passes;
 mod replay;
 mod trainable;
 
-use driftwise_protocol::{Cost, Task, Update};
+use driftwise_protocol::{Cost, Params, SharedSettings, Task, Update};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use batch::{Batch, Subject};
-pub(crate) use optimizer::Optimizer;
+pub(crate) use buffers::{Buffer, Ema, RunningStatistics};
 pub(crate) use outputs::{AutogradPass, ForwardMode, Outputs};
 pub(crate) use passes::Gradient;
 pub(crate) use replay::Replay;
-pub(crate) use trainable::{Params, Trainable};
+pub(crate) use trainable::{Trainable, from_bytes, to_bytes};
 
 use crate::model::{Checkpoint, Model, Weights};
 use crate::{Error, Result};
 use batch::BatchKey;
-use trainable::SavedWeights;
-
-/// The settings that methods share. The defaults describe a frozen model.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(default)]
-pub(crate) struct Adaptation {
-    pub params: Option<Params>,
-    pub optimizer: Optimizer,
-    pub lr: f32,
-    /// Where all weights adapt and the kernels are smaller than this, the rate shrinks with them.
-    /// BatchNorm makes a kernel's size arbitrary, but Adam's steps do not follow it.
-    pub kernel_rms: f32,
-    /// How much BatchNorm's stored statistics count against the batch's.
-    pub stored_stats: f32,
-    /// The chance that a backward pass stops above `cut_layer`, as in Fast UiTTA.
-    pub cut: f32,
-    pub cut_layer: usize,
-}
-
-impl Default for Adaptation {
-    fn default() -> Self {
-        Self {
-            params: None,
-            optimizer: Optimizer::Adam,
-            lr: 0.0,
-            kernel_rms: 0.0,
-            stored_stats: 1.0,
-            cut: 0.0,
-            cut_layer: 0,
-        }
-    }
-}
-
-impl Adaptation {
-    fn rate(self, model: &Model) -> f32 {
-        let Self { params, lr, kernel_rms, .. } = self;
-        let own = model.layout.kernel_rms().filter(|own| *own < kernel_rms && params == Some(Params::All));
-        own.map_or(lr, |own| lr * own / kernel_rms)
-    }
-}
+pub(crate) use trainable::StoredWeights;
 
 pub(crate) struct Learner {
     model: Model,
-    adaptation: Adaptation,
-    /// The rate that `adaptation` comes to on this model.
-    rate: f32,
-    /// That of the batch whose turn it is.
+    settings: SharedSettings,
+    /// The least share of stored statistics that the current batch needs.
     least_stored: f32,
     trainable: Option<Trainable>,
-    /// The last prediction's pass, which a prompt step can reuse, with its batch's key.
+    /// The last prediction's pass with its batch's key. The first optimiser step reuses it.
     held: Option<(BatchKey, AutogradPass)>,
     cost: Cost,
     update: Update,
 }
 
+/// A learner as snapshots and training states store it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SavedLearner {
-    weights: Option<SavedWeights>,
-    cost: Cost,
-    update: Update,
+pub(crate) struct StoredLearner<W = StoredWeights> {
+    pub weights: Option<W>,
+    pub cost: Cost,
+    pub update: Update,
 }
 
 impl Learner {
-    pub fn new(model: &Model, adaptation: Adaptation) -> Result<Self> {
-        Ok(Self {
-            model: model.clone(),
-            adaptation,
-            rate: adaptation.rate(model),
-            trainable: adaptation.params.map(|params| Trainable::new(model, params)).transpose()?,
-            least_stored: 0.0,
-            held: None,
-            cost: Cost::default(),
-            update: Update::default(),
-        })
+    pub fn new(model: &Model, settings: SharedSettings) -> Result<Self> {
+        let trainable = settings.params.map(|params| Trainable::new(model, params)).transpose()?;
+        let (least_stored, held, cost, update) = Default::default();
+        Ok(Self { model: model.clone(), settings, least_stored, trainable, held, cost, update })
     }
 
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    /// This share of the highest entropy that a prediction can have, ln C.
+    /// Returns this share of the highest entropy that a prediction can have, ln C.
     pub fn entropy_limit(&self, share: f32) -> f32 {
         share * (self.model.classes().len() as f32).ln()
     }
 
-    pub fn adaptation(&self) -> Adaptation {
-        self.adaptation
+    pub fn settings(&self) -> SharedSettings {
+        self.settings
+    }
+
+    /// BatchNorm makes a kernel's size arbitrary, but Adam's steps do not follow it. So where all weights adapt
+    /// and the kernels are smaller than `kernel_rms`, the learning rate shrinks with them.
+    fn learning_rate(&self) -> f32 {
+        let (learning_rate, usual) =
+            (self.settings.learning_rate.unwrap_or(0.0), self.settings.kernel_rms.unwrap_or(0.0));
+        let own = self
+            .model
+            .layout
+            .kernel_rms()
+            .filter(|own| *own < usual && self.settings.params == Some(Params::All));
+        own.map_or(learning_rate, |own| learning_rate * own / usual)
     }
 
     pub fn cost(&self) -> Cost {
@@ -119,19 +86,18 @@ impl Learner {
         self.trainable.as_ref().map_or(&self.model.source, Trainable::weights)
     }
 
-    /// Whether features stay as the source model gives them.
+    /// Says whether features stay as the source model gives them.
     pub fn encoder_is_frozen(&self) -> bool {
         // An answer's features have already been through the head.
-        let only_head = self.adaptation.params == Some(Params::Head) && self.model.task() != Task::Answering;
-        self.trainable.as_ref().is_none_or(|trainable| only_head && !trainable.has_own_statistics())
+        let only_head = self.settings.params == Some(Params::Head) && self.model.task() != Task::Answering;
+        self.trainable.as_ref().is_none_or(|trainable| only_head && !trainable.has_own_statistics)
     }
 
     /// Takes new settings if the weights and the optimiser's state stay meaningful under them.
-    pub fn retune(&mut self, new: Adaptation) -> bool {
-        let fits = (new.params, new.optimizer) == (self.adaptation.params, self.adaptation.optimizer);
+    pub fn reconfigure(&mut self, new: SharedSettings) -> bool {
+        let fits = (new.params, new.optimizer) == (self.settings.params, self.settings.optimizer);
         if fits {
-            (self.adaptation, self.rate) = (new, new.rate(&self.model));
-            self.held = None;
+            (self.settings, self.held) = (new, None);
         }
         fits
     }
@@ -142,7 +108,7 @@ impl Learner {
         self.trainable.iter_mut().for_each(Trainable::reset);
     }
 
-    /// A reset that the method chose, which is counted.
+    /// Resets because the method chose to, which is counted.
     pub fn start_over(&mut self) {
         self.cost.resets += 1;
         self.reset();
@@ -153,7 +119,7 @@ impl Learner {
         *self.cost.kept_decisions.get_or_insert(0) += decisions;
     }
 
-    /// The adapted weights, to read or to change. A held pass is let go, as it may no longer be theirs.
+    /// Lends the trainable parameters. A held pass is let go, as it may no longer be theirs.
     pub fn trainable(&mut self) -> Result<&mut Trainable> {
         self.held = None;
         self.trainable
@@ -161,16 +127,15 @@ impl Learner {
             .ok_or_else(|| Error::Usage("this method takes a step, but has no `params` setting".into()))
     }
 
-    /// What happened since the last call. Measuring the drift costs a read-back.
-    pub async fn take_update(&mut self, with_drift: bool) -> Result<Update> {
+    /// Returns what happened since the last call. The distances from the source cost a read-back.
+    pub async fn take_update(&mut self, with_distances: bool) -> Result<Update> {
         let mut update = std::mem::take(&mut self.update);
-        if let Some(trainable) = self.trainable.as_ref().filter(|_| with_drift) {
-            update.drift = trainable.drift().await?;
+        if let Some(trainable) = self.trainable.as_ref().filter(|_| with_distances) {
+            update.distances_from_source = trainable.distances_from_source().await?;
         }
         Ok(update)
     }
 
-    /// The adapted tensors.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
         match &self.trainable {
             Some(trainable) => trainable.checkpoint().await,
@@ -178,16 +143,16 @@ impl Learner {
         }
     }
 
-    pub async fn save(&self) -> Result<SavedLearner> {
+    pub async fn save(&self) -> Result<StoredLearner> {
         let weights = match &self.trainable {
             Some(trainable) => Some(trainable.save().await?),
             None => None,
         };
-        Ok(SavedLearner { weights, cost: self.cost, update: self.update.clone() })
+        Ok(StoredLearner { weights, cost: self.cost, update: self.update.clone() })
     }
 
     /// Takes the learner, so that a refusal leaves none that is half loaded.
-    pub fn loaded(mut self, saved: SavedLearner) -> Result<Self> {
+    pub fn loaded(mut self, saved: StoredLearner) -> Result<Self> {
         match (&mut self.trainable, saved.weights) {
             (Some(trainable), Some(weights)) => trainable.load(weights)?,
             (None, None) => {}

@@ -10,16 +10,17 @@ use crate::Result;
 use crate::compute::read_rows;
 use crate::model::{BatchStatistics, Model, Weights};
 
+/// What a forward pass reads, and which statistics and dropout it uses.
 pub(crate) enum ForwardMode<'a> {
-    /// Under the learner's own share of stored statistics.
+    /// A batch, under the learner's own share of stored statistics.
     Plain(&'a Batch),
     /// Augmented images, under the same share.
     Pictures(&'a [Picture]),
     /// Images, under this share of stored statistics in so many BatchNorms. The later ones use only those.
     Blended(&'a [Picture], f32, usize),
-    /// Under the batch's own statistics, with dropout at this rate if there is one.
+    /// A batch, under its own statistics, with dropout at this rate if there is one.
     Training(&'a Batch, Option<(f32, &'a mut Generator)>),
-    /// As in fine-tuning a transformer, with dropout at this rate inside its layers.
+    /// A batch, as in fine-tuning a transformer, with dropout at this rate inside its layers.
     FineTuning(&'a Batch, f32, &'a mut Generator),
 }
 
@@ -38,12 +39,12 @@ pub(crate) struct Outputs {
     pub features: Tensor<2>,
     /// `[decisions, classes]`
     pub logits: Tensor<2>,
-    /// Empty where the features were already known.
+    /// Each BatchNorm's statistics. It is empty where the features were already known.
     pub batch_statistics: Vec<BatchStatistics>,
 }
 
 impl Outputs {
-    /// The frozen model's outputs.
+    /// Returns the frozen model's outputs.
     pub fn of_source(model: &Model, batch: &Batch, stored_share: f32) -> Result<Self> {
         let features = batch.source_features(model, stored_share)?;
         Ok(Self {
@@ -53,7 +54,7 @@ impl Outputs {
         })
     }
 
-    /// On the host, a row a decision.
+    /// Reads the probabilities back, a row a decision.
     pub async fn probabilities(&self) -> Result<Vec<Vec<f32>>> {
         read_rows(softmax(self.logits.clone().without_autodiff(), 1)).await
     }

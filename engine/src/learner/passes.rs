@@ -1,7 +1,10 @@
 //! The forward and backward passes that methods ask a learner for.
 
+use std::rc::Rc;
+
 use burn::tensor::Tensor;
 use driftwise_data::random::{Purpose, uniform};
+use driftwise_protocol::{Optimizer, Task};
 
 use super::trainable::Pieces;
 use super::{AutogradPass, Batch, ForwardMode, Learner, Outputs};
@@ -30,31 +33,29 @@ impl Gradient {
 }
 
 impl Learner {
-    /// Every pass from now on belongs to this batch's turn, whatever views or subsets it is of.
-    pub fn meet(&mut self, batch: &Batch) {
+    /// Makes every pass from now on count as one over this batch, whatever views or subsets it is of.
+    pub fn begin_batch(&mut self, batch: &Batch) {
         self.least_stored = batch.least_stored;
     }
 
     /// A share that the method's settings give is used as it is.
     fn stored_share(&self) -> f32 {
-        let set = self.adaptation.stored_stats;
+        let set = self.settings.stored_stats.unwrap_or(1.0);
         if set == 0.0 && self.model.has_batch_norm() { self.least_stored } else { set }
     }
 
-    /// The batch with each long passage turned to the window that the current weights find best.
-    /// `None` if it has no such passage.
-    pub async fn focus(&mut self, batch: &Batch) -> Result<Option<Batch>> {
-        if self.model.task() != driftwise_protocol::Task::Answering {
-            return Ok(None);
+    /// Returns the batch with each long passage at the window that the current weights find best.
+    pub async fn choose_windows(&mut self, batch: &Rc<Batch>) -> Result<Rc<Batch>> {
+        if self.model.task() != Task::Answering {
+            return Ok(Rc::clone(batch));
         }
         let mut inputs = batch.inputs.clone();
         let passes = choose_windows(&self.model, self.weights(), &mut inputs).await?;
         self.cost.forward_passes += usize::from(passes > 0);
-        Ok((passes > 0).then(|| batch.with_inputs(inputs)))
+        Ok(if passes > 0 { Rc::new(batch.with_inputs(inputs)) } else { Rc::clone(batch) })
     }
 
-    /// Logits for a batch that a step is likely to follow. That step reuses this pass. Where no weights
-    /// adapt, it is a plain one.
+    /// Returns the logits, `[decisions, classes]`, and holds the pass for the optimiser step that follows.
     pub fn predict(&mut self, batch: &Batch) -> Result<Tensor<2>> {
         if self.trainable.is_none() {
             return Ok(self.infer(batch)?.logits);
@@ -65,19 +66,19 @@ impl Learner {
         Ok(logits)
     }
 
-    /// The current model's outputs, with no gradients.
+    /// Returns the current model's outputs, with no gradients.
     pub fn infer(&mut self, batch: &Batch) -> Result<Outputs> {
         self.run(&self.weights().clone(), ForwardMode::Plain(batch))
     }
 
-    /// The source weights' outputs, under this learner's statistics.
+    /// Returns the source weights' outputs, under this learner's statistics.
     pub fn anchor(&mut self, batch: &Batch) -> Result<Outputs> {
         self.cost.forward_passes += 1;
         Outputs::of_source(&self.model, batch, self.stored_share())
     }
 
-    /// These weights, with the statistics that BatchNorm uses on this batch as its stored ones.
-    pub fn settled(&mut self, mut weights: Weights, batch: &Batch) -> Result<Weights> {
+    /// Returns these weights, with the statistics that BatchNorm uses on this batch as its stored ones.
+    pub fn with_statistics_of(&mut self, mut weights: Weights, batch: &Batch) -> Result<Weights> {
         let pictures = batch.pictures(0..batch.len());
         if !pictures.is_empty() {
             for BatchStatistics { ids: [mean, variance], moments, .. } in
@@ -90,12 +91,12 @@ impl Learner {
         Ok(weights)
     }
 
-    /// A pass under any weights: the current ones, a teacher's, or those of a tracked pass.
-    pub fn run(&mut self, weights: &Weights, feed: ForwardMode) -> Result<Outputs> {
+    /// Runs a forward pass under any weights: the current ones, a teacher's, or those of an autograd pass.
+    pub fn run(&mut self, weights: &Weights, mode: ForwardMode) -> Result<Outputs> {
         self.cost.forward_passes += 1;
         let network = &self.model.network;
         let mut pass = Pass::new(weights, self.stored_share());
-        let features = match feed {
+        let features = match mode {
             ForwardMode::Plain(batch) if self.encoder_is_frozen() => {
                 batch.source_features(&self.model, pass.stored_share)?
             }
@@ -123,28 +124,32 @@ impl Learner {
 
     /// Starts a new graph at the current weights. If its backward pass is to be cut, the lower
     /// layers stay out of it, and so keep nothing.
-    pub fn track(&mut self, feed: ForwardMode) -> Result<AutogradPass> {
-        self.track_with(feed, |_| {})
+    pub fn track(&mut self, mode: ForwardMode) -> Result<AutogradPass> {
+        self.track_with(mode, |_| {})
     }
 
-    /// The same, with a change to the weights that do not adapt.
+    /// Does the same after a change to the weights that do not adapt.
     pub fn track_with(
         &mut self,
-        feed: ForwardMode,
+        mode: ForwardMode,
         change: impl FnOnce(&mut Weights),
     ) -> Result<AutogradPass> {
         let mut is_cut = false;
-        if let Some(batch) = feed.batch() {
-            self.trainable()?.admit_words_of(&batch.inputs)?;
+        if let Some(batch) = mode.batch() {
+            self.trainable()?.admit_tokens_of(&batch.inputs)?;
             // Keyed by the count of backward passes, which is the same in a resumed run.
             let mut random = batch.generator_at(Purpose::Cut, self.cost.backward_passes);
-            is_cut = uniform(&mut random, 0.0, 1.0) < self.adaptation.cut;
+            is_cut = uniform(&mut random, 0.0, 1.0) < self.settings.cut.unwrap_or(0.0);
         }
-        let lowest = if is_cut { self.adaptation.cut_layer.min(self.model.network.layers()) + 1 } else { 0 };
+        let lowest = if is_cut {
+            self.settings.cut_layer.unwrap_or(0).min(self.model.network.layers()) + 1
+        } else {
+            0
+        };
         let mut weights = self.trainable()?.tracked_weights(lowest);
         change(&mut weights);
         Ok(AutogradPass {
-            outputs: self.run(&weights, feed)?,
+            outputs: self.run(&weights, mode)?,
             weights,
             model: self.model.clone(),
             is_cut,
@@ -152,7 +157,7 @@ impl Learner {
         })
     }
 
-    /// The prediction's own pass if the weights have not changed since, and else a new one.
+    /// Returns the prediction's own pass if the weights have not changed since, and else a new one.
     pub fn first_pass(&mut self, batch: &Batch) -> Result<AutogradPass> {
         match self.held.take() {
             Some((of, pass)) if of == batch.key() => Ok(pass),
@@ -160,7 +165,7 @@ impl Learner {
         }
     }
 
-    /// The first pass with its probabilities, for methods that filter. If those are not finite,
+    /// Returns the first pass with its probabilities, for methods that filter. If those are not finite,
     /// that counts as a skipped step.
     pub async fn inspect(&mut self, batch: &Batch) -> Result<Option<(AutogradPass, Vec<Vec<f32>>)>> {
         let pass = self.first_pass(batch)?;
@@ -168,7 +173,7 @@ impl Learner {
         Ok(self.accepts(&probabilities.concat()).then_some((pass, probabilities)))
     }
 
-    /// If the loss or its gradient is not finite, that counts as a skipped step.
+    /// Runs the backward pass. If the loss or its gradient is not finite, that counts as a skipped step.
     pub async fn gradient(&mut self, mut pass: AutogradPass, loss: Tensor<1>) -> Result<Option<Gradient>> {
         pass.spent = true;
         self.cost.backward_passes += 1;
@@ -185,26 +190,27 @@ impl Learner {
         Ok(self.accepts(&[loss, length]).then_some(Gradient { loss, length, pieces }))
     }
 
-    /// A gradient as one vector, shaped like θ.
+    /// Returns a gradient as one vector, shaped like θ.
     pub fn vector(&mut self, gradient: &Gradient) -> Result<Tensor<1>> {
         Ok(self.trainable()?.joined_gradient(&gradient.pieces))
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
-        let (optimizer, lr) = (self.adaptation.optimizer, self.rate);
-        self.trainable()?.step(optimizer, lr, gradient.pieces);
+        let (optimizer, learning_rate) =
+            (self.settings.optimizer.unwrap_or(Optimizer::Adam), self.learning_rate());
+        self.trainable()?.step(optimizer, learning_rate, gradient.pieces);
         self.update.steps += 1;
         self.update.loss.get_or_insert(gradient.loss);
         Ok(())
     }
 
     /// Takes one optimiser step, unless the loss or a gradient is not finite. Says whether it did.
-    pub async fn descend(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<bool> {
+    pub async fn optimizer_step(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<bool> {
         let Some(gradient) = self.gradient(pass, loss).await? else { return Ok(false) };
         self.apply(gradient).map(|()| true)
     }
 
-    /// Descends on a loss of the first pass alone.
+    /// Takes an optimiser step on a loss of the first pass alone.
     pub async fn step(
         &mut self,
         batch: &Batch,
@@ -212,7 +218,7 @@ impl Learner {
     ) -> Result<bool> {
         let pass = self.first_pass(batch)?;
         let loss = loss(&pass);
-        self.descend(pass, loss).await
+        self.optimizer_step(pass, loss).await
     }
 
     fn accepts(&mut self, values: &[f32]) -> bool {

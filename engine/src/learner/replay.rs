@@ -10,16 +10,16 @@ use crate::Result;
 use crate::compute::{floats, read_rows};
 
 #[derive(Serialize, Deserialize)]
-struct Answered {
+struct ReplaySample {
     input: Subject,
     class: usize,
-    /// Kept where the encoder is frozen, so that only the head runs again. Otherwise empty.
+    /// The features are kept only where the encoder is frozen, so that only the head runs again.
     features: Vec<f32>,
 }
 
-/// Oldest first.
+/// The replay samples, oldest first.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Replay(VecDeque<Answered>);
+pub(crate) struct Replay(VecDeque<ReplaySample>);
 
 impl Replay {
     pub fn keep_latest(&mut self, count: usize) {
@@ -37,7 +37,7 @@ impl Replay {
         if learner.encoder_is_frozen() && !answered.is_empty() {
             features = read_rows(learner.infer(batch)?.features).await?;
         }
-        self.0.extend(answered.iter().map(|&(row, class)| Answered {
+        self.0.extend(answered.iter().map(|&(row, class)| ReplaySample {
             input: batch.subject(row),
             class,
             features: features.get(row).cloned().unwrap_or_default(),

@@ -3,31 +3,46 @@ use std::collections::VecDeque;
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use driftwise_data::random::{Generator, Purpose};
-use driftwise_protocol::{MethodInfo, Reason};
+use driftwise_protocol::{Annotation, Case, MethodInfo, Modality, Optimizer, Params, Reason, SharedSettings};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, Describe, IMAGENET, SHARE, count, setting, up_to};
-use super::{Method, Prediction, Turn};
+use super::describe::{Describe, describe};
+use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::{Ask, Feedback};
-use crate::learner::{AutogradPass, Batch, ForwardMode, Learner, Subject, loss};
+use crate::feedback::Ask;
+use crate::learner::{AutogradPass, Batch, Buffer, ForwardMode, Learner, RunningStatistics, Subject, loss};
 use crate::model::Weights;
 use crate::vector::{guess, ranked};
 
 /// Asks yes or no about the few predictions that dropout shakes most. With π the mean probabilities
 /// under dropout, it raises π for accepted labels and for unasked predictions that π agrees with,
 /// and lowers it for rejected labels.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Bitta {
+    /// The optimiser steps for each batch (T).
+    #[schemars(range(min = 1, max = 100))]
     steps: usize,
+    /// The yes-or-no questions for each batch.
+    #[schemars(range(min = 0, max = 4096))]
     questions: usize,
+    /// The passes with dropout that are averaged.
+    #[schemars(range(min = 1, max = 32))]
     passes: usize,
+    /// The dropout after each stage or layer.
+    #[schemars(range(min = 0, max = 0.9))]
     dropout: f32,
+    /// The accepted answers to keep, and as many rejected ones.
+    #[schemars(range(min = 1, max = 1024))]
     memory: usize,
+    /// How far BatchNorm's running statistics move toward a batch's.
     #[serde(default)]
+    #[schemars(range(min = 0, max = 1), extend("only" = "image"))]
     stats_rate: f32,
+    /// The chance that a weight returns to its source value after a batch.
+    #[schemars(range(min = 0, max = 1))]
     restore: f32,
 }
 
@@ -37,54 +52,52 @@ pub(super) struct State {
     memories: [VecDeque<(Subject, usize)>; 2],
     /// The rows of the last batch that were asked about.
     asked: Vec<usize>,
+    #[serde(skip)]
+    statistics: RunningStatistics,
 }
 
 impl Method for Bitta {
     type State = State;
 
     fn info() -> MethodInfo {
-        let own = [
-            describe::steps(json!(3)),
-            setting("questions", count(0, 4096), json!([3, 1]), "Yes-or-no questions a batch"),
-            setting("passes", count(1, 32), json!(4), "Passes with dropout that are averaged"),
-            setting("dropout", up_to(0.9), json!([0.3, 0.1]), "Dropout after each stage or layer"),
-            setting(
-                "memory",
-                count(1, 1024),
-                json!([64, 8]),
-                "Accepted answers to keep, and as many rejected ones",
-            ),
-            setting(
-                "stats_rate",
-                SHARE,
-                json!([0.3, null]),
-                "How far BatchNorm's running statistics move toward a batch's",
-            ),
-            describe::restore(0.0),
-        ];
+        let defaults = |modality: Modality| {
+            let (params, learning_rate, optimizer) =
+                (Some(Params::All), Some(1e-4), Some(Optimizer::Nesterov));
+            let (questions, dropout, memory) = modality.pick((3, 0.3, 64), (1, 0.1, 8));
+            (
+                SharedSettings { params, learning_rate, optimizer, guard: Some(0.0), ..Default::default() },
+                Self { steps: 3, questions, passes: 4, dropout, memory, stats_rate: 0.3, restore: 0.0 },
+            )
+        };
         let summary = "Asks yes or no about a few predictions a batch, and learns from both answers.";
-        let info =
-            describe::method("bitta", "BiTTA", summary, Some("Lee et al. 2025"), describe::learning(own));
-        MethodInfo { asks: true, image_batch: 64, ..info }
-            .defaults(json!({ "params": "all", "optimizer": "nesterov", "lr": 1e-4, "stored_stats": null }))
-            .preset(IMAGENET, None, json!({ "lr": 5e-5, "steps": 5, "dropout": 0.1, "restore": 0.01 }))
+        MethodInfo { asks: true, image_batch: 64, ..describe("bitta", "BiTTA", summary, defaults) }
+            .paper("Lee et al. 2025")
+            .preset(Case::IMAGENET, None, json!({ "lr": 5e-5, "steps": 5, "dropout": 0.1, "restore": 0.01 }))
     }
 
-    async fn predict(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        turn: Turn<'_>,
-    ) -> Result<Prediction> {
+    fn traits(&self, _: usize) -> Traits {
+        // A step takes the batch and two memories, several times.
+        Traits::stepping(self.steps * 3 * self.passes)
+    }
+
+    fn buffers(state: &State) -> Vec<(&'static str, &Buffer)> {
+        vec![("running_statistics", &state.statistics.0)]
+    }
+
+    fn attach(state: &State, learner: &mut Learner) -> Result<()> {
+        state.statistics.attach(learner)
+    }
+
+    async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
+        let PredictStep { learner, batch, context } = step;
         let mut prediction = Prediction::of(batch, learner.infer(batch)?.logits).await?;
         if self.stats_rate > 0.0 {
             let batch_statistics =
                 learner.run(&learner.weights().clone(), ForwardMode::Training(batch, None))?.batch_statistics;
-            learner.trainable()?.absorb(&batch_statistics, self.stats_rate).await?;
+            state.statistics.update(learner, &batch_statistics, self.stats_rate).await?;
         }
         state.asked.clear();
-        let questions = self.questions.min(turn.capacity);
+        let questions = self.questions.min(context.capacity);
         if questions > 0 {
             let (weights, mut random) = (learner.weights().clone(), batch.generator(Purpose::Probe));
             let policy = read_rows(self.policy(learner, &weights, batch, &mut random, Vec::new())?).await?;
@@ -108,16 +121,11 @@ impl Method for Bitta {
         Ok(prediction)
     }
 
-    async fn learn(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        feedback: &Feedback,
-    ) -> Result<()> {
-        for answer in &feedback.answers {
-            let memory = &mut state.memories[usize::from(answer.target.is_none())];
-            memory.push_back((batch.subject(answer.row), answer.guess.class));
+    async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, feedback } = step;
+        for (row, Annotation { target, .. }) in &feedback.annotations {
+            let memory = &mut state.memories[usize::from(target.class().is_none())];
+            memory.extend(target.classes().iter().map(|class| (batch.subject(*row), *class)));
             memory.drain(..memory.len().saturating_sub(self.memory));
         }
         let remembered = state.memories.iter().flatten().map(|(subject, _)| subject.clone());
@@ -130,17 +138,17 @@ impl Method for Bitta {
         let mut random = batch.generator(Purpose::Dropout);
         for _ in 0..self.steps {
             let (pass, loss) = self.loss(state, learner, &joined, &mut random).await?;
-            learner.descend(pass, loss).await?;
+            learner.optimizer_step(pass, loss).await?;
         }
         if self.restore > 0.0 {
-            learner.trainable()?.restore(self.restore, batch.generator(Purpose::Restore));
+            learner.trainable()?.stochastic_restore(self.restore, batch.generator(Purpose::Restore));
         }
         Ok(())
     }
 }
 
 impl Bitta {
-    /// π, `[decisions, classes]`. `logits` are those of the passes that have already run.
+    /// Returns π, `[decisions, classes]`. `logits` are those of the passes that have already run.
     fn policy(
         &self,
         learner: &mut Learner,

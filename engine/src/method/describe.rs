@@ -1,196 +1,139 @@
-//! The vocabulary in which a method describes itself and its settings.
+//! Deriving a method's description, which help, validation and the page read, from its typed config.
 
-use driftwise_protocol::{MethodInfo, Modality, Preset, Range, SettingInfo, Task};
+use driftwise_protocol::{Case, MethodInfo, Modality, Preset, Range, SettingInfo, SharedSettings, Task};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::learner::{Optimizer, Params};
-
-pub(super) const SHARE: Range = Range::Number { min: 0.0, max: 1.0 };
-pub(super) const GREY: &str = "grey";
-pub(super) const CIFAR100: &str = "cifar100";
-pub(super) const IMAGENET: &str = "imagenet";
-pub(super) const VIT: &str = "vit";
-pub(super) const TAGGING: &str = "tagging";
-pub(super) const ANSWERING: &str = "answering";
-pub(super) const PERSON: &str = "person";
-/// The thresholds of ETA and SAR as published, and as we scale them for two classes.
+/// These presets hold the thresholds of ETA and SAR as published, and as we scale them for two classes.
 pub(super) const ORIGINAL: &str = "original";
 pub(super) const CLASS_SCALED: &str = "class-scaled";
 
-/// The presets that apply by themselves, and when.
-const AUTOMATIC: [(&str, &str); 7] = [
-    (GREY, "small grey images"),
-    (CIFAR100, "small images in 100 classes or more"),
-    (IMAGENET, "large images"),
-    (VIT, "vision transformers"),
-    (TAGGING, "tagging"),
-    (ANSWERING, "question answering"),
-    (PERSON, "a person's answers"),
-];
-
-/// A method that runs on images and text, and asks nothing. It takes the usual ImageNet optimiser if
-/// it takes steps. One with no settings changes nothing, and so needs no guard.
-pub(super) fn method(
+/// Describes a method that runs on images and text, and asks nothing. `defaults` returns its shared settings and its
+/// own. A field marked `extend("only" = "image")` or `"text"` is no setting for the other modality.
+pub(super) fn describe<M: Serialize + JsonSchema>(
     name: &str,
     title: &str,
     summary: &str,
-    paper: Option<&str>,
-    mut settings: Vec<SettingInfo>,
+    defaults: impl Fn(Modality) -> (SharedSettings, M),
 ) -> MethodInfo {
-    if !settings.is_empty() {
-        let summary =
-            "Share of the budget, or without one of all items, for random checks against the frozen model";
-        settings.push(setting("guard", SHARE, json!(0.0), summary));
-    }
-    let takes_steps = settings.iter().any(|setting| setting.name == "lr");
-    let imagenet = if takes_steps { json!({ "optimizer": "nesterov", "lr": 2.5e-4 }) } else { json!({}) };
+    let [(image_shared, image_own), (text_shared, text_own)] =
+        [Modality::Image, Modality::Text].map(defaults);
     let info = MethodInfo {
         name: name.into(),
         title: title.into(),
         summary: summary.into(),
-        paper: paper.map(Into::into),
+        paper: None,
         modalities: vec![Modality::Image, Modality::Text],
         tasks: Task::ALL.into(),
         asks: false,
         needs_clean_data: false,
-        // The papers' batch sizes.
+        // These are the papers' batch sizes.
         image_batch: 200,
         text_batch: 8,
-        settings,
+        settings: [settings_of([image_shared, text_shared]), settings_of([image_own, text_own])].concat(),
         presets: Vec::new(),
     };
-    info.preset(IMAGENET, Some(64), imagenet)
+    let takes_steps = image_shared.learning_rate.is_some();
+    info.preset(
+        Case::IMAGENET,
+        Some(64),
+        if takes_steps { json!({ "optimizer": "nesterov", "lr": 2.5e-4 }) } else { json!({}) },
+    )
+}
+
+/// Takes a config's defaults for images and for text.
+fn settings_of<C: Serialize + JsonSchema>(defaults: [C; 2]) -> Vec<SettingInfo> {
+    let generator =
+        SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
+    // JSON text keeps the order of the fields, and has each float32 in its short form.
+    let texts = defaults.map(|config| serde_json::to_string(&config).unwrap_or_default());
+    settings_in(generator.into_root_schema_for::<C>().as_value(), &texts)
+}
+
+fn settings_in(schema: &Value, texts: &[String; 2]) -> Vec<SettingInfo> {
+    let [images, text] = texts.each_ref().map(|text| serde_json::from_str::<Value>(text).unwrap_or_default());
+    let setting = |(name, field): (&String, &Value)| {
+        let default =
+            |all: &Value, other: &str| if field["only"] == other { Value::Null } else { all[name].clone() };
+        let (image_default, text_default) = (default(&images, "text"), default(&text, "image"));
+        let range =
+            range_of(field, [&image_default, &text_default].into_iter().find(|value| !value.is_null())?);
+        let summary =
+            field["description"].as_str().unwrap_or_default().trim_end_matches('.').replace('\n', " ");
+        Some(SettingInfo { name: name.clone(), summary, range, image_default, text_default })
+    };
+    let mut settings: Vec<_> =
+        schema["properties"].as_object().into_iter().flatten().filter_map(setting).collect();
+    settings.sort_by_key(|setting| texts[0].find(&format!("\"{}\":", setting.name)));
+    settings
+}
+
+fn range_of(field: &Value, default: &Value) -> Range {
+    let (min, max) =
+        (field["minimum"].as_f64().unwrap_or(0.0), field["maximum"].as_f64().unwrap_or(f64::MAX));
+    match default {
+        Value::Bool(_) => Range::Switch,
+        Value::String(_) => Range::Choice { options: variants(field) },
+        _ if field["format"] == "count-or-share" => Range::CountOrShare,
+        _ if default.is_u64() => Range::Count { min: min as u64, max: max as u64 },
+        _ => Range::Number { min, max },
+    }
+}
+
+fn variants(schema: &Value) -> Vec<String> {
+    let each = |key| schema[key].as_array().into_iter().flatten();
+    let own = each("enum").chain([&schema["const"]]).filter_map(|name| Some(name.as_str()?.to_owned()));
+    own.chain(each("oneOf").chain(each("anyOf")).flat_map(variants)).collect()
 }
 
 pub(super) trait Describe {
-    /// Changes the defaults of shared settings, each given as in [`setting`]. Null takes one away.
-    fn defaults(self, changes: Value) -> Self;
-    /// Adds to a preset, or starts one.
-    fn preset(self, name: &str, batch: Option<usize>, changes: Value) -> Self;
-    fn images_only(self) -> Self;
-    /// For a method that can't answer questions, since each of those has classes of its own.
-    fn needs_fixed_classes(self) -> Self;
-    /// UiTTA's settings for its language tasks, which it gives its baselines too.
+    fn paper(self, citation: &str) -> Self;
+    /// Changes the batch size and some settings wherever this case applies.
+    fn preset(self, case: Case, batch: Option<usize>, changes: Value) -> Self;
+    /// Does the same for a preset that is chosen only by its name.
+    fn named_preset(self, name: &str, changes: Value) -> Self;
+    /// Adds UiTTA's presets for its language tasks, which it gives its baselines too.
     fn with_language_presets(self) -> Self;
+    fn images_only(self) -> Self;
+    /// Rules out question answering, where each question has classes of its own.
+    fn needs_fixed_classes(self) -> Self;
 }
 
 impl Describe for MethodInfo {
-    fn defaults(mut self, changes: Value) -> Self {
-        for setting in &mut self.settings {
-            if let Some(defaults) = changes.get(&setting.name) {
-                (setting.image_default, setting.text_default) = by_modality(defaults.clone());
-            }
-        }
-        self.settings.retain(|setting| !setting.image_default.is_null() || !setting.text_default.is_null());
-        for preset in &mut self.presets {
-            preset.settings.retain(|name, _| self.settings.iter().any(|setting| setting.name == *name));
-        }
-        self
+    fn paper(self, citation: &str) -> Self {
+        Self { paper: Some(citation.into()), ..self }
     }
 
-    fn preset(mut self, name: &str, batch: Option<usize>, changes: Value) -> Self {
-        let earlier = self
-            .presets
-            .iter()
-            .position(|preset| preset.name == name)
-            .map(|place| self.presets.remove(place));
-        let applies_to = AUTOMATIC.iter().find(|(known, _)| *known == name).map(|(_, when)| (*when).into());
-        let mut preset = earlier.unwrap_or_else(|| Preset {
-            name: name.into(),
-            applies_to,
-            batch,
-            settings: Default::default(),
-        });
-        preset.batch = batch.or(preset.batch);
+    fn preset(self, case: Case, batch: Option<usize>, changes: Value) -> Self {
+        let mut info = self.named_preset(case.name, changes);
+        if let Some(preset) = info.presets.last_mut() {
+            (preset.applies_to, preset.batch) = (Some(case.description.into()), batch.or(preset.batch));
+        }
+        info
+    }
+
+    fn named_preset(mut self, name: &str, changes: Value) -> Self {
+        let earlier = self.presets.extract_if(.., |preset| preset.name == name).next();
+        let mut preset = earlier.unwrap_or(Preset { name: name.into(), ..Preset::default() });
         preset.settings.extend(changes.as_object().cloned().unwrap_or_default());
         self.presets.push(preset);
         self
     }
 
+    fn with_language_presets(self) -> Self {
+        let changes = |lr: f64| json!({ "params": "all", "lr": lr, "steps": 5 });
+        self.preset(Case::TAGGING, Some(32), changes(5e-7)).preset(Case::ANSWERING, Some(8), changes(1e-6))
+    }
+
     fn images_only(mut self) -> Self {
-        self.modalities = vec![Modality::Image];
-        self.tasks = vec![Task::Classification];
         self.settings.iter_mut().for_each(|setting| setting.text_default = Value::Null);
-        self
+        Self { modalities: vec![Modality::Image], tasks: vec![Task::Classification], ..self }
     }
 
     fn needs_fixed_classes(mut self) -> Self {
         self.tasks.retain(|task| *task != Task::Answering);
         self
     }
-
-    fn with_language_presets(self) -> Self {
-        self.preset(TAGGING, Some(32), json!({ "params": "all", "lr": 5e-7, "steps": 5 })).preset(
-            ANSWERING,
-            Some(8),
-            json!({ "params": "all", "lr": 1e-6, "steps": 5 }),
-        )
-    }
-}
-
-/// `defaults` is one value, or `[for images, for text]`.
-pub(super) fn setting(name: &str, range: Range, defaults: Value, summary: &str) -> SettingInfo {
-    let (image_default, text_default) = by_modality(defaults);
-    SettingInfo { name: name.into(), summary: summary.into(), range, image_default, text_default }
-}
-
-fn by_modality(defaults: Value) -> (Value, Value) {
-    match defaults {
-        Value::Array(pair) => (pair[0].clone(), pair[1].clone()),
-        both => (both.clone(), both),
-    }
-}
-
-pub(super) const fn up_to(max: f64) -> Range {
-    Range::Number { min: 0.0, max }
-}
-
-pub(super) const fn count(min: u64, max: u64) -> Range {
-    Range::Count { min, max }
-}
-
-pub(super) fn choice(names: &[&str]) -> Range {
-    Range::Choice { options: names.iter().map(|name| (*name).into()).collect() }
-}
-
-pub(super) fn steps(defaults: Value) -> SettingInfo {
-    setting("steps", count(1, 100), defaults, "Optimiser steps a batch (T)")
-}
-
-pub(super) fn budget(default: f64) -> SettingInfo {
-    setting("budget", SHARE, json!(default), "The most it may ask about, as a share of the decisions so far")
-}
-
-pub(super) fn listed(defaults: Value) -> SettingInfo {
-    setting("k", count(1, 1000), defaults, "Classes offered over both rounds (K)")
-}
-
-pub(super) fn margin(default: f64) -> SettingInfo {
-    setting("margin", SHARE, json!(default), "Learn only where the entropy is under this share of ln C")
-}
-
-pub(super) fn restore(default: f64) -> SettingInfo {
-    setting(
-        "restore",
-        SHARE,
-        json!(default),
-        "Chance that a weight returns to its source value after a batch",
-    )
-}
-
-pub(super) fn stored_stats() -> SettingInfo {
-    let summary =
-        "Share of BatchNorm's stored statistics blended into the batch's; raise it for small batches";
-    setting("stored_stats", SHARE, json!([0.0, null]), summary)
-}
-
-/// The settings of every method that takes steps, followed by its own.
-pub(super) fn learning(own: impl IntoIterator<Item = SettingInfo>) -> Vec<SettingInfo> {
-    let shared = [
-        setting("params", choice(&Params::NAMES), json!("norm"), "Which weights adapt"),
-        setting("lr", up_to(10.0), json!([1e-3, 1e-5]), "Learning rate"),
-        setting("optimizer", choice(&Optimizer::NAMES), json!("adam"), "Adam, or SGD with momentum 0.9"),
-        stored_stats(),
-    ];
-    shared.into_iter().chain(own).collect()
 }

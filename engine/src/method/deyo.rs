@@ -1,14 +1,13 @@
 use driftwise_data::random::Purpose;
-use driftwise_protocol::{MethodInfo, Range};
-use serde::Deserialize;
-use serde_json::json;
+use driftwise_protocol::{MethodInfo, Params, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::Method;
-use super::describe::{self, Describe, setting};
+use super::describe::{Describe, describe};
+use super::{Method, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
 use crate::learner::augment::shuffle_patches;
-use crate::learner::{Batch, ForwardMode, Learner, loss};
+use crate::learner::{ForwardMode, loss};
 use crate::vector::{entropy_of, guess};
 
 /// A sample's weight is exp(E − H) + exp Δ, with E at this share of ln C.
@@ -16,9 +15,13 @@ const WEIGHT_MARGIN: f32 = 0.4;
 
 /// Minimises the entropy of confident samples whose top probability drops by Δ when their patches
 /// are shuffled, since those predictions rest on the object's shape.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Deyo {
+    /// It learns only where the entropy is under this share of ln C.
+    #[schemars(range(min = 0, max = 1))]
     margin: f32,
+    /// It learns only where shuffled patches lower the top probability by more than this.
+    #[schemars(range(min = -1, max = 1))]
     drop: f32,
 }
 
@@ -26,16 +29,17 @@ impl Method for Deyo {
     type State = ();
 
     fn info() -> MethodInfo {
-        let drop = "Learn only where shuffled patches lower the top probability by more than this";
-        let own =
-            [describe::margin(0.5), setting("drop", Range::Number { min: -1.0, max: 1.0 }, json!(0.2), drop)];
+        let defaults = |modality| {
+            let shared =
+                SharedSettings { params: Some(Params::LowerNorm), ..SharedSettings::learning(modality) };
+            (shared, Self { margin: 0.5, drop: 0.2 })
+        };
         let summary = "Tent on confident samples whose prediction rests on shape, so it needs images.";
-        describe::method("deyo", "DeYO", summary, Some("Lee et al. 2024"), describe::learning(own))
-            .defaults(json!({ "params": "lower_norm" }))
-            .images_only()
+        describe("deyo", "DeYO", summary, defaults).paper("Lee et al. 2024").images_only()
     }
 
-    async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {
+    async fn update(&self, _: &mut (), step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, .. } = step;
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
         let entropy = |row: usize| entropy_of(&probabilities[row]);
         let rows: Vec<usize> =
@@ -63,7 +67,7 @@ impl Method for Deyo {
         let kept: Vec<_> = rows.into_iter().zip(after).filter_map(keep).collect();
         if !kept.is_empty() {
             let loss = loss::weighted(loss::entropies(pass.logits()), &kept);
-            learner.descend(pass, loss).await?;
+            learner.optimizer_step(pass, loss).await?;
         }
         Ok(())
     }

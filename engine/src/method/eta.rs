@@ -1,56 +1,63 @@
 use burn::tensor::Tensor;
-use driftwise_protocol::MethodInfo;
-use serde::Deserialize;
+use driftwise_protocol::{Case, MethodInfo, Modality, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Method;
-use super::describe::{self, CIFAR100, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, SHARE, setting};
+use super::describe::{CLASS_SCALED, Describe, ORIGINAL, describe};
+use super::{Method, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
 use crate::learner::{AutogradPass, Batch, Learner, loss};
 use crate::vector::{cosine, entropy_of, follow, mean};
 
 /// Keeps samples with H < E₀ that are unlike the running mean m of those kept before, and
 /// minimises the mean of exp(E₀ − H)·H over them.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Eta {
+    /// It learns only where the entropy is under this share of ln C.
+    #[schemars(range(min = 0, max = 1))]
     margin: f32,
+    /// It skips samples whose cosine with the mean of earlier ones is this or more (d).
+    #[schemars(range(min = 0, max = 1))]
     redundancy: f32,
 }
 
-/// m, which is empty until a sample has been kept.
+/// The running mean m, which is empty until a sample has been kept.
 pub(super) type KeptMean = Vec<f32>;
 
 impl Method for Eta {
     type State = KeptMean;
 
     fn info() -> MethodInfo {
-        let redundancy = "Skip samples whose cosine with the mean of earlier ones is this or more (d)";
-        let own = [describe::margin(0.4), setting("redundancy", SHARE, json!([0.4, 0.89]), redundancy)];
+        let defaults = |modality| (SharedSettings::learning(modality), Self::usual(modality));
         let summary = "Tent on confident samples that are not redundant.";
-        describe::method("eta", "ETA", summary, Some("Niu et al. 2022"), describe::learning(own))
-            .preset(CIFAR100, None, json!({ "redundancy": 0.1 }))
-            .preset(IMAGENET, None, json!({ "redundancy": 0.05 }))
-            .preset(ORIGINAL, None, json!({ "redundancy": 0.05 }))
-            .preset(CLASS_SCALED, None, json!({ "redundancy": 0.89 }))
+        Self::with_presets(describe("eta", "ETA", summary, defaults))
     }
 
-    async fn learn(
-        &self,
-        kept_mean: &mut KeptMean,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: &Feedback,
-    ) -> Result<()> {
+    async fn update(&self, kept_mean: &mut KeptMean, step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, .. } = step;
         if let Some((pass, loss)) = self.loss(kept_mean, learner, batch).await? {
-            learner.descend(pass, loss).await?;
+            learner.optimizer_step(pass, loss).await?;
         }
         Ok(())
     }
 }
 
 impl Eta {
-    /// `None` if no sample is kept.
+    pub fn usual(modality: Modality) -> Self {
+        Self { margin: 0.4, redundancy: modality.pick(0.4, 0.89) }
+    }
+
+    /// Adds the paper and the presets, which EATA and RDumb share.
+    pub fn with_presets(info: MethodInfo) -> MethodInfo {
+        info.paper("Niu et al. 2022")
+            .preset(Case::CIFAR100, None, json!({ "redundancy": 0.1 }))
+            .preset(Case::IMAGENET, None, json!({ "redundancy": 0.05 }))
+            .named_preset(ORIGINAL, json!({ "redundancy": 0.05 }))
+            .named_preset(CLASS_SCALED, json!({ "redundancy": 0.89 }))
+    }
+
+    /// Returns `None` if no sample is kept.
     pub async fn loss(
         &self,
         kept_mean: &mut KeptMean,

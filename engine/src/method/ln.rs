@@ -1,10 +1,12 @@
-use driftwise_protocol::{MethodInfo, Modality};
-use serde::Deserialize;
+use driftwise_protocol::{MethodInfo, Modality, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Method, describe};
+use super::describe::describe;
+use super::{Method, Traits};
 
 /// STAF's baseline that normalises with the test data's own statistics. LayerNorm never uses any others.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct LayerNorm {}
 
 impl Method for LayerNorm {
@@ -12,13 +14,12 @@ impl Method for LayerNorm {
 
     fn info() -> MethodInfo {
         let summary = "Norm's counterpart for LayerNorm, which stores no statistics, so it equals Source.";
-        MethodInfo {
-            modalities: vec![Modality::Text],
-            ..describe::method("ln", "LN", summary, None, Vec::new())
-        }
+        let info = describe("ln", "LN", summary, |_| (SharedSettings::default(), Self {}));
+        MethodInfo { modalities: vec![Modality::Text], ..info }
     }
 
-    fn note(&self, _: usize) -> Option<String> {
-        Some("LayerNorm stores no statistics, so LN makes the frozen model's predictions.".into())
+    fn traits(&self, _: usize) -> Traits {
+        let note = "LayerNorm stores no statistics, so LN makes the frozen model's predictions.";
+        Traits { note: Some(note.into()), ..Traits::default() }
     }
 }

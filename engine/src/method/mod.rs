@@ -1,156 +1,154 @@
-//! The adaptation methods. To add one, write its file and add it to [`METHODS`].
+//! The adaptation methods. To add one, write its file and add its line to the registry below.
 
-mod bitta;
-mod cotta;
 mod describe;
-mod deyo;
-mod eata;
-mod eta;
-mod ln;
-mod norm;
-mod oal;
+mod erased;
 pub(crate) mod outside;
-mod pl;
-mod rdumb;
-mod roid;
-mod running;
-mod sar;
-mod settings;
-mod simatta;
-mod source;
-mod staf;
-mod start;
-mod tent;
-mod thrift;
-mod uitta;
+mod registry;
+mod resolve;
 
 use burn::tensor::Tensor;
-use driftwise_protocol::{Gate, Input, MethodInfo, Settings, StafTrace, Task};
+use driftwise_protocol::{Gate, Input, MethodInfo, StafTrace};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use running::Running;
-pub(crate) use settings::{Audience, Situation};
-pub(crate) use start::{Started, start};
+pub(crate) use erased::AnyMethod;
+pub(crate) use registry::catalog;
+pub use resolve::passes;
+pub(crate) use resolve::{Resolved, resolve};
 
+use crate::Result;
 use crate::feedback::{Ask, Feedback};
-use crate::learner::{Batch, Learner};
+use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
-use crate::{Error, Result};
-use running::WithState;
 
-const METHODS: &[Entry] = &[
-    entry::<source::Source>(),
-    entry::<norm::Norm>(),
-    entry::<ln::LayerNorm>(),
-    entry::<pl::PseudoLabel>(),
-    entry::<tent::Tent>(),
-    entry::<thrift::Thrift>(),
-    entry::<uitta::Uitta>(),
-    entry::<staf::Staf>(),
-    entry::<eta::Eta>(),
-    entry::<eata::Eata>(),
-    entry::<rdumb::RDumb>(),
-    entry::<sar::Sar>(),
-    entry::<cotta::Cotta>(),
-    entry::<roid::Roid>(),
-    entry::<deyo::Deyo>(),
-    entry::<oal::Oal>(),
-    entry::<bitta::Bitta>(),
-    entry::<simatta::SimAtta>(),
-];
-
-/// The name of the method for a config that names none.
-pub(crate) fn usual(task: Task) -> &'static str {
-    if task == Task::Classification { "thrift" } else { "uitta" }
+registry::methods! {
+    source::Source,
+    norm::Norm,
+    ln::LayerNorm,
+    pl::PseudoLabel,
+    tent::Tent,
+    thrift::Thrift,
+    uitta::Uitta,
+    staf::Staf,
+    eta::Eta,
+    eata::Eata,
+    rdumb::RDumb,
+    sar::Sar,
+    cotta::Cotta,
+    roid::Roid,
+    deyo::Deyo,
+    oal::Oal,
+    bitta::Bitta,
+    simatta::SimAtta,
 }
 
-/// A method is its settings. What it remembers between batches is its `State`, which the session
-/// resets and saves along with the weights.
+/// A method is its typed config. Each field's comment is its help, and its `schemars` range is its validation.
 trait Method: DeserializeOwned + 'static {
+    /// What it remembers between batches. The adapter resets and stores it with the weights.
     type State: Default + Serialize + DeserializeOwned;
 
-    /// Whether it also takes the answers to the guard's checks, which it did not ask for.
-    const LEARNS_FROM_CHECKS: bool = false;
+    /// Whether it also takes the answers to the guard's audits, which it did not ask for.
+    const LEARNS_FROM_AUDITS: bool = false;
 
     /// Whether it does nothing on a model with no BatchNorm.
     const NEEDS_BATCH_NORM: bool = false;
 
-    /// Whether it is of use with no answers, so that its budget defaults to 0 where nobody can give any.
-    const DOES_WITHOUT_ANSWERS: bool = false;
-
+    /// Returns its name, defaults and presets.
     fn info() -> MethodInfo;
 
-    /// Makes the scored prediction, and says what to ask about. By default that is the pass that
-    /// the first step reuses, and nothing is asked.
-    async fn predict(
-        &self,
-        _state: &mut Self::State,
-        learner: &mut Learner,
-        batch: &Batch,
-        _turn: Turn<'_>,
-    ) -> Result<Prediction> {
-        Prediction::of(batch, learner.predict(batch)?).await
+    /// Makes the scored prediction, and says what to ask about. By default it asks nothing.
+    async fn predict(&self, _: &mut Self::State, step: PredictStep<'_>) -> Result<Prediction> {
+        Prediction::of(step.batch, step.learner.predict(step.batch)?).await
     }
 
-    /// Called once after each prediction, and again for a batch whenever late answers about it arrive.
-    /// The guard may have reset `state` since the prediction.
-    async fn learn(
-        &self,
-        _state: &mut Self::State,
-        _learner: &mut Learner,
-        _batch: &Batch,
-        _feedback: &Feedback,
-    ) -> Result<()> {
+    /// Learns after each prediction, and again from late annotations. The guard may have reset the state meanwhile.
+    async fn update(&self, _: &mut Self::State, _: UpdateStep<'_>) -> Result<()> {
         Ok(())
     }
 
-    /// What the model reads in place of an input from outside the stream.
-    fn prepare(&self, _: &Self::State, _: &Learner, input: Input) -> Result<Input> {
-        Ok(input)
+    /// Lists the tensors in its state, under the names that snapshots give them.
+    fn buffers(_: &Self::State) -> Vec<(&'static str, &Buffer)> {
+        Vec::new()
     }
 
-    /// The weights that predict. The default is those that learn.
-    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<Weights> {
-        Ok(learner.weights().clone())
-    }
-
-    /// What goes into its predictions besides those weights, in words.
-    fn beyond_weights(&self) -> Option<String> {
-        None
-    }
-
-    /// Whether it aims at balanced accuracy, and so should be judged by that.
-    fn balances(&self) -> bool {
-        false
+    /// Gives the learner what it needs of a state that was loaded from a snapshot.
+    fn attach(_: &Self::State, _: &mut Learner) -> Result<()> {
+        Ok(())
     }
 
     fn reset(state: &mut Self::State) {
         *state = Self::State::default();
     }
 
-    /// What a reader of the results should know about these settings.
-    fn note(&self, _classes: usize) -> Option<String> {
-        None
+    /// Returns what the model reads in place of an input from outside the stream.
+    fn prepare(&self, _: &Self::State, _: &Learner, input: Input) -> Result<Input> {
+        Ok(input)
+    }
+
+    /// Returns the weights that predict. By default they are those that learn.
+    fn weights(&self, _: &Self::State, learner: &mut Learner) -> Result<Weights> {
+        Ok(learner.weights().clone())
+    }
+
+    /// Says what its settings mean to the guard and to a reader, on a model with so many classes.
+    fn traits(&self, _classes: usize) -> Traits {
+        Traits::default()
     }
 }
 
-/// What a method may know of the session around a batch.
+pub(crate) struct Traits {
+    /// Whether it aims at balanced accuracy, and so should be judged by that.
+    pub balances: bool,
+    /// What goes into its predictions besides its weights, in words.
+    pub beyond_weights: Option<String>,
+    /// What a reader of the results should know about these settings.
+    pub note: Option<String>,
+    /// About how many times it runs a batch forward and backward, for estimates of time.
+    pub steps: f64,
+    /// About how many more times it runs a batch forward only.
+    pub forward_passes: f64,
+}
+
+impl Default for Traits {
+    fn default() -> Self {
+        Self::stepping(1)
+    }
+}
+
+impl Traits {
+    fn stepping(steps: usize) -> Self {
+        Self { balances: false, beyond_weights: None, note: None, steps: steps as f64, forward_passes: 0.0 }
+    }
+}
+
+pub(crate) struct PredictStep<'a> {
+    pub learner: &'a mut Learner,
+    pub batch: &'a Batch,
+    pub context: StepContext<'a>,
+}
+
+pub(crate) struct UpdateStep<'a> {
+    pub learner: &'a mut Learner,
+    pub batch: &'a Batch,
+    pub feedback: &'a Feedback,
+}
+
+/// What a method may know of its surroundings while it predicts a batch.
 #[derive(Clone, Copy)]
-pub(crate) struct Turn<'a> {
-    /// The most questions that the budget allows and the user can take now.
+pub(crate) struct StepContext<'a> {
+    /// The most queries that the budget allows and the user can take now.
     pub capacity: usize,
     /// How many samples the current domain has.
     pub domain_size: usize,
     /// Whether to show the working.
     pub explain: bool,
-    /// Gives up to so many clean samples, in batches.
+    /// Returns up to so many clean samples, in batches.
     pub clean: &'a dyn Fn(usize) -> Result<Vec<Batch>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Prediction {
-    /// A row a decision.
+    /// The probabilities, `[decisions, classes]`.
     pub probabilities: Vec<Vec<f32>>,
     pub asks: Vec<Ask>,
     pub gate: Option<Gate>,
@@ -161,36 +159,4 @@ impl Prediction {
     pub async fn of(batch: &Batch, logits: Tensor<2>) -> Result<Self> {
         Ok(Self { probabilities: batch.probabilities(logits).await?, ..Self::default() })
     }
-}
-
-#[derive(Clone, Copy)]
-struct Entry {
-    needs_batch_norm: bool,
-    does_without_answers: bool,
-    info: fn() -> MethodInfo,
-    start: fn(&Settings) -> Result<Box<dyn Running>>,
-}
-
-const fn entry<M: Method>() -> Entry {
-    Entry {
-        needs_batch_norm: M::NEEDS_BATCH_NORM,
-        does_without_answers: M::DOES_WITHOUT_ANSWERS,
-        info: M::info,
-        start: |settings| {
-            Ok(Box::new(WithState::<M> { method: typed(settings)?, state: Default::default() }))
-        },
-    }
-}
-
-fn typed<T: DeserializeOwned>(settings: &Settings) -> Result<T> {
-    serde_json::from_value(settings.clone().into_iter().collect())
-        .map_err(|error| Error::Usage(format!("the settings do not fit the method: {error}")))
-}
-
-fn entries() -> impl Iterator<Item = Entry> {
-    METHODS.iter().copied().chain(outside::registered())
-}
-
-pub(crate) fn catalog() -> Vec<MethodInfo> {
-    entries().map(|entry| (entry.info)()).collect()
 }

@@ -1,11 +1,12 @@
-use driftwise_protocol::MethodInfo;
-use serde::Deserialize;
+use driftwise_protocol::{MethodInfo, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Method;
-use super::describe::{self, Describe};
+use super::describe::{Describe, describe};
 
 /// Each BatchNorm uses this batch's mean and biased variance. Nothing carries over.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Norm {}
 
 impl Method for Norm {
@@ -14,14 +15,8 @@ impl Method for Norm {
     const NEEDS_BATCH_NORM: bool = true;
 
     fn info() -> MethodInfo {
+        let shared = SharedSettings { stored_stats: Some(0.0), guard: Some(0.0), ..Default::default() };
         let summary = "Gives BatchNorm each batch's own statistics, so it needs a BatchNorm model.";
-        let info = describe::method(
-            "norm",
-            "Norm",
-            summary,
-            Some("Schneider et al. 2020"),
-            vec![describe::stored_stats()],
-        );
-        info.images_only()
+        describe("norm", "Norm", summary, |_| (shared, Self {})).paper("Schneider et al. 2020").images_only()
     }
 }

@@ -1,13 +1,9 @@
 use driftwise_protocol::MethodInfo;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::describe::Describe;
 use super::uitta::{State, Uitta};
-use super::{Method, Prediction, Turn};
+use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
-use crate::learner::{Batch, Learner};
 
 /// Online active learning: UiTTA's gate, warm-up and loss, where round 2 offers every class.
 #[derive(Deserialize)]
@@ -18,27 +14,21 @@ impl Method for Oal {
 
     fn info() -> MethodInfo {
         let summary = "UiTTA with full labels: the most that its questions could give.".into();
-        MethodInfo { name: "oal".into(), title: "OAL".into(), summary, ..Uitta::info() }
-            .defaults(json!({ "k": null }))
+        let mut info = MethodInfo { name: "oal".into(), title: "OAL".into(), summary, ..Uitta::info() };
+        info.settings.retain(|setting| setting.name != "k");
+        info.presets.iter_mut().for_each(|preset| drop(preset.settings.remove("k")));
+        info
     }
 
-    async fn predict(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        turn: Turn<'_>,
-    ) -> Result<Prediction> {
-        self.0.predict(state, learner, batch, turn).await
+    fn traits(&self, classes: usize) -> Traits {
+        self.0.traits(classes)
     }
 
-    async fn learn(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        feedback: &Feedback,
-    ) -> Result<()> {
-        self.0.learn(state, learner, batch, feedback).await
+    async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
+        self.0.predict(state, step).await
+    }
+
+    async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
+        self.0.update(state, step).await
     }
 }

@@ -1,16 +1,17 @@
-use driftwise_protocol::MethodInfo;
-use serde::Deserialize;
-use serde_json::json;
+use driftwise_protocol::{MethodInfo, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::Method;
-use super::describe::{self, Describe};
+use super::describe::{Describe, describe};
+use super::{Method, Traits, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
-use crate::learner::{Batch, Learner, loss};
+use crate::learner::loss;
 
 /// Minimises the mean of −ln p(ŷ), with no threshold. Each step takes its own ŷ.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct PseudoLabel {
+    /// The optimiser steps for each batch (T).
+    #[schemars(range(min = 1, max = 100))]
     steps: usize,
 }
 
@@ -18,20 +19,18 @@ impl Method for PseudoLabel {
     type State = ();
 
     fn info() -> MethodInfo {
-        let settings = describe::learning([describe::steps(json!(1))]);
-        describe::method(
-            "pl",
-            "PL",
-            "Trains on its own predictions as if they were labels.",
-            Some("Lee 2013"),
-            settings,
-        )
-        .with_language_presets()
+        let summary = "Trains on its own predictions as if they were labels.";
+        let defaults = |modality| (SharedSettings::learning(modality), Self { steps: 1 });
+        describe("pl", "PL", summary, defaults).paper("Lee 2013").with_language_presets()
     }
 
-    async fn learn(&self, _: &mut (), learner: &mut Learner, batch: &Batch, _: &Feedback) -> Result<()> {
+    fn traits(&self, _: usize) -> Traits {
+        Traits::stepping(self.steps)
+    }
+
+    async fn update(&self, _: &mut (), step: UpdateStep<'_>) -> Result<()> {
         for _ in 0..self.steps {
-            learner.step(batch, |pass| loss::pseudo_label(pass.logits())).await?;
+            step.learner.step(step.batch, |pass| loss::pseudo_label(pass.logits())).await?;
         }
         Ok(())
     }

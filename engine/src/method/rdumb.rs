@@ -1,20 +1,21 @@
-use driftwise_protocol::MethodInfo;
+use driftwise_protocol::{Case, MethodInfo, SharedSettings};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{CIFAR100, Describe, count, setting};
+use super::describe::{Describe, describe};
 use super::eta::{Eta, KeptMean};
-use super::{Method, Prediction, Turn};
+use super::{Method, PredictStep, Prediction, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
-use crate::learner::{Batch, Learner};
 
 /// ETA, started afresh after every `period` batches.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct RDumb {
-    period: usize,
     #[serde(flatten)]
     eta: Eta,
+    /// The batches between resets.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    period: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -27,21 +28,15 @@ impl Method for RDumb {
     type State = State;
 
     fn info() -> MethodInfo {
-        let (summary, paper) =
-            ("ETA with a reset at fixed intervals.".into(), Some("Press et al. 2023".into()));
-        let mut info =
-            MethodInfo { name: "rdumb".into(), title: "RDumb".into(), summary, paper, ..Eta::info() };
-        info.settings.push(setting("period", count(1, 1_000_000), json!(1000), "Batches between resets"));
-        info.preset(CIFAR100, None, json!({ "redundancy": 0.4 }))
+        let defaults =
+            |modality| (SharedSettings::learning(modality), Self { eta: Eta::usual(modality), period: 1000 });
+        Eta::with_presets(describe("rdumb", "RDumb", "ETA with a reset at fixed intervals.", defaults))
+            .paper("Press et al. 2023")
+            .preset(Case::CIFAR100, None, json!({ "redundancy": 0.4 }))
     }
 
-    async fn predict(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
+    async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
+        let PredictStep { learner, batch, .. } = step;
         if state.batches >= self.period {
             learner.start_over();
             Self::reset(state);
@@ -50,13 +45,7 @@ impl Method for RDumb {
         Prediction::of(batch, learner.predict(batch)?).await
     }
 
-    async fn learn(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        feedback: &Feedback,
-    ) -> Result<()> {
-        self.eta.learn(&mut state.kept_mean, learner, batch, feedback).await
+    async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
+        self.eta.update(&mut state.kept_mean, step).await
     }
 }

@@ -1,75 +1,58 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use driftwise_data::random::Purpose;
-use driftwise_protocol::{MethodInfo, Range};
-use serde::Deserialize;
-use serde_json::json;
+use driftwise_protocol::{MethodInfo, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::describe::{self, Describe, SHARE, setting};
-use super::{Method, Prediction, Turn};
+use super::describe::{Describe, describe};
+use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::{floats, indices};
-use crate::feedback::Feedback;
 use crate::learner::augment::{Strength, augment};
-use crate::learner::{Batch, ForwardMode, Learner, loss};
+use crate::learner::{ForwardMode, loss};
 use crate::vector::{cosine, entropy_of, follow, guess, mean};
 
 /// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood
 /// ratio and consistency under augmentation. The weights keep leaning back to their source values.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Roid {
-    /// Text has no augmentation, and so no such setting.
+    /// Whether it also learns to agree with augmented copies.
     #[serde(default)]
+    #[schemars(extend("only" = "image"))]
     consistency: bool,
+    /// How far weight ensembling returns the weights toward their source values in a batch.
+    #[schemars(range(min = 0, max = 1))]
     pull: f32,
+    /// Whether it favours the classes that are common in the batch.
     prior_correction: bool,
 }
 
-/// m, the running mean of the probabilities. Empty stands for uniform.
+/// The running mean m of the probabilities. Empty stands for uniform.
 type RunningMean = Vec<f32>;
 
 impl Method for Roid {
     type State = RunningMean;
 
     fn info() -> MethodInfo {
-        let own = [
-            setting(
-                "consistency",
-                Range::Switch,
-                json!([true, null]),
-                "Also learn to agree with augmented copies",
-            ),
-            setting(
-                "pull",
-                SHARE,
-                json!(0.01),
-                "How far the weights return toward their source values in a batch",
-            ),
-            setting(
-                "prior_correction",
-                Range::Switch,
-                json!(true),
-                "Favour the classes that are common in the batch",
-            ),
-        ];
+        let defaults = |modality| {
+            (
+                SharedSettings::learning(modality),
+                Self { consistency: true, pull: 0.01, prior_correction: true },
+            )
+        };
         let summary = "Learns from diverse, certain samples, and keeps leaning back to the source weights.";
-        describe::method("roid", "ROID", summary, Some("Marsden et al. 2024"), describe::learning(own))
-            .needs_fixed_classes()
+        describe("roid", "ROID", summary, defaults).paper("Marsden et al. 2024").needs_fixed_classes()
     }
 
-    fn beyond_weights(&self) -> Option<String> {
-        self.prior_correction.then(|| {
-            "its correction for each batch's mix of classes (which prior_correction=false turns off)".into()
-        })
+    fn traits(&self, _: usize) -> Traits {
+        let correction =
+            "its correction for each batch's mix of classes (which prior_correction=false turns off)";
+        Traits { beyond_weights: self.prior_correction.then(|| correction.into()), ..Traits::default() }
     }
 
-    async fn predict(
-        &self,
-        _: &mut RunningMean,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: Turn<'_>,
-    ) -> Result<Prediction> {
+    async fn predict(&self, _: &mut RunningMean, step: PredictStep<'_>) -> Result<Prediction> {
+        let PredictStep { learner, batch, .. } = step;
         let logits = learner.predict(batch)?;
         let plain = Prediction::of(batch, logits.clone()).await?;
         if !self.prior_correction {
@@ -83,13 +66,8 @@ impl Method for Roid {
         Prediction::of(batch, logits * floats(prior, [1, classes], learner.model().device())).await
     }
 
-    async fn learn(
-        &self,
-        running: &mut RunningMean,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: &Feedback,
-    ) -> Result<()> {
+    async fn update(&self, running: &mut RunningMean, step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, .. } = step;
         let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
         running.resize(probabilities[0].len(), 1.0 / probabilities[0].len() as f32);
         let diversity = rescaled(probabilities.iter().map(|p| 1.0 - cosine(p, running)).collect());
@@ -109,20 +87,20 @@ impl Method for Roid {
             losses = losses + loss::symmetric_cross_entropies(logits, augmented);
         }
         let loss = loss::weighted(losses, &weights) * (weights.len() as f32 / batch.len() as f32);
-        if learner.descend(pass, loss).await? {
-            learner.trainable()?.pull_back(self.pull);
+        if learner.optimizer_step(pass, loss).await? {
+            learner.trainable()?.ensemble_with_source(self.pull);
         }
         Ok(())
     }
 }
 
-/// −Σ p̄·ln(p̄ / (1 − p̄) + 1e-5) with p̄ = min(p, 0.99), `[decisions, 1]`
+/// Returns −Σ p̄·ln(p̄ / (1 − p̄) + 1e-5) with p̄ = min(p, 0.99), `[decisions, 1]`.
 fn soft_likelihood_ratios(logits: Tensor<2>) -> Tensor<2> {
     let capped = softmax(logits, 1).clamp_max(0.99);
     -((capped.clone() / (-capped.clone() + 1.0) + 1e-5).log() * capped).sum_dim(1)
 }
 
-/// From 0 for the lowest to 1 for the highest. Equal values all give 0.
+/// Rescales from 0 for the lowest to 1 for the highest. Equal values all give 0.
 fn rescaled(values: Vec<f32>) -> Vec<f32> {
     let low = values.iter().copied().fold(f32::MAX, f32::min);
     let range = values.iter().map(|value| value - low).fold(f32::MIN_POSITIVE, f32::max);

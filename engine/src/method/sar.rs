@@ -1,55 +1,52 @@
-use driftwise_protocol::MethodInfo;
-use serde::Deserialize;
+use driftwise_protocol::{Case, MethodInfo, Modality, Optimizer, Params, SharedSettings};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Method;
-use super::describe::{self, CLASS_SCALED, Describe, IMAGENET, ORIGINAL, setting, up_to};
+use super::describe::{CLASS_SCALED, Describe, ORIGINAL, describe};
+use super::{Method, UpdateStep};
 use crate::Result;
-use crate::feedback::Feedback;
 use crate::learner::{Batch, Gradient, Learner, loss};
 use crate::vector::entropy_of;
 
 /// Sharpness-aware entropy minimisation on samples with H < E₀: the step at θ uses the gradient
 /// at the worst point nearby. If the running loss e sinks under e₀, the model has collapsed and is reset.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Sar {
+    /// It learns only where the entropy is under this share of ln C.
+    #[schemars(range(min = 0, max = 1))]
     margin: f32,
+    /// How far away the worst nearby point is (ρ).
+    #[schemars(range(min = 0, max = 10))]
     rho: f32,
+    /// It resets when the running loss is under this (e₀).
+    #[schemars(range(min = 0, max = 10))]
     reset_below: f32,
 }
 
-/// e
+/// The running loss e.
 type RunningLoss = Option<f32>;
 
 impl Method for Sar {
     type State = RunningLoss;
 
     fn info() -> MethodInfo {
-        let own = [
-            describe::margin(0.4),
-            setting("rho", up_to(10.0), json!(0.05), "How far away the worst nearby point is (ρ)"),
-            setting(
-                "reset_below",
-                up_to(10.0),
-                json!([0.2, 0.02]),
-                "Reset when the running loss is under this (e₀)",
-            ),
-        ];
+        let defaults = |modality: Modality| {
+            let (params, optimizer) =
+                (Some(Params::LowerNorm), Some(modality.pick(Optimizer::Sgd, Optimizer::Adam)));
+            let own = Self { margin: 0.4, rho: 0.05, reset_below: modality.pick(0.2, 0.02) };
+            (SharedSettings { params, optimizer, ..SharedSettings::learning(modality) }, own)
+        };
         let summary = "Tent on confident samples, toward flat minima, with a reset when it collapses.";
-        describe::method("sar", "SAR", summary, Some("Niu et al. 2023"), describe::learning(own))
-            .defaults(json!({ "params": "lower_norm", "optimizer": ["sgd", "adam"] }))
-            .preset(IMAGENET, None, json!({ "optimizer": "sgd" }))
-            .preset(ORIGINAL, None, json!({ "reset_below": 0.2 }))
-            .preset(CLASS_SCALED, None, json!({ "reset_below": 0.02 }))
+        describe("sar", "SAR", summary, defaults)
+            .paper("Niu et al. 2023")
+            .preset(Case::IMAGENET, None, json!({ "optimizer": "sgd" }))
+            .named_preset(ORIGINAL, json!({ "reset_below": 0.2 }))
+            .named_preset(CLASS_SCALED, json!({ "reset_below": 0.02 }))
     }
 
-    async fn learn(
-        &self,
-        running: &mut RunningLoss,
-        learner: &mut Learner,
-        batch: &Batch,
-        _: &Feedback,
-    ) -> Result<()> {
+    async fn update(&self, running: &mut RunningLoss, step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, .. } = step;
         let mut kept: Vec<_> = (0..batch.len()).map(|row| (row, 1.0)).collect();
         let first = self.gradient(learner, batch, &mut kept).await?;
         learner.count_kept(kept.len());

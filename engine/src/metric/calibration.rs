@@ -6,7 +6,7 @@ const BINS: usize = 15;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Calibration {
-    /// For each bin of the top class's probability: the sum of those, less the count that were right.
+    /// The summed confidence less the number of correct predictions, in each confidence bin.
     excess: [f64; BINS],
     count: usize,
 }

@@ -1,4 +1,4 @@
-//! Noticing a classifier that gives one class to everything.
+//! Detects collapse, where a classifier predicts one class for everything.
 
 use std::collections::BTreeMap;
 
@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 /// A domain of at least so many samples has collapsed if one class takes this share of it.
 const FEWEST: usize = 50;
 const SHARE: f64 = 0.99;
-/// A longer one has also collapsed if it gives one class so many times in a row.
+/// A domain has also collapsed if one class is predicted this many times in a row.
 const STREAK: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Collapse {
+pub(crate) struct Collapse {
     by_class: BTreeMap<usize, usize>,
     /// The latest class, how often it has come in a row, and how many of those were known to be right.
     streak: (usize, usize, usize),
     stuck_on: Option<usize>,
-    /// Predictions that were wrong, or have no label.
+    /// The number of predictions that were wrong or have no label.
     doubtful: usize,
 }
 
@@ -31,8 +31,7 @@ impl Collapse {
         }
     }
 
-    /// The class that it collapsed to. Data that really is all of one class does not count.
-    /// Until the domain has ended, only a streak does.
+    /// Returns the class collapsed to, unless the data really is all of it. Mid-domain, only a streak counts.
     pub fn class(&self, has_ended: bool) -> Option<usize> {
         let total: usize = self.by_class.values().sum();
         let can_tell = has_ended && total >= FEWEST && self.doubtful as f64 > (1.0 - SHARE) * total as f64;
@@ -46,7 +45,7 @@ impl Collapse {
 mod tests {
     use super::*;
 
-    /// Each run is (class, whether it is right, how often).
+    /// Records runs of (class, whether it is right, how often).
     fn after(runs: &[(usize, bool, usize)]) -> Collapse {
         let mut collapse = Collapse::default();
         runs.iter()

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Entities {
     predicted: usize,
     labelled: usize,
-    /// Those whose type, start and end all match.
+    /// The number of predicted entities whose type, start and end all match.
     matched: usize,
 }
 
-/// Whether these tags mark spans, as `B-PER` and `I-PER` do.
+/// Returns whether these tags mark spans, as `B-PER` and `I-PER` do.
 pub(super) fn mark_spans(tags: &[String]) -> bool {
     tags.iter().any(|tag| tag.starts_with("B-") || tag.starts_with("I-"))
 }

@@ -1,4 +1,4 @@
-//! Running scores, by domain.
+//! The running scores of a stream, by domain.
 
 mod calibration;
 mod collapse;
@@ -11,6 +11,7 @@ mod tally;
 use driftwise_protocol::{DomainScores, Metrics, Modality, Scores, Task};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use collapse::Collapse;
 pub use overlap::Overlap;
 
 use crate::vector::guess;
@@ -18,7 +19,7 @@ use driftwise_data::Label;
 use entropy::ByEntropy;
 use tally::Tally;
 
-/// One model's record over a stream. Each sample is counted, and then recorded as its task is.
+/// One model's scores over a stream. Each sample is counted, and then recorded by its task's method.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scoreboard {
     domains: Vec<(String, Tally)>,
@@ -49,7 +50,7 @@ impl Scoreboard {
         self.update(|tally| tally.record_class(probabilities, label));
     }
 
-    /// `names` are the classes'.
+    /// Records a tagged sentence. `names` are the class names.
     pub fn record_tags(&mut self, probabilities: &[Vec<f32>], labelled: &[usize], names: &[String]) {
         for (row, class) in probabilities.iter().zip(labelled) {
             self.record_class(row, Some(&Label::of(*class)));
@@ -67,7 +68,7 @@ impl Scoreboard {
         self.update(|tally| tally.record_answer(overlap));
     }
 
-    /// For top-K accuracy, where any of the `accepted` classes counts. With none, nothing is recorded.
+    /// Records top-K accuracy, where any of the `accepted` classes counts. With none, nothing is recorded.
     pub fn record_rank(&mut self, probabilities: &[f32], accepted: &[usize]) {
         let likeliest = accepted.iter().max_by(|a, b| probabilities[**a].total_cmp(&probabilities[**b]));
         likeliest.into_iter().for_each(|class| self.by_entropy.record(probabilities, *class));
@@ -77,12 +78,16 @@ impl Scoreboard {
         self.domains.iter().map(|(_, tally)| tally.decisions()).sum()
     }
 
-    /// How many of those were asked about.
+    /// Returns the number of decisions for which a label was queried.
     pub fn asked(&self) -> usize {
         self.domains.iter().map(|(_, tally)| tally.asked).sum()
     }
 
-    /// The domains whose predictions collapsed, each with its one class.
+    pub(crate) fn latest_collapse(&self) -> Collapse {
+        self.domains.last().map(|(_, tally)| tally.collapse.clone()).unwrap_or_default()
+    }
+
+    /// Yields the domains whose predictions collapsed, each with its one class.
     pub fn collapsed(&self, last_has_ended: bool) -> impl Iterator<Item = (&str, usize)> {
         self.domains.iter().zip(1..).filter_map(move |((name, tally), number)| {
             Some((name.as_str(), tally.collapse.class(last_has_ended || number < self.domains.len())?))
@@ -133,7 +138,7 @@ mod tests {
     fn text_scores_match_values_worked_by_hand() {
         let mut board = Scoreboard::default();
         board.begin_domain("comments");
-        // (p(toxic), class, identity bits)
+        // Each case is (p(toxic), class, identity bits).
         for (p, class, groups) in
             [(0.1, 0, 1), (0.2, 0, 1), (0.4, 0, 0), (0.7, 0, 3), (0.4, 1, 0), (0.9, 1, 2)]
         {
@@ -149,7 +154,7 @@ mod tests {
         assert_eq!(metrics["worst_group_accuracy"], 0.0);
         assert_eq!(metrics["majority_accuracy"], 4.0 / 6.0);
         assert_eq!(metrics["predicted_positive"], 2.0 / 6.0);
-        // Bins of 0.9, 0.8, 0.7 and 0.6, with confidence less right answers of −0.2, −0.2, 0.7 and 0.2.
+        // The bins of 0.9, 0.8, 0.7 and 0.6 have a confidence less right answers of −0.2, −0.2, 0.7 and 0.2.
         assert!((metrics["calibration_error"] - 1.3 / 6.0).abs() < 1e-6);
     }
 

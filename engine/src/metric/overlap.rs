@@ -19,7 +19,7 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// Each figure is the best over the right answers.
+    /// Scores a prediction. Each figure is the best over the gold answers.
     pub fn of(prediction: &str, answers: &Answers) -> Self {
         let language = answers.mlqa_language.as_deref();
         let predicted = tokens(prediction, language);
@@ -30,7 +30,7 @@ impl Overlap {
                 unmatched.iter().position(|own| own == *token).map(|at| unmatched.swap_remove(at)).is_some()
             };
             let shared = predicted.iter().filter(take).count();
-            // By SQuAD 2's rules, to say nothing is wholly right where there is no answer.
+            // By SQuAD 2's rules, an empty prediction is fully right where there is no answer.
             let f1 =
                 if answer.is_empty() { f64::from(exact) } else { 2.0 * shared as f64 / total.max(1) as f64 };
             Self { exact: best.exact || exact, f1: best.f1.max(f1) }
@@ -38,13 +38,13 @@ impl Overlap {
     }
 }
 
-/// Lower case, with no punctuation and no articles. With no language, by SQuAD's rules.
+/// Splits into lower-case tokens without punctuation or articles. With no language, SQuAD's rules apply.
 fn tokens(text: &str, language: Option<&str>) -> Vec<String> {
     let mut text = text.to_lowercase();
     text.retain(|mark| !(mark.is_ascii_punctuation() || language.is_some() && mark.is_punctuation()));
     let articles =
         language.map_or(Some(ENGLISH), |language| Some(ARTICLES.iter().find(|(of, _)| *of == language)?.1));
-    // As Python's `\w`, which has no combining marks.
+    // This matches Python's `\w`, which has no combining marks.
     let in_word = |character: &char| character.is_alphanumeric() && !character.is_mark();
     let characters: Vec<char> = text.chars().collect();
     let spaced =

@@ -4,16 +4,16 @@ use driftwise_data::random::{Purpose, generator};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-/// It is exact up to so many samples. Past them it is of so many drawn at random, which keeps memory flat.
+/// The size of the reservoir sample. The AUC is exact up to it, and memory stays flat beyond it.
 const MOST_KEPT: usize = 1 << 18;
 
-/// Each is p(class 1), and whether that is the label.
+/// The kept samples, each as p(class 1) and whether the label is class 1.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(super) struct Ranking(Vec<(f32, bool)>);
 
 impl Ranking {
-    /// `earlier` is how many were recorded before.
+    /// Records a sample. `earlier` is the number recorded before it.
     pub fn record(&mut self, sample: (f32, bool), earlier: usize) {
         if self.0.len() < MOST_KEPT {
             self.0.push(sample);
@@ -24,7 +24,7 @@ impl Ranking {
         }
     }
 
-    /// The chance that a positive outranks a negative, with ties counting half.
+    /// Returns the probability that a positive outranks a negative, with ties counting half.
     pub fn auc(&self) -> Option<f64> {
         let mut ranking = self.0.clone();
         ranking.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -37,21 +37,21 @@ impl Hits {
 #[serde(default)]
 pub(super) struct Tally {
     pub samples: usize,
-    /// Those beyond one a sample.
+    /// The number of decisions beyond one for each sample.
     pub extra_decisions: usize,
     pub asked: usize,
-    /// The labelled decisions beyond one a sample.
+    /// The number of labelled decisions beyond one for each sample.
     pub extra_labelled: usize,
     by_class: BTreeMap<usize, Hits>,
-    /// By identity and class.
+    /// The hits by identity and class.
     by_group: BTreeMap<(u32, usize), Hits>,
-    /// With two classes: how often class 1 was predicted.
+    /// The number of times that class 1 was predicted, if there are two classes.
     predicted_positive: Option<usize>,
     ranking: Ranking,
     calibration: Calibration,
     pub collapse: Collapse,
     pub entities: Option<Entities>,
-    /// The exact answers, and the sum of their F1.
+    /// The exact matches, and the sum of the answers' F1.
     answers: Option<(Hits, f64)>,
 }
 
@@ -60,7 +60,7 @@ impl Tally {
         self.samples + self.extra_decisions
     }
 
-    /// How many samples the scores are over. The bound is for snapshots that do not count `extra_labelled`.
+    /// Returns the number of labelled samples. The cap is for snapshots that lack `extra_labelled`.
     pub fn labelled(&self) -> usize {
         let hits = self.by_class.values().chain(self.answers.iter().map(|(exact, _)| exact));
         hits.map(|hits| hits.total).sum::<usize>().saturating_sub(self.extra_labelled).min(self.samples)

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// The one metadata key that we use. With a single key, equal weights give equal files.
 const CARD_KEY: &str = "driftwise";
 const CARD_FORMAT: u32 = 1;
-/// Follows the name of an 8-bit matrix, to name its scales: one a row.
+/// The suffix that names the per-row scales of an 8-bit matrix.
 const SCALE_SUFFIX: &str = ".row_scale";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,9 +27,9 @@ pub struct Array {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checkpoint {
     pub tensors: BTreeMap<String, Array>,
-    /// JSON that says what the tensors alone can't, such as class names.
+    /// The model card: JSON that says what the tensors alone can't, such as class names.
     card: Option<String>,
-    /// What was assumed in loading it. No file holds these.
+    /// The assumptions made in loading it. They are never saved.
     pub notes: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ struct Versioned<T> {
 }
 
 impl Checkpoint {
-    /// Hashes its card, and every name, shape and value.
+    /// Hashes the card, and every name, shape and value.
     pub fn add_to(&self, hasher: &mut Sha256) {
         hasher.update(self.card.as_deref().unwrap_or_default());
         for (name, Array { shape, values }) in &self.tensors {
@@ -75,7 +75,7 @@ impl Checkpoint {
         let mut tensors = BTreeMap::new();
         for (name, view) in file.iter().filter(|(name, _)| !name.ends_with(SCALE_SUFFIX)) {
             let values = match view.dtype() {
-                // Counters and position ids, which are no weights.
+                // These are counters and position ids, not weights.
                 Dtype::I64 => continue,
                 Dtype::I8 => file
                     .tensor(&format!("{name}{SCALE_SUFFIX}"))
@@ -143,13 +143,13 @@ impl Checkpoint {
         self.card = serde_json::to_string(&Versioned { format: CARD_FORMAT, card }).ok();
     }
 
-    /// Keeps the tensors for which `rename` gives a name.
+    /// Renames the tensors, and drops those for which `rename` gives no name.
     pub fn rename(&mut self, rename: impl Fn(&str) -> Option<String>) {
         let tensors = std::mem::take(&mut self.tensors).into_iter();
         self.tensors = tensors.filter_map(|(name, array)| Some((rename(&name)?, array))).collect();
     }
 
-    /// Whether any tensor belongs to the layer or block of this name.
+    /// Returns whether any tensor belongs to the layer or block of this name.
     pub(crate) fn has_part(&self, part: &str) -> bool {
         let prefix = format!("{part}.");
         self.tensors.range(prefix.clone()..).next().is_some_and(|(name, _)| name.starts_with(&prefix))
@@ -179,7 +179,7 @@ fn encode(values: &[f32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-/// Little-endian floats of any common width. `None` for any other type.
+/// Decodes little-endian floats of any common width. Returns `None` for any other type.
 pub fn decode_floats(dtype: Dtype, bytes: &[u8]) -> Option<Vec<f32>> {
     let halves = bytes.as_chunks().0.iter();
     Some(match dtype {

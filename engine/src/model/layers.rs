@@ -14,7 +14,7 @@ pub(super) struct Linear {
 }
 
 impl Linear {
-    /// `[rows, in]` to `[rows, out]`
+    /// Maps `[rows, in]` to `[rows, out]`.
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         linear(x, self.weight.of(weights), Some(self.bias.of(weights)))
     }
@@ -27,7 +27,7 @@ pub(super) struct LayerNorm {
 }
 
 impl LayerNorm {
-    /// Normalises the sum of two `[tokens, hidden]`.
+    /// Normalises the sum of two `[tokens, hidden]` tensors, and keeps that shape.
     pub fn forward(&self, weights: &Weights, (x, other): (Tensor<2>, Tensor<2>)) -> Tensor<2> {
         add_layer_norm(x, other, self.scale.of(weights), self.shift.of(weights), self.epsilon)
     }

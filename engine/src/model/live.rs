@@ -1,4 +1,4 @@
-//! The kind of data that a model reads, for a host that brings it batch by batch, as a service or a pipe does.
+//! The placeholder dataset for a host that supplies samples batch by batch, as a service or a pipe does.
 
 use driftwise_data::{Dataset, Label, Sample};
 use driftwise_protocol::{Image, Input, Task};
@@ -7,7 +7,7 @@ use super::Model;
 use crate::{Error, Result};
 
 impl Model {
-    /// It holds one blank sample, which says what kind the real ones are.
+    /// Returns a dataset with one blank sample of the kind that the model reads.
     #[doc(hidden)]
     pub fn live_data(&self, has_labels: bool) -> Result<Dataset> {
         if self.task() != Task::Classification {
@@ -16,8 +16,8 @@ impl Model {
                 self.task().noun()
             )));
         }
-        let input = self.image_preprocessing().map_or(Input::Text(String::new()), |image_preprocessing| {
-            let (side, channels) = (image_preprocessing.side, image_preprocessing.channels);
+        let input = self.image_preprocessing().map_or(Input::Text(String::new()), |preprocessing| {
+            let (side, channels) = (preprocessing.side, preprocessing.channels);
             Input::Image(Image {
                 width: side,
                 height: side,

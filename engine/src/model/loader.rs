@@ -1,4 +1,4 @@
-//! Moving a checkpoint's tensors to a device, as a network claims them by name.
+//! Moves a checkpoint's tensors to a device, as a network claims them by name.
 
 use burn::tensor::Tensor;
 use sha2::{Digest, Sha256};
@@ -15,7 +15,7 @@ pub(super) struct Loader {
     params: Vec<Param>,
     tensors: Vec<Tensor<1>>,
     digest: Sha256,
-    /// That of the tensors taken from now on.
+    /// The layer depth given to the tensors that are taken from now on.
     pub depth: usize,
 }
 
@@ -61,7 +61,7 @@ impl Loader {
             )));
         }
         self.digest.update(format!("{name}{shape:?}"));
-        // The body is left out, since 8-bit packing changes it.
+        // The body is left out of the fingerprint, since 8-bit quantisation changes it.
         if !matches!(role, Role::Body | Role::Vocabulary) {
             array.values.iter().for_each(|value| self.digest.update(value.to_le_bytes()));
         }
@@ -79,7 +79,7 @@ impl Loader {
         Ok(ParamRef { id: ParamId(self.params.len() - 1), shape })
     }
 
-    /// A tensor that nothing claimed means that the file is of another architecture.
+    /// Ends the loading. An unclaimed tensor is refused, as it means another architecture.
     pub fn finish(self) -> Result<(Layout, Weights, Sha256)> {
         match self.checkpoint.tensors.keys().next() {
             Some(name) => Err(Error::Model(format!(

@@ -1,16 +1,16 @@
-//! LoRA pairs on the host: rescaling them, and folding them into the weights that they change.
+//! Rescales LoRA pairs on the host, and merges them into the weights that they change.
 
 use super::Checkpoint;
 use super::checkpoint::missing;
 use crate::{Error, Result};
 
-/// What a pair's product is multiplied by: α / rank, as in LoRA with α = 2 × rank.
+/// The factor on a pair's product, α / rank, with α = 2 × rank.
 pub(super) const LORA_SCALE: f32 = 2.0;
 const DOWN: &str = ".lora_A.weight";
 const UP: &str = ".lora_B.weight";
 
 impl Checkpoint {
-    /// The layers that have a pair, each with its rank.
+    /// Returns the layers that have a LoRA pair, each with its rank.
     pub fn low_rank_layers(&self) -> Vec<(String, usize)> {
         let layer = |(name, array): (&String, &super::Array)| {
             Some((name.strip_suffix(DOWN)?.into(), *array.shape.first()?))
@@ -18,7 +18,7 @@ impl Checkpoint {
         self.tensors.iter().filter_map(layer).collect()
     }
 
-    /// For a pair that was trained under another scale than [`LORA_SCALE`].
+    /// Converts a pair that was trained with `scale` to [`LORA_SCALE`].
     pub fn rescale_low_rank(&mut self, layer: &str, scale: f32) -> Result<()> {
         let name = format!("{layer}{UP}");
         let up = self.tensors.get_mut(&name).ok_or_else(|| missing(&name))?;
@@ -26,7 +26,7 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// W ← W + scale·B·A for these layers, whose pairs then go.
+    /// Applies W ← W + scale·B·A to the wanted layers, and removes their pairs.
     pub fn merge_low_rank(&mut self, wanted: impl Fn(&str) -> bool) -> Result<()> {
         for (layer, rank) in self.low_rank_layers().into_iter().filter(|(layer, _)| wanted(layer)) {
             let [down, up, mut weight] =

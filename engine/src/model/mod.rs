@@ -53,23 +53,23 @@ pub(crate) trait Network {
         None
     }
 
-    /// How many transformer layers it has.
+    /// Returns the number of transformer layers.
     fn layers(&self) -> usize {
         0
     }
 
-    /// Says why this network can't read inputs like this one, if it can't.
+    /// Checks that this network can read the input.
     fn check(&self, input: &Input) -> Result<()>;
 
-    /// `[decisions, features]`
+    /// Encodes the inputs as `[decisions, features]`.
     fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>>;
 
-    /// The same for augmented copies of images that it can read.
+    /// Encodes augmented images, each `[side, side, channels]`, as `[batch, features]`.
     fn encode_pictures(&self, _: &mut Pass, _: &[Picture]) -> Result<Tensor<2>> {
         Err(wrong_modality(self.modality(), Modality::Image))
     }
 
-    /// `[decisions, features]` to logits, `[decisions, classes]`.
+    /// Maps `[decisions, features]` to logits, `[decisions, classes]`.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2>;
 }
 
@@ -86,12 +86,12 @@ pub struct Model {
 }
 
 impl Model {
-    /// A ResNet, ResNeXt or Wide ResNet from a `.safetensors` file's bytes.
+    /// Loads a ResNet, ResNeXt or Wide ResNet from a `.safetensors` file's bytes.
     pub fn resnet_from_safetensors(bytes: &[u8], compute: &Compute) -> Result<Self> {
         Self::image(Checkpoint::from_safetensors(bytes)?, compute)
     }
 
-    /// A fine-tuned DistilBERT, BERT, RoBERTa or XLM-R, from the bytes of the `config.json`,
+    /// Loads a fine-tuned DistilBERT, BERT, RoBERTa or XLM-R from the bytes of the `config.json`,
     /// `tokenizer.json` and `model.safetensors` that `transformers` saved.
     pub fn from_transformers(
         config: &[u8],
@@ -103,7 +103,7 @@ impl Model {
         Self::encoder(EncoderFiles { config, tokenizer: tokenizer.to_vec(), weights, adapter: None }, compute)
     }
 
-    /// The class names, or their indices where the weights do not name them.
+    /// Returns the class names, or their indices where the weights do not name them.
     pub fn classes(&self) -> &[String] {
         &self.classes
     }
@@ -113,7 +113,7 @@ impl Model {
         self.network.modality()
     }
 
-    /// `None` for a text model.
+    /// Returns the image preprocessing, or `None` for a text model.
     #[doc(hidden)]
     pub fn image_preprocessing(&self) -> Option<ImagePreprocessing> {
         self.network.image_preprocessing()
@@ -124,13 +124,13 @@ impl Model {
         self.network.task()
     }
 
-    /// Says why it does not fit data of this kind, if it does not.
+    /// Checks that the model fits data of this modality and task.
     #[doc(hidden)]
     pub fn check_kind(&self, modality: Modality, task: Task) -> Result<()> {
         check_kind(&*self.network, modality, task)
     }
 
-    /// The sequences that it reads for an input.
+    /// Returns the token ids of each sequence that the model reads for an input.
     #[doc(hidden)]
     pub fn token_ids(&self, input: &Input) -> Result<Vec<Vec<usize>>> {
         let sequences = self.tokenizer()?.sequences(std::slice::from_ref(input))?;
@@ -141,13 +141,13 @@ impl Model {
         self.network.tokenizer().ok_or_else(|| wrong_modality(Modality::Image, Modality::Text))
     }
 
-    /// The frozen model's logits, a row a decision.
+    /// Returns the frozen model's logits, `[decisions, classes]`.
     #[doc(hidden)]
     pub async fn logits(&self, inputs: &[Input]) -> Result<Vec<Vec<f32>>> {
         crate::compute::read_rows(self.outputs(&self.source, inputs)?).await
     }
 
-    /// Logits, `[decisions, classes]`, under the stored statistics.
+    /// Returns the logits, `[decisions, classes]`, with BatchNorm's running statistics.
     pub(crate) fn outputs(&self, weights: &Weights, inputs: &[Input]) -> Result<Tensor<2>> {
         let features = self.network.encode(&mut Pass::new(weights, 1.0), inputs)?;
         Ok(self.network.head(weights, features))
@@ -158,7 +158,7 @@ impl Model {
         !self.layout.statistics().is_empty()
     }
 
-    /// Every tensor of these weights, on the host.
+    /// Reads every tensor of these weights back to the host.
     pub(crate) async fn checkpoint(&self, weights: &Weights) -> Result<Checkpoint> {
         let mut checkpoint = Checkpoint::default();
         for id in self.layout.select(|_| true) {
@@ -178,12 +178,12 @@ impl Model {
         &self.compute.device
     }
 
-    /// What was assumed in loading.
+    /// Returns the assumptions that were made in loading.
     pub(crate) fn notes(&self) -> &[String] {
         &self.notes
     }
 
-    /// Tells models apart, but is the same for a model and its 8-bit copy.
+    /// Returns a hash that tells models apart, but is the same for a model and its 8-bit copy.
     pub(crate) fn fingerprint(&self) -> &str {
         &self.fingerprint
     }

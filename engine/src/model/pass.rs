@@ -1,4 +1,4 @@
-//! One run of a network over a batch, with every choice that PyTorch leaves to a module's mode.
+//! One forward pass over a batch, with every choice that PyTorch leaves to a module's mode.
 
 use burn::tensor::Tensor;
 use driftwise_data::random::{Generator, dropout_mask};
@@ -9,25 +9,25 @@ use crate::kernel::Moments;
 
 pub(crate) struct Pass<'a> {
     pub weights: &'a Weights,
-    /// How much BatchNorm's stored statistics count against the batch's, from 0 to 1.
+    /// The weight of BatchNorm's running statistics against the batch's, from 0 to 1.
     pub stored_share: f32,
-    /// How many BatchNorms use that share. The later ones use only their stored statistics.
+    /// The number of BatchNorms that use that weight. Later ones use only their running statistics.
     pub blending_layers: usize,
-    /// A rate of dropout after each stage or transformer layer, and where its draws come from.
+    /// The dropout rate after each stage or transformer layer, and the generator of its masks.
     pub dropout: Option<(f32, &'a mut Generator)>,
     /// Whether that dropout goes inside the transformer layers instead, where training has it.
     pub drops_inside: bool,
-    /// One for each BatchNorm that has run.
+    /// The statistics of each BatchNorm that has run.
     pub batch_statistics: Vec<BatchStatistics>,
 }
 
 /// The statistics that one BatchNorm used.
 #[derive(Clone)]
 pub(crate) struct BatchStatistics {
-    /// Where its stored mean and variance are.
+    /// The ids of its `running_mean` and `running_var`.
     pub ids: [ParamId; 2],
     pub moments: Moments,
-    /// How many values each channel had.
+    /// The number of values in each channel.
     pub count: usize,
 }
 

@@ -13,7 +13,7 @@ pub enum Architecture {
         blocks: usize,
         channels: usize,
     },
-    /// `6 × blocks + 4` layers, with stages `widening` times as wide as that.
+    /// A Wide ResNet of `6 × blocks + 4` layers, with stages `widening` times as wide as a CIFAR ResNet's.
     WideResNet {
         blocks: usize,
         widening: usize,
@@ -30,31 +30,33 @@ pub enum Architecture {
     },
 }
 
-struct Drawing {
+struct Initialiser {
     checkpoint: Checkpoint,
     random: Generator,
 }
 
 impl Architecture {
-    /// Convolutions get He's initialisation.
+    /// Draws random weights. Convolutions get He's initialisation.
     pub fn initialise(self, classes: usize, seed: u64) -> Checkpoint {
-        let mut drawing =
-            Drawing { checkpoint: Checkpoint::default(), random: generator(seed, Purpose::Initialise, 0) };
+        let mut init = Initialiser {
+            checkpoint: Checkpoint::default(),
+            random: generator(seed, Purpose::Initialise, 0),
+        };
         let (head, features) = match self {
-            Self::CifarResNet { blocks, channels } => ("linear", drawing.cifar_resnet(blocks, channels)),
-            Self::WideResNet { blocks, widening } => ("fc", drawing.wide_resnet(blocks, widening)),
-            Self::Bottlenecks { blocks, width } => ("fc", drawing.bottlenecks(blocks, width)),
+            Self::CifarResNet { blocks, channels } => ("linear", init.cifar_resnet(blocks, channels)),
+            Self::WideResNet { blocks, widening } => ("fc", init.wide_resnet(blocks, widening)),
+            Self::Bottlenecks { blocks, width } => ("fc", init.bottlenecks(blocks, width)),
             Self::DistilBert { layers, hidden, vocabulary } => {
-                ("classifier", drawing.distilbert(layers, hidden, vocabulary))
+                ("classifier", init.distilbert(layers, hidden, vocabulary))
             }
         };
-        drawing.linear(head, features, classes);
-        drawing.checkpoint
+        init.linear(head, features, classes);
+        init.checkpoint
     }
 }
 
-// Each network's function gives the width of its features.
-impl Drawing {
+// Each network's function returns the width of its features.
+impl Initialiser {
     fn cifar_resnet(&mut self, blocks: usize, channels: usize) -> usize {
         let mut width = self.conv_norm("conv1", "bn1", channels, 16, 3);
         for (stage, block) in (0..3).flat_map(|stage| (0..blocks).map(move |block| (stage, block))) {
@@ -84,32 +86,22 @@ impl Drawing {
     fn bottlenecks(&mut self, blocks: [usize; 4], first_width: usize) -> usize {
         let mut width = self.conv_norm("conv1", "bn1", 3, first_width, 7);
         for (stage, block) in (0..4).flat_map(|stage| (0..blocks[stage]).map(move |block| (stage, block))) {
-            let (name, inner) = (format!("layer{}.{block}", stage + 1), first_width << stage);
+            let name = |part: &str| format!("layer{}.{block}.{part}", stage + 1);
+            let inner = first_width << stage;
             if block == 0 {
-                self.conv_norm(
-                    &format!("{name}.downsample.0"),
-                    &format!("{name}.downsample.1"),
-                    width,
-                    4 * inner,
-                    1,
-                );
+                self.conv_norm(&name("downsample.0"), &name("downsample.1"), width, 4 * inner, 1);
             }
             for (layer, outputs, side) in [(1, inner, 1), (2, inner, 3), (3, 4 * inner, 1)] {
-                width = self.conv_norm(
-                    &format!("{name}.conv{layer}"),
-                    &format!("{name}.bn{layer}"),
-                    width,
-                    outputs,
-                    side,
-                );
+                let [conv, norm] = ["conv", "bn"].map(|part| name(&format!("{part}{layer}")));
+                width = self.conv_norm(&conv, &norm, width, outputs, side);
             }
         }
         width
     }
 
     fn distilbert(&mut self, layers: usize, hidden: usize, vocabulary: usize) -> usize {
-        for (table, rows) in [("word", vocabulary), ("position", 512)] {
-            self.normal(format!("embeddings.{table}_embeddings.weight"), &[rows, hidden], 0.02);
+        for (kind, rows) in [("word", vocabulary), ("position", 512)] {
+            self.normal(format!("embeddings.{kind}_embeddings.weight"), &[rows, hidden], 0.02);
         }
         self.norm("embeddings.LayerNorm", hidden);
         for layer in 0..layers {
@@ -132,8 +124,8 @@ impl Drawing {
     }
 
     fn conv(&mut self, name: &str, inputs: usize, outputs: usize, side: usize) -> usize {
-        let spread = (2.0 / (side * side * inputs) as f32).sqrt();
-        self.normal(format!("{name}.weight"), &[outputs, inputs, side, side], spread);
+        let std = (2.0 / (side * side * inputs) as f32).sqrt();
+        self.normal(format!("{name}.weight"), &[outputs, inputs, side, side], std);
         outputs
     }
 
@@ -156,7 +148,7 @@ impl Drawing {
         self.checkpoint.insert(format!("{name}.bias"), &[outputs], || 0.0);
     }
 
-    fn normal(&mut self, name: String, shape: &[usize], spread: f32) {
-        self.checkpoint.insert(name, shape, || spread * self.random.sample::<f32, _>(StandardNormal));
+    fn normal(&mut self, name: String, shape: &[usize], std: f32) {
+        self.checkpoint.insert(name, shape, || std * self.random.sample::<f32, _>(StandardNormal));
     }
 }

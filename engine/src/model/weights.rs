@@ -11,16 +11,16 @@ use crate::compute::indices;
 pub(crate) enum Role {
     /// A normalisation layer's scale or shift.
     Norm,
-    /// The same in a ResNet's fourth stage, which some methods leave alone.
+    /// A scale or shift in a ResNet's fourth stage, which some methods leave alone.
     TopNorm,
     Head,
     /// One half of a LoRA pair.
     Adapter,
-    /// The table of words. Only the rows that a run uses adapt.
+    /// The word embedding matrix. Only the rows that a run uses adapt.
     Vocabulary,
     /// Any other weight.
     Body,
-    /// BatchNorm's stored mean or variance. Gradients never move these.
+    /// BatchNorm's `running_mean` or `running_var`. Gradients never change these.
     Statistic,
 }
 
@@ -31,9 +31,9 @@ pub(crate) struct Param {
     pub name: String,
     pub shape: Vec<usize>,
     pub role: Role,
-    /// In a transformer: 0 in the embeddings, N in layer N, and one more in the head. Otherwise 0.
+    /// The layer depth in a transformer: 0 in the embeddings, N in layer N, one more in the head. Else 0.
     pub depth: usize,
-    /// Σ x² of its source values, if it is a convolution's kernel.
+    /// The sum of its squared source values, if it is a convolution's kernel.
     pub(super) kernel_squares: Option<f64>,
 }
 
@@ -46,7 +46,7 @@ impl Param {
 pub(crate) struct Layout(pub(super) Vec<Param>);
 
 impl Layout {
-    /// The root mean square of the source's convolution kernels, if it has any.
+    /// Returns the root mean square of the source's convolution kernels, if it has any.
     pub fn kernel_rms(&self) -> Option<f32> {
         let kernels = self.0.iter().filter_map(|param| Some((param.kernel_squares?, param.len() as f64)));
         kernels.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(squares, count)| (squares / count).sqrt() as f32)
@@ -56,7 +56,7 @@ impl Layout {
         &self.0[id.0]
     }
 
-    /// Each BatchNorm's mean and variance.
+    /// Returns the ids of each BatchNorm's `running_mean` and `running_var`.
     pub fn statistics(&self) -> Vec<ParamId> {
         self.select(|role| role == Role::Statistic)
     }
@@ -66,17 +66,17 @@ impl Layout {
     }
 }
 
-/// One value for each tensor of a [`Layout`], kept flat. Cloning copies no numbers.
+/// The flat values of each tensor of a [`Layout`]. Cloning does not copy the numbers.
 #[derive(Clone)]
 pub(crate) struct Weights {
     pub(super) tensors: Vec<Tensor<1>>,
     pub own_rows: Option<OwnRows>,
 }
 
-/// Rows that stand in for some of the table of words, which is too large to copy.
+/// Adapted rows that override some of the embedding matrix, which is too large to copy.
 #[derive(Clone)]
 pub(crate) struct OwnRows {
-    /// By word.
+    /// The row in `values` of each token id.
     pub places: Rc<HashMap<usize, usize>>,
     pub values: Tensor<1>,
 }
@@ -90,12 +90,12 @@ impl Weights {
         self.tensors[id.0] = values;
     }
 
-    /// These tensors, laid end to end.
+    /// Concatenates these tensors into one vector.
     pub fn joined(&self, ids: &[ParamId]) -> Tensor<1> {
         join(ids.iter().map(|id| self.flat(*id)).collect())
     }
 
-    /// The reverse of [`Self::joined`].
+    /// Splits a vector back into these tensors, as the reverse of [`Self::joined`].
     pub fn spread(&mut self, layout: &Layout, ids: &[ParamId], values: Tensor<1>) {
         let lengths = ids.iter().map(|id| layout.get(*id).len()).collect();
         for (id, piece) in ids.iter().zip(values.split_with_sizes(lengths, 0)) {
@@ -103,13 +103,13 @@ impl Weights {
         }
     }
 
-    /// The rows of the table of words for these ids, `[ids, hidden]`.
-    pub(super) fn look_up(&self, table: ParamRef<2>, ids: &[usize]) -> Tensor<2> {
-        let (shared, device) = (table.of(self), self.flat(table.id).device());
+    /// Returns the embedding matrix's rows for these token ids, `[ids, hidden]`.
+    pub(super) fn look_up(&self, matrix: ParamRef<2>, ids: &[usize]) -> Tensor<2> {
+        let (shared, device) = (matrix.of(self), self.flat(matrix.id).device());
         let Some(OwnRows { places, values }) = &self.own_rows else {
             return shared.select(0, indices(ids.iter().copied(), &device));
         };
-        let (mut rows, mut others) = (values.clone().reshape([places.len(), table.shape[1]]), Vec::new());
+        let (mut rows, mut others) = (values.clone().reshape([places.len(), matrix.shape[1]]), Vec::new());
         let mut place_of = |id: &usize| {
             places.get(id).copied().unwrap_or_else(|| {
                 others.push(*id);
@@ -124,7 +124,7 @@ impl Weights {
     }
 }
 
-/// End to end. A lone vector is not copied.
+/// Concatenates vectors. A lone vector is not copied.
 pub(crate) fn join(mut vectors: Vec<Tensor<1>>) -> Tensor<1> {
     if vectors.len() == 1 { vectors.swap_remove(0) } else { Tensor::cat(vectors, 0) }
 }

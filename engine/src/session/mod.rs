@@ -1,12 +1,7 @@
-//! The loop: commands in, events out. It knows no terminal, file or page.
+//! The driver: it plays a stream through an adapter, scores it, and brings its queries to a user.
+//! Commands go in and events come out. It knows no terminal, file or page.
 
 mod changes;
-mod clean;
-mod export;
-mod guarding;
-mod lane;
-mod live;
-mod reading;
 mod score;
 mod setup;
 mod snapshot;
@@ -14,26 +9,20 @@ mod step;
 mod summary;
 
 use driftwise_data::{Dataset, Stream};
-use driftwise_protocol::{Answerer, Command, Config, Event, Input, Summary};
+use driftwise_protocol::{Command, Config, Event, Summary};
 
 use crate::Result;
-use crate::feedback::Desk;
-use crate::guard::Guard;
+use crate::adapter::{AdaptedModel, Adapter};
+use crate::feedback::PendingQueries;
 use crate::metric::Scoreboard;
 use crate::model::{Checkpoint, Model};
-pub use export::Exported;
-use lane::Lane;
-pub use live::Bookmark;
 
-/// One method adapting one model over one stream. It stays on the thread that made it.
+/// One adapter over one stream, with its scores. It stays on the thread that made it.
 pub struct Session {
-    model: Model,
-    config: Config,
+    adapter: Adapter,
     stream: Stream,
-    lane: Lane,
-    rivals: Vec<Lane>,
-    desk: Desk,
-    guard: Guard,
+    baselines: Vec<AdaptedModel>,
+    pending: PendingQueries,
     scores: Scoreboard,
     source_scores: Scoreboard,
     /// Whether the set-up changed after the first batch.
@@ -41,62 +30,54 @@ pub struct Session {
     /// Whether events carry inputs and each step's working.
     explain: bool,
     has_warned_of_collapse: bool,
-    /// The images that an export takes its statistics from.
-    recent: Vec<Input>,
-    bookmark: Bookmark,
 }
 
 impl Session {
     /// Checks the config against the model and the data, and fills in its defaults.
     pub fn new(model: Model, data: Dataset, config: Config) -> Result<Self> {
-        let session = Self::assemble(model, data, config)?;
-        session.check_user(session.config.user, &session.lane)?;
-        session.check_clean_data(&session.lane)?;
+        setup::check_classes(&model, &data)?;
+        let audience = setup::audience(config.user, &data);
+        let session = Self::around(Adapter::for_audience(&model, config, audience)?, data)?;
+        session.check_user(session.config().user, &session.adapter.adapted)?;
         Ok(session)
     }
 
-    /// The config, with every default filled in.
+    /// Returns the config, with every default filled in.
     pub fn config(&self) -> &Config {
-        &self.config
+        self.adapter.config()
     }
 
-    /// How many samples have been predicted.
+    /// Returns how many samples have been predicted.
     pub fn position(&self) -> usize {
         self.stream.position()
     }
 
-    /// How many samples are still to come.
+    /// Returns how many samples are still to come.
     pub fn remaining(&self) -> usize {
         self.stream.remaining()
     }
 
-    /// Predicts and learns to the end of the stream. Questions for a person go unanswered.
+    /// Predicts and learns to the end of the stream. Queries for a person go unanswered.
     pub async fn run(&mut self) -> Result<Summary> {
-        while self.remaining() > 0 {
-            self.handle(Command::Predict { capacity: None }).await?;
-        }
-        self.handle(Command::Learn { hold: None }).await?;
+        while !self.handle(Command::STEP).await?.contains(&Event::Finished) {}
         Ok(self.summary())
     }
 
-    /// A refused command changes nothing.
+    /// Carries out a command. A refused one changes nothing.
     #[doc(hidden)]
     pub async fn handle(&mut self, command: Command) -> Result<Vec<Event>> {
         let mut events = Vec::new();
+        let sink = &mut |event| events.push(event);
         match command {
-            Command::Predict { capacity } => {
-                self.predict(capacity.unwrap_or(usize::MAX), &mut events).await?
-            }
-            Command::Answer { question, reply } => {
-                events.push(self.desk.answer(question, reply, Answerer::Person)?)
-            }
-            Command::Undo { question } => events.push(self.desk.undo(question)?),
-            Command::Learn { hold } => self.learn(hold, &mut events).await?,
-            Command::Try { input } => events.push(self.try_input(input).await?),
-            Command::SetUser { user } => self.set_user(user, &mut events)?,
+            Command::Step { capacity, hold } => self.step(None, capacity, hold, sink).await?,
+            Command::Answer { query, reply } => sink(self.answer(query, reply)?),
+            Command::Undo { query } => sink(self.pending.undo(query)?),
+            Command::Update { hold } => self.update(hold, sink).await?,
+            Command::Try { input } => sink(self.try_input(input).await?),
+            Command::SetUser { user } => self.set_user(user, sink)?,
             Command::SetShifts { shifts } => self.set_shifts(&shifts)?,
-            Command::SetMethod { method } => self.set_method(&method, &mut events).await?,
-            Command::SetRivals { rivals } => self.set_rivals(&rivals)?,
+            Command::SetMethod { method } => self.set_method(&method, sink).await?,
+            Command::SetBaselines { baselines } => self.set_baselines(&baselines)?,
         }
         Ok(events)
     }
@@ -107,15 +88,19 @@ impl Session {
         self.explain = true;
     }
 
-    /// The sentences whose round trips the data's supplies need before the run goes on.
+    /// Returns the sentences whose round trips the data's corruption assets need before the run goes on.
     #[doc(hidden)]
     pub fn sentences_to_translate(&self) -> Result<std::collections::BTreeSet<String>> {
         self.stream.sentences_to_translate()
     }
 
-    /// The current values of the weights that adapt.
+    /// Returns the current values of the weights that adapt.
     #[doc(hidden)]
     pub async fn adapted_weights(&self) -> Result<Checkpoint> {
-        self.lane.learner.checkpoint().await
+        self.adapter.adapted.learner.checkpoint().await
+    }
+
+    fn model(&self) -> &Model {
+        self.adapter.model()
     }
 }

@@ -1,139 +1,127 @@
-//! The two halves of a step: predict and score a batch, then learn from it.
-
-use std::rc::Rc;
+//! The order of a step: predict, score, ask, and only then update.
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
-use driftwise_data::Drawn;
-use driftwise_protocol::{Answerer, BatchReport, Event, Input, QuestionId, Scenario, Task, User};
+use driftwise_data::{Drawn, Sample};
+use driftwise_protocol::{Answerer, BatchReport, Event, Input, QueryId, Reply, Scenario, Task, User};
 
 use super::Session;
-use super::clean::clean_batches;
-use super::reading::readings;
-use super::score::{Readings, tickets};
+use crate::adapter::{AdaptedModel, BatchOptions};
 use crate::compute::read_rows;
-use crate::feedback::{Feedback, SimulatedUser, Ticket};
-use crate::learner::{Batch, Learner, Outputs};
-use crate::method::{Prediction, Turn};
+use crate::feedback::SimulatedUser;
 use crate::vector::guess;
 use crate::{Error, Result};
 
+pub(super) type Sink<'a> = &'a mut dyn FnMut(Event);
+
 impl Session {
-    pub(super) async fn predict(&mut self, capacity: usize, events: &mut Vec<Event>) -> Result<()> {
-        let resets = self.config.scenario == Scenario::Independent && self.stream.at_start_of_domain();
-        if self.desk.has_unlearned_batch() {
-            self.learn(None, events).await?;
+    /// Plays the stream's next batch, or these `samples` of a live stream. Events reach the sink as they happen.
+    /// The update waits for the next step if a person has queries to answer first.
+    #[doc(hidden)]
+    pub async fn step(
+        &mut self,
+        samples: Option<Vec<Sample>>,
+        capacity: Option<usize>,
+        hold: Option<QueryId>,
+        sink: Sink<'_>,
+    ) -> Result<()> {
+        if let Some(samples) = &samples {
+            if !self.stream.data().is_live() || samples.is_empty() {
+                return Err(Error::Usage("only a live stream is fed, and with at least one sample".into()));
+            }
+            samples.iter().try_for_each(|sample| self.model().network.check(&sample.input))?;
         }
-        let Some(drawn) = self.stream.next(self.config.batch.unwrap_or(1))? else {
-            events.push(Event::Finished);
+        if self.adapter.awaits_update()
+            || self.pending.iter().any(|own| own.finished.is_some() && hold != Some(own.query.id))
+        {
+            self.update(hold, sink).await?;
+        }
+        let drawn = match samples {
+            Some(samples) => Some(self.stream.admit(samples)?),
+            None => self.stream.next(self.config().batch.unwrap_or(1))?,
+        };
+        let Some(drawn) = drawn else {
+            sink(Event::Finished);
             return Ok(());
         };
-        if resets {
+        if self.config().scenario == Scenario::Independent && drawn.begins_domain {
             // An answer about the last domain must not reach the fresh model.
-            close(self.desk.clear(), events);
-            self.rivals.iter_mut().chain([&mut self.lane]).for_each(|lane| lane.reset());
-            self.guard.forgive();
-            self.recent.clear();
+            close(self.pending.clear(), sink);
+            self.adapter.reset();
+            self.baselines.iter_mut().for_each(AdaptedModel::reset);
         }
-        self.predict_drawn(drawn, capacity, events).await
+        let has_queries = self.predict(drawn, capacity.unwrap_or(usize::MAX), sink).await?;
+        self.answer_by_simulation(sink)?;
+        if has_queries && self.config().user == User::Person { Ok(()) } else { self.update(hold, sink).await }
     }
 
-    pub(super) async fn predict_drawn(
-        &mut self,
-        drawn: Drawn,
-        capacity: usize,
-        events: &mut Vec<Event>,
-    ) -> Result<()> {
+    /// Says whether the batch has any queries.
+    async fn predict(&mut self, drawn: Drawn, capacity: usize, sink: Sink<'_>) -> Result<bool> {
         let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
-        let whole = Batch::new(inputs, drawn.position, self.config.seed).after(self.scores.decisions());
-        let whole = Rc::new(whole.among_batches_of(self.config.batch.unwrap_or(1)));
-        self.remember(&whole.inputs);
-        let clean = |count| clean_batches(self.stream.data(), &self.config, count);
-        let (checked, capacity) = self.share_out(&whole, capacity);
-        let turn = Turn { capacity, domain_size: drawn.domain_size, explain: self.explain, clean: &clean };
-        let skipped = self.lane.learner.cost().skipped_steps;
-        let batch = focused(&mut self.lane.learner, &whole).await?;
-        let mut source_batch = Rc::clone(&batch);
-        let mut features = None;
-        if self.config.source || self.is_guarded() {
-            if self.lane.adaptation().params.is_some() {
-                source_batch = focused(&mut Learner::new(&self.model, Default::default())?, &whole).await?;
-            }
-            let frozen = Outputs::of_source(&self.model, &source_batch, 1.0)?;
-            source_batch.add_rider(frozen.logits);
-            features = Some(frozen.features).filter(|_| self.is_guarded());
-        }
-        let mut prediction = self.lane.predict(&batch, turn).await?;
-        self.warn_of_skips(skipped, events);
-        let source = source_batch.take_rider().await?;
-        let mut checks = Vec::new();
-        if let Some((frozen, features)) = source.as_ref().zip(features) {
-            let samples = drawn.items.len();
-            checks = self.guard.review(&mut prediction, frozen, &checked, samples);
-            let drift = self.guard.watch(&read_rows(features).await?, samples, self.stream.position());
-            events.extend(drift.map(Event::Alert));
-        }
-        let source = source.filter(|_| self.config.source);
-        let mut rivals = Vec::new();
-        for rival in &mut self.rivals {
-            let batch = focused(&mut rival.learner, &whole).await?;
-            let prediction = rival.predict(&batch, Turn { capacity: 0, explain: false, ..turn }).await?;
-            rival.learn(&batch, Feedback::default()).await?;
-            rivals.push((batch, prediction.probabilities));
-        }
-
-        let model = &self.model;
-        let readings = Readings {
-            own: readings(model, &batch, &prediction.probabilities)?,
-            source: source.as_ref().map(|source| readings(model, &source_batch, source)).transpose()?,
-            rivals: rivals
-                .iter()
-                .map(|(batch, rival)| readings(model, batch, rival))
-                .collect::<Result<_>>()?,
+        let options = BatchOptions {
+            capacity,
+            domain_size: drawn.domain_size,
+            explain: self.explain,
+            with_source: self.config().source,
         };
-        // Scores are recorded here, before any question about this batch exists.
-        let items = self.score(&drawn, &readings, &prediction.asks);
-        self.warn_of_collapse(drawn.ends_domain, events);
-        let tickets = tickets(&drawn, &batch, &readings.own, &prediction, &checks);
-        close(self.desk.open(Rc::clone(&batch), tickets), events);
-        let Prediction { gate, staf, .. } = prediction;
-        events.push(Event::Predicted(BatchReport {
+        let predicted = self.adapter.predict_batch(inputs, options).await?;
+        self.adapter.take_events().into_iter().for_each(&mut *sink);
+        let mut baselines = Vec::new();
+        for baseline in &mut self.baselines {
+            baselines.push(self.adapter.step_baseline(baseline, &predicted.whole, drawn.domain_size).await?);
+        }
+        // The scores are recorded here, before anyone has seen a query about this batch.
+        let (items, queries) = self.score(&drawn, &predicted, &baselines)?;
+        self.collapse_warning(drawn.ends_domain).into_iter().for_each(&mut *sink);
+
+        let is_shown = self.config().user == User::Person || self.explain;
+        let shown: Vec<_> =
+            queries.iter().filter(|_| is_shown).map(|own| Event::Asked(own.query.clone())).collect();
+        close(self.pending.add(predicted.batch, queries), sink);
+        let (gate, staf) = (predicted.prediction.gate, predicted.prediction.staf);
+        sink(Event::Predicted(BatchReport {
             domain: drawn.domain,
             position: drawn.position,
             items,
             gate,
             staf,
         }));
-        if self.config.user == User::Person || self.explain {
-            events.extend(self.desk.newest_questions());
-        }
-        self.answer_by_simulation(events)
+        shown.into_iter().for_each(sink);
+        Ok(!predicted.queries.is_empty())
     }
 
-    pub(super) async fn learn(&mut self, hold: Option<QuestionId>, events: &mut Vec<Event>) -> Result<()> {
-        let (ready, closed) = self.desk.collect(hold);
-        close(closed, events);
-        let skipped = self.lane.learner.cost().skipped_steps;
-        self.judge(ready.iter().map(|(_, feedback)| feedback), events);
-        for (batch, feedback) in ready {
-            self.lane.learn(&batch, feedback).await?;
-        }
-        self.warn_of_skips(skipped, events);
-        events.push(Event::Learned(self.lane.learner.take_update(self.explain).await?));
+    pub(super) async fn update(&mut self, hold: Option<QueryId>, sink: Sink<'_>) -> Result<()> {
+        let (annotated, closed) = self.pending.collect(hold);
+        close(closed, sink);
+        self.adapter.update_batches(annotated).await?;
+        self.adapter.take_events().into_iter().for_each(&mut *sink);
+        sink(Event::Updated(self.adapter.adapted.learner.take_update(self.explain).await?));
         Ok(())
     }
 
-    /// Has a simulated user, if there is one, finish every open question.
-    pub(super) fn answer_by_simulation(&mut self, events: &mut Vec<Event>) -> Result<()> {
-        let Some(user) = SimulatedUser::new(self.config.user, self.config.seed) else { return Ok(()) };
-        let plan = |ticket: &Ticket| (ticket.id, user.replies(ticket));
-        for (id, replies) in self.desk.unanswered().map(plan).collect::<Vec<_>>() {
-            // A person may have left it in round 2.
-            let mut outcome = self.desk.undo(id)?;
-            for reply in replies {
-                outcome = self.desk.answer(id, reply, Answerer::Simulated)?;
+    pub(super) fn answer(&mut self, id: QueryId, reply: Reply) -> Result<Event> {
+        // Any class may be named, but an answer's tokens have no names beyond those that were shown.
+        let classes = if self.model().task() == Task::Answering { 0 } else { self.model().classes().len() };
+        match reply {
+            Reply::Pick(class)
+                if class >= classes && !self.pending.find(id)?.query.listed().contains(&class) =>
+            {
+                Err(Error::Usage(format!("question {id} has no class {class}")))
             }
-            events.push(outcome);
+            _ => self.pending.answer(id, reply, Answerer::Person),
+        }
+    }
+
+    /// Has a simulated user, if there is one, finish every pending query.
+    pub(super) fn answer_by_simulation(&mut self, sink: Sink<'_>) -> Result<()> {
+        let Some(user) = SimulatedUser::new(self.config().user, self.config().seed) else { return Ok(()) };
+        let unanswered = self.pending.iter().filter(|own| own.finished.is_none());
+        for (id, reply) in
+            unanswered.map(|own| (own.query.id, user.reply(&own.query, own.label))).collect::<Vec<_>>()
+        {
+            // A person may have left it in round 2.
+            self.pending.undo(id)?;
+            sink(self.pending.answer(id, reply, Answerer::Simulated)?);
         }
         Ok(())
     }
@@ -143,30 +131,17 @@ impl Session {
         if input.task() != Task::Classification {
             return Err(Error::Usage("only a whole image or text can be tried".into()));
         }
-        let adapted =
-            self.model.outputs(self.lane.learner.weights(), &[self.lane.prepare(input.clone())?])?;
-        let logits = Tensor::cat(vec![adapted, self.model.outputs(&self.model.source, &[input])?], 0);
-        let both = read_rows(softmax(logits, 1)).await?;
+        let (model, own) = (self.model(), &self.adapter.adapted);
+        let adapted = model.outputs(own.learner.weights(), &[own.prepare(input.clone())?])?;
+        let both =
+            read_rows(softmax(Tensor::cat(vec![adapted, model.outputs(&model.source, &[input])?], 0), 1))
+                .await?;
         Ok(Event::Tried { adapted: guess(&both[0]), source: guess(&both[1]) })
     }
-
-    /// Warns once. The summary has the count.
-    fn warn_of_skips(&self, before: usize, events: &mut Vec<Event>) {
-        if before == 0 && self.lane.learner.cost().skipped_steps > 0 {
-            let message =
-                "a loss or gradient was not finite, so its step was skipped; try a lower `lr`".to_owned();
-            events.push(Event::Warning { message });
-        }
-    }
 }
 
-/// The batch as one model reads it. Each picks its own window of a long passage.
-async fn focused(learner: &mut Learner, whole: &Rc<Batch>) -> Result<Rc<Batch>> {
-    Ok(learner.focus(whole).await?.map_or_else(|| Rc::clone(whole), Rc::new))
-}
-
-fn close(questions: Vec<QuestionId>, events: &mut Vec<Event>) {
-    if !questions.is_empty() {
-        events.push(Event::Closed { questions });
+fn close(queries: Vec<QueryId>, sink: Sink<'_>) {
+    if !queries.is_empty() {
+        sink(Event::Closed { queries });
     }
 }

@@ -10,7 +10,7 @@ use crate::learner::Batch;
 use crate::model::Model;
 use crate::{Error, Result};
 
-/// With its (row, class) targets. A passage is read at its first window that holds an answer.
+/// Makes a batch with its (row, class) targets. A passage is read at its first window that holds an answer.
 pub(super) fn labelled_batch(
     model: &Model,
     data: &Dataset,
@@ -21,7 +21,7 @@ pub(super) fn labelled_batch(
         let Sample { mut input, label } = data.sample(*row)?;
         match (label.ok_or_else(|| unlabelled(*row))?, &mut input) {
             (Label::Answers(answers), Input::Passage(passage)) => {
-                classes.extend(turn_to_answer(model, passage, &answers)?)
+                classes.extend(choose_answer_window(model, passage, &answers)?)
             }
             (Label::Tags(tags), _) => classes.extend(tags.into_iter().map(Some)),
             (label, _) => classes.push(label.class()),
@@ -36,8 +36,12 @@ pub(super) fn unlabelled(row: usize) -> Error {
     Error::Data(format!("sample {} has no label, and training needs them all", row + 1))
 }
 
-/// Gives the answer's first and last token.
-fn turn_to_answer(model: &Model, passage: &mut Passage, answers: &Answers) -> Result<[Option<usize>; 2]> {
+/// Returns the answer's first and last token.
+fn choose_answer_window(
+    model: &Model,
+    passage: &mut Passage,
+    answers: &Answers,
+) -> Result<[Option<usize>; 2]> {
     let first = &answers.spans[..answers.spans.len().min(1)];
     for candidate in each_window(model, &passage.clone())? {
         let window = Window::of(model, &candidate)?;
@@ -50,7 +54,7 @@ fn turn_to_answer(model: &Model, passage: &mut Passage, answers: &Answers) -> Re
     Ok([None; 2])
 }
 
-/// For faster training: leaves out longer texts and sentences, and cuts each passage down around its answer.
+/// Speeds training up: it leaves out longer texts and sentences, and cuts each passage down around its answer.
 pub fn shortened(data: &Dataset, most_characters: usize, seed: u64) -> Result<Dataset> {
     let mut samples = Vec::new();
     for row in 0..data.count() {

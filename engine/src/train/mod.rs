@@ -3,14 +3,14 @@
 mod examples;
 mod finish;
 
-use driftwise_protocol::Config;
+use driftwise_protocol::{Config, Params, SOURCE, SharedSettings};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 pub use examples::shortened;
 pub use finish::correct_class_rate;
 
-use crate::learner::{Adaptation, ForwardMode, Learner, Params, SavedLearner, loss};
+use crate::learner::{ForwardMode, Learner, StoredLearner, loss};
 use crate::model::{Checkpoint, Model, Role};
 use crate::{Error, Result, Scores, Session};
 use driftwise_data::Dataset;
@@ -25,13 +25,13 @@ const STATE: Container = Container { magic: b"DWTRAIN\n", version: 1, noun: "tra
 pub struct Recipe {
     pub epochs: usize,
     pub batch: usize,
-    /// Adam's peak rate.
+    /// Adam's peak learning rate.
     pub lr: f32,
-    /// The share of the steps over which the rate rises. It then falls to zero in a straight line.
+    /// The share of the steps over which the learning rate rises. It then falls to zero in a straight line.
     pub warm_up: f32,
-    /// As in AdamW.
+    /// The decoupled decay of AdamW.
     pub weight_decay: f32,
-    /// In a transformer: after the embeddings, and before each residual sum.
+    /// A transformer's dropout, after the embeddings and before each residual sum.
     pub dropout: f32,
     /// A longer gradient is scaled down to this.
     pub clip: Option<f32>,
@@ -49,10 +49,10 @@ pub struct Trainer {
 }
 
 #[derive(Serialize, Deserialize)]
-struct State {
+struct StoredTraining {
     /// The recipe, and the fingerprints of the model and the data.
     of: (Recipe, String, String),
-    learner: SavedLearner,
+    learner: StoredLearner,
     step: usize,
     best: Option<f64>,
 }
@@ -65,15 +65,15 @@ impl Trainer {
         }
         let has_adapter = !model.layout.select(|role| role == Role::Adapter).is_empty();
         let params = Some(if has_adapter { Params::Adapter } else { Params::All });
-        let adaptation = Adaptation { params, stored_stats: 0.0, ..Adaptation::default() };
-        Ok(Self { learner: Learner::new(model, adaptation)?, data, recipe, step: 0, best: None })
+        let settings = SharedSettings { params, stored_stats: Some(0.0), ..SharedSettings::default() };
+        Ok(Self { learner: Learner::new(model, settings)?, data, recipe, step: 0, best: None })
     }
 
     pub fn steps_an_epoch(&self) -> usize {
         self.data.count().div_ceil(self.recipe.batch)
     }
 
-    /// How many steps have been taken, and how many there are.
+    /// Returns how many steps have been taken, and how many there are.
     pub fn progress(&self) -> (usize, usize) {
         (self.step, self.recipe.epochs * self.steps_an_epoch())
     }
@@ -84,24 +84,24 @@ impl Trainer {
         rows
     }
 
-    /// Gives the loss.
+    /// Takes one optimiser step, and returns its loss.
     pub async fn step(&mut self) -> Result<f32> {
         let Recipe { batch, lr, warm_up, weight_decay, dropout, clip, seed, .. } = self.recipe;
         let (step, steps) = self.progress();
         let done = (step as f32 + 0.5) / steps as f32;
         let lr = lr * (done / warm_up).min((1.0 - done) / (1.0 - warm_up));
-        self.learner.retune(Adaptation { lr, ..self.learner.adaptation() });
+        self.learner.reconfigure(SharedSettings { learning_rate: Some(lr), ..self.learner.settings() });
 
         let order = self.order(step / self.steps_an_epoch());
         let rows = order.chunks(batch).nth(step % self.steps_an_epoch()).unwrap_or_default();
         let (batch, targets) = labelled_batch(self.learner.model(), &self.data, rows)?;
         let mut random = generator(seed, Purpose::Dropout, step);
-        let feed = if dropout > 0.0 {
+        let mode = if dropout > 0.0 {
             ForwardMode::FineTuning(&batch, dropout, &mut random)
         } else {
             ForwardMode::Plain(&batch)
         };
-        let pass = self.learner.track(feed)?;
+        let pass = self.learner.track(mode)?;
         let loss = loss::cross_entropy(pass.logits(), &targets);
         let diverged =
             || Error::Usage(format!("the loss stopped being finite at step {step}; try a lower rate"));
@@ -115,12 +115,11 @@ impl Trainer {
         Ok(loss)
     }
 
-    /// The current weights' scores, and whether they are the best so far. That goes by the worst
+    /// Returns the current weights' scores, and whether they are the best so far. That goes by the worst
     /// group's accuracy where there are groups, as in WILDS, and else by the main score.
     pub async fn validate(&mut self, data: &Dataset) -> Result<(Scores, bool)> {
         let mut config = Config::default();
-        (config.method, config.batch, config.source) =
-            (Some("source".into()), Some(self.recipe.batch), false);
+        (config.method, config.batch, config.source) = (Some(SOURCE.into()), Some(self.recipe.batch), false);
         let mut model = self.learner.model().clone();
         model.source = self.learner.weights().clone();
         let scores = Session::new(model, data.clone(), config)?.run().await?.scores;
@@ -131,7 +130,7 @@ impl Trainer {
         Ok((scores, is_best))
     }
 
-    /// The trained tensors, with fresh BatchNorm statistics.
+    /// Returns the trained tensors, with fresh BatchNorm statistics.
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
         let mut checkpoint = self.learner.checkpoint().await?;
         if self.learner.model().has_batch_norm() {
@@ -147,7 +146,7 @@ impl Trainer {
     }
 
     pub async fn save(&self) -> Result<Vec<u8>> {
-        STATE.seal(&State {
+        STATE.seal(&StoredTraining {
             of: self.identity()?,
             learner: self.learner.save().await?,
             step: self.step,
@@ -157,11 +156,11 @@ impl Trainer {
 
     /// Goes on from what [`Self::save`] gave. On the CPU, training ends exactly as it would have.
     pub fn resume(&mut self, saved: &[u8]) -> Result<()> {
-        let State { of, learner, step, best } = STATE.open(saved)?;
+        let StoredTraining { of, learner, step, best } = STATE.open(saved)?;
         if of != self.identity()? {
             return Err(Error::Snapshot("it is of training with other data, weights or settings".into()));
         }
-        self.learner = Learner::new(self.learner.model(), self.learner.adaptation())?.loaded(learner)?;
+        self.learner = Learner::new(self.learner.model(), self.learner.settings())?.loaded(learner)?;
         (self.step, self.best) = (step, best);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! `--dry-run`: the runs, the downloads and a rough time. Nothing is downloaded or written.
+//! `--dry-run` lists the runs, the downloads and a rough time. Nothing is downloaded or written.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -29,7 +29,7 @@ pub async fn describe(
     device: DeviceChoice,
 ) -> Result<()> {
     let (compute, device) = open_device(device).await?;
-    let (unseen, ready): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| needs.holds_up(run));
+    let (unseen, ready): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| needs.blocks(run));
     let jobs =
         Resolver { store, folder, compute: &compute, device, translates: false }.resolve(&ready).await?;
 

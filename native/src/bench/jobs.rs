@@ -1,4 +1,4 @@
-//! From the runs that were asked for to jobs: checked, with every default filled in, and keyed.
+//! Resolves the requested runs to jobs, which are checked, have every default filled in, and have a key.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub struct Job {
     pub config: Config,
     pub identity: Identity,
     pub samples: usize,
-    /// A guess. Zero if the job is done.
+    /// The estimated running time, which is zero if the job is done.
     pub seconds: f64,
     pub is_done: bool,
 }
@@ -32,17 +32,17 @@ pub struct Resolver<'a> {
     pub store: &'a Store,
     pub folder: Option<&'a Folder>,
     pub compute: &'a Compute,
-    /// What `auto` came to.
+    /// The device, with `auto` resolved.
     pub device: DeviceChoice,
     /// Whether to make the round trips now, so that no two workers make the same ones.
     pub translates: bool,
 }
 
-/// Inputs that several runs share, with what was worked out about them.
+/// Inputs that several runs share, with their checksums and their measured speed.
 struct Shared {
     inputs: Inputs,
     weights: String,
-    /// Checksums, by the name of the data and by its stored shifts.
+    /// The data's checksums, keyed by its name and its stored shifts.
     data: BTreeMap<(Option<String>, Vec<String>), String>,
     forward_seconds: Option<f64>,
 }
@@ -121,7 +121,7 @@ impl Resolver<'_> {
                 None => effort::time_forward(self.store, &shared.inputs, &config).await?,
             };
             shared.forward_seconds = Some(forward);
-            seconds = forward * samples as f64 * effort::passes(&config.settings);
+            seconds = forward * samples as f64 * effort::passes(&config).unwrap_or(1.0);
             if self.translates {
                 started.translated(self.store, self.compute).await?;
             }
@@ -147,14 +147,14 @@ impl Shared {
             checksums.insert(name.to_owned(), self.data[&known_as].clone());
         }
         if !data.is_corrupted() {
-            let corruption_assets = store.corruption_assets_checksum(&config.shifts, data.modality())?;
-            checksums.extend(corruption_assets.map(|checksum| ("supplies".to_owned(), checksum)));
+            let assets = store.corruption_assets_checksum(&config.shifts, data.modality())?;
+            checksums.extend(assets.map(|checksum| ("supplies".to_owned(), checksum)));
         }
         Ok(checksums)
     }
 }
 
-/// The order is written into the config, so that the result shows it and repeats it.
+/// Shuffles the domains and shifts in the config itself, so that the result shows and repeats the order.
 fn reordered(config: &Config, order: usize) -> Config {
     let (mut config, mut generator) = (config.clone(), ChaCha8Rng::seed_from_u64(config.seed));
     generator.set_stream(order as u64);

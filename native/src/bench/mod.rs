@@ -1,4 +1,4 @@
-//! `driftwise bench`: plan a suite, check that it can run, run what is missing, and report.
+//! `driftwise bench` plans a suite, checks that it can run, runs what is missing, and reports.
 
 mod dry_run;
 mod effort;
@@ -94,7 +94,7 @@ impl Arguments {
         suite::Choices { scale: self.scale, limit: self.limit, seeds: self.seeds, models }
     }
 
-    /// Those of the chosen streams and shard.
+    /// Returns the runs of the chosen streams and shard.
     fn runs<'a>(&self, plan: &'a Plan) -> Result<Vec<&'a Run>> {
         let names = || plan.streams.iter().map(|stream| &stream.name);
         if let Some(unknown) = self.streams.iter().find(|name| !names().any(|known| known == *name)) {
@@ -119,13 +119,13 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
         return Err(bad_input(format!("{} is a file; give --out a folder", folder.path().display())));
     }
     folder.claim(Some(&plan), arguments.force)?;
-    needs.meet(&store)?;
+    needs.download_all(&store)?;
     if arguments.cluster.slurm {
         return slurm::submit(arguments, &store, &plan, &runs, &folder).await;
     }
 
     let (compute, device) = open_device(arguments.device).await?;
-    // What needs no training is checked first, so that a slip does not cost hours.
+    // Runs that need no training are checked first, so that a mistake does not cost hours.
     let (trained, ready): (Vec<&Run>, Vec<&Run>) =
         runs.iter().partition(|run| training::is_due(run, Some(&folder)));
     let resolver =

@@ -1,4 +1,4 @@
-//! What a suite's runs need that is not here yet. A suite starts only once all of it is.
+//! Finds the data and models that a suite's runs lack. A suite starts only once it has them all.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,15 +13,15 @@ use crate::results::{Folder, Plan, Run, Scale};
 use crate::store::{self, Download, OpenData, Store, Wanted};
 
 pub struct Needs<'a> {
-    /// One run for each set of data, model and shifts.
+    /// One run for each combination of data, model and shifts.
     runs: Vec<&'a Run>,
     folder: Option<&'a Folder>,
     scale: Scale,
-    /// Each with the streams that wait for it.
+    /// The pending downloads, each with the streams that wait for it.
     pub downloads: BTreeMap<Download, BTreeSet<&'a str>>,
-    /// Those of the downloads that have a stand-in, which only the small scale may use.
+    /// The downloads that have a stand-in, which only the small scale may use.
     optional: BTreeSet<String>,
-    /// Each says how to mend it, and has the streams that it stops.
+    /// The error messages, each with its fix and the streams that it blocks.
     problems: BTreeMap<String, BTreeSet<&'a str>>,
 }
 
@@ -67,11 +67,11 @@ impl<'a> Needs<'a> {
                 downloads.extend(model.and_then(|model| store.missing_model(model)));
             }
         }
-        // Which shifts draw on files is known only once the data is.
+        // Which shifts need corruption assets is known only once the data is open.
         if let Some(data) = data.filter(|data| !data.is_corrupted()) {
-            let corruption_assets = store.missing_corruption_assets(&config.shifts, data.modality());
-            self.optional.extend(corruption_assets.iter().map(|download| download.name.clone()));
-            downloads.extend(corruption_assets);
+            let assets = store.missing_corruption_assets(&config.shifts, data.modality());
+            self.optional.extend(assets.iter().map(|download| download.name.clone()));
+            downloads.extend(assets);
             let translates = data.modality() == Modality::Text
                 && CorruptionAsset::RoundTrips.is_needed(&config.shifts, Modality::Text);
             if translates && name != "starter-comments" {
@@ -82,7 +82,7 @@ impl<'a> Needs<'a> {
         Ok(())
     }
 
-    /// `None` if it must be downloaded first. It must have the published number of `rows`.
+    /// Opens the data, which must have the published `rows`. Returns `None` if it must be downloaded first.
     fn open(
         &mut self,
         store: &Store,
@@ -110,15 +110,15 @@ impl<'a> Needs<'a> {
         self.downloads.entry(download).or_default().insert(&run.stream);
     }
 
-    /// Whether the run's data or model is not here.
-    pub fn holds_up(&self, run: &Run) -> bool {
+    /// Returns whether the run's data or model is missing.
+    pub fn blocks(&self, run: &Run) -> bool {
         let needed = self.downloads.iter().filter(|(download, _)| !self.optional.contains(&download.name));
         let mut waiting = needed.map(|(_, streams)| streams).chain(self.problems.values());
         waiting.any(|streams| streams.contains(run.stream.as_str())) || training::is_due(run, self.folder)
     }
 
     /// Downloads what is missing, unless something else would stop the suite anyway.
-    pub fn meet(&mut self, store: &Store) -> Result<()> {
+    pub fn download_all(&mut self, store: &Store) -> Result<()> {
         let mut tried = BTreeSet::new();
         loop {
             self.check()?;
@@ -141,7 +141,7 @@ impl<'a> Needs<'a> {
                     }
                 }
             }
-            // Data that has just come may need a model.
+            // Data that has just been downloaded may need a model.
             self.survey(store);
         }
     }

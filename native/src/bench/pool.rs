@@ -1,4 +1,4 @@
-//! Running jobs, each in a process of its own. So a crash fails one run, and each has its own peak memory.
+//! Runs each job in its own process, so that a crash fails one run and each has its own peak memory.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};
@@ -18,7 +18,7 @@ use crate::interrupt;
 use crate::progress::Progress;
 use crate::results::{Folder, Outcome};
 
-/// For each worker, the environment that gives it its share of the machine.
+/// The environment variables that give each worker its share of the machine.
 pub struct Workers(Vec<Vec<(&'static str, String)>>);
 
 impl Workers {
@@ -43,19 +43,19 @@ impl Workers {
     }
 }
 
-enum News {
+enum Update {
     Signal(Signal),
     Ended(Result<()>),
 }
 
-/// Gives how many failed. At Ctrl-C the running jobs save their state, and no others start.
+/// Runs the jobs and returns how many failed. At Ctrl-C, running jobs save their state and no others start.
 pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64) -> Result<usize> {
     interrupt::watch("batch")?;
     let mut tracker = JobTracker::open(jobs, folder)?;
     let queue = Mutex::new(tracker.open.values().map(|open| (open.place, false)).collect::<VecDeque<_>>());
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     queue().make_contiguous().sort();
-    let (program, (sender, news)) = (env::current_exe()?, mpsc::channel());
+    let (program, (sender, updates)) = (env::current_exe()?, mpsc::channel());
     thread::scope(|scope| {
         for environment in &workers.0 {
             let (sender, program) = (sender.clone(), &program);
@@ -64,24 +64,24 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64
                     std::iter::from_fn(|| queue().pop_front()).take_while(|_| !interrupt::is_requested())
                 {
                     // The receiver lives until every sender is gone.
-                    let send = |news| drop(sender.send((place, news)));
+                    let send = |update| drop(sender.send((place, update)));
                     let order = Order { job: jobs[place].clone(), folder: folder.clone(), wait, save_every };
-                    match run_one(program, environment, &order, |signal| send(News::Signal(signal))) {
-                        // Another worker has it. Once the rest is done, wait for that one, or take over from it.
+                    match run_one(program, environment, &order, |signal| send(Update::Signal(signal))) {
+                        // Another worker has the job. After the rest, wait for that worker or take over.
                         Ok(false) => queue().push_back((place, true)),
                         Err(_) if interrupt::is_requested() => {}
-                        outcome => send(News::Ended(outcome.map(drop))),
+                        outcome => send(Update::Ended(outcome.map(drop))),
                     }
                 }
             });
         }
         drop(sender);
-        news.into_iter().for_each(|(place, news)| tracker.note(&jobs[place], news));
+        updates.into_iter().for_each(|(place, update)| tracker.note(&jobs[place], update));
     });
     Ok(tracker.failed)
 }
 
-/// Says whether the run is now done.
+/// Runs one job in a child process. Returns false if another worker has the job.
 fn run_one(
     program: &Path,
     environment: &[(&str, String)],
@@ -97,19 +97,19 @@ fn run_one(
         .stderr(writer)
         .spawn()
         .with_context(|| format!("can't start {}", program.display()))?;
-    // It stays open, since the worker stops when it closes.
+    // The worker's input stays open, since the worker stops when it closes.
     let mut input = child.stdin.take().context("the worker has no input")?;
     let sent = writeln!(input, "{}", serde_json::to_string(order)?);
-    let (mut is_busy, mut said) = (false, Vec::new());
+    let (mut is_busy, mut messages) = (false, Vec::new());
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
         if interrupt::is_requested() {
-            // The signal may have reached this process alone. A worker that has ended needs no telling.
+            // The signal may have reached only this process. A worker that has ended needs no notice.
             let _ = writeln!(input);
         }
         match serde_json::from_slice(&line) {
             Ok(Signal::Busy) => is_busy = true,
             Ok(signal) => forward(signal),
-            Err(_) => said.push(String::from_utf8_lossy(&line).trim_start_matches("error: ").to_owned()),
+            Err(_) => messages.push(String::from_utf8_lossy(&line).trim_start_matches("error: ").to_owned()),
         }
     }
     match child.wait()? {
@@ -118,27 +118,27 @@ fn run_one(
             bail!("it was stopped ({status}); if memory ran out, lower --jobs")
         }
         status if status.code() == Some(Interrupted::STATUS.into()) => bail!("it was told to stop"),
-        _ => bail!("{}", said.join("\n").trim()),
+        _ => bail!("{}", messages.join("\n").trim()),
     }
 }
 
-/// Keeps the slots and the progress up to date.
+/// Records each job's status in the results folder, and keeps the progress bar up to date.
 struct JobTracker<'a> {
     jobs: &'a [Job],
     folder: &'a Folder,
-    /// By key, since two slots may come to the same run.
-    open: BTreeMap<&'a str, Open>,
+    /// The unfinished jobs by key, since two requested runs may resolve to the same job.
+    open: BTreeMap<&'a str, Unfinished>,
     progress: Progress,
     ended: usize,
     failed: usize,
 }
 
-struct Open {
+struct Unfinished {
     place: usize,
     position: usize,
 }
 
-/// The share of a job's work that its first samples are, in milliseconds.
+/// Returns the estimated milliseconds of work in a job's first `samples`.
 fn work(job: &Job, samples: usize) -> usize {
     (job.seconds.max(1.0) * 1e3 * samples as f64 / job.samples.max(1) as f64) as usize
 }
@@ -150,7 +150,7 @@ impl<'a> JobTracker<'a> {
             if job.is_done {
                 folder.set_outcome(&job.slot, Outcome::Done(job.key.clone()))?;
             } else {
-                open.entry(job.key.as_str()).or_insert(Open { place, position: 0 });
+                open.entry(job.key.as_str()).or_insert(Unfinished { place, position: 0 });
             }
         }
         let ended = jobs.iter().filter(|job| job.is_done).count();
@@ -159,23 +159,23 @@ impl<'a> JobTracker<'a> {
         Ok(Self { jobs, folder, open, progress: Progress::of_work(total), ended, failed: 0 })
     }
 
-    fn note(&mut self, job: &Job, news: News) {
+    fn note(&mut self, job: &Job, update: Update) {
         let Some(open) = self.open.get_mut(job.key.as_str()) else { return };
         let mut reach = |position| {
             work(job, position).saturating_sub(work(job, std::mem::replace(&mut open.position, position)))
         };
-        match news {
-            News::Signal(Signal::Reached(position)) => self.progress.advance(reach(position), &job.title),
-            News::Signal(Signal::Resumed(position)) => {
-                self.progress.spare(reach(position));
+        match update {
+            Update::Signal(Signal::Reached(position)) => self.progress.advance(reach(position), &job.title),
+            Update::Signal(Signal::Resumed(position)) => {
+                self.progress.discount(reach(position));
                 self.progress.announce(&format!("{} goes on from sample {position}", job.title));
             }
-            News::Signal(Signal::Warning(message)) => {
+            Update::Signal(Signal::Warning(message)) => {
                 self.progress.announce(&format!("warning: {}: {message}", job.title))
             }
-            News::Signal(Signal::Busy) => {}
-            News::Ended(outcome) => {
-                self.progress.spare(reach(job.samples));
+            Update::Signal(Signal::Busy) => {}
+            Update::Ended(outcome) => {
+                self.progress.discount(reach(job.samples));
                 self.end(job, outcome);
             }
         }
@@ -183,7 +183,7 @@ impl<'a> JobTracker<'a> {
 
     fn end(&mut self, job: &Job, outcome: Result<()>) {
         let record = outcome.and_then(|()| self.folder.record(&job.key, &job.config));
-        let mut verdict = match &record {
+        let mut status = match &record {
             Ok(record) => {
                 let error = record
                     .summary
@@ -201,12 +201,12 @@ impl<'a> JobTracker<'a> {
             );
             let noted = self.folder.set_outcome(&same.slot, outcome);
             if let (Ok(_), Err(error)) = (&record, &noted) {
-                verdict = format!("failed: {error:#}");
+                status = format!("failed: {error:#}");
             }
             self.ended += 1;
             self.failed += usize::from(record.is_err() || noted.is_err());
         }
-        self.progress.announce(&format!("[{}/{}] {}: {verdict}", self.ended, self.jobs.len(), job.title));
+        self.progress.announce(&format!("[{}/{}] {}: {status}", self.ended, self.jobs.len(), job.title));
     }
 }
 

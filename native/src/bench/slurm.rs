@@ -1,4 +1,4 @@
-//! `--slurm`: a job array of shards, and a job that reports once they have ended.
+//! `--slurm` submits a job array of shards, and a job that reports once they have ended.
 
 use std::io::{self, Write};
 use std::process::Command;
@@ -38,7 +38,7 @@ pub struct Arguments {
     sbatch: Vec<String>,
 }
 
-/// As a POSIX shell reads it back.
+/// Quotes a word so that a POSIX shell reads it back unchanged.
 pub fn quoted(word: &str) -> String {
     let is_plain = !word.is_empty()
         && word.chars().all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character));
@@ -52,7 +52,7 @@ pub async fn submit(
     runs: &[&Run],
     folder: &Folder,
 ) -> Result<()> {
-    // A slip in a setting shows now, not after hours in the queue.
+    // A mistake in a setting shows now, not after hours in the queue.
     let (trained, ready): (Vec<&Run>, Vec<&Run>) =
         runs.iter().partition(|run| training::is_due(run, Some(folder)));
     let checker = Resolver {
@@ -112,7 +112,7 @@ pub async fn submit(
     Ok(writeln!(io::stdout(), "The logs and the report will be in {}", folder.path().display())?)
 }
 
-/// Gives the job's id. A job that is pre-empted goes back into the queue, and then on from its snapshots.
+/// Submits a job and returns its id. A pre-empted job is requeued, and resumes from its snapshots.
 fn sbatch(options: impl Iterator<Item = String>, command: &str) -> Result<String> {
     let mut sbatch = Command::new("sbatch");
     sbatch.args(["--parsable", "--requeue", "--open-mode=append"]).args(options).args(["--wrap", command]);

@@ -1,4 +1,4 @@
-//! The fine-tuned source models that a suite makes for itself, by `driftwise train full`.
+//! Fine-tunes the source models that a suite needs, with `driftwise train full`.
 
 use std::ffi::OsString;
 use std::fs;
@@ -12,7 +12,7 @@ use crate::failure::{bad_input, tell};
 use crate::results::{Folder, Run, Training};
 
 #[derive(Parser)]
-struct Line {
+struct CommandLine {
     #[command(subcommand)]
     arguments: crate::train::Arguments,
 }
@@ -21,14 +21,14 @@ pub fn model_path(training: &Training, folder: &Folder) -> PathBuf {
     folder.path().join("models").join(training.name())
 }
 
-/// Whether the run's model is still to be made.
+/// Returns whether the run's model has yet to be trained.
 pub fn is_due(run: &Run, folder: Option<&Folder>) -> bool {
     run.train
         .as_ref()
         .is_some_and(|training| folder.is_none_or(|folder| !model_path(training, folder).exists()))
 }
 
-/// Training that was stopped goes on from its saved state. The model takes its name only at the end.
+/// Trains the model, resuming from any saved state. The model gets its final name only at the end.
 pub async fn train(training: &Training, folder: &Folder, device: DeviceChoice) -> Result<()> {
     let (name, path) = (training.name(), model_path(training, folder));
     let _lock = folder.lock(&name, true)?;
@@ -41,14 +41,15 @@ pub async fn train(training: &Training, folder: &Folder, device: DeviceChoice) -
     let words =
         ["train", "full", "--data", &training.data, "--base", &training.base, "--device", &device, "--force"];
     let words = words.into_iter().chain(training.flags.iter().map(String::as_str)).map(OsString::from);
-    let line =
-        Line::try_parse_from(words.chain(["--out".into(), partial.clone().into()])).map_err(|error| {
+    let line = CommandLine::try_parse_from(words.chain(["--out".into(), partial.clone().into()])).map_err(
+        |error| {
             let why = error.to_string();
             bad_input(format!(
                 "the suite's train.flags: {}",
                 why.lines().next().unwrap_or_default().trim_start_matches("error: ")
             ))
-        })?;
+        },
+    )?;
     crate::train::train(line.arguments).await?;
     crate::memory::release_freed();
     fs::rename(&partial, &path).with_context(|| format!("can't write {}", path.display()))

@@ -9,7 +9,7 @@ use crate::failure::printable;
 use crate::output::table::{finish, table};
 
 const FORMAT: u32 = 1;
-/// A gain that would matter, if more labels bore it out.
+/// The smallest gain that would matter, if more labels confirmed it.
 const WORTH_A_LOOK: f64 = 0.03;
 
 pub(super) struct Trial {
@@ -29,10 +29,11 @@ enum Conclusion {
 #[derive(Serialize)]
 struct Entry {
     name: String,
+    #[serde(rename = "verdict")]
     conclusion: Conclusion,
     #[serde(flatten)]
     gain: Gain,
-    /// As `run --json` prints it.
+    /// The run's summary, as `run --json` prints it.
     result: Summary,
 }
 
@@ -40,9 +41,9 @@ struct Entry {
 pub(super) struct Comparison {
     format: u32,
     metric: &'static str,
-    /// How many different samples had a label.
+    /// The number of distinct samples that had a label.
     labelled: usize,
-    /// Of the methods that help, the one with the largest gain.
+    /// The method with the largest gain among those that help.
     best: Option<String>,
     methods: Vec<Entry>,
 }
@@ -79,7 +80,7 @@ impl Comparison {
         all
     }
 
-    /// Of equals, the earlier.
+    /// Returns the eligible method that helps most. The earlier one wins a tie.
     fn best_among(&self, is_eligible: fn(&Entry) -> bool) -> Option<&Entry> {
         let helping = self
             .methods
@@ -154,7 +155,7 @@ impl Comparison {
         format!("Adaptation helps: {}.\n{alone}", describe(best))
     }
 
-    /// Those of all the runs once, and each method's own under its name.
+    /// Lists the notes that all runs share once, and then each method's own under its name.
     fn notes(&self) -> String {
         let is_shared = |note: &String| self.methods.iter().all(|entry| entry.result.notes.contains(note));
         let shared = self.methods[0].result.notes.iter().filter(|note| is_shared(note)).cloned();

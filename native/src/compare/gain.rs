@@ -1,4 +1,4 @@
-//! How far a method is ahead of the frozen model on the same items, with an interval.
+//! Measures a method's gain over the frozen model on the same items, with a confidence interval.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use driftwise_protocol::paired::{Draw, Paired};
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-/// By class, and by a sample's index.
+/// The paired outcomes of a method and the frozen model, by class and then by sample index.
 #[derive(Default)]
 pub(super) struct Pairs(BTreeMap<Option<usize>, BTreeMap<usize, Draw>>);
 
@@ -35,17 +35,17 @@ impl Pairs {
         draw.right = [0, 1].map(|model| draw.right[model] + f64::from(right[model]));
     }
 
-    /// How many different labelled samples there were.
+    /// Returns the number of distinct labelled samples.
     pub fn samples(&self) -> usize {
         self.0.values().map(BTreeMap::len).sum()
     }
 
-    /// Whether one of several classes is so common that accuracy would reward always naming it.
+    /// Returns whether one of several classes is so common that accuracy would reward always predicting it.
     pub fn is_lopsided(&self) -> bool {
         self.0.len() > 1 && self.0.values().any(|draws| 4 * draws.len() >= 3 * self.samples())
     }
 
-    /// The intervals of so many `methods` hold together 95% of the time, by Bonferroni's rule.
+    /// Returns the gain, with a Bonferroni interval: those of all `methods` hold together 95% of the time.
     pub fn gain(&self, is_balanced: bool, methods: usize) -> Gain {
         let by_class = || self.0.values().map(|draws| draws.values().copied().collect::<Vec<_>>());
         let strata: Vec<Vec<Draw>> =
@@ -70,7 +70,7 @@ mod tests {
             for index in (0..100).cycle().take(100 * repeats) {
                 pairs.add(Some(0), index, [index >= 10, index < 80]);
             }
-            // 20 wins and 10 losses: Σ(d − 0.1)² = 29, and 1 of doubt.
+            // There are 20 wins and 10 losses, so Σ(d − 0.1)² = 29. `Paired` adds one draw's worth, 1.
             let Gain { gain, high, .. } = pairs.gain(false, 1);
             assert!(
                 (gain - 0.1).abs() < 1e-9 && (high - 0.1 - 1.959_964 * 30f64.sqrt() / 100.0).abs() < 1e-6

@@ -130,7 +130,7 @@ async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> R
         if interrupt::is_requested() {
             return Ok(None);
         }
-        for event in session.handle(Command::Predict { capacity: None }).await? {
+        for event in session.handle(Command::STEP).await? {
             if let Event::Predicted(report) = event {
                 report.items.iter().for_each(|item| pairs.record(item));
                 progress.advance(report.items.len(), name);

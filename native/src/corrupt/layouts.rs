@@ -1,4 +1,4 @@
-//! The layouts that `driftwise run` reads back. A failure leaves nothing, and Ctrl-C the copies that are whole.
+//! Writes the layouts that `driftwise run` reads. A failure leaves nothing; Ctrl-C keeps complete copies.
 
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
-use crate::failure::{bad_input, tell};
+use crate::failure::bad_input;
 use crate::files::{self, Outputs, Sharing};
 use crate::interrupt;
 use crate::output::png::png;
@@ -28,9 +28,11 @@ pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path, outp
             }
             progress.advance(1, "corrupting");
             if interrupt::is_requested() {
-                progress.suspend(|| {
-                    tell(&format!("Only the first {} of {} images are kept.", place + 1, originals.len()))
-                });
+                progress.print(&format!(
+                    "Only the first {} of {} images are kept.",
+                    place + 1,
+                    originals.len()
+                ));
                 break;
             }
         }
@@ -74,9 +76,7 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path, outp
                     file.extend(originals.corrupt(place, &originals.image(place)?, shift)?.rgb().flatten())?;
                     progress.advance(1, shift.name());
                     if interrupt::is_requested() {
-                        progress.suspend(|| {
-                            tell(&format!("Only {done} of {} corruptions are kept.", ladders.len()))
-                        });
+                        progress.print(&format!("Only {done} of {} corruptions are kept.", ladders.len()));
                         drop(file);
                         return Ok(fs::remove_file(path(shift.name()))?);
                     }

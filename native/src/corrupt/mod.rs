@@ -1,4 +1,4 @@
-//! `driftwise corrupt`
+//! `driftwise corrupt` writes corrupted copies of images or texts.
 
 mod layouts;
 mod originals;
@@ -13,7 +13,7 @@ use driftwise_engine::DeviceChoice;
 use driftwise_protocol::Modality;
 
 use crate::failure::{bad_input, tell};
-use crate::files::{Force, Outputs};
+use crate::files::{self, Force, Outputs};
 use crate::flags::numbers::{bits, count};
 use crate::store::{OpenData, Store, open_data};
 use originals::Originals;
@@ -74,7 +74,7 @@ enum Layout {
     CifarC,
 }
 
-/// One shift at each severity that is wanted, lowest first.
+/// One shift at each requested severity, in ascending order.
 type Ladder = Vec<Shift>;
 
 pub async fn corrupt(arguments: &Arguments) -> Result<()> {
@@ -96,7 +96,7 @@ pub async fn corrupt(arguments: &Arguments) -> Result<()> {
 
 fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
-    let is_png = out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
+    let is_png = files::extension(out) == "png";
     let layout = arguments.layout.unwrap_or(if is_png { Layout::Sheet } else { Layout::Folders });
     if layout == Layout::Sheet && !is_png {
         return Err(bad_input("a contact sheet is a PNG file; give --out a name that ends in .png"));
@@ -128,11 +128,7 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
     Ok(())
 }
 
-fn ladders(
-    specs: &[String],
-    modality: Modality,
-    corruption_assets: &CorruptionAssets,
-) -> Result<Vec<Ladder>> {
+fn ladders(specs: &[String], modality: Modality, assets: &CorruptionAssets) -> Result<Vec<Ladder>> {
     let mut ladders: Vec<Ladder> = Vec::new();
     for spec in specs {
         let levels = if spec.contains(':') {
@@ -141,7 +137,7 @@ fn ladders(
             (1..=5).map(|level| format!("{spec}:{level}")).collect()
         };
         for level in levels {
-            for shift in Shift::parse(&level, modality, corruption_assets)? {
+            for shift in Shift::parse(&level, modality, assets)? {
                 let shift =
                     shift.ok_or_else(|| bad_input("`clean` corrupts nothing; leave it out of --shift"))?;
                 match ladders.iter_mut().find(|ladder| ladder[0].name() == shift.name()) {

@@ -1,4 +1,4 @@
-//! The clean images, each with the name that its copies take.
+//! The clean images, and the file names of their corrupted copies.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -14,14 +14,14 @@ use crate::files;
 use crate::store::OpenData;
 
 enum Source {
-    /// With the side to bring them to, and the depth of those in 16 bits.
+    /// Image files, with the side to resize them to and the bit depth of 16-bit ones.
     Photos(PhotoFolder, (Option<usize>, Option<u8>)),
     Packed(Dataset),
 }
 
 pub struct Originals {
     source: Source,
-    /// The rows that are used.
+    /// The indices of the samples that are used.
     rows: Vec<usize>,
     seed: u64,
 }
@@ -33,12 +33,9 @@ impl Originals {
         limit: Option<usize>,
         seed: u64,
     ) -> Result<Self> {
-        let (is_corrupted, count, source) = match data.photos() {
-            Some(folder) => (
-                !folder.corruptions.is_empty(),
-                folder.files.len(),
-                Source::Photos(folder.clone(), (side, bits)),
-            ),
+        let is_corrupted = data.is_corrupted();
+        let (count, source) = match data.photos() {
+            Some(folder) => (folder.files.len(), Source::Photos(folder.clone(), (side, bits))),
             None if side.is_some() => return Err(bad_input("--side is for folders of images; leave it out")),
             None if data.is_table() => {
                 return Err(bad_input(
@@ -47,7 +44,7 @@ impl Originals {
             }
             None => {
                 let data = data.into_dataset(&[], None)?;
-                (data.is_corrupted(), data.count(), Source::Packed(data))
+                (data.count(), Source::Packed(data))
             }
         };
         if is_corrupted {
@@ -79,12 +76,12 @@ impl Originals {
         }
     }
 
-    /// An image gets the same draws whichever others are corrupted with it.
+    /// Corrupts an image. Its random draws do not depend on which other images are corrupted with it.
     pub fn corrupt(&self, place: usize, image: &Image, shift: &Shift) -> Result<Image> {
         Ok(shift.corrupt(image, self.seed, self.rows[place])?)
     }
 
-    /// A folder's classes are numbered in sorted order, unless their names are numbers.
+    /// Returns the labels. A folder's classes are numbered in sorted order, unless their names are numbers.
     pub fn labels(&self) -> Result<Vec<Option<usize>>> {
         match &self.source {
             Source::Packed(data) => self
@@ -109,7 +106,7 @@ impl Originals {
         }
     }
 
-    /// Relative paths that end in `.png`, no two alike.
+    /// Returns a distinct relative path that ends in `.png` for each image.
     pub fn names(&self) -> Result<Vec<PathBuf>> {
         let plain: Vec<PathBuf> = match &self.source {
             Source::Photos(folder, _) => self.rows.iter().map(|row| folder.files[*row].clone()).collect(),
@@ -124,7 +121,7 @@ impl Originals {
                     .collect()
             }
         };
-        // Letter case is no difference on some file systems.
+        // Some file systems ignore letter case.
         let mut taken = HashSet::new();
         let unique = |name: PathBuf| {
             let mut tries = std::iter::once(name.with_extension("png"))

@@ -1,4 +1,4 @@
-//! A contact sheet: a row for each corruption, and for each image its original and then its severities.
+//! Draws a contact sheet: a row for each corruption, with each image's original and then its severities.
 
 use std::path::Path;
 
@@ -16,7 +16,7 @@ use crate::output::png::png;
 const TILE: u32 = 128;
 const GAP: u32 = 4;
 const LETTER: u32 = 8;
-/// Room for a corruption's name, left of its row.
+/// The width of the space for a corruption's name, left of its row.
 const MARGIN: u32 = 19 * LETTER;
 const CAPTION: u32 = LETTER + 2 * GAP;
 const USUAL_COLUMNS: usize = 12;
@@ -24,16 +24,16 @@ const MOST_COLUMNS: usize = 200;
 const PAPER: Rgba<u8> = Rgba([245, 245, 245, 255]);
 const INK: Rgba<u8> = Rgba([30, 30, 30, 255]);
 
-fn columns_an_image(ladders: &[Ladder]) -> usize {
+fn columns_per_image(ladders: &[Ladder]) -> usize {
     1 + ladders.iter().map(Vec::len).max().unwrap_or(0)
 }
 
 pub fn images_that_fit(ladders: &[Ladder]) -> usize {
-    USUAL_COLUMNS / columns_an_image(ladders)
+    USUAL_COLUMNS / columns_per_image(ladders)
 }
 
 pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &mut Outputs) -> Result<()> {
-    let group = columns_an_image(ladders);
+    let group = columns_per_image(ladders);
     if group * originals.len() > MOST_COLUMNS {
         return Err(bad_input(format!(
             "this sheet holds at most {} images; lower --limit",
@@ -46,7 +46,7 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &mu
     let (width, height) = corner(ladders.len(), group * originals.len());
     let mut sheet = RgbaImage::from_pixel(width, height + GAP, PAPER);
     for (row, ladder) in ladders.iter().enumerate() {
-        letter(&mut sheet, GAP, corner(row, 0).1 + CAPTION + TILE / 2, ladder[0].name());
+        draw_text(&mut sheet, GAP, corner(row, 0).1 + CAPTION + TILE / 2, ladder[0].name());
     }
     for place in 0..originals.len() {
         let original = originals.image(place)?;
@@ -90,11 +90,11 @@ fn paste(sheet: &mut RgbaImage, (left, top): (u32, u32), image: &Image, caption:
         left.into(),
         (top + CAPTION).into(),
     );
-    letter(sheet, left, top + GAP + 1, caption);
+    draw_text(sheet, left, top + GAP + 1, caption);
     Ok(())
 }
 
-fn letter(sheet: &mut RgbaImage, left: u32, top: u32, text: &str) {
+fn draw_text(sheet: &mut RgbaImage, left: u32, top: u32, text: &str) {
     for (byte, place) in text.bytes().zip(0..) {
         for (bits, y) in BASIC_LEGACY[usize::from(byte & 0x7f)].into_iter().zip(top..) {
             for x in (0..LETTER).filter(|x| bits >> x & 1 == 1) {

@@ -1,4 +1,4 @@
-//! Noisy copies of a text file, a CSV or JSON Lines.
+//! Writes noisy copies of a text file, a CSV file or a JSON Lines file.
 
 use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
@@ -17,7 +17,7 @@ use crate::store::{Store, TextFile};
 
 const ARRAYS: [&str; 2] = ["bin", "npy"];
 
-/// `None` unless the data is a file of text. Unlike a run, a copy takes every split unless one is named.
+/// Opens the data if it is a text file. Unlike a run, a copy takes every split unless one is named.
 pub(super) fn open_file(arguments: &Arguments) -> Result<Option<Table>> {
     let (path, name) = (Path::new(&arguments.data), arguments.data.to_lowercase());
     let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
@@ -60,8 +60,8 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         return Err(bad_input("--layout and --side are for images; leave them out"));
     }
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
-    let corruption_assets = store.corruption_assets(&arguments.shifts, Modality::Text)?;
-    let ladders = ladders(&arguments.shifts, Modality::Text, &corruption_assets)?;
+    let assets = store.corruption_assets(&arguments.shifts, Modality::Text)?;
+    let ladders = ladders(&arguments.shifts, Modality::Text, &assets)?;
     if out
         .extension()
         .is_some_and(|ending| ["gz", "parquet", "arrow", "xlsx"].iter().any(|other| ending == *other))
@@ -89,7 +89,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     };
     let (mut outputs, data) = (Outputs::new(arguments.force), Path::new(&arguments.data));
     let (file, folder) = if is_one_file {
-        (Some(outputs.file("--out", out, Kind::Copy)?.no_wider_than(data)), None)
+        (Some(outputs.file("--out", out, Kind::Copy)?.as_private_as(data)), None)
     } else {
         let names = copies.iter().map(|(_, name)| name.clone()).collect();
         (None, Some(outputs.folder(out, "corrupt", names, Sharing::Shared)?))
@@ -102,7 +102,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         for text in table.texts() {
             sentences.extend(RoundTrips::sentences(&text?).map(str::to_owned));
         }
-        corruption_assets
+        assets
             .round_trips
             .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
     }
@@ -122,7 +122,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     if let Some(folder) = folder {
         folder.write(|folder| {
             for (shift, name) in &copies {
-                write(shift, &outputs.file("--out", &folder.join(name), Kind::Copy)?.no_wider_than(data))?;
+                write(shift, &outputs.file("--out", &folder.join(name), Kind::Copy)?.as_private_as(data))?;
             }
             Ok(true)
         })?;

@@ -1,4 +1,4 @@
-//! Every file that this process has read. It is noted where files are opened, so that no command can forget one.
+//! Tracks every file that this process reads. Each is noted as it is opened, so no command can forget one.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -6,25 +6,25 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-/// How much of piped input is kept, to know its file by.
+/// The number of leading bytes of piped input that are kept to recognise its file.
 const PIPED_START: usize = 4096;
 
 static PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 static PIPED: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
-/// A folder stands for the images in it, which are read only when their turn comes.
+/// Notes a path as an input. A folder stands for the images in it, which are read only when needed.
 pub fn note_input(path: &Path) {
     PATHS.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
 }
 
-/// The next bytes that came through a pipe.
+/// Notes the next bytes that came through a pipe.
 pub fn note_piped(bytes: &[u8]) {
     let mut start = PIPED.lock().unwrap_or_else(PoisonError::into_inner);
-    let room = PIPED_START - start.len();
-    start.extend(bytes.iter().take(room));
+    let remaining = PIPED_START - start.len();
+    start.extend(bytes.iter().take(remaining));
 }
 
-/// The same for every name and link of a file.
+/// Returns an id that is the same for every name and link of a file.
 #[cfg(unix)]
 fn identity(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
@@ -44,7 +44,7 @@ fn files_under(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
         .filter(|entry| entry.file_type().is_file())
 }
 
-/// A file at or under this path that is an input.
+/// Returns a file at or under this path that is an input, if there is one.
 pub(super) fn input_under(path: &Path) -> Option<PathBuf> {
     let mut own = files_under(path).map(walkdir::DirEntry::into_path).peekable();
     own.peek()?;
@@ -56,7 +56,7 @@ pub(super) fn input_under(path: &Path) -> Option<PathBuf> {
     own.find(|file| identity(file).is_some_and(|own| inputs.contains(&own)) || begins_as_piped(file))
 }
 
-/// Whether some input came through a pipe, which does not tell what file is at its other end.
+/// Returns whether any input came through a pipe, which does not reveal the file at its other end.
 pub(super) fn has_pipe() -> bool {
     !PIPED.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
 }

@@ -1,4 +1,4 @@
-//! How large a file that is read whole may be.
+//! Limits the size of files that are read whole.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,11 +10,11 @@ use driftwise_data::text;
 
 use crate::failure::bad_input;
 
-/// The most bytes in a kind of file.
+/// The size limit for one kind of file.
 #[derive(Clone, Copy)]
 pub struct Limit {
     bytes: u64,
-    /// What such a file is, and what to do about a larger one.
+    /// The kind of file and the advice for a larger one, as the error message words them.
     kind: &'static str,
     fix: &'static str,
 }
@@ -25,7 +25,7 @@ impl Limit {
     pub const WEIGHTS: Self = Self { bytes: 8 << 30, kind: "a file of weights", fix: "use a smaller model" };
     pub const MODEL_TEXT: Self =
         Self { bytes: 128 << 20, kind: "a model's configuration or tokenizer", fix: "check that it is one" };
-    /// Adam's two averages and a teacher make it four times the weights.
+    /// Adam's two moments and a teacher make a snapshot four times the size of the weights.
     pub const SNAPSHOT: Self = Self { bytes: 32 << 30, kind: "a snapshot", fix: "check that it is one" };
     pub const RESULT: Self =
         Self { bytes: 64 << 20, kind: "a result or a plan", fix: "check that it is one" };
@@ -33,7 +33,7 @@ impl Limit {
 
     pub fn read(self, path: &Path) -> Result<Vec<u8>> {
         super::note_input(path);
-        self.read_plainly(path).map_err(|error| match error.kind() {
+        self.read_untracked(path).map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => bad_input(format!("{}: {error}", path.display())),
             _ => super::unreadable(path, &error),
         })
@@ -43,13 +43,13 @@ impl Limit {
         Ok(text::decode(&self.read(path)?, None).with_context(|| path.display().to_string())?.0)
     }
 
-    /// For a caller that names the file itself, and has noted it as an input.
-    pub fn read_plainly(self, path: &Path) -> io::Result<Vec<u8>> {
+    /// Reads a file for a caller that names it in errors itself, and has already noted it as an input.
+    pub fn read_untracked(self, path: &Path) -> io::Result<Vec<u8>> {
         let file = File::open(path)?;
         self.read_from(&file, file.metadata()?.len())
     }
 
-    /// `expected` is the size that is stated, which for a pipe is none.
+    /// Reads up to the limit. `expected` is the stated size, which is zero for a pipe.
     pub(super) fn read_from(self, source: impl Read, expected: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if expected <= self.bytes {

@@ -1,4 +1,4 @@
-//! Reading and writing whole files, with errors that name them. What a user names to be written goes through
+//! Reads and writes whole files, with errors that name them. Every output that a user names goes through
 //! [`Outputs`].
 
 mod inputs;
@@ -20,11 +20,11 @@ use crate::failure::{bad_input, is_disk_full};
 
 pub const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
-fn unreadable(path: &Path, error: &io::Error) -> anyhow::Error {
+pub fn unreadable(path: &Path, error: &io::Error) -> anyhow::Error {
     bad_input(format!("can't read {}: {error}; check the path", path.display()))
 }
 
-/// For files that driftwise wrote for itself. A user's file is read under a [`Limit`].
+/// Reads a file that driftwise wrote for itself. A user's file is read under a [`Limit`] instead.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     note_input(path);
     fs::read(path).map_err(|error| unreadable(path, &error))
@@ -52,18 +52,18 @@ pub fn expand(bytes: Vec<u8>) -> Result<Vec<u8>> {
     })
 }
 
-/// A file that takes its name only once it is whole, so that a failure leaves what was there.
+/// A file that gets its name only once it is complete, so that a failure leaves the old one in place.
 pub struct Staged<'a> {
     file: tempfile::NamedTempFile,
     path: &'a Path,
 }
 
-/// Who may read a new file.
+/// The users who may read a new file.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
-    /// Whoever the umask lets.
+    /// The umask decides who may read the file.
     Usual,
-    /// For a file that holds users' inputs.
+    /// Only the owner may read the file, as it holds users' inputs.
     Owner,
 }
 
@@ -80,7 +80,7 @@ impl Readers {
     }
 }
 
-/// Takes every right to a file or a folder from all but its owner, if it is there.
+/// Removes all permissions but the owner's from a file or a folder, if it exists.
 pub fn keep_private(path: &Path) -> Result<()> {
     #[cfg(unix)]
     if let Ok(facts) = path.metadata() {
@@ -94,6 +94,11 @@ pub fn keep_private(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Returns a path's extension in lower case, which is empty if it has none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -103,8 +108,8 @@ impl<'a> Staged<'a> {
         Self::by_way_of(folder_of(path), path, Readers::Usual)
     }
 
-    /// Until it is whole, the file is in `folder`, which must be on the same disk. It takes over the rights of a
-    /// file that it replaces, unless it is the owner's alone.
+    /// Stages the file in `folder`, which must be on the same disk. It inherits the permissions of a file
+    /// that it replaces, unless only its owner may read it.
     pub fn by_way_of(folder: &Path, path: &'a Path, readers: Readers) -> Result<Self> {
         if path.is_dir() {
             return Err(bad_input(format!("{} is a folder; give a file name", path.display())));
@@ -113,7 +118,7 @@ impl<'a> Staged<'a> {
         let file = tempfile::Builder::new().make_in(folder, create);
         let file = file.map_err(|error| refusal(error, format!("can't write {}", path.display())))?;
         if let (Readers::Usual, Ok(replaced)) = (readers, path.metadata()) {
-            // Some file systems have no rights to set.
+            // Some file systems have no permissions to set.
             let _ = file.as_file().set_permissions(replaced.permissions());
         }
         Ok(Self { file, path })
@@ -128,7 +133,7 @@ impl<'a> Staged<'a> {
         write: impl FnOnce(&mut fs::File) -> Result<(), E>,
     ) -> Result<()> {
         let (file, failed) = (self.file.as_file_mut(), || format!("can't write {}", self.path.display()));
-        // A network disk may tell only now that it is full, and a crash must not leave a name with no content.
+        // A network disk may report only now that it is full, and a crash must not leave an empty file.
         write(file).map_err(E::into).and_then(|()| Ok(file.sync_all()?)).with_context(failed)?;
         self.file.persist(self.path).with_context(failed).map(drop)
     }
@@ -139,13 +144,13 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     Staged::new(path)?.commit(bytes)
 }
 
-/// Whether two paths lead to one file, however they are spelled.
+/// Returns whether two paths lead to the same file, however they are spelled.
 pub fn is_same(a: impl AsRef<Path>, b: impl AsRef<Path>) -> bool {
     let (a, b) = (a.as_ref(), b.as_ref());
     a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
-/// What is already there needs no free space.
+/// Writes the file unless it already has this content, in which case no free space is needed.
 pub fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { write(path, bytes) }
 }
@@ -155,7 +160,7 @@ pub fn create_folder(path: &Path) -> Result<()> {
         .map_err(|error| refusal(error, format!("can't create the folder {}", path.display())))
 }
 
-/// A full disk is no fault of the path that was given.
+/// Reports an I/O error as bad input, unless the disk is full, which is no fault of the given path.
 fn refusal(error: io::Error, what: String) -> anyhow::Error {
     if is_disk_full(&error) {
         anyhow::Error::new(error).context(what)

@@ -5,7 +5,7 @@ mod reading;
 
 use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, Order, Scenario, unknown_name};
-use driftwise_protocol::{Preset, SettingInfo};
+use driftwise_protocol::Preset;
 
 use reading::PreprocessingFlags;
 pub use reading::ReadingFlags;
@@ -152,18 +152,10 @@ pub fn without_stream(saved: &Config) -> Config {
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());
     (config.settings, config.seed) = (saved.settings.clone(), saved.seed);
     config.preprocessing = saved.preprocessing.clone();
-    // A budget that nobody chose depends on whether anyone can answer, which may have changed.
-    let usual = method_setting(saved, "budget").map(|budget| budget.image_default);
+    if let Some(method) = driftwise_engine::catalog().method(saved.method.as_deref().unwrap_or_default()) {
+        config.settings = method.carried(config.settings);
+    }
     config
-        .settings
-        .retain(|name, value| name != "budget" || *value != 0.0 && Some(&*value) != usual.as_ref());
-    config
-}
-
-/// The catalog's entry for a setting, if the config's method has one of that name.
-pub fn method_setting(config: &Config, name: &str) -> Option<SettingInfo> {
-    let catalog = driftwise_engine::catalog();
-    catalog.method(config.method.as_deref()?)?.settings.iter().find(|setting| setting.name == name).cloned()
 }
 
 pub fn preset(method: Option<&String>, name: &str) -> Result<Preset> {

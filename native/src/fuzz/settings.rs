@@ -30,7 +30,7 @@ pub(super) fn message(bytes: &[u8]) -> bool {
             // A step of learning takes as long as its settings say.
             let mut quick = commands
                 .into_iter()
-                .filter(|command| !matches!(command, Command::Predict { .. } | Command::Learn { .. }));
+                .filter(|command| !matches!(command, Command::Step { .. } | Command::Update { .. }));
             quick.all(|command| pollster::block_on(session.handle(command)).is_ok())
         }
         other => other.is_ok(),

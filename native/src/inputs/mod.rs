@@ -9,7 +9,7 @@ use driftwise_data::{OnBad, ReadOptions};
 use driftwise_engine::{Compute, Config, Dataset, Model, Preprocessing, Session};
 
 pub use labels::predict_into;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, is_same_setup};
 
 use crate::failure::tell;
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
@@ -30,7 +30,7 @@ pub struct Inputs {
 
 pub struct Started {
     pub session: Session,
-    /// As the session has it.
+    /// The data as the session has it.
     pub data: Dataset,
     /// What the method looks at first, if that is other data than the stream's.
     pub clean_data: Option<Dataset>,
@@ -108,7 +108,7 @@ impl Inputs {
         Ok(Self { model, data, model_name, preprocessing, usual_model, split, misfit })
     }
 
-    /// For samples that are fed to the session as they arrive.
+    /// Opens a classifier for samples that are brought as they arrive.
     pub fn live(store: &Store, name: &str, config: &Config, compute: &Compute) -> Result<Self> {
         let mut preprocessing = config.preprocessing.clone();
         let model = load_inspecting(store, name, &mut preprocessing, compute, |_| {})?;
@@ -126,15 +126,8 @@ impl Inputs {
 
     /// `config` names these inputs. With a snapshot of its run, the session goes on from there.
     pub fn start(&self, store: &Store, mut config: Config, snapshot: Option<&[u8]>) -> Result<Started> {
-        (config.split, config.model) = (self.split.clone(), Some(self.model_name.clone()));
-        config.preprocessing = self.preprocessing.clone();
         let corruption_assets = store.corruption_assets(&config.shifts, self.data.modality())?;
-        let catalog = driftwise_engine::catalog();
-        let method = config.method.as_deref().and_then(|name| catalog.method(name));
-        let clean_data = match method {
-            Some(method) if method.needs_clean_data => self.clean_data(store, &mut config)?,
-            _ => None,
-        };
+        let clean_data = self.complete(store, &mut config)?;
         let data = self.data.clone().with_corruption_assets(corruption_assets.clone());
         let (model, data) = (self.model.clone(), clean_data.iter().cloned().fold(data, Dataset::with_clean));
         let session = match snapshot {
@@ -144,6 +137,19 @@ impl Inputs {
         match session {
             Err(error @ driftwise_engine::Error::Model(_)) => Err(error).context(self.misfit.clone()),
             session => Ok(Started { session: session?, data, clean_data, corruption_assets }),
+        }
+    }
+
+    /// Enters these inputs in the config. Returns the clean data, if the config's method needs some.
+    pub fn complete(&self, store: &Store, config: &mut Config) -> Result<Option<Dataset>> {
+        (config.split, config.model) = (self.split.clone(), Some(self.model_name.clone()));
+        config.preprocessing = self.preprocessing.clone();
+        let catalog = driftwise_engine::catalog();
+        let method = config.method.as_deref().and_then(|name| catalog.method(name));
+        if method.is_some_and(|method| method.needs_clean_data) {
+            self.clean_data(store, config)
+        } else {
+            Ok(None)
         }
     }
 
@@ -178,7 +184,7 @@ impl Inputs {
 }
 
 impl Started {
-    /// The session, once the texts that it will meet have been through the translators.
+    /// Returns the session, once the texts that it will meet have been through the translators.
     pub async fn translated(self, store: &Store, compute: &Compute) -> Result<Session> {
         let sentences = self.session.sentences_to_translate()?;
         if !sentences.is_empty() {

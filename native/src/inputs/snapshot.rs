@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Config, Session};
+use driftwise_engine::{Adapter, Config, Session};
 
 use super::{Inputs, LIVE, Started};
 use crate::failure::tell;
@@ -19,21 +19,18 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = Limit::SNAPSHOT.read(path)?;
-        let mut config = Session::config_in(&bytes).with_context(|| path.display().to_string())?;
+        let mut config = Adapter::config_in(&bytes).with_context(|| path.display().to_string())?;
         // A snapshot that does not say was made without one.
         config.preprocessing.max_pool.get_or_insert(false);
         Ok(Self { path: path.to_owned(), bytes, config })
     }
 
-    /// The saved run itself, if `config` comes to the same set-up on the same data and the run has not ended.
-    /// Otherwise a new run, with what the saved one has learned.
+    /// Returns the saved run itself, if `config` comes to the same set-up on the same data and the run has not ended.
+    /// Otherwise it starts a new run, with what the saved one has learned.
     pub async fn go_on(&self, store: &Store, inputs: &Inputs, config: Config) -> Result<Started> {
         let mut started = inputs.start(store, config, None)?;
-        let (config, mut saved) = (started.session.config().clone(), self.config.clone());
-        // The fingerprints tell whether these are the same, under any name.
-        (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
-        saved.preprocessing.max_pool = config.preprocessing.max_pool;
-        if saved == config
+        let config = started.session.config().clone();
+        if is_same_setup(self.config.clone(), &config)
             && let Ok(resumed) = inputs.start(store, config.clone(), Some(&self.bytes))
             && (resumed.session.remaining() > 0 || config.data.as_deref() == Some(LIVE))
         {
@@ -46,4 +43,11 @@ impl Snapshot {
         tell(&format!("Starting a new stream with what {} has learned.", self.path.display()));
         Ok(started)
     }
+}
+
+/// Says whether a snapshot was made under this config. Its fingerprints vouch for the model and the data, under any name.
+pub fn is_same_setup(mut saved: Config, config: &Config) -> bool {
+    (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
+    saved.preprocessing.max_pool = config.preprocessing.max_pool;
+    saved == *config
 }

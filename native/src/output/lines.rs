@@ -1,4 +1,4 @@
-//! Predictions as JSON Lines, one line a sample.
+//! Writes predictions as JSON Lines, with one line for each sample.
 
 use anyhow::Result;
 use driftwise_protocol::{BatchReport, Detail, ItemReport};
@@ -17,7 +17,7 @@ struct Line<'a> {
     probabilities: Option<OneOrEach<&'a [f32]>>,
 }
 
-/// For the sample, or for each of its decisions.
+/// One value for the sample, or one for each of its decisions.
 #[derive(Serialize)]
 #[serde(untagged)]
 enum OneOrEach<T> {

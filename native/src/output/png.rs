@@ -1,5 +1,3 @@
-//! An image as a PNG file.
-
 use anyhow::Result;
 use driftwise_protocol::Image;
 use image::codecs::png::PngEncoder;

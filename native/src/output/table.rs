@@ -1,4 +1,4 @@
-//! Plain tables, with the figures aligned to the right.
+//! Builds plain tables, with the figures aligned to the right.
 
 use comfy_table::{CellAlignment, Table, presets};
 

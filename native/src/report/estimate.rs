@@ -6,7 +6,7 @@ use statrs::statistics::Statistics;
 #[derive(Clone, Copy)]
 pub struct Estimate {
     pub mean: f64,
-    /// Half the width of Student's 95% interval. One repeat gives none.
+    /// Half the width of Student's 95% interval, or `None` for a single repeat.
     pub margin: Option<f64>,
 }
 

@@ -1,4 +1,4 @@
-//! A plan's records, by stream, row and repeat. Scores are in percent from here on.
+//! Groups a plan's records by stream, row and repeat. Scores are in percent from here on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use driftwise_engine::DomainScores;
 use super::estimate::{Estimate, mean};
 use crate::results::{Folder, Outcome, Plan, Record, Row, Scale, Stream, slug};
 
-/// A seed, and an order of the domains.
+/// The seed and the order of the domains that identify a repeat.
 type RepeatId = (u64, Option<usize>);
 
 pub struct Results<'a> {
@@ -16,10 +16,10 @@ pub struct Results<'a> {
     pub problems: Vec<String>,
 }
 
-/// One row on one stream.
+/// The results of one row on one stream.
 #[derive(Default)]
 pub struct Cell {
-    /// Only those whose runs are all done.
+    /// The repeats whose runs are all done.
     repeats: BTreeMap<RepeatId, Repeat>,
     pub is_partial: bool,
 }
@@ -66,7 +66,7 @@ impl<'a> Results<'a> {
         format!("{}{}", self.plan.name, if self.plan.scale == Scale::Small { ", at small scale" } else { "" })
     }
 
-    /// What every table and plot must say about how the suite was cut down.
+    /// Returns the note that every table and plot must carry if the suite was scaled down.
     pub fn stand_in(&self) -> Option<String> {
         let small = "Small scale: stand-in data or models and fewer samples, not a paper's benchmark.";
         let small = (self.plan.scale == Scale::Small).then(|| small.to_owned());
@@ -74,7 +74,7 @@ impl<'a> Results<'a> {
         small.into_iter().chain(limit).reduce(|a, b| format!("{a} {b}"))
     }
 
-    /// Those with any result.
+    /// Returns the streams that have any result.
     pub fn streams(&self) -> impl Iterator<Item = View<'_>> {
         let views =
             self.plan.streams.iter().enumerate().map(|(place, stream)| View { results: self, stream, place });
@@ -87,12 +87,12 @@ impl<'a> Results<'a> {
 pub struct View<'a> {
     pub results: &'a Results<'a>,
     pub stream: &'a Stream,
-    /// Among the plan's streams.
+    /// The stream's index in the plan.
     pub place: usize,
 }
 
 impl<'a> View<'a> {
-    /// Its place keeps two streams apart whose names differ only in punctuation.
+    /// Returns a file name. The index separates streams whose names differ only in punctuation.
     pub fn file_name(self) -> String {
         format!("{}-{}", self.place + 1, slug(&self.stream.name))
     }
@@ -109,15 +109,23 @@ impl<'a> View<'a> {
         self.cell(self.results.plan.rows.first()?)
     }
 
+    pub fn repeats(self) -> impl Iterator<Item = &'a Repeat> {
+        self.cells().flat_map(|(_, cell)| cell.repeats())
+    }
+
     pub fn records(self) -> impl Iterator<Item = &'a Record> {
-        self.cells().flat_map(|(_, cell)| cell.repeats()).flat_map(Repeat::records)
+        self.repeats().flat_map(Repeat::records)
+    }
+
+    pub fn source_records(self) -> impl Iterator<Item = &'a Record> {
+        self.source().into_iter().flat_map(Cell::repeats).flat_map(Repeat::records)
     }
 
     pub fn has_metric(self, name: &str) -> bool {
         self.records().any(|record| record.summary.scores.metrics.contains_key(name))
     }
 
-    /// As the papers do, images are scored by their error.
+    /// Returns whether the stream has images, which are scored by their error, as in the papers.
     pub fn is_images(self) -> bool {
         self.records().any(|record| record.summary.task.starts_with("image"))
     }
@@ -130,17 +138,16 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Over one domain, or as the plain mean over them all.
+    /// Returns a function that scores a repeat on one domain, or by the unweighted mean over all domains.
     pub fn score(self, domain: Option<&'a str>) -> impl Fn(&Repeat) -> Option<f64> {
         let is_error = self.is_images();
         move |repeat| repeat.error(domain).map(|error| if is_error { error } else { 100.0 - error })
     }
 
-    /// In the order of the first run.
+    /// Returns the names of the domains, in the order of the first run.
     pub fn domains(self) -> Vec<&'a str> {
-        let first = self.cells().flat_map(|(_, cell)| cell.repeats()).next();
         let mut names: Vec<&str> = Vec::new();
-        for domain in first.into_iter().flat_map(Repeat::domains) {
+        for domain in self.repeats().take(1).flat_map(Repeat::domains) {
             if !names.contains(&domain.name.as_str()) {
                 names.push(&domain.name);
             }
@@ -150,7 +157,7 @@ impl<'a> View<'a> {
 }
 
 impl Cell {
-    /// Few domains have few orders. A run that was drawn twice would make its interval too narrow.
+    /// Drops duplicate runs, which would narrow the interval. With few domains, an order may be drawn twice.
     fn drop_copies(&mut self) {
         let mut seen = BTreeSet::new();
         self.repeats
@@ -169,7 +176,7 @@ impl Cell {
         mean(self.repeats().filter_map(measure))
     }
 
-    /// Each repeat less the other cell's of the same seed and order, which met the same inputs.
+    /// Estimates the difference from another cell, paired by seed and order so that the inputs are the same.
     pub fn over(&self, other: Option<&Self>, measure: impl Fn(&Repeat) -> Option<f64>) -> Option<Estimate> {
         let difference = |(id, own)| Some(measure(own)? - measure(other?.repeats.get(id)?)?);
         Estimate::of(self.repeats.iter().filter_map(difference))

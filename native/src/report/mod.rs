@@ -1,4 +1,4 @@
-//! `driftwise report`: a benchmark's folder as tables and plots.
+//! `driftwise report` turns a benchmark's folder into tables and plots.
 
 mod estimate;
 mod formats;
@@ -29,17 +29,17 @@ pub struct Arguments {
     force: Force,
 }
 
-/// What the report shows of one suite.
+/// The part of the report that covers one suite.
 struct Section {
     title: String,
     summary: String,
     /// Runs that are missing, failed or damaged.
     problems: Vec<String>,
-    /// In the paper's shape.
+    /// The main tables, laid out as in the paper.
     main: Vec<Table>,
     plots: Vec<Plot>,
     details: Vec<Table>,
-    /// For each stream, what it was measured on.
+    /// A description of what each stream was measured on.
     provenance: Vec<String>,
 }
 
@@ -52,7 +52,7 @@ pub fn report(arguments: &Arguments) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", page.display())?)
 }
 
-/// Gives the path of the HTML file.
+/// Writes the whole report, and returns the path of its HTML file.
 pub fn write_all(folder: &Folder) -> Result<PathBuf> {
     let (mut sections, mut unreadable) = (Vec::new(), Vec::new());
     for path in folder.plan_files() {
@@ -74,7 +74,7 @@ pub fn write_all(folder: &Folder) -> Result<PathBuf> {
     Ok(page)
 }
 
-/// Also writes the section's own files.
+/// Builds a suite's section, and writes the files of its tables and plots.
 fn section(plan: &Plan, folder: &Folder) -> Result<Section> {
     let results = Results::gather(plan, folder);
     results.problems.iter().for_each(|problem| tell(&format!("warning: {}: {problem}", plan.name)));
@@ -98,7 +98,7 @@ fn section(plan: &Plan, folder: &Folder) -> Result<Section> {
     Ok(section)
 }
 
-/// A suite's main tables, for a terminal.
+/// Renders a suite's main tables for a terminal.
 pub fn headline(plan: &Plan, folder: &Folder) -> String {
     let tables = tables::main(&Results::gather(plan, folder));
     printable(&tables.iter().map(formats::terminal).collect::<Vec<_>>().join("\n\n"))

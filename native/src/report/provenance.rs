@@ -1,4 +1,4 @@
-//! What a stream's figures were measured on.
+//! Describes what a stream's figures were measured on.
 
 use std::collections::BTreeSet;
 
@@ -9,20 +9,15 @@ fn distinct(values: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(BTreeSet::from_iter(values)).join(", ")
 }
 
-/// A paragraph a stream, and a line for each row that has notes of its own.
+/// Returns a paragraph for each stream, and a line for each row that has notes of its own.
 pub fn describe(results: &Results) -> Vec<String> {
     let mut lines = Vec::new();
     for view in results.streams() {
         let all = |part: fn(&Record) -> String| distinct(view.records().map(part));
-        let first = view.cells().flat_map(|(_, cell)| cell.repeats()).next();
-        let samples: usize = first.into_iter().flat_map(Repeat::domains).map(|domain| domain.samples).sum();
-        let shared: BTreeSet<&String> = view
-            .source()
-            .into_iter()
-            .flat_map(|cell| cell.repeats())
-            .flat_map(Repeat::records)
-            .flat_map(|record| &record.summary.notes)
-            .collect();
+        let samples: usize =
+            view.repeats().take(1).flat_map(Repeat::domains).map(|domain| domain.samples).sum();
+        let shared: BTreeSet<&String> =
+            view.source_records().flat_map(|record| &record.summary.notes).collect();
         let repeated = view.records().map(|record| record.summary.repeated).fold(0.0, f64::max);
         let sentences = [
             format!(
@@ -48,7 +43,7 @@ pub fn describe(results: &Results) -> Vec<String> {
         let remarks = repeats.into_iter().chain(shared.iter().map(|note| (*note).clone()));
         lines.push(sentences.into_iter().chain(remarks).collect::<Vec<_>>().join(" "));
         for (row, cell) in view.cells() {
-            // Counts differ from seed to seed, so one repeat's notes stand for all, but for a collapse.
+            // Counts differ by seed, so the first repeat's notes stand for all, except those on a collapse.
             let mut notes = Vec::new();
             for (place, record) in cell.repeats().flat_map(Repeat::records).enumerate() {
                 let own = record
@@ -88,8 +83,8 @@ pub fn mixture(view: View) -> Option<String> {
         let checksum = |name: &str| record.identity.checksums.get(name).cloned();
         (record.identity.version.clone(), checksum("data"), checksum("weights"), checksum("supplies"))
     };
-    let repeats = view.cells().flat_map(|(_, cell)| cell.repeats());
-    let origins: BTreeSet<Vec<_>> = repeats.map(|repeat| repeat.records().map(origin).collect()).collect();
+    let origins: BTreeSet<Vec<_>> =
+        view.repeats().map(|repeat| repeat.records().map(origin).collect()).collect();
     (origins.len() > 1).then(|| {
         format!(
             "{} mixes runs of different data, weights or versions; run the suite again to mend that.",

@@ -6,10 +6,10 @@ pub const NOT_COMPARABLE: &str = "†";
 pub const PARTIAL: &str = "*";
 
 pub struct Table {
-    /// Of its files.
+    /// The stem of the table's file names.
     pub name: String,
     pub caption: String,
-    /// The first is over the rows' names.
+    /// The column headings, of which the first is over the rows' names.
     pub headings: Vec<String>,
     pub rows: Vec<Vec<Entry>>,
     pub notes: Vec<String>,
@@ -24,7 +24,7 @@ pub enum Entry {
 pub struct Number {
     pub estimate: Option<Estimate>,
     pub style: Style,
-    /// In percent.
+    /// The share that was asked about, in percent.
     pub asked: Option<f64>,
     pub published: Option<f64>,
     /// Whether the published figure is of the same experiment.
@@ -57,7 +57,7 @@ impl Number {
         Self { estimate, style, ..Self::default() }
     }
 
-    /// Our figure, as in `27.7 ± 0.4`.
+    /// Formats the measured figure, as in `27.7 ± 0.4`.
     pub fn ours(&self) -> String {
         let Some(Estimate { mean, margin }) = self.estimate else { return "–".into() };
         let margin = margin.map_or(String::new(), |margin| {
@@ -66,7 +66,7 @@ impl Number {
         format!("{}{margin}{}", self.style.write(mean), if self.is_partial { PARTIAL } else { "" })
     }
 
-    /// What follows it, as in ` (31%) [18.6†]`.
+    /// Formats the share asked and the published figure, as in ` (31%) [18.6†]`.
     pub fn beside(&self) -> String {
         let asked = self.asked.map(|asked| format!(" ({asked:.0}%)"));
         let mark = if self.is_comparable { "" } else { NOT_COMPARABLE };

@@ -18,16 +18,14 @@ use super::{FORMAT, Plan, Record, slug};
 use crate::failure::bad_input;
 use crate::files::{self, Force, Kind, Outputs, create_folder, write_if_changed};
 
-const REMAKE: &str = "running its suite remakes it";
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Folder(PathBuf);
 
-/// What last came of a slot.
+/// The latest outcome of a requested run.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
-    /// The key of its record.
+    /// The run finished, and its record has this key.
     Done(String),
     Failed(String),
 }
@@ -39,7 +37,7 @@ struct JobStatus {
 }
 
 impl Folder {
-    /// Absolute, so that a job on another machine finds it.
+    /// Makes the path absolute, so that a job on another machine finds it.
     pub fn new(path: &Path) -> Result<Self> {
         Ok(Self(
             std::path::absolute(path).map_err(|error| bad_input(format!("{}: {error}", path.display())))?,
@@ -50,7 +48,7 @@ impl Folder {
         &self.0
     }
 
-    /// A place in one of its folders, which is made if need be.
+    /// Returns a path in a subfolder, which is created if need be.
     pub fn place(&self, folder: &str, name: &str) -> Result<PathBuf> {
         create_folder(&self.0.join(folder))?;
         Ok(self.0.join(folder).join(name))
@@ -86,7 +84,7 @@ impl Folder {
             is_of(&stem) && !known.iter().any(is_of)
         };
         let mut others = made.map(|entry| entry.path()).filter(is_in_the_way).chain(json.map(|_| own));
-        others.try_for_each(|path| outputs.give_up("--out", &path, "a benchmark's file"))
+        others.try_for_each(|path| outputs.require_force("--out", &path, "a benchmark's file"))
     }
 
     pub fn write_plan(&self, plan: &Plan) -> Result<PathBuf> {
@@ -99,7 +97,7 @@ impl Folder {
         read_json(path)
     }
 
-    /// In the order of their names.
+    /// Returns the paths of the plans, sorted by name.
     pub fn plan_files(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.0.join("plans")).into_iter().flatten().flatten();
         let is_plan = |path: &PathBuf| {
@@ -119,7 +117,7 @@ impl Folder {
         self.record_path(key).with_extension("jsonl.gz")
     }
 
-    /// `config` is that of the run that is wanted, with or without its defaults.
+    /// Reads a record, and checks it against the wanted run's `config`, with or without its defaults.
     pub fn record(&self, key: &str, config: &Config) -> Result<Record> {
         let path = self.record_path(key);
         let record: Record = read_json(&path)?;
@@ -131,7 +129,7 @@ impl Folder {
         }
     }
 
-    /// The error names a file of the run that is there but damaged.
+    /// Returns whether a run's files exist. If one is damaged, the error names it.
     pub fn is_done(&self, key: &str, config: &Config) -> Result<bool> {
         let path = self.predictions_path(key);
         if !path.exists() || !self.record_path(key).exists() {
@@ -154,7 +152,7 @@ impl Folder {
         path.exists().then(|| read_json(&path).map(|file: JobStatus| file.outcome)).transpose()
     }
 
-    /// Holds the name until the file is dropped, or the process dies. `None` if another has it and `wait` is off.
+    /// Locks a name until the file is dropped or the process dies. Without `wait`, a busy lock gives `None`.
     pub fn lock(&self, name: &str, wait: bool) -> Result<Option<File>> {
         let path = self.place("locks", name)?;
         let open = File::options().write(true).create(true).truncate(false).open(&path);
@@ -171,7 +169,7 @@ impl Folder {
 }
 
 fn damaged(path: &Path, why: impl std::fmt::Display) -> anyhow::Error {
-    bad_input(format!("{} is damaged ({why}); {REMAKE}", path.display()))
+    bad_input(format!("{} is damaged ({why}); running its suite remakes it", path.display()))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

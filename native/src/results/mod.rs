@@ -1,4 +1,4 @@
-//! What a benchmark keeps on disk. `bench` writes it and `report` reads it.
+//! The files that a benchmark keeps on disk. `bench` writes them and `report` reads them.
 
 mod folder;
 mod plan;
@@ -11,17 +11,17 @@ pub use record::{Identity, Record, Trace};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-/// Of plans, records and outcomes alike.
+/// The format version of plans, records and outcomes alike.
 pub const FORMAT: u32 = 1;
 
-/// Names a value by its content.
+/// Returns the first 20 hex digits of the SHA-256 of a value's JSON.
 fn short_hash(value: &impl Serialize) -> String {
     // Our own types, whose maps have text keys, always serialise.
     let json = serde_json::to_vec(value).unwrap_or_default();
     format!("{:x}", Sha256::digest(json))[..20].to_owned()
 }
 
-/// Letters and digits with hyphens between, for a file's name.
+/// Reduces a text to letters and digits joined by hyphens, for use in a file's name.
 pub fn slug(text: &str) -> String {
     let words = text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase().chars().take(60).collect()

@@ -23,10 +23,10 @@ pub struct Plan {
     pub name: String,
     pub summary: String,
     pub scale: Scale,
-    /// From `--limit`.
+    /// The value of `--limit`.
     pub limit: Option<usize>,
     pub streams: Vec<Stream>,
-    /// The first is Source.
+    /// The rows of the tables, of which the first is Source.
     pub rows: Vec<Row>,
     pub runs: Vec<Run>,
     pub published: Option<Published>,
@@ -37,7 +37,7 @@ pub struct Plan {
 #[derive(Serialize, Deserialize)]
 pub struct Stream {
     pub name: String,
-    /// Why it is not what the paper measured, even at full scale.
+    /// The reasons why the stream is not what the paper measured, even at full scale.
     pub caveats: Vec<String>,
 }
 
@@ -45,7 +45,7 @@ pub struct Stream {
 pub struct Row {
     pub name: String,
     pub method: String,
-    /// For each key that was given a list: this row's value, and its name without that key.
+    /// This row's value for each key that was given a list, with the row's name without that key.
     pub varied: BTreeMap<String, (Value, String)>,
 }
 
@@ -55,12 +55,12 @@ pub struct Run {
     pub stream: String,
     pub row: String,
     pub config: Config,
-    /// Which random order of the domains it plays. `None` is the order as written.
+    /// The index of the random order of the domains, or `None` for the order as written.
     pub domain_order: Option<usize>,
-    /// Makes the model, where the config names none.
+    /// The recipe that trains the model, if the config names none.
     pub train: Option<Training>,
     pub size: Option<Size>,
-    /// How many of the first inputs to keep, for a table of examples.
+    /// The number of first inputs to keep for a table of examples.
     pub examples: usize,
 }
 
@@ -72,29 +72,29 @@ pub struct Training {
     pub base: String,
     #[serde(default)]
     pub flags: Vec<String>,
-    /// How many the published training data has.
+    /// The number of samples in the published training data.
     pub rows: Option<usize>,
 }
 
-/// What a stream's data and model come to, for when they are not here yet.
+/// The size of a stream's data and model, used for estimates before they are downloaded.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Size {
     pub domains: usize,
-    /// In a domain, on average.
+    /// The mean number of samples in a domain.
     pub samples: usize,
-    /// Of one sample's forward pass.
+    /// The cost of one sample's forward pass.
     pub gflop: f64,
-    /// How many the published data has.
+    /// The number of samples in the published data.
     pub rows: Option<usize>,
 }
 
-/// A paper's figures by row. Each list has a value a stream, or for one stream a value a domain and their mean.
+/// A paper's figures by row. A list has a value per stream or, for one stream, per domain and then the mean.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Published {
     pub table: String,
-    /// Whether the rows under Source are points over it.
+    /// Whether the rows under Source are given as gains over it, in points.
     pub gains: bool,
     pub scores: BTreeMap<String, Vec<Option<f64>>>,
     pub asked: BTreeMap<String, Vec<Option<f64>>>,
@@ -108,9 +108,9 @@ pub enum Figure {
     /// Lines through the rows that differ only in the key `along`.
     Sweep {
         along: String,
-        /// The key's own value if left out.
+        /// The measure on the x axis, which defaults to the key's own value.
         x: Option<Measure>,
-        /// The score if left out.
+        /// The measure on the y axis, which defaults to the score.
         y: Option<Measure>,
     },
     /// Source's top-K accuracy by entropy.
@@ -135,14 +135,14 @@ pub enum Measure {
 }
 
 impl Plan {
-    /// Starts the names of its files.
+    /// Returns the prefix of the names of the plan's files.
     pub fn stem(&self) -> String {
         slug(&self.name) + if self.scale == Scale::Small { "-small" } else { "" }
     }
 }
 
 impl Run {
-    /// Names what was asked for, whichever data, version and device then answer it.
+    /// Returns an id for the run as requested, whichever data, version and device then carry it out.
     pub fn slot(&self) -> String {
         short_hash(&(&self.config, self.domain_order, &self.train, self.examples))
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::short_hash;
 
-/// How many stretches a stream is scored in, at most.
+/// The most stretches in which a stream is scored.
 const STRETCHES: usize = 40;
 
 #[derive(Serialize, Deserialize)]
@@ -19,19 +19,19 @@ pub struct Record {
     pub trace: Trace,
 }
 
-/// What decides a result besides its config.
+/// Everything besides its config that decides a result.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub version: String,
-    /// SHA-256 of `data` and `weights`, and of `clean_data` and `corruption_assets` where the run has them.
+    /// The SHA-256 of `data` and `weights`, and of any `clean_data` and `supplies` (the corruption assets).
     pub checksums: BTreeMap<String, String>,
-    /// How many inputs the trace keeps.
+    /// The number of inputs that the trace keeps.
     pub examples: usize,
 }
 
 impl Identity {
-    /// `config` is resolved, and names the device. The checksums stand for the names of the data
-    /// and the model, so that moving them repeats no work.
+    /// Returns the run's key, for a resolved `config` that names the device. The checksums replace the names
+    /// of the data and the model, so that moving them repeats no work.
     pub fn key(&self, config: &Config) -> String {
         let mut config = config.clone();
         (config.data, config.clean_data, config.model) = (None, None, None);
@@ -39,12 +39,12 @@ impl Identity {
     }
 }
 
-/// What was seen along the way.
+/// The measurements taken during a run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trace {
     pub timeline: Vec<Stretch>,
     pub examples: Vec<String>,
-    /// Resident, on the host, from when the model was loaded. Known only on Linux.
+    /// The peak resident memory on the host since the model was loaded, which is known only on Linux.
     pub peak_bytes: Option<u64>,
     pub threads: usize,
 }
@@ -52,13 +52,13 @@ pub struct Trace {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Stretch {
     pub samples: usize,
-    /// Classes, words or whole answers that had a label.
+    /// The number of classes, words or whole answers that had a label.
     pub judged: usize,
     pub wrong: usize,
 }
 
 impl Trace {
-    /// The stream has `total` samples, and the first `examples` of them are kept.
+    /// Adds a batch from a stream of `total` samples, of which the first `examples` are kept.
     pub fn add(&mut self, batch: &BatchReport, total: usize, examples: usize) {
         let open = self.timeline.pop_if(|last| last.samples * STRETCHES < total);
         let mut stretch = open.unwrap_or_default();

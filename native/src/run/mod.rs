@@ -18,6 +18,7 @@ use driftwise_protocol::{Command, Event};
 pub use arguments::Arguments;
 
 use crate::device::open_device;
+use crate::failure::notice;
 use crate::failure::tell;
 use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
@@ -104,36 +105,45 @@ async fn play(
             Some(pipe) => Some(pipe.batch(session.config().batch.unwrap_or(1)).await?),
             None => None,
         };
-        let (mut events, cells) = match batch {
-            Some((samples, cells)) if !samples.is_empty() => {
-                (session.feed(samples, None).await?, Some(cells))
+        let (samples, cells) = batch.unzip();
+        if samples.as_ref().map_or(session.remaining(), Vec::len) == 0 {
+            break;
+        }
+        let (mut queries, mut written) = (Vec::new(), Ok(()));
+        let mut show = |event| match event {
+            Event::Predicted(report) => {
+                written = predictions.as_mut().map_or(Ok(()), |file| file.write(&report, cells.as_deref()));
+                progress.advance(report.items.len(), &report.domain);
             }
-            None if session.remaining() > 0 => {
-                (session.handle(Command::Predict { capacity: user.capacity() }).await?, None)
-            }
-            _ => break,
+            Event::Asked(query) => queries.push(query),
+            other => announce(&other, &mut progress),
         };
-        // Last first, so that a round 2 follows its round 1 at once.
-        events.reverse();
-        let mut learned = false;
-        while let Some(event) = events.pop() {
-            match event {
-                Event::Predicted(report) => {
-                    predictions.as_mut().map(|file| file.write(&report, cells.as_deref())).transpose()?;
-                    progress.advance(report.items.len(), &report.domain);
-                }
-                Event::Asked(question) => {
-                    let reply = progress.suspend(|| user.ask(&question))?;
-                    events.extend(session.handle(Command::Answer { question: question.id, reply }).await?);
-                }
-                Event::Alert(alert) => progress.suspend(|| tell(&format!("guard: {alert}"))),
-                Event::Warning { message } => progress.suspend(|| tell(&format!("warning: {message}"))),
-                _ => {}
-            }
-            if events.is_empty() && !std::mem::replace(&mut learned, true) {
-                events = session.handle(Command::Learn { hold: None }).await?;
+        session.step(samples, user.capacity(), None, &mut show).await?;
+        written?;
+        if queries.is_empty() {
+            continue;
+        }
+        // The last comes first, so that a round 2 follows its round 1 at once.
+        queries.reverse();
+        while let Some(query) = queries.pop() {
+            let reply = progress.suspend(|| user.ask(&query))?;
+            if let Some(Event::Asked(round_2)) =
+                session.handle(Command::Answer { query: query.id, reply }).await?.pop()
+            {
+                queries.push(round_2);
             }
         }
+        session
+            .handle(Command::Update { hold: None })
+            .await?
+            .iter()
+            .for_each(|event| announce(event, &mut progress));
     }
     Ok(())
+}
+
+fn announce(event: &Event, progress: &mut Progress) {
+    if let Some(line) = notice(event) {
+        progress.suspend(|| tell(&line));
+    }
 }

@@ -1,4 +1,4 @@
-//! `--data -`: texts from standard input, predicted as they arrive.
+//! `--data -` reads texts from standard input, and predicts them as they arrive.
 
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::store::Store;
 use crate::{files, interrupt};
 
 const PLACE: &str = "standard input";
-/// How many labels are tried on the frozen model, to see whether they are in its order.
+/// The number of labels checked against the frozen model, to see whether they follow its class order.
 const CHECKED: usize = 96;
 
 /// Standard input, which ends at Ctrl-C even while nothing arrives.
@@ -56,7 +56,7 @@ impl Read for Stdin {
 pub(super) struct Pipe {
     pub feed: TableFeed,
     pub skipped: Skipped,
-    /// How many more samples are wanted.
+    /// The number of samples that are still wanted.
     left: usize,
     batch_fault: Option<anyhow::Error>,
     model: Model,
@@ -103,7 +103,7 @@ impl Pipe {
         ))
     }
 
-    /// Up to so many samples with their rows' cells, and none at the end. The rows before a bad one come first.
+    /// Reads up to `size` samples with their cells, or none at the end. The rows before a bad one come first.
     pub async fn batch(&mut self, size: usize) -> Result<(Vec<Sample>, Vec<Vec<String>>)> {
         let mut rows = Vec::new();
         while rows.len() < size.min(self.left) && self.batch_fault.is_none() {

@@ -1,4 +1,4 @@
-//! `--predictions`: one JSON line a sample in the order of the stream, or a table.
+//! `--predictions` writes a JSON line for each sample in the order of the stream, or a table.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Write};
@@ -16,19 +16,19 @@ use crate::output::lines::prediction_lines;
 
 const FLAG: &str = "--predictions";
 
-/// Where predictions may go.
+/// A claimed path for the predictions.
 pub struct Claim {
     output: Output,
-    /// Where they wait until they are whole, if an earlier file is in their place.
+    /// The file that holds the predictions until they are complete, if an earlier file has their path.
     partial: Option<Output>,
-    /// Of the file's name, in lower case.
+    /// The file's extension, in lower case.
     ending: String,
 }
 
 pub struct Predictions {
     form: Form,
     path: PathBuf,
-    /// The earlier file that they replace at the end.
+    /// The earlier file that the predictions replace at the end.
     replaces: Option<PathBuf>,
     with_probabilities: bool,
 }
@@ -40,7 +40,7 @@ enum Form {
 
 impl Claim {
     pub fn new(outputs: &mut Outputs, path: &Path, config: &Config, data: &Dataset) -> Result<Self> {
-        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let ending = files::extension(path);
         let is_table = ending == "csv" || ending == "tsv";
         let mut output = outputs.file(FLAG, path, Kind::Predictions)?;
         if is_table && data.task()? != Task::Classification {
@@ -54,7 +54,7 @@ impl Claim {
             ));
         }
         if is_table {
-            output = output.no_wider_than(Path::new(config.data.as_deref().unwrap_or_default()));
+            output = output.as_private_as(Path::new(config.data.as_deref().unwrap_or_default()));
         }
         let beside = output.path.with_added_extension("partial");
         let has_earlier = matches!(output.holds, Holds::Ours | Holds::Other);
@@ -63,8 +63,8 @@ impl Claim {
         Ok(Self { output, partial: partial.transpose()?, ending })
     }
 
-    /// A run that goes on from the middle of its stream adds to its file. With no earlier file, they are written
-    /// in place, so that a reader can follow them.
+    /// Opens the file, to append if the run resumes in the middle of its stream. With no earlier file, the
+    /// predictions are written in place, so that a reader can follow them.
     pub fn open(
         self,
         with_probabilities: bool,
@@ -72,26 +72,26 @@ impl Claim {
         columns: (&Dataset, Option<Sheet>),
     ) -> Result<Predictions> {
         let Self { output, partial, ending } = self;
-        let (is_table, goes_on) = (ending == "csv" || ending == "tsv", session.position() > 0);
+        let (is_table, resumes) = (ending == "csv" || ending == "tsv", session.position() > 0);
         let (target, replaces) = match (&partial, output.holds) {
-            (Some(partial), Holds::Ours) if !goes_on || partial.holds == Holds::Ours => {
+            (Some(partial), Holds::Ours) if !resumes || partial.holds == Holds::Ours => {
                 (partial, Some(output.path.clone()))
             }
             (Some(partial), Holds::Other) => (partial, Some(output.path.clone())),
             _ => (&output, None),
         };
-        let (path, adds) = (target.path.clone(), goes_on && target.holds == Holds::Ours);
-        if adds {
+        let (path, appends) = (target.path.clone(), resumes && target.holds == Holds::Ours);
+        if appends {
             check_earlier(&path, is_table, session.position())?;
         } else if let Some(stale) = partial.as_ref().filter(|partial| partial.holds != Holds::Nothing) {
             fs::remove_file(&stale.path).with_context(|| format!("can't remove {}", stale.path.display()))?;
         }
-        let file = output.readers.options().create(true).read(adds).append(adds).open(&path);
+        let file = output.readers.options().create(true).read(appends).append(appends).open(&path);
         let file = file.map_err(|error| {
             bad_input(format!("can't write {}: {error}; check its folder", path.display()))
         })?;
         if let Some(earlier) = replaces.as_ref().and_then(|earlier| earlier.metadata().ok()) {
-            // Some file systems have no rights to set.
+            // Some file systems have no permissions to set.
             let _ = file.set_permissions(earlier.permissions());
         }
         if output.readers == Readers::Owner && output.holds != Holds::Device {
@@ -139,7 +139,7 @@ impl Predictions {
     }
 }
 
-/// Refuses a file that a snapshot at this position can't be the sequel to.
+/// Refuses a file that a run resumed at this position can't append to.
 fn check_earlier(path: &Path, is_table: bool, position: usize) -> Result<()> {
     let refuse =
         |why: String| Err(bad_input(format!("{} {why}, or give --predictions another name", path.display())));
@@ -152,7 +152,7 @@ fn check_earlier(path: &Path, is_table: bool, position: usize) -> Result<()> {
     }
 }
 
-/// `None` if the last is not whole.
+/// Counts the predictions in a file, or returns `None` if the last one is cut short.
 fn count_rows(path: &Path, is_table: bool) -> io::Result<Option<usize>> {
     let (mut rows, mut is_quoted, mut is_whole) = (0, false, false);
     for byte in BufReader::new(File::open(path)?).bytes() {

@@ -1,4 +1,4 @@
-//! Predictions as a table: the data's own columns, in its own order, with ours after them.
+//! Writes predictions as a table: the data's own columns in its own order, and then driftwise's.
 
 use std::fs::File;
 use std::io::Write;
@@ -11,10 +11,10 @@ use driftwise_protocol::{BatchReport, ItemReport};
 use crate::failure::bad_input;
 use crate::output::spreadsheet::inert;
 
-/// What is kept of a prediction until its domain ends.
+/// A prediction that is buffered until its domain ends.
 struct Pending {
     index: usize,
-    /// The label, the prediction and the frozen model's.
+    /// The label, the prediction and the frozen model's prediction.
     classes: [Option<u32>; 3],
     confidence: f32,
     asked: bool,
@@ -24,12 +24,12 @@ struct Pending {
 pub(super) struct SheetWriter {
     writer: csv::Writer<File>,
     data: Dataset,
-    /// `None` for data that has no columns, which gets its index and label in their place.
+    /// The number of the data's own columns. Data with none gets an index and a label column instead.
     own_columns: Option<usize>,
     has_domains: bool,
     has_frozen: bool,
     has_probabilities: bool,
-    /// Whoever separates cells with semicolons writes decimal commas.
+    /// Whether numbers have decimal commas, as is usual where cells are separated by semicolons.
     has_decimal_comma: bool,
     /// Whether the rows come in the data's order, and so need not wait.
     is_in_order: bool,
@@ -54,7 +54,7 @@ impl SheetWriter {
             b','
         };
         let is_new = file.metadata()?.len() == 0;
-        // Excel takes a file with no mark for Windows-1252.
+        // Excel reads a file with no byte order mark as Windows-1252.
         if is_new && (has_decimal_comma || sheet.as_ref().is_some_and(|sheet| sheet.is_marked)) {
             file.write_all("\u{feff}".as_bytes())?;
         }
@@ -156,7 +156,7 @@ impl SheetWriter {
         cells.extend([prediction, share(&pending.confidence), pending.asked.to_string()]);
         cells.extend(self.has_frozen.then_some(frozen));
         cells.extend(pending.probabilities.iter().map(share));
-        // Only as an I/O error is a closed pipe or a full disk known for what it is.
+        // A closed pipe or a full disk is recognised only as an I/O error.
         self.writer.write_record(cells.iter().map(|cell| inert(cell))).map_err(|error| {
             match error.into_kind() {
                 csv::ErrorKind::Io(error) => error.into(),

@@ -1,5 +1,3 @@
-//! An image drawn in characters.
-
 use std::env;
 
 use driftwise_protocol::Image;
@@ -8,8 +6,8 @@ use driftwise_protocol::Image;
 const MOST_PIXELS: usize = 64;
 const SHADES: &[u8] = b" .:-=+*#%@";
 
-/// Two pixels a character: the upper as a half block's colour, the lower as its background.
-/// Where colour is not wanted, shades stand in.
+/// Draws an image with two pixels in each character: the upper as a half block's colour, the lower as its
+/// background. Where colour is not wanted, it uses ASCII shades.
 pub fn sketch(image: &Image) -> String {
     let is_plain = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || env::var_os("TERM").is_some_and(|term| term == "dumb");

@@ -2,6 +2,7 @@
 
 use driftwise_engine::{AlertKind, GuardReport, Scores, Summary};
 use driftwise_protocol::Metrics;
+use driftwise_protocol::SOURCE;
 
 use crate::failure::printable;
 use crate::output::table::{finish, table};
@@ -67,7 +68,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
 
     let adapted = lines(&summary.scores);
     // The method `source` needs no second column of itself.
-    let source = summary.source.as_ref().filter(|_| method != "source").map(lines).unwrap_or_default();
+    let source = summary.source.as_ref().filter(|_| method != SOURCE).map(lines).unwrap_or_default();
     let own_error = format!("{method} error");
     let beside = ["Source error", "Change"].into_iter().filter(|_| !source.is_empty());
     let is_partial = summary.scores.labelled.is_some_and(|labelled| labelled < summary.scores.samples);
@@ -107,7 +108,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
             summary
                 .source
                 .as_ref()
-                .filter(|_| method != "source")
+                .filter(|_| method != SOURCE)
                 .map(|source| entropy_table("Source", source)),
         );
         blocks.push(entropy_table(&method, &summary.scores));
@@ -116,7 +117,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     blocks.extend(summary.guard.as_ref().map(|guard| guard_lines(guard, &method)));
 
     let no_help = match (summary.scores.error, summary.source.as_ref().and_then(|source| source.error)) {
-        (Some(own), Some(frozen)) if own >= frozen && method != "source" => {
+        (Some(own), Some(frozen)) if own >= frozen && method != SOURCE => {
             Some(format!("{method} did not lower the error here."))
         }
         _ => None,

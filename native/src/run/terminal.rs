@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Write};
 use std::sync::mpsc;
 use std::thread;
 
-use driftwise_protocol::{Focus, Input, MOST_LISTED, Piece, Question, Reply, Round};
+use driftwise_protocol::{Focus, Input, MOST_LISTED, Piece, Query, Reply, Round};
 
 use super::sketch::sketch;
 use crate::failure::printable;
@@ -25,7 +25,7 @@ impl TerminalUser {
         self.has_left.then_some(0)
     }
 
-    pub fn ask(&mut self, question: &Question) -> io::Result<Reply> {
+    pub fn ask(&mut self, question: &Query) -> io::Result<Reply> {
         let mut screen = io::stderr();
         // Round 2 about an answer shows the passage again, with the candidates pinned in it.
         let has_pins = matches!(question.input, Input::Passage(_));
@@ -44,7 +44,7 @@ impl TerminalUser {
         Ok(Reply::Skip)
     }
 
-    fn prompt(&self, question: &Question) -> String {
+    fn prompt(&self, question: &Query) -> String {
         let name = |place| printable(&question.name_of(place, &self.classes));
         let (confirm, choose) = match &question.focus {
             None => (format!("Is this \"{}\"", name(0)), "Which is it?"),
@@ -67,7 +67,7 @@ impl TerminalUser {
         format!("{choose} {options}{more}[0] none of these,")
     }
 
-    fn parse(&self, word: &str, question: &Question) -> Option<Reply> {
+    fn parse(&self, word: &str, question: &Query) -> Option<Reply> {
         let mut candidates = question.candidates.iter().copied();
         match (question.round, word, word.parse::<usize>()) {
             (_, "s" | "skip", _) => Some(Reply::Skip),
@@ -94,7 +94,7 @@ fn read_line() -> io::Result<Vec<u8>> {
     interrupt::receive(&receiver).unwrap_or(Ok(Vec::new()))
 }
 
-fn subject(question: &Question) -> String {
+fn subject(question: &Query) -> String {
     let excerpt = question.excerpt(&question.input).into_iter().map(|piece| match piece {
         Piece::Plain(text) => text,
         Piece::Marked(text) => format!("[[{text}]]"),

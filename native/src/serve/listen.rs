@@ -1,4 +1,4 @@
-//! Taking connections, up to a limit.
+//! Accepts connections, up to a limit.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,26 +12,26 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MOST_CONNECTIONS: usize = 512;
-/// How long a connection may sit without sending a request's whole head.
+/// The time in which a connection must send a request's whole head.
 const IDLE: Duration = Duration::from_secs(30);
 const FULL: &str = r#"{"error":"the server has its 512 connections; reuse one, or try again"}"#;
 
-/// A connection counts for as long as any copy of this lives, which a WebSocket's does.
+/// A connection's permit, which counts against the limit while any clone lives, such as a WebSocket's.
 #[derive(Clone)]
 pub struct Seat {
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
 pub async fn accept(listener: TcpListener, router: Router) {
-    let seats = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let permits = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Out of file handles, most likely, until some connection ends.
+            // The process is most likely out of file handles until some connection ends.
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let Ok(permit) = Arc::clone(&seats).try_acquire_owned() else {
-            tokio::spawn(tokio::time::timeout(Duration::from_millis(500), turn_away(stream)));
+        let Ok(permit) = Arc::clone(&permits).try_acquire_owned() else {
+            tokio::spawn(tokio::time::timeout(Duration::from_millis(500), reject(stream)));
             continue;
         };
         let _ = stream.set_nodelay(true);
@@ -44,7 +44,7 @@ pub async fn accept(listener: TcpListener, router: Router) {
     }
 }
 
-async fn turn_away(mut stream: TcpStream) -> std::io::Result<()> {
+async fn reject(mut stream: TcpStream) -> std::io::Result<()> {
     let head = "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nConnection: close\r\nRetry-After: 1";
     stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{FULL}", FULL.len()).as_bytes()).await?;
     stream.shutdown().await?;

@@ -23,6 +23,10 @@ impl Refusal {
         Self::new(StatusCode::BAD_REQUEST, error)
     }
 
+    pub fn forbidden(error: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, error)
+    }
+
     pub fn not_found(error: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, error)
     }

@@ -1,4 +1,4 @@
-//! `driftwise site`: the page, with models and data slices that it fetches from its own origin.
+//! `driftwise site` writes the page, with models and data slices that it fetches from its own origin.
 
 mod offers;
 pub mod page_files;
@@ -18,7 +18,7 @@ use streams::write_stream;
 
 const ASSETS: &str = "assets";
 pub const MANIFEST: &str = "streams.json";
-/// Marks a folder as one that this command may write over.
+/// The file that marks a folder as one that this command may overwrite.
 const MARKER: &str = ".driftwise-site";
 const ROUND_TRIPS: usize = 100;
 
@@ -37,7 +37,7 @@ pub struct Arguments {
     force: Force,
 }
 
-/// The site in the cache, which is written if this release has none there yet.
+/// Returns the cached site's folder, after writing the site if this release has none there yet.
 pub async fn cached() -> Result<PathBuf> {
     let out = Store::from_environment()?.site();
     let kept = std::fs::read(out.join(MANIFEST)).ok();
@@ -51,7 +51,7 @@ pub async fn cached() -> Result<PathBuf> {
             })
             .await?
         }
-        // Trying again unasked would hold up every start without a network.
+        // Retrying automatically would delay every start without a network.
         Some(Manifest { missing, .. }) if !missing.is_empty() => tell(&format!(
             "The page lacks {}. To try again, run `driftwise site --out {}`.",
             missing.join(", "),

@@ -1,15 +1,13 @@
-//! The streams that a site offers.
-
 pub struct Offer {
     pub data: &'static str,
     pub split: Option<&'static str>,
-    /// For data in languages: one of them, and a model for it that fits in a tab.
+    /// The language to use and a model for it that fits in a browser tab, for multilingual data.
     pub instead: Option<(&'static str, &'static str)>,
     pub title: &'static str,
     pub credit: &'static str,
 }
 
-/// The first must be there. The others are added where they can be had.
+/// The streams that a site offers. The first is required, and the others are added if they are available.
 pub const OFFERS: [Offer; 6] = [
     Offer {
         data: "starter-images",

@@ -1,4 +1,4 @@
-//! Where the page's own files come from: a folder that Trunk built, or the binary itself.
+//! Finds the page's own files, in a folder that Trunk built or in the binary itself.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::failure::bad_input;
 use crate::files;
 
-/// Empty unless `DRIFTWISE_EMBED_PAGE` was set at build time, as for a release.
+/// The embedded page, which is empty unless `DRIFTWISE_EMBED_PAGE` was set at build time, as for a release.
 const BUILT_IN: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/page.rs"));
 
 const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so does `./dev demo` in a checkout";
@@ -19,7 +19,7 @@ fn folder(given: Option<&Path>) -> Option<PathBuf> {
         .or_else(|| std::env::var_os("DRIFTWISE_PAGE").filter(|_| BUILT_IN.is_empty()).map(Into::into))
 }
 
-/// With how to get it. `None` if it is at hand.
+/// Explains why the page is missing and how to get it, or returns `None` if it is available.
 pub fn why_missing() -> Option<String> {
     match folder(None) {
         Some(page) if page.join("index.html").exists() => None,
@@ -31,7 +31,7 @@ pub fn why_missing() -> Option<String> {
     }
 }
 
-/// Each file's name and content.
+/// Returns the name and content of each of the page's files.
 pub fn page_files(given: Option<&Path>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     match folder(given) {
         Some(page) if page.join("index.html").exists() => {

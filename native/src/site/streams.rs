@@ -1,4 +1,4 @@
-//! Packing one stream for the page: its model, a slice of its data, and what its shifts draw on.
+//! Packs one stream for the page: its model, a slice of its data, and its corruption assets.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,9 +18,9 @@ use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};
 
 /// The most samples that the page gets of any data.
 const SLICE: usize = 2000;
-/// In characters. A longer one is slow to read, for a visitor and for a browser's CPU.
+/// The most characters in a passage. A longer one is slow to read, for a visitor and for a browser's CPU.
 const LONGEST_PASSAGE: usize = 650;
-/// Only texts up to so many bytes are translated for the page.
+/// The most bytes in a text that is translated for the page.
 const LONGEST_TRANSLATED: usize = 120;
 
 pub async fn write_stream(
@@ -68,7 +68,7 @@ pub async fn write_stream(
     })
 }
 
-/// All that are known for this slice, once its first short texts have theirs. The stream can do without.
+/// Translates the first `count` short texts, and returns all round trips known for the slice, if any.
 async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTreeMap<String, String>> {
     let inputs = (0..slice.count()).map(|row| Ok(slice.sample(row)?.input)).collect::<Result<Vec<_>>>()?;
     let texts = || inputs.iter().filter_map(Input::text);
@@ -86,7 +86,7 @@ async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTr
     Ok(texts().filter_map(of_text).flatten().collect())
 }
 
-/// Also gives the model's classes. Loading it here finds a bad model before a visitor does.
+/// Writes a model and also returns its classes. Loading it here finds a bad model before a visitor does.
 fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFiles, Vec<String>)> {
     let write = |part: &str, bytes: &[u8]| write_asset(out, &name.replace('/', "-"), part, bytes);
     let files = match &mut parts {
@@ -108,7 +108,7 @@ fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFi
     Ok((files, parts.load(&Compute::cpu())?.classes().to_vec()))
 }
 
-/// The checksum is in the name, so no cache can serve an old file for a new one.
+/// Writes a file with its checksum in its name, so that no cache can serve an old file for a new one.
 fn write_asset(out: &Path, name: &str, ending: &str, bytes: &[u8]) -> Result<Asset> {
     let sha256 = format!("{:x}", Sha256::digest(bytes));
     let path = format!("{ASSETS}/{name}-{}.{ending}", &sha256[..12]);

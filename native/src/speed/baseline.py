@@ -124,7 +124,7 @@ def divergence(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
 
 
 class Methods:
-    """Each learns from a batch and gives its scored probabilities."""
+    """Each method learns from a batch and returns its scored probabilities."""
 
     def __init__(self, model: ImageModel | TextModel) -> None:
         self.head = model.head
@@ -137,21 +137,21 @@ class Methods:
         self.source = [value.detach().clone() for value in self.adapted if WORKLOAD["method"] == "staf"]
         self.memory = torch.empty(0, device=DEVICE)
 
-    def descend(self, loss: torch.Tensor) -> None:
+    def minimize(self, loss: torch.Tensor) -> None:
         loss.backward()
         self.optimizer.step()
         self.optimizer.zero_grad()
 
     def tent(self, batch: tuple[torch.Tensor, ...], labels: torch.Tensor) -> torch.Tensor:
         logits = self.head(self.encode(*batch))
-        self.descend(-(logits.softmax(1) * logits.log_softmax(1)).sum(1).mean())
+        self.minimize(-(logits.softmax(1) * logits.log_softmax(1)).sum(1).mean())
         return logits.detach().softmax(1)
 
     def uitta(self, batch: tuple[torch.Tensor, ...], labels: torch.Tensor) -> torch.Tensor:
         first = self.head(self.encode(*batch))
         targets = torch.where((first.topk(SETTINGS["k"]).indices == labels[:, None]).any(1), labels, -1)
         for step in range(SETTINGS["steps"]):
-            self.descend(
+            self.minimize(
                 F.cross_entropy(self.head(self.encode(*batch)) if step else first, targets, ignore_index=-1)
             )
         return first.detach().softmax(1)
@@ -160,7 +160,7 @@ class Methods:
         features = self.encode(*batch)
         views = torch.stack([F.dropout(features, 0.1 * view) for view in range(1, SETTINGS["views"] + 1)])
         before = self.head(features)
-        self.descend(divergence(before, self.head(views)))
+        self.minimize(divergence(before, self.head(views)))
         with torch.no_grad():
             features = self.encode(*batch)
             after, current = self.head(features), [value.clone() for value in self.adapted]

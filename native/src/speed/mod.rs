@@ -1,4 +1,4 @@
-//! `driftwise speed`: driftwise and PyTorch in turn, each in a process of its own, on the same weights and inputs.
+//! `driftwise speed` times driftwise and PyTorch in separate processes, on the same weights and inputs.
 
 mod report;
 mod trial;
@@ -26,10 +26,10 @@ use works::{WORKS, Work};
 pub use trial::peak_rate;
 
 const BASELINE: &str = include_str!("baseline.py");
-/// driftwise's allocator keeps freed memory. This has glibc's do so for PyTorch, which saves it page faults.
+/// These make glibc keep freed memory for PyTorch, as driftwise's allocator does, which saves page faults.
 const KEEP_FREED_MEMORY: [(&str, &str); 2] =
     [("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "68719476736")];
-/// Enough for every work.
+/// The number of comments, which is enough for every workload.
 const COMMENTS: usize = 512;
 
 #[derive(clap::Args)]
@@ -173,7 +173,7 @@ fn find_python(arguments: &Arguments) -> Result<Option<PathBuf>> {
     }
 }
 
-/// Spread evenly through the data.
+/// Takes comments that are spread evenly through the data.
 fn real_comments(word: &str) -> Result<Comments> {
     let classes = ["not toxic", "toxic"].map(str::to_owned);
     let data = open_data(&Store::from_environment()?, word, None)?.into_dataset(&classes, None)?;

@@ -1,4 +1,4 @@
-//! The benchmark's figures, as a table or as JSON.
+//! Formats the benchmark's figures as a table or as JSON.
 
 use serde::Serialize;
 use serde_json::json;
@@ -23,7 +23,7 @@ pub struct Row {
     pub compiled: Vec<Trial>,
 }
 
-/// The least, the median and the most.
+/// Returns the minimum, the median and the maximum.
 fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
@@ -36,7 +36,7 @@ fn median(trials: &[Trial], figure: fn(&Trial) -> Option<f64>) -> Option<f64> {
 }
 
 impl Row {
-    /// Samples a second.
+    /// Returns the minimum, the median and the maximum of the samples per second.
     fn rates(&self, trials: &[Trial]) -> Option<[f64; 3]> {
         spread(trials.iter().map(|trial| self.samples as f64 / trial.seconds))
     }
@@ -105,7 +105,7 @@ pub fn table(setting: &Setting, rows: &[Row]) -> String {
     )
 }
 
-/// To three digits.
+/// Formats a number to three significant digits.
 fn figure(value: f64) -> String {
     format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize)
 }

@@ -1,4 +1,4 @@
-//! One timed run. It reads the same folder as `baseline.py`, and prints the same figures.
+//! Times one run. It reads the same folder as `baseline.py`, and prints the same figures.
 
 use std::fs;
 use std::path::Path;
@@ -18,16 +18,16 @@ const PEAK_ROUNDS: usize = 30_000_000;
 #[derive(Serialize, Deserialize)]
 pub struct Trial {
     pub seconds: f64,
-    /// Resident, on the host, loading included. Known only on Linux.
+    /// The peak resident memory on the host, loading included, which is known only on Linux.
     pub peak_bytes: Option<u64>,
-    /// Of the first timed batch, to show that both programs did the same work.
+    /// The probabilities of the first timed batch, which show that both programs did the same work.
     pub probabilities: Vec<f32>,
-    /// The rate of the work's arithmetic, and the CPU's measured peak rate. Only from driftwise.
+    /// The achieved FLOP/s and the CPU's measured peak FLOP/s, which only driftwise reports.
     pub flops: Option<f64>,
     pub peak_flops: Option<f64>,
 }
 
-/// Writes a work's files, and gives how many samples are timed.
+/// Writes a workload's files, and returns the number of samples that are timed.
 pub fn prepare(work: &Work, batches: Option<usize>, comments: &Comments, folder: &Path) -> Result<usize> {
     let batches = batches.unwrap_or(work.batches);
     let (workload, weights) =
@@ -64,7 +64,7 @@ pub async fn run(folder: &Path, compute: &Compute) -> Result<Trial> {
     Ok(Trial { seconds, peak_bytes: peak_bytes(), probabilities, flops, peak_flops: is_cpu.then(peak_rate) })
 }
 
-/// The CPU's, in operations a second.
+/// Measures the CPU's peak rate, in floating-point operations per second.
 pub fn peak_rate() -> f64 {
     let once = |_| {
         let started = Instant::now();

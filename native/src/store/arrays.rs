@@ -1,4 +1,4 @@
-//! Images that come packed in arrays: CIFAR's binary files, CIFAR-C's `.npy` files, and IDX.
+//! Opens images that are packed in arrays: CIFAR's binary files, CIFAR-C's `.npy` files, and IDX.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -11,7 +11,7 @@ use driftwise_engine::{Dataset, unknown_name};
 use super::opened::{OpenData, TUNING_SPLIT};
 use crate::files::{self, Limit};
 
-/// CIFAR's test images less their last fifth, which is for tuning.
+/// The split of CIFAR's test images without their last fifth, which is kept for tuning.
 const REPORTING_SPLIT: &str = "report";
 
 pub(super) const FASHION_CLASSES: [&str; 10] =
@@ -24,7 +24,7 @@ pub(super) fn open_file(path: &Path) -> Result<OpenData> {
     Ok(OpenData::images(data.with_context(|| path.display().to_string())?, cifar_model(kind), None))
 }
 
-/// `None` if none of the `names` in the folder is such a file.
+/// Opens the arrays among the folder's file `names`, or returns `None` if there are none.
 pub(super) fn open_folder(folder: &Path, names: &[String], split: &str) -> Option<Result<OpenData>> {
     let matching = |start: &str, end: &str| -> Vec<&str> {
         names
@@ -54,19 +54,11 @@ pub(super) fn open_folder(folder: &Path, names: &[String], split: &str) -> Optio
     })
 }
 
-fn by_split<T>(split: &str, test: T, train: T) -> Result<T> {
-    match split {
-        "test" => Ok(test),
-        "train" => Ok(train),
-        _ => Err(unknown_name("split", split, ["test", "train"]).into()),
-    }
-}
-
 fn cifar_model(kind: CifarKind) -> &'static str {
     if kind == CifarKind::Ten { "cifar10-resnet20" } else { "cifar100-resnet56" }
 }
 
-/// The class names in a text file beside the data, one a line, if there is such a file.
+/// Reads the class names, one a line, from a text file beside the data, if there is one.
 fn listed_classes(file: &Path) -> Option<Vec<String>> {
     let text = Limit::MODEL_TEXT.read_text(file).ok()?;
     Some(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned).collect())
@@ -100,9 +92,13 @@ fn open_corrupted(folder: &Path, names: &[String]) -> Result<OpenData> {
     Ok(OpenData::images(data, cifar_model(kind), None))
 }
 
-/// IDX files do not name their classes. A folder named for Fashion-MNIST gets its names, and any other gets numbers.
+/// IDX files have no class names, so classes are numbered unless the folder is named for Fashion-MNIST.
 fn open_idx(folder: &Path, names: &[String], split: &str) -> Result<OpenData> {
-    let prefix = by_split(split, "t10k", "train")?;
+    let prefix = match split {
+        "test" => "t10k",
+        "train" => "train",
+        _ => return Err(unknown_name("split", split, ["test", "train"]).into()),
+    };
     let read = |part: &str| {
         let start = format!("{prefix}-{part}");
         files::read_expanded(

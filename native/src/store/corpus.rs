@@ -1,4 +1,4 @@
-//! Tagged sentences and questions, in files whose names give their split and their language or set.
+//! Opens tagged sentences and questions, from files whose names give their split and language or set.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,13 +8,13 @@ use driftwise_data::{LabelMap, ReadOptions, Sentences, are_questions, parse_ques
 use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 
-use super::opened::{Content, OpenData, Wanted};
+use super::Wanted;
 use crate::failure::bad_input;
 use crate::files;
 
-/// The splits, in the order in which one becomes the default.
+/// The splits in order of preference: the first that exists is the default.
 const SPLITS: [&str; 3] = ["test", "dev", "train"];
-/// Enough for `ud-treebanks-v2.5/UD_English-EWT/FILE`.
+/// The search depth, which is enough for `ud-treebanks-v2.5/UD_English-EWT/FILE`.
 const DEPTH: usize = 3;
 
 enum Parsed {
@@ -22,8 +22,8 @@ enum Parsed {
     Questions(Dataset),
 }
 
-/// What a file's name tells.
-pub(super) struct Named {
+/// A corpus file, with the split, part and task that its name gives.
+pub(super) struct CorpusFile {
     path: PathBuf,
     split: Option<String>,
     part: String,
@@ -31,7 +31,7 @@ pub(super) struct Named {
     is_mlqa: bool,
 }
 
-impl Named {
+impl CorpusFile {
     fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
         let (split, part, task) = if let Some(stem) = name.strip_suffix(".conllu") {
@@ -60,24 +60,24 @@ impl Named {
         })
     }
 
-    /// Of two files of one name, the one in the earlier folder counts.
+    /// Finds the corpus files in these folders. If two have the same name, the earlier folder wins.
     pub fn all_in(folders: impl IntoIterator<Item = PathBuf>) -> Vec<Self> {
         let mut found = BTreeMap::new();
         for folder in folders {
             for entry in
                 walkdir::WalkDir::new(folder).max_depth(DEPTH).follow_links(true).into_iter().flatten()
             {
-                if let Some(named) = Self::of(entry.path()) {
-                    found.entry(entry.file_name().to_owned()).or_insert(named);
+                if let Some(file) = Self::of(entry.path()) {
+                    found.entry(entry.file_name().to_owned()).or_insert(file);
                 }
             }
         }
         found.into_values().collect()
     }
 
-    /// Whether it is of this split and part. `None` stands for any.
+    /// Returns whether the file belongs to this split and part, where `None` matches any.
     pub fn is_of(&self, split: Option<&str>, part: Option<&str>) -> bool {
-        split.is_none_or(|split| self.split.as_deref().is_none_or(|own| own == spelled(split)))
+        split.is_none_or(|split| self.split.as_deref().is_none_or(|own| own == canonical(split)))
             && part.is_none_or(|part| self.part == part)
     }
 
@@ -91,7 +91,7 @@ impl Named {
     }
 }
 
-/// The built-in model for sentences with these tags, or for questions.
+/// Returns the built-in model for sentences with these tags, or for questions.
 pub(super) fn usual_model(task: Task, tags: &[String]) -> &'static str {
     match task {
         Task::Answering => "xlmr-qa",
@@ -100,18 +100,21 @@ pub(super) fn usual_model(task: Task, tags: &[String]) -> &'static str {
     }
 }
 
-fn spelled(split: &str) -> &str {
+fn canonical(split: &str) -> &str {
     if split == "val" { "dev" } else { split }
 }
 
-/// Parsed files, each with its place. A file that was given alone is no named part.
-pub(super) struct Corpus(Vec<(Option<String>, String, Parsed)>);
+/// The parsed files of a split, each with its part and its path. A file that was given alone has no part.
+pub(super) struct Corpus {
+    files: Vec<(Option<String>, String, Parsed)>,
+    pub split: Option<String>,
+}
 
 impl Corpus {
     /// Reads only the files of the wanted split and parts.
-    pub fn open(mut files: Vec<Named>, wanted: Wanted) -> Result<OpenData> {
+    pub fn open(mut files: Vec<CorpusFile>, wanted: Wanted) -> Result<Self> {
         let splits: BTreeSet<String> = files.iter().filter_map(|file| file.split.clone()).collect();
-        let split = match wanted.split.map(spelled) {
+        let split = match wanted.split.map(canonical) {
             Some(split) if splits.contains(split) => Some(split),
             Some(split) if !splits.is_empty() => return Err(unknown_name("split", split, &splits).into()),
             _ => SPLITS.into_iter().find(|split| splits.contains(*split)),
@@ -126,7 +129,7 @@ impl Corpus {
         let domains = if takes_english { &english } else { wanted.domains };
         files.retain(|file| domains.is_empty() || domains.contains(&file.part));
 
-        let mut corpus = Self(Vec::new());
+        let mut corpus = Self { files: Vec::new(), split: split.map(Into::into) };
         for file in &files {
             if file.task != files[0].task {
                 return Err(bad_input(format!(
@@ -135,18 +138,17 @@ impl Corpus {
                 )));
             }
             let parsed = file.parse(wanted.reading)?;
-            corpus.0.push((Some(file.part.clone()), file.path.display().to_string(), parsed));
+            corpus.files.push((Some(file.part.clone()), file.path.display().to_string(), parsed));
         }
-        Ok(corpus.into_open_data(split))
+        Ok(corpus)
     }
 
-    /// What a file that starts with this text is for. `None` unless it holds sentences or questions.
+    /// Detects a file's task from its first text. Returns `None` unless it holds sentences or questions.
     pub fn task_of(path: &Path, start: &str) -> Option<Task> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        // XTREME's test files have lost their tags, and must be refused as that.
+        // XTREME's test files have no tags, and must be refused for that reason.
         let is_untagged =
-            Named::of(path).is_some_and(|named| named.task == Task::Tagging) && !start.contains('\t');
-        let is_conll = ["conllu", "conll", "iob", "bio"].iter().any(|known| extension == *known);
+            CorpusFile::of(path).is_some_and(|file| file.task == Task::Tagging) && !start.contains('\t');
+        let is_conll = matches!(files::extension(path).as_str(), "conllu" | "conll" | "iob" | "bio");
         match () {
             () if are_questions(start) => Some(Task::Answering),
             () if Sentences::recognise(start) || is_untagged || is_conll => Some(Task::Tagging),
@@ -154,21 +156,16 @@ impl Corpus {
         }
     }
 
-    pub fn open_file(path: &Path, task: Task, reading: ReadOptions) -> Result<OpenData> {
+    pub fn open_file(path: &Path, task: Task, reading: ReadOptions) -> Result<Self> {
         let unnamed =
-            || Named { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
-        let named = Named::of(path).filter(|named| named.task == task).unwrap_or_else(unnamed);
-        let parsed = named.parse(reading)?;
-        Ok(Self(vec![(None, path.display().to_string(), parsed)]).into_open_data(None))
-    }
-
-    fn into_open_data(self, split: Option<&str>) -> OpenData {
-        let model = usual_model(self.task(), &self.tags());
-        OpenData { split: split.map(Into::into), ..OpenData::new(Content::Corpus(self), model) }
+            || CorpusFile { path: path.to_owned(), split: None, part: String::new(), task, is_mlqa: false };
+        let file = CorpusFile::of(path).filter(|file| file.task == task).unwrap_or_else(unnamed);
+        let parsed = file.parse(reading)?;
+        Ok(Self { files: vec![(None, path.display().to_string(), parsed)], split: None })
     }
 
     pub fn task(&self) -> Task {
-        if matches!(self.0[0].2, Parsed::Sentences(_)) { Task::Tagging } else { Task::Answering }
+        if matches!(self.files[0].2, Parsed::Sentences(_)) { Task::Tagging } else { Task::Answering }
     }
 
     pub fn count(&self) -> usize {
@@ -176,20 +173,20 @@ impl Corpus {
             Parsed::Sentences(sentences) => sentences.count(),
             Parsed::Questions(data) => data.count(),
         };
-        self.0.iter().map(count).sum()
+        self.files.iter().map(count).sum()
     }
 
     pub fn tags(&self) -> Vec<String> {
         let tags = |(.., parsed): &(_, _, Parsed)| {
             if let Parsed::Sentences(own) = parsed { own.tags() } else { BTreeSet::new() }
         };
-        self.0.iter().flat_map(tags).collect::<BTreeSet<_>>().into_iter().collect()
+        self.files.iter().flat_map(tags).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// The treebanks of one language make one part. `classes` are the model's.
+    /// Builds a data set for the model's `classes`. The treebanks of one language make one part.
     pub fn into_dataset(self, classes: &[String], map: &LabelMap) -> Result<Dataset> {
         let mut parts = Vec::new();
-        for (part, place, parsed) in self.0 {
+        for (part, place, parsed) in self.files {
             let data = match parsed {
                 // Some treebanks withhold all their text.
                 Parsed::Sentences(sentences) if sentences.count() == 0 && part.is_some() => continue,

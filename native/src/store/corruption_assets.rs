@@ -1,4 +1,4 @@
-//! The published files that some shifts draw on, once they have been fetched.
+//! Loads the corruption assets, which are published files that some shifts need.
 
 use std::path::PathBuf;
 
@@ -13,26 +13,26 @@ use super::download::Published;
 use super::names::{FROST, SPELLING};
 use crate::files::{self, Limit};
 
-/// Each with the name that `fetch` takes, which is its folder's too.
+/// Each published asset, with its files and the name that `fetch` takes, which also names its folder.
 pub(super) const PUBLISHED: [(CorruptionAsset, &str, &[Published]); 2] =
     [(CorruptionAsset::Frost, "frost", &FROST), (CorruptionAsset::Misspellings, "spelling", &[SPELLING])];
 
 impl Store {
-    /// What these shifts need, as far as it is here. Round trips are added once the texts are known.
+    /// Loads the assets that these shifts need, if present. Round trips are added once the texts are known.
     pub fn corruption_assets(&self, shifts: &[String], modality: Modality) -> Result<CorruptionAssets> {
-        let mut corruption_assets = CorruptionAssets::default();
+        let mut assets = CorruptionAssets::default();
         if CorruptionAsset::Frost.is_needed(shifts, modality) {
-            corruption_assets.frost = self.frost()?;
+            assets.frost = self.frost()?;
         }
         if CorruptionAsset::Misspellings.is_needed(shifts, modality)
             && let Some(list) = self.misspellings()?
         {
-            corruption_assets.misspellings = Misspellings::new(&list);
+            assets.misspellings = Misspellings::new(&list);
         }
-        Ok(corruption_assets)
+        Ok(assets)
     }
 
-    /// The SHA-256 of the published files that these shifts draw on, if any of them are here.
+    /// Returns the SHA-256 of the published files that these shifts need, or `None` if none is present.
     pub fn corruption_assets_checksum(
         &self,
         shifts: &[String],
@@ -46,13 +46,13 @@ impl Store {
         Ok((!paths.is_empty()).then(|| format!("{:x}", Sha256::digest(bytes.concat()))))
     }
 
-    /// nlpaug's list.
+    /// Reads nlpaug's list of misspellings, if it has been fetched.
     pub fn misspellings(&self) -> Result<Option<String>> {
         let read = |path: PathBuf| Limit::DATA.read_text(&path);
         self.look("spelling", &[SPELLING.file]).map(read).transpose()
     }
 
-    /// The photographs, if all five are here. Otherwise none, which stands for the generated texture.
+    /// Loads the frost photographs if all five are present. With none, a generated texture is used.
     fn frost(&self) -> Result<Frost> {
         let paths: Option<Vec<PathBuf>> =
             FROST.iter().map(|photo| self.look("frost", &[photo.file])).collect();

@@ -1,4 +1,4 @@
-//! From the word that a user gives as data, a name or a path, to its samples.
+//! Resolves the data name or path that a user gives to its samples.
 
 use std::path::Path;
 
@@ -10,9 +10,9 @@ use super::arrays::FASHION_CLASSES;
 use super::corpus::Corpus;
 use super::download::Published;
 use super::names::{DATA, DataOrigin};
-use super::opened::{Content, OpenData, Wanted};
-use super::paths::{open_path, open_table};
-use super::{Store, looks_like_path};
+use super::opened::{Content, OpenData};
+use super::paths::open_path;
+use super::{Store, Wanted, looks_like_path};
 use crate::failure::bad_input;
 use crate::files;
 
@@ -35,10 +35,11 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
                 ..OpenData::images(data, "starter-resnet", None)
             }
         }
-        Some(DataOrigin::StarterComments) => OpenData {
-            notes: starter("model-written, model-labelled comments"),
-            ..open_table(Table::read(TableReader::open(COMMENTS, wanted.reading)?, IN_MEMORY)?, word, split)?
-        },
+        Some(DataOrigin::StarterComments) => {
+            let table = Table::read(TableReader::open(COMMENTS, wanted.reading)?, IN_MEMORY)?;
+            let notes = starter("model-written, model-labelled comments");
+            OpenData { notes, ..OpenData::of_table_split(table, word, split)? }
+        }
         Some(DataOrigin::Archive(archive)) => {
             let path = store.find_archive(word, archive)?;
             let mut data = open_path(&path, wanted)?;
@@ -62,11 +63,11 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
             }
             data
         }
-        Some(DataOrigin::Corpus { folder, published, second }) => {
-            store.open_corpus(word, folder, [published, second], wanted)?
+        Some(DataOrigin::Corpus { folder, published, fallback }) => {
+            store.open_corpus(word, folder, [published, fallback], wanted)?
         }
         Some(DataOrigin::ImageNetC) => open_path(&store.find_imagenet_c()?, wanted)?,
-        Some(DataOrigin::WithAsset(place)) => open_path(&store.find_supplied(place)?, wanted)?,
+        Some(DataOrigin::UserSupplied(place)) => open_path(&store.find_supplied(place)?, wanted)?,
         None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), wanted)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
     })
@@ -98,7 +99,7 @@ impl OpenData {
         Ok(data)
     }
 
-    /// The split `train` where the data has one, and else its usual one.
+    /// Opens the `train` split if the data has one, and otherwise its default split.
     pub fn for_training(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
         let open = |split| Self::open(store, word, Wanted { split, prefers_english: true, ..wanted });
         open(Some("train")).or_else(|error| match open(None)? {
@@ -109,7 +110,7 @@ impl OpenData {
 }
 
 impl Store {
-    /// What is here is used as it is. Only data of which nothing is here is downloaded.
+    /// Opens the files that are present. The corpus is downloaded only if none of it is.
     fn open_corpus(
         &self,
         name: &str,
@@ -124,7 +125,7 @@ impl Store {
         let is_whole = published.iter().all(|part| self.look(folder, part.entries()).is_some());
         let partial =
             format!("Only some of the published files are here; `driftwise fetch {name}` gets the rest");
-        match Corpus::open(files().ok_or_else(|| self.no_corpus(folder))?, wanted) {
+        match Corpus::open(files().ok_or_else(|| self.no_corpus(folder))?, wanted).map(OpenData::of_corpus) {
             opened if is_whole => opened,
             Ok(data) if wanted.domains.is_empty() => {
                 Ok(OpenData { notes: vec![format!("{partial}.")], ..data })

@@ -1,4 +1,4 @@
-//! Getting named data, models and assets ahead of their use.
+//! Downloads named data, models and corruption assets ahead of their use.
 
 use std::path::PathBuf;
 
@@ -8,9 +8,11 @@ use driftwise_engine::unknown_name;
 use super::Store;
 use super::hub::Repository;
 use super::model_folder::ModelFolder;
-use super::names::{DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin, SPELLING};
+use super::names::{
+    DATA, DataOrigin, FROST, IMAGENET_C, MODELS, ModelOrigin, SPELLING, TO_ENGLISH, built_in_names,
+};
 
-/// Gives where it now is, or `None` for what is built in.
+/// Downloads `name` if it is missing and returns its path, or `None` if it is built in.
 pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
     let all_of = |parts: &[_]| {
         let paths = parts.iter().map(|part| store.find(name, part)).collect::<Result<Vec<_>>>()?;
@@ -23,15 +25,15 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                 .imagenet_c()
                 .filter(|path| !path.starts_with(&store.cache))
                 .map_or_else(|| all_of(&IMAGENET_C), |path| Ok(Some(path))),
-            DataOrigin::WithAsset(place) => store.find_supplied(place).map(Some),
+            DataOrigin::UserSupplied(place) => store.find_supplied(place).map(Some),
             DataOrigin::Tables(tables) => {
                 let paths =
                     tables.iter().map(|(_, table)| store.find(name, table)).collect::<Result<Vec<_>>>()?;
                 Ok(paths[0].parent().map(Into::into))
             }
             DataOrigin::Short { of, .. } => fetch(store, of),
-            DataOrigin::Corpus { folder, published, second } => {
-                store.fetch_corpus(folder, [published, second]).map(Some)
+            DataOrigin::Corpus { folder, published, fallback } => {
+                store.fetch_corpus(folder, [published, fallback]).map(Some)
             }
             DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
         }
@@ -47,13 +49,12 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
         store.find(name, &SPELLING).map(Some)
     } else if name == "back_translation" {
         super::round_trips::open_translators(&driftwise_engine::Compute::cpu())?;
-        Ok(Some(ModelFolder::new(super::round_trips::TO_ENGLISH).require("model.safetensors")?))
+        Ok(Some(ModelFolder::new(TO_ENGLISH).require("model.safetensors")?))
     } else if Repository::new(name).is_some() {
         super::open_model(store, name)?;
         Ok(ModelFolder::new(name).require("config.json")?.parent().map(Into::into))
     } else {
-        let names = DATA.iter().map(|data| data.name).chain(MODELS.iter().map(|model| model.name));
-        Err(unknown_name("name or hub id", name, names.chain(["frost", "spelling", "back_translation"]))
-            .into())
+        let names = built_in_names().chain(["frost", "spelling", "back_translation"]);
+        Err(unknown_name("name or hub id", name, names).into())
     }
 }

@@ -1,4 +1,4 @@
-//! Listing a folder of photographs: flat, in class folders, in splits, or in ImageNet-C's layout.
+//! Lists a folder of photographs: flat, in class folders, in splits, or in ImageNet-C's layout.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -12,15 +12,15 @@ use super::arrays::FASHION_CLASSES;
 use super::names::RESNET18;
 use super::opened::{Content, OpenData};
 use crate::failure::bad_input;
-use crate::files::{Limit, note_input};
+use crate::files::{Limit, extension, note_input};
 
 const OTHER_IMAGES: [&str; 6] = ["avif", "heic", "heif", "jxl", "pgm", "ppm"];
 /// Folders in which systems keep their own copies and thumbnails.
 const STRAY: [&str; 3] = ["__MACOSX", "@eaDir", "$RECYCLE.BIN"];
-/// The first that is there is the default.
+/// The splits in order of preference: the first that exists is the default.
 const SPLITS: [&str; 5] = ["test", "val", "valid", "validation", "train"];
 
-/// `names` are what the folder holds.
+/// Opens a folder of photographs, whose entries are `names`.
 pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) -> Result<OpenData> {
     let splits: Vec<&str> = SPLITS.into_iter().filter(|split| folder.join(split).is_dir()).collect();
     let levels =
@@ -61,14 +61,14 @@ pub(super) fn open_photo(path: &Path) -> OpenData {
     OpenData::new(Content::Photos(PhotoFolder::new(root, vec![file], read_photo)), RESNET18)
 }
 
-/// An image with no usual ending, which is refused now if its format is not read.
-pub(super) fn open_odd_photo(path: &Path) -> Result<OpenData> {
+/// Opens an image that has no image extension, and refuses it now if its format is not supported.
+pub(super) fn open_detected_photo(path: &Path) -> Result<OpenData> {
     decode_image(&Limit::IMAGE.read(path)?, Some(16)).with_context(|| path.display().to_string())?;
     Ok(open_photo(path))
 }
 
 fn read_photo(path: &Path) -> std::io::Result<Vec<u8>> {
-    Limit::IMAGE.read_plainly(path)
+    Limit::IMAGE.read_untracked(path)
 }
 
 fn is_in_an_imagenet_class(file: &Path) -> bool {
@@ -76,7 +76,7 @@ fn is_in_an_imagenet_class(file: &Path) -> bool {
     first.is_some_and(|part| imagenet_ids().contains(&part))
 }
 
-/// The images under a folder, relative to it and sorted, and a note on those that can't be read.
+/// Lists the images under a folder, sorted and relative to it, with a note on those that can't be read.
 fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     let is_shown = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -87,10 +87,9 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
         WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
     {
         let entry = entry.map_err(|error| bad_input(format!("can't list {}: {error}", folder.display())))?;
-        let extension = entry.path().extension().unwrap_or_default().to_string_lossy().to_lowercase();
         if entry.file_type().is_file() && is_image_name(entry.path()) {
             files.push(entry.path().strip_prefix(folder)?.to_owned());
-        } else if OTHER_IMAGES.contains(&extension.as_str()) {
+        } else if OTHER_IMAGES.contains(&extension(entry.path()).as_str()) {
             others.push(entry.into_path());
         }
     }
@@ -118,7 +117,7 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     Ok((files, left_out.into_iter().collect()))
 }
 
-/// RobustBench's 5,000 images, in its order. Each line of the list is a class and an image's number.
+/// Returns RobustBench's 5,000 images in its order. Each line of the list has a class and an image number.
 fn papers_list() -> Vec<PathBuf> {
     let ids = imagenet_ids();
     let path = |line: &str| {
@@ -131,7 +130,7 @@ fn papers_list() -> Vec<PathBuf> {
     include_str!("imagenet_c_list.txt").lines().filter_map(path).collect()
 }
 
-/// Narrows the files to the papers' list where that is asked for or whole, and gives the split that this makes.
+/// Narrows the files to the papers' list if that is requested or complete, and returns the split's name.
 fn choose_imagenet_c(
     files: &mut Vec<PathBuf>,
     split: Option<&str>,
@@ -158,7 +157,7 @@ fn choose_imagenet_c(
     }
 }
 
-/// A built-in or small model that knows these classes, or else an ImageNet one.
+/// Returns a built-in or small model that has these classes, or else an ImageNet model.
 fn model_for(folders: &[String]) -> &'static str {
     let are_among = |classes: &[&str]| {
         !folders.is_empty()

@@ -1,4 +1,4 @@
-//! Files from the Hugging Face hub, kept in its standard cache so that Python shares them.
+//! Downloads files from the Hugging Face hub into its standard cache, so that Python shares them.
 //!
 //! The `hf-hub` crate would bring a second HTTP stack, and its blocking client ignores the
 //! system's certificates.
@@ -13,17 +13,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 
-use super::download::{Checksum, Download, agent, header, patiently, wait_for_turn};
-use super::hub_settings::{self, cache, offline_by};
+use super::download::{Checksum, Download, acquire_lock, agent, header, with_retries};
+use super::hub_settings::{self, cache, offline_variable};
+use super::names::{DISTILBERT, TO_ENGLISH, TO_GERMAN, XLM_ROBERTA};
 use crate::failure::{bad_input, tell};
 use crate::files::{self, create_folder};
 
-/// The revisions that our adapters were trained on, and that the round trips are made with.
+/// The revisions that the built-in adapters were trained on, and that the round trips are made with.
 const PINNED: [(&str, &str); 4] = [
-    (super::DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be"),
-    (super::XLM_ROBERTA, "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"),
-    (super::round_trips::TO_GERMAN, "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"),
-    (super::round_trips::TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
+    (DISTILBERT, "12040accade4e8a0f71eabdb258fecc2e7e948be"),
+    (XLM_ROBERTA, "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"),
+    (TO_GERMAN, "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"),
+    (TO_ENGLISH, "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"),
 ];
 const WEIGHTS: [&str; 4] =
     ["model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "adapter_model.safetensors"];
@@ -37,11 +38,11 @@ pub struct Repository {
     reference: String,
 }
 
-/// What the hub says of a file before it is fetched.
+/// The hub's answer to a `HEAD` request for a file.
 enum Located {
-    /// The tag of a large file is its SHA-256.
+    /// The file exists. The ETag of a large file is its SHA-256.
     Found { commit: String, tag: String },
-    /// The commit, if it is the hub itself that says so. A proxy's 404 may be gone tomorrow.
+    /// The file is missing. Only the hub's own 404 has a commit, as a proxy's 404 may be temporary.
     Absent { commit: Option<String> },
 }
 
@@ -50,7 +51,7 @@ enum Located {
 struct Unreachable(String);
 
 impl Repository {
-    /// `None` unless the word has the form `owner/name`.
+    /// Returns `None` unless the id has the form `owner/name`.
     pub fn new(id: &str) -> Option<Self> {
         id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
         Some(Self {
@@ -75,7 +76,7 @@ impl Repository {
         Ok(Self { reference: reference.to_owned(), ..self })
     }
 
-    /// The file's path in the cache, or `None` if the model has no such file. A cached revision
+    /// Returns the file's path in the cache, or `None` if the model has no such file. A cached revision
     /// is used as it is, so that a result does not change from one day to the next.
     pub fn file(&self, name: &str) -> Result<Option<PathBuf>> {
         static IS_UNREACHABLE: AtomicBool = AtomicBool::new(false);
@@ -84,10 +85,10 @@ impl Repository {
         }
         let (known, absence) =
             (self.revision(), |commit: &str| self.folder.join(".no_exist").join(commit).join(name));
-        // A model that is all here needs no network, though it can't be told which small files it lacks.
+        // Cached weights work without a network, though it is then unknown which small files are missing.
         let is_here = WEIGHTS.iter().any(|weights| self.cached(weights).is_some());
         let is_absent = known.as_ref().is_some_and(|commit| absence(commit).exists());
-        if is_absent || offline_by().is_some() || is_here && IS_UNREACHABLE.load(Ordering::Relaxed) {
+        if is_absent || offline_variable().is_some() || is_here && IS_UNREACHABLE.load(Ordering::Relaxed) {
             return Ok(None);
         }
         let (commit, path) = match self.locate(known.as_ref().unwrap_or(&self.reference), name) {
@@ -119,19 +120,19 @@ impl Repository {
         Ok(path)
     }
 
-    /// Into `blobs/`, under the lock that Python's client takes, and with a link from the revision's folder.
+    /// Downloads into `blobs/` under the lock that Python's client takes, and links it from the snapshot.
     fn download(&self, commit: &str, tag: &str, name: &str) -> Result<PathBuf> {
         let (blob, path) = (self.folder.join("blobs").join(tag), self.in_snapshot(commit, name));
         let lock = cache()
             .join(".locks")
             .join(self.folder.file_name().unwrap_or_default())
             .join(format!("{tag}.lock"));
-        let _turn = wait_for_turn(&lock, &path)?;
+        let _lock = acquire_lock(&lock, &path)?;
         [&blob, &path].into_iter().filter_map(|file| file.parent()).try_for_each(create_folder)?;
         if !blob.exists() && !path.exists() {
             let checksum = if is_hex(tag, 64) { Checksum::Sha256(tag) } else { Checksum::Unknown };
             let download = Download { url: &self.url(commit, name), token: self.token.as_deref(), checksum };
-            download.by_way_of(&blob.with_added_extension("incomplete"), None, &blob)?;
+            download.via_partial(&blob.with_added_extension("incomplete"), None, &blob)?;
         }
         if !path.exists() {
             let linked =
@@ -145,7 +146,7 @@ impl Repository {
         Some(self.in_snapshot(&self.revision()?, name)).filter(|path| path.exists())
     }
 
-    /// The commit, if it is named or cached.
+    /// Returns the commit, if the reference is one or the cache resolves it to one.
     fn revision(&self) -> Option<String> {
         let cached = || {
             Some(fs::read_to_string(self.folder.join("refs").join(&self.reference)).ok()?.trim().to_owned())
@@ -168,7 +169,7 @@ impl Repository {
         for _ in 0..=MOST_RENAMES {
             let authorised = |token| agent.head(&url).header("Authorization", format!("Bearer {token}"));
             let call = || self.token.as_ref().map_or_else(|| agent.head(&url), authorised).call();
-            let response = patiently(call).with_context(|| Unreachable(url.clone()))?;
+            let response = with_retries(call).with_context(|| Unreachable(url.clone()))?;
             let header = |name| header(&response, name);
             let status = response.status().as_u16();
             if let Some(why) = self.refusal(status, header("x-error-code"), header("x-error-message")) {
@@ -197,7 +198,7 @@ impl Repository {
         bail!("{url} keeps redirecting")
     }
 
-    /// Why the whole model can't be had, if that is what the hub says. To a stranger, it is the same if there is none.
+    /// Explains why the hub refuses the whole model, if it does. A private model looks like a missing one.
     fn refusal(&self, status: u16, code: Option<&str>, message: Option<&str>) -> Option<String> {
         let id = &self.id;
         Some(match (status, code) {
@@ -222,7 +223,7 @@ impl Repository {
     }
 }
 
-/// Such a word is safe in a path and in an address.
+/// Returns whether a word is safe both in a path and in a URL.
 fn is_name(part: &str) -> bool {
     part.starts_with(|first: char| first.is_ascii_alphanumeric())
         && part.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
@@ -232,7 +233,7 @@ fn is_hex(word: &str, digits: usize) -> bool {
     word.len() == digits && word.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-/// An address up to its path. A mirror's endpoint may have a path of its own.
+/// Returns a URL up to its path. A mirror's endpoint may have a path of its own.
 fn origin(url: &str) -> &str {
     url.match_indices('/').nth(2).map_or(url, |(place, _)| &url[..place])
 }

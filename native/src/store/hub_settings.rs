@@ -1,4 +1,4 @@
-//! The hub's settings, from the variables and files that `huggingface_hub` documents.
+//! Reads the hub's settings from the variables and files that `huggingface_hub` documents.
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -7,7 +7,7 @@ use super::variable;
 
 pub const USUAL_ENDPOINT: &str = "https://huggingface.co";
 
-/// With `~` and `$NAME` expanded, as a file such as `.env` or a Dockerfile leaves them.
+/// Reads a path variable and expands `~` and `$NAME`, which a `.env` file or a Dockerfile leaves unexpanded.
 fn path_variable(name: &str) -> Option<PathBuf> {
     let path = super::path_variable(name)?;
     let home = || env::home_dir()?.into_os_string().into_string().ok();
@@ -30,13 +30,13 @@ pub fn endpoint() -> String {
     variable("HF_ENDPOINT").as_deref().unwrap_or(USUAL_ENDPOINT).trim_end_matches('/').to_owned()
 }
 
-/// The variable that forbids asking the hub, if one does.
-pub fn offline_by() -> Option<&'static str> {
+/// Returns the name of the variable that turns on offline mode, if one does.
+pub fn offline_variable() -> Option<&'static str> {
     let first = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| variable(name).is_some());
     first.filter(|name| is_true(name))
 }
 
-/// From a variable, or from the file that `hf auth login` wrote.
+/// Reads the access token from a variable, or from the file that `hf auth login` wrote.
 pub fn token() -> Option<String> {
     let saved =
         || fs::read_to_string(path_variable("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token"))).ok();

@@ -1,4 +1,4 @@
-//! What a publisher says of an image model, put into the card that the engine reads.
+//! Converts the configuration of a timm or `transformers` image model to the card that the engine reads.
 
 use anyhow::{Context, Result};
 use driftwise_data::{CifarKind, IMAGENET_CLASSES, Resizing, imagenet_classes};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::model_folder::ModelFolder;
 use crate::failure::bad_input;
 
-/// Other timm models have the same tensors as these but compute something else, such as `resnetaa50`.
+/// The supported ResNets. Others, such as `resnetaa50`, have the same tensors but compute something else.
 const TIMM_ARCHITECTURES: [&str; 13] = [
     "resnet18",
     "resnet26",
@@ -26,7 +26,7 @@ const TIMM_ARCHITECTURES: [&str; 13] = [
     "resnext101_64x4d",
 ];
 
-/// Those that the tensors' shapes show, or that only training reads.
+/// The allowed `model_args`: those that the tensors' shapes show, or that only training reads.
 const TIMM_ARGUMENTS: [&str; 11] = [
     "global_pool",
     "num_classes",
@@ -44,7 +44,7 @@ pub(super) const PROCESSOR: &str = "preprocessor_config.json";
 const PROBLEM: &str = "problem_type";
 const SINGLE_LABEL: &str = "single_label_classification";
 
-/// The publisher of a named model is known, so its classes and normalisation are no guess.
+/// Adds the card of a named model, whose classes and normalisation are known from its publisher.
 pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint> {
     with_card(checkpoint, name, None, |card| {
         if name.starts_with("cifar10-") {
@@ -54,7 +54,7 @@ pub fn with_named_card(checkpoint: Checkpoint, name: &str) -> Result<Checkpoint>
     })
 }
 
-/// The heads of timm's plain ViTs, such as `vit_base_patch16_224`, and of the DeiTs that were not distilled.
+/// Returns the head count of a plain timm ViT, such as `vit_base_patch16_224`, or of an undistilled DeiT.
 fn timm_heads(architecture: &str) -> Option<usize> {
     let ["vit" | "deit", size, "patch8" | "patch16" | "patch32", "224" | "384"] =
         architecture.split('_').collect::<Vec<_>>()[..]
@@ -122,7 +122,7 @@ fn expect<const N: usize>(word: &str, config: &Value, usual: [(&str, Value); N])
     }
 }
 
-/// Before the weights are fetched.
+/// Refuses an unsupported `transformers` configuration, before the weights are fetched.
 pub(super) fn check_transformers(word: &str, config: &Value) -> Result<()> {
     let is_vit = config["model_type"] == "vit";
     let class = if is_vit { "ViTForImageClassification" } else { "ResNetForImageClassification" };
@@ -140,11 +140,11 @@ pub(super) fn check_transformers(word: &str, config: &Value) -> Result<()> {
     )
 }
 
-/// Those of `id2label` if it names so many, and else their indices.
+/// Returns the class names in `id2label` if there are `count` of them, and otherwise the indices.
 pub(super) fn named_classes(config: &Value, count: usize) -> Vec<String> {
     let names: Vec<&str> = (0..).map_while(|class| config["id2label"][format!("{class}")].as_str()).collect();
     match names.first() {
-        // ImageNet's are long lists of synonyms there.
+        // `id2label` names ImageNet's classes by long lists of synonyms.
         Some(first) if first.starts_with("tench") && count == IMAGENET_CLASSES => imagenet_classes(),
         Some(first) if names.len() == count && *first != "LABEL_0" => {
             names.into_iter().map(str::to_owned).collect()
@@ -197,7 +197,7 @@ pub(super) fn open_transformers(
     )
 }
 
-/// As ViT's processor does it, or ConvNeXt's, which ResNets use.
+/// Returns the resizing that ViT's processor does, or that of ConvNeXt's, which ResNets use.
 fn resizing(input: &Value, side: usize, is_vit: bool) -> Resizing {
     const BICUBIC: u64 = 3;
     let crops = !is_vit && input["size"].get("height").is_none() && side < 384;
@@ -209,7 +209,7 @@ fn resizing(input: &Value, side: usize, is_vit: bool) -> Resizing {
     }
 }
 
-/// `lack` says which of the model's files would have stated its preprocessing, if none does.
+/// Sets the card. If no file states the preprocessing, `lack` says which one would have.
 fn with_card(
     mut checkpoint: Checkpoint,
     name: &str,
@@ -235,7 +235,7 @@ fn with_card(
     Ok(checkpoint)
 }
 
-/// Leaves the field as it is where the publisher gives no such value.
+/// Overwrites the field with the configuration's value, unless that is null.
 fn take<T: DeserializeOwned>(field: &mut T, value: &Value) -> Result<()> {
     if !value.is_null() {
         let misread = |error| {

@@ -1,4 +1,4 @@
-//! What is on this machine, for `driftwise doctor`. It asks no server.
+//! Lists the data and models on this machine for `driftwise doctor`, without using the network.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::files::{Staged, create_folder};
 
 pub struct Inventory {
     pub lines: Vec<String>,
-    /// Each with its fix.
+    /// The problems that were found, each with its fix.
     pub faults: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What would have to be downloaded, told without the network.
+//! Works out what would have to be downloaded, without using the network.
 
 use std::path::Path;
 
@@ -10,25 +10,24 @@ use super::download::Published;
 use super::hub::Repository;
 use super::model_folder::WEIGHTS;
 use super::models::names_a_file;
-use super::names::{DATA, DataOrigin, MODELS, ModelOrigin};
-use super::round_trips::{TO_ENGLISH, TO_GERMAN};
+use super::names::{DATA, DataOrigin, MODELS, ModelOrigin, TO_ENGLISH, TO_GERMAN};
 use super::{Store, Wanted, corruption_assets};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Download {
-    /// As `fetch` takes it.
+    /// The name that `fetch` takes.
     pub name: String,
     pub from: String,
 }
 
 impl Store {
-    /// An error says how to get data that a run does not download.
+    /// Returns the download that the data needs. If a run can't download it, the error says how to get it.
     pub fn missing_data(&self, word: &str, wanted: Wanted) -> Result<Option<Download>> {
         let Some(data) = DATA.iter().find(|data| data.name == word) else { return Ok(None) };
         Ok(match &data.origin {
             DataOrigin::StarterImages | DataOrigin::StarterComments => None,
             DataOrigin::ImageNetC => self.find_imagenet_c().map(|_| None)?,
-            DataOrigin::WithAsset(place) => self.find_supplied(place).map(|_| None)?,
+            DataOrigin::UserSupplied(place) => self.find_supplied(place).map(|_| None)?,
             DataOrigin::Archive(archive) if self.look("", archive.entries()).is_some() => None,
             DataOrigin::Archive(archive) => self.first_missing(word, word, [archive]),
             DataOrigin::Tables(tables) => {
@@ -48,7 +47,7 @@ impl Store {
         })
     }
 
-    /// The weights, or for a built-in adapter those of its base.
+    /// Returns the download of the model's weights if they are missing, or of a built-in adapter's base.
     pub fn missing_model(&self, word: &str) -> Option<Download> {
         match MODELS.iter().find(|model| model.name == word).map(|model| &model.origin) {
             Some(ModelOrigin::BuiltIn(bytes)) => {
@@ -71,14 +70,14 @@ impl Store {
         }
     }
 
-    /// The published files that these shifts would use in place of their stand-ins.
+    /// Returns the missing published files that these shifts would use in place of their stand-ins.
     pub fn missing_corruption_assets(&self, shifts: &[String], modality: Modality) -> Vec<Download> {
         let needed =
             corruption_assets::PUBLISHED.iter().filter(|(asset, ..)| asset.is_needed(shifts, modality));
         needed.filter_map(|(_, name, files)| self.first_missing(name, name, *files)).collect()
     }
 
-    /// The models that `back_translation` needs for any text that it has not met.
+    /// Returns the missing models that `back_translation` needs for any text that is not cached.
     pub fn missing_translators(&self) -> Vec<Download> {
         let missing = [TO_GERMAN, TO_ENGLISH].into_iter().filter_map(|id| self.missing_model(id));
         missing.map(|download| Download { name: "back_translation".into(), ..download }).collect()

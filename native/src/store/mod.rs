@@ -1,4 +1,4 @@
-//! Where named data and models come from: `DRIFTWISE_DATA`, then the cache, then the publisher.
+//! Finds named data and models: first in `DRIFTWISE_DATA`, then in the cache, then at the publisher.
 
 mod arrays;
 mod corpus;
@@ -13,13 +13,13 @@ mod image_model;
 mod inventory;
 mod missing;
 mod model_folder;
+mod model_parts;
 mod models;
 mod names;
 mod opened;
 mod paths;
 mod peft;
 mod places;
-mod preprocessing;
 mod pytorch;
 mod round_trips;
 mod shards;
@@ -30,21 +30,34 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use driftwise_data::ReadOptions;
 
 pub use data::open_data;
 pub use fetch::fetch;
 pub use missing::Download;
-pub use models::{COMPANIONS, ModelParts, companions, open_model};
-pub use names::{DATA, MODELS};
-pub use opened::{OpenData, Wanted};
+pub use model_parts::ModelParts;
+pub use models::{COMPANIONS, companions, open_model};
+pub use names::{DATA, DISTILBERT, MODELS, XLM_ROBERTA, built_in_names};
+pub use opened::OpenData;
 pub use text_file::TextFile;
-pub use text_model::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
+pub use text_model::{TextParts, open_encoder, tokenizer_config};
 
 use crate::failure::bad_input;
 use download::Published;
 
+/// The choice of which samples of a data set to open, and how to read them.
+#[derive(Clone, Copy, Default)]
+pub struct Wanted<'a> {
+    pub split: Option<&'a str>,
+    /// The languages or sets to open, for data that has them. An empty list means all.
+    pub domains: &'a [String],
+    /// Whether an empty `domains` means English, for data that has it.
+    pub prefers_english: bool,
+    pub reading: ReadOptions<'a>,
+}
+
 pub struct Store {
-    /// Never written to.
+    /// The folder that `DRIFTWISE_DATA` names, which is never written to.
     shared: Option<PathBuf>,
     cache: PathBuf,
 }
@@ -59,7 +72,7 @@ impl Store {
         Ok(Self { shared: path_variable("DRIFTWISE_DATA"), cache })
     }
 
-    /// Where `serve` keeps the site that it writes for itself.
+    /// Returns the folder in which `serve` keeps the site that it writes for itself.
     pub fn site(&self) -> PathBuf {
         self.cache.join(concat!("site-", env!("CARGO_PKG_VERSION")))
     }
@@ -68,14 +81,14 @@ impl Store {
         self.shared.iter().chain([&self.cache])
     }
 
-    /// The first of these entries of `folder` that exists.
+    /// Returns the first of these entries of `folder` that exists.
     fn look(&self, folder: &str, entries: &[&str]) -> Option<PathBuf> {
         self.roots()
             .flat_map(|root| entries.iter().map(|entry| root.join(folder).join(entry)))
             .find(|path| path.exists())
     }
 
-    /// The first entry of a publication, which is downloaded into `folder` unless it is all there.
+    /// Returns the first entry of a publication, after downloading it into `folder` if any entry is missing.
     fn find(&self, folder: &str, published: &Published) -> Result<PathBuf> {
         let entries = published.entries();
         let found: Option<Vec<PathBuf>> = entries.iter().map(|entry| self.look(folder, &[entry])).collect();
@@ -102,7 +115,7 @@ impl Store {
     }
 }
 
-/// An empty variable counts as one that is not set.
+/// Reads an environment variable. An empty one counts as unset.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -111,7 +124,7 @@ fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Whether a word that is no known name was meant as a path.
+/// Returns whether a word that is not a known name was meant as a path.
 fn looks_like_path(word: &str) -> bool {
     word.contains(['/', '\\', '.'])
 }

@@ -1,4 +1,4 @@
-//! A model's files, in a folder or on the hub, and reading its weights in any of their forms.
+//! Reads a model's files from a folder or the hub, including weights in any of their formats.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -10,14 +10,14 @@ use driftwise_engine::model::Checkpoint;
 use serde_json::Value;
 
 use super::hub::Repository;
-use super::hub_settings::offline_by;
+use super::hub_settings::offline_variable;
 use super::pytorch;
 use crate::failure::bad_input;
 use crate::files::{self, Limit};
 
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const ADAPTER_CONFIG: &str = "adapter_config.json";
-/// Ends the name of a file that lists a checkpoint's shards.
+/// The suffix of a file that lists a checkpoint's shards.
 const INDEX: &str = ".index.json";
 
 pub(super) struct ModelFolder<'a> {
@@ -30,7 +30,7 @@ impl<'a> ModelFolder<'a> {
         Self { word, repository: Repository::new(word).filter(|_| !Path::new(word).exists()) }
     }
 
-    /// At a branch, a tag or a commit of the hub's, if one is named. A folder has only what it has.
+    /// Opens a hub model at this branch, tag or commit, if one is given. A local folder ignores the revision.
     pub fn at(word: &'a str, revision: Option<&str>) -> Result<Self> {
         let repository = Self::new(word).repository.map(|repository| repository.at(revision));
         Ok(Self { word, repository: repository.transpose()? })
@@ -44,7 +44,7 @@ impl<'a> ModelFolder<'a> {
     }
 
     pub fn require(&self, name: &str) -> Result<PathBuf> {
-        let places = match (self.is_on_hub(), offline_by()) {
+        let places = match (self.is_on_hub(), offline_variable()) {
             (false, _) => "there; check the name".to_owned(),
             (true, None) => "as a folder, in the hub's cache or on the hub; check the name".to_owned(),
             (true, Some(variable)) => {
@@ -58,7 +58,6 @@ impl<'a> ModelFolder<'a> {
         self.repository.is_some()
     }
 
-    /// A configuration or a tokenizer's file.
     pub fn read(&self, name: &str) -> Result<String> {
         Limit::MODEL_TEXT.read_text(&self.require(name)?)
     }
@@ -67,7 +66,7 @@ impl<'a> ModelFolder<'a> {
         self.find(name)?.map(|path| Limit::MODEL_TEXT.read_text(&path)).transpose()
     }
 
-    /// Null if there is no such file.
+    /// Reads a JSON file, or returns null if there is no such file.
     pub fn json(&self, name: &str) -> Result<Value> {
         self.find(name)?.map_or(Ok(Value::Null), |path| read_json(&path))
     }
@@ -81,7 +80,7 @@ impl<'a> ModelFolder<'a> {
         ])
     }
 
-    /// From the first of these files that is there.
+    /// Reads the weights from the first of these files that exists.
     pub fn weights_named(&self, names: &[&str]) -> Result<Checkpoint> {
         for name in names {
             match self.find(name)? {
@@ -114,7 +113,7 @@ impl<'a> ModelFolder<'a> {
         read_json(&self.require("config.json")?)
     }
 
-    /// A hub model is not asked again once its own configuration is cached.
+    /// Returns whether this is a PEFT adapter. The hub is not asked once a model's `config.json` is cached.
     pub fn is_adapter(&self) -> Result<bool> {
         let is_cached =
             |name| self.repository.as_ref().is_some_and(|repository| repository.cached(name).is_some());

@@ -1,55 +1,24 @@
-//! From a model's name, path or hub id to its files.
+//! Resolves a model's name, path or hub id to its files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use driftwise_engine::model::{Checkpoint, EncoderConfig, adapter_base};
-use driftwise_engine::{Compute, Model, unknown_name};
+use driftwise_engine::unknown_name;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::download::Published;
 use super::hub::Repository;
 use super::model_folder::{ADAPTER_CONFIG, ModelFolder, WEIGHTS, read_checkpoint};
 use super::names::{MODELS, ModelOrigin};
-use super::text_model::{TextParts, open_encoder};
-use super::{Store, image_model, looks_like_path, peft};
+use super::text_model::{is_encoder, open_encoder};
+use super::{ModelParts, Store, image_model, looks_like_path, peft};
 use crate::failure::bad_input;
 
 pub const COMPANIONS: [&str; 4] =
     ["config.json", "preprocessor_config.json", "tokenizer_config.json", "special_tokens_map.json"];
 const WEIGHTS_EXTENSIONS: [&str; 7] = ["safetensors", "th", "pt", "pth", "bin", "ckpt", "tar"];
-
-/// A model in memory, not yet on a device.
-pub enum ModelParts {
-    Image(Checkpoint),
-    Encoder(Box<TextParts>),
-}
-
-impl ModelParts {
-    pub fn load(self, compute: &Compute) -> driftwise_engine::Result<Model> {
-        match self {
-            Self::Image(checkpoint) => Model::image(checkpoint, compute),
-            Self::Encoder(parts) => Model::encoder(parts.files, compute),
-        }
-    }
-
-    /// The SHA-256 of all that decides its outputs, whatever files it came in.
-    pub fn checksum(&self) -> String {
-        let mut hasher = Sha256::new();
-        match self {
-            Self::Image(checkpoint) => checkpoint.add_to(&mut hasher),
-            Self::Encoder(parts) => {
-                hasher.update(&parts.config_json);
-                hasher.update(&parts.files.tokenizer);
-                parts.files.weights.add_to(&mut hasher);
-                parts.files.adapter.iter().for_each(|adapter| adapter.add_to(&mut hasher));
-            }
-        }
-        format!("{:x}", hasher.finalize())
-    }
-}
 
 impl Store {
     pub(super) fn find_model(&self, name: &str, published: &Published) -> Result<PathBuf> {
@@ -85,7 +54,7 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     Ok(ModelParts::Encoder(Box::new(parts)))
 }
 
-/// From the hub, or from a folder that `transformers` or timm saved.
+/// Opens a model from the hub, or from a folder that `transformers` or timm saved.
 fn open_configured(word: &str) -> Result<ModelParts> {
     let folder = ModelFolder::new(word);
     if folder.is_adapter()? {
@@ -107,11 +76,7 @@ fn open_configured(word: &str) -> Result<ModelParts> {
     }
 }
 
-pub(super) fn is_encoder(config: &Value) -> bool {
-    config["model_type"].as_str().is_some_and(|kind| EncoderConfig::MODEL_TYPES.contains(&kind))
-}
-
-/// The files beside a model's weights that its library reads, by name. An adapter's replace its `base`'s.
+/// Reads the configuration files beside a model's weights, by name. An adapter's replace its `base`'s.
 pub fn companions(word: &str, base: &str) -> Result<BTreeMap<&'static str, Vec<u8>>> {
     let (own, mut found) = (ModelFolder::new(word), BTreeMap::new());
     let has_folder = Path::new(word).is_dir() || own.is_on_hub() && !names_a_file(Path::new(word));

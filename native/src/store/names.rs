@@ -6,6 +6,10 @@ use super::download::Checksum::{self, EitherSha256, Md5, Sha256, Unknown};
 use super::download::Published;
 
 pub const RESNET18: &str = "timm/resnet18.a1_in1k";
+pub const DISTILBERT: &str = "distilbert/distilbert-base-uncased";
+pub const XLM_ROBERTA: &str = "FacebookAI/xlm-roberta-base";
+pub(super) const TO_GERMAN: &str = "google-t5/t5-small";
+pub(super) const TO_ENGLISH: &str = "google/flan-t5-base";
 
 #[derive(Serialize)]
 pub struct NamedData {
@@ -18,11 +22,11 @@ pub struct NamedData {
 pub(super) enum DataOrigin {
     StarterImages,
     StarterComments,
-    /// It unpacks to one file or folder.
+    /// An archive that unpacks to one file or folder.
     Archive(Published),
     ImageNetC,
-    /// Class folders at this place, which have no address.
-    WithAsset(&'static str),
+    /// Class folders at this path, which have no URL and which the user must supply.
+    UserSupplied(&'static str),
     /// One table for each split, the default first.
     Tables(&'static [(&'static str, Published)]),
     /// The rows of other named data whose texts are short.
@@ -34,14 +38,14 @@ pub(super) enum DataOrigin {
     Corpus {
         folder: &'static str,
         published: &'static [Published],
-        /// Some of the same files, for when the publisher fails.
-        second: &'static [Published],
+        /// Another source for some of the same files, used when the publisher fails.
+        fallback: &'static [Published],
     },
 }
 
 impl DataOrigin {
     pub(super) fn has_address(&self) -> bool {
-        !matches!(self, Self::WithAsset(_) | Self::Corpus { published: [], .. })
+        !matches!(self, Self::UserSupplied(_) | Self::Corpus { published: [], .. })
     }
 }
 
@@ -51,10 +55,10 @@ const fn archive(
     checksum: Checksum<'static>,
     unpacks_to: &'static [&'static str],
 ) -> Published {
-    Published { url, file, checksum, unpacks_to, second: None }
+    Published { url, file, checksum, unpacks_to, fallback: None }
 }
 
-/// A file whose address ends in its name.
+/// Describes a published file whose URL ends in its name.
 macro_rules! published {
     ($folder:expr, $file:expr, $checksum:expr $(, $entry:literal)*) => {
         archive(concat!($folder, $file), $file, $checksum, &[$($entry),*])
@@ -105,7 +109,7 @@ pub(super) const FROST: [Published; 5] = [
 pub(super) const SPELLING: Published = published!(
     "https://raw.githubusercontent.com/makcedward/nlpaug/1.1.11/nlpaug/res/word/spelling/",
     "spelling_en.txt",
-    // GitHub's copy, and the one in nlpaug's wheel.
+    // These are the digests of GitHub's copy and of the one in nlpaug's wheel.
     EitherSha256([
         "d15fdb2f106ec36c047a680e7d0f865e4dca837d83a50e5607d6584b5bd8aafb",
         "acaf87782d4560615d72df13e60d9d5cc62ec2a8d00ebec25649d0d173358bce",
@@ -152,9 +156,9 @@ macro_rules! civil_comments {
     };
 }
 
-/// WILDS publishes no checksum. The address names a bundle that can't change.
+/// WILDS publishes no checksum, but the URL names a bundle that can't change.
 const WILDS: Published = Published {
-    second: Some((
+    fallback: Some((
         &published!(
             "https://huggingface.co/datasets/shlomihod/civil-comments-wilds/resolve/3fbfeca80bad0f3aec37e72fa07eff222b6e752f/",
             "all_data_with_identities.csv",
@@ -177,7 +181,7 @@ macro_rules! treebanks {
     };
 }
 
-/// English to train on, and one treebank for each language of our suites and docs.
+/// The English treebank to train on, and one treebank for each language of the suites and the docs.
 #[rustfmt::skip]
 const TREEBANKS: &[Published] = treebanks!(
     "English-EWT" "en_ewt-ud-train" "English-EWT" "en_ewt-ud-dev" "English-EWT" "en_ewt-ud-test"
@@ -189,7 +193,7 @@ const TREEBANKS: &[Published] = treebanks!(
 );
 
 const fn corpus(folder: &'static str, published: &'static [Published]) -> DataOrigin {
-    DataOrigin::Corpus { folder, published, second: &[] }
+    DataOrigin::Corpus { folder, published, fallback: &[] }
 }
 
 const fn data(name: &'static str, summary: &'static str, origin: DataOrigin) -> NamedData {
@@ -217,7 +221,7 @@ pub const DATA: &[NamedData] = &[
     data("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
         DataOrigin::ImageNetC),
     data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
-        DataOrigin::WithAsset("imagenet-nips2017/val")),
+        DataOrigin::UserSupplied("imagenet-nips2017/val")),
     data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
         DataOrigin::Archive(WILDS)),
     data("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",
@@ -231,7 +235,7 @@ pub const DATA: &[NamedData] = &[
         ])),
     data("panx", "Named entities of WikiANN (Pan et al. 2017) by language. You supply the files", corpus("panx", &[])),
     data("udpos", "Parts of speech of Universal Dependencies 2.5 by language; splits test, dev and train",
-        DataOrigin::Corpus { folder: "ud", second: TREEBANKS, published: &[published!(
+        DataOrigin::Corpus { folder: "ud", fallback: TREEBANKS, published: &[published!(
             "https://lindat.mff.cuni.cz/repository/server/api/core/bitstreams/handle/11234/1-3105/",
             "ud-treebanks-v2.5.tgz", Unknown, "ud-treebanks-v2.5")] }),
     data("xquad", "XQuAD (Artetxe et al. 2020): the same 1,190 questions in 11 languages",
@@ -295,3 +299,7 @@ pub const MODELS: &[NamedModel] = &[
     model("imagenet-resnet50", "ResNet-50 with torchvision's V1 weights: the papers' model for ImageNet-C",
         ModelOrigin::Published(published!("https://download.pytorch.org/models/", "resnet50-0676ba61.pth", Sha256("0676ba61")))),
 ];
+
+pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+    DATA.iter().map(|data| data.name).chain(MODELS.iter().map(|model| model.name))
+}

@@ -1,7 +1,7 @@
 //! Data that has been found and opened, and that becomes a data set once a model names its classes.
 
 use anyhow::{Context, Result};
-use driftwise_data::{ImagePreprocessing, LabelMap, PhotoFolder, ReadOptions, Table};
+use driftwise_data::{ImagePreprocessing, LabelMap, PhotoFolder, Table};
 use driftwise_engine::Dataset;
 use driftwise_protocol::{Modality, Task};
 
@@ -11,6 +11,8 @@ use crate::failure::bad_input;
 
 pub(super) const DEFAULT_SPLIT: &str = "test";
 pub(super) const TUNING_SPLIT: &str = "tune";
+/// The number of rows at the end of a table's `train` split that training holds out for tuning.
+const TUNING_ROWS: usize = 2000;
 
 /// Photos and texts can't be read until a model gives the classes, and the size of the images.
 pub(super) enum Content {
@@ -18,17 +20,6 @@ pub(super) enum Content {
     Photos(PhotoFolder),
     Table { table: Box<Table>, place: String },
     Corpus(Corpus),
-}
-
-/// Which of a data set's samples to open.
-#[derive(Clone, Copy, Default)]
-pub struct Wanted<'a> {
-    pub split: Option<&'a str>,
-    /// Of data that comes in languages or sets. None stands for all.
-    pub domains: &'a [String],
-    /// Makes no domains stand for English, where the data has it.
-    pub prefers_english: bool,
-    pub reading: ReadOptions<'a>,
 }
 
 pub struct OpenData {
@@ -54,6 +45,22 @@ impl OpenData {
         Ok(Self::new(Content::Table { table: Box::new(table), place: place.to_owned() }, model))
     }
 
+    pub(super) fn of_table_split(mut table: Table, place: &str, split: Option<&str>) -> Result<Self> {
+        let split = split.or_else(|| table.splits().contains(DEFAULT_SPLIT).then_some(DEFAULT_SPLIT));
+        let is_held_out = split == Some(TUNING_SPLIT) && !table.splits().contains(TUNING_SPLIT);
+        let stored = if is_held_out { Some("train") } else { split };
+        stored.map(|split| table.keep_split(split)).transpose().with_context(|| place.to_owned())?;
+        if is_held_out {
+            table.keep_last(TUNING_ROWS)?;
+        }
+        Ok(Self { split: split.map(str::to_owned), ..Self::of_table(table, place)? })
+    }
+
+    pub(super) fn of_corpus(corpus: Corpus) -> Self {
+        let model = usual_model(corpus.task(), &corpus.tags());
+        Self { split: corpus.split.clone(), ..Self::new(Content::Corpus(corpus), model) }
+    }
+
     pub fn modality(&self) -> Modality {
         match &self.content {
             Content::Images(_) | Content::Photos(_) => Modality::Image,
@@ -70,7 +77,7 @@ impl OpenData {
         }
     }
 
-    /// Those of a model that is trained on it.
+    /// Returns the classes that a model trained on this data would have.
     pub fn classes(&self) -> Result<Vec<String>> {
         Ok(match &self.content {
             Content::Images(data) => data.classes().to_vec(),
@@ -80,7 +87,7 @@ impl OpenData {
         })
     }
 
-    /// Whether it comes with its shifts, as CIFAR-10-C does.
+    /// Returns whether the data comes with stored corruptions, as CIFAR-10-C does.
     pub fn is_corrupted(&self) -> bool {
         match &self.content {
             Content::Images(data) => data.is_corrupted(),
@@ -89,7 +96,7 @@ impl OpenData {
         }
     }
 
-    /// How many samples it has, where that can be told without a model.
+    /// Returns the number of samples, if that is known without a model.
     pub fn count(&self) -> Option<usize> {
         match &self.content {
             Content::Images(data) => Some(data.count()),
@@ -103,7 +110,7 @@ impl OpenData {
         matches!(self.content, Content::Table { .. })
     }
 
-    /// `None` unless it is a table of whole texts.
+    /// Returns the table, or `None` unless the data is a table of texts to classify.
     pub fn into_table(self) -> Option<Table> {
         if (self.modality(), self.task()) != (Modality::Text, Task::Classification) {
             return None;
@@ -115,22 +122,20 @@ impl OpenData {
         if let Content::Photos(folder) = &self.content { Some(folder) } else { None }
     }
 
-    /// `classes` and `image_preprocessing` are the model's.
+    /// Builds the data set for a model with these `classes` and this `preprocessing`.
     pub fn into_dataset(
         self,
         classes: &[String],
-        image_preprocessing: Option<ImagePreprocessing>,
+        preprocessing: Option<ImagePreprocessing>,
     ) -> Result<Dataset> {
         let data = match self.content {
             Content::Images(data) => data.relabelled(classes, &self.map)?,
             Content::Photos(folder) => {
-                let image_preprocessing = image_preprocessing
+                let preprocessing = preprocessing
                     .ok_or_else(|| bad_input("the data is images, which this model does not read"))?;
-                folder.into_dataset(classes, image_preprocessing, &self.map)?
+                folder.into_dataset(classes, preprocessing, &self.map)?
             }
-            Content::Table { table, place } => {
-                table.into_dataset(classes, image_preprocessing).context(place)?
-            }
+            Content::Table { table, place } => table.into_dataset(classes, preprocessing).context(place)?,
             Content::Corpus(corpus) => corpus.into_dataset(classes, &self.map)?,
         };
         Ok(self.notes.iter().map(String::as_str).fold(data, Dataset::with_note))

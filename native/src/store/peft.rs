@@ -1,17 +1,17 @@
-//! LoRA adapters as PEFT saves them, laid over their base models.
+//! Loads LoRA adapters that PEFT saved, and applies them to their base models.
 
 use anyhow::{Context, Result};
-use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderFiles};
+use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles};
 use driftwise_protocol::Task;
 use serde_json::Value;
 
 use super::image_model::{PROCESSOR, check_transformers, named_classes, open_transformers};
 use super::model_folder::{ADAPTER_CONFIG as CONFIG, ModelFolder};
-use super::models::{ModelParts, is_encoder};
-use super::text_model::{Tokenizer, open_in};
+use super::model_parts::ModelParts;
+use super::text_model::{Tokenizer, is_encoder, open_in};
 use crate::failure::bad_input;
 
-/// Variants whose weights are more than W + scale·B·A.
+/// The keys of LoRA variants whose weights are not simply W + scale·B·A.
 const VARIANTS: [&str; 10] = [
     "use_dora",
     "use_qalora",
@@ -24,9 +24,9 @@ const VARIANTS: [&str; 10] = [
     "kasa_config",
     "trainable_token_indices",
 ];
-/// The other ways to start an adapter, such as PiSSA's, rewrite the base, so it does not go on the published one.
-const PLAIN_STARTS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
-/// A ViT's layers as `transformers` 5 names them in memory, and so in an adapter, and as it saves them.
+/// The supported initialisations. Others, such as PiSSA, rewrite the base, so the published one won't fit.
+const PLAIN_INITS: [&str; 3] = ["gaussian", "eva", "orthogonal"];
+/// A ViT's layer names as `transformers` 5 has them in memory and in adapters, and as it saves them.
 const VIT_NAMES: [(&str, &str); 7] = [
     ("vit.layers.", "vit.encoder.layer."),
     (".attention.q_proj", ".attention.attention.query"),
@@ -37,7 +37,7 @@ const VIT_NAMES: [(&str, &str); 7] = [
     (".mlp.fc2", ".output.dense"),
 ];
 
-/// The folder or hub id of the model that an adapter goes on.
+/// Returns the folder or hub id of an adapter's base model.
 pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
     let base = folder.json(CONFIG)?["base_model_name_or_path"].as_str().map(str::to_owned);
     let base = base.filter(|base| !base.is_empty()).ok_or_else(|| {
@@ -65,7 +65,7 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
     let variant = VARIANTS.into_iter().find(|key| !matches!(config[key], Value::Null | Value::Bool(false)));
     let rewrites_base = config["init_lora_weights"]
         .as_str()
-        .is_some_and(|start| !PLAIN_STARTS.contains(&start.to_lowercase().as_str()));
+        .is_some_and(|start| !PLAIN_INITS.contains(&start.to_lowercase().as_str()));
     if let Some(key) = variant
         .or(rewrites_base.then_some("init_lora_weights"))
         .or((config["peft_type"] != "LORA").then_some("peft_type"))
@@ -103,7 +103,7 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
         adapter.rename(|name| {
             Some(VIT_NAMES.iter().fold(name.to_owned(), |name, (new, old)| name.replace(new, old)))
         });
-        lay_over(&mut weights, adapter, |_| true).with_context(context)?;
+        apply_adapter(&mut weights, adapter, |_| true).with_context(context)?;
         let processor = if folder.find(PROCESSOR)?.is_some() { folder } else { &base_folder };
         return open_transformers(processor, &described, weights).map(ModelParts::Image);
     }
@@ -113,12 +113,12 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
         own.put_in(&mut parts.files);
     }
     if let Some(own) = &own_config {
-        driftwise_engine::model::EncoderConfig::from_json(own.to_string().as_bytes())
-            .with_context(|| word.to_owned())?;
+        EncoderConfig::from_json(own.to_string().as_bytes()).with_context(|| word.to_owned())?;
     }
     [&mut adapter, &mut parts.files.weights].into_iter().for_each(EncoderFiles::trim);
-    // The pairs inside the layers stay apart, so that `params=adapter` can adapt them.
-    lay_over(&mut parts.files.weights, adapter, |layer| !layer.contains(".layer.")).with_context(context)?;
+    // The low-rank pairs inside the layers stay unmerged, so that `params=adapter` can adapt them.
+    apply_adapter(&mut parts.files.weights, adapter, |layer| !layer.contains(".layer."))
+        .with_context(context)?;
     let task = match config["task_type"].as_str() {
         Some("SEQ_CLS") => Task::Classification,
         Some("TOKEN_CLS") => Task::Tagging,
@@ -138,12 +138,12 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
     Ok(ModelParts::Encoder(Box::new(parts)))
 }
 
-fn lay_over(weights: &mut Checkpoint, adapter: Checkpoint, merges: fn(&str) -> bool) -> Result<()> {
+fn apply_adapter(weights: &mut Checkpoint, adapter: Checkpoint, merges: fn(&str) -> bool) -> Result<()> {
     weights.tensors.extend(adapter.tensors);
     Ok(weights.merge_low_rank(merges)?)
 }
 
-/// α / rank, or α / √rank for rank-stabilised LoRA.
+/// Returns α / rank, or α / √rank for rank-stabilised LoRA.
 fn scale(config: &Value, layer: &str, rank: usize) -> Result<f32> {
     let patterns = config["alpha_pattern"].as_object().into_iter().flatten();
     if let Some((pattern, _)) =

@@ -1,11 +1,11 @@
-//! Where each kind of named data lies, and what to say when it is not there.
+//! Locates each kind of named data, and words the error when it is missing.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Store;
-use super::corpus::Named;
+use super::corpus::CorpusFile;
 use super::download::Published;
 use super::names::IMAGENET_C;
 use crate::failure::{bad_input, tell};
@@ -16,19 +16,19 @@ impl Store {
         self.look("", archive.entries()).map_or_else(|| self.find(name, archive), Ok)
     }
 
-    /// Downloads whatever of it is not here yet, and gives its folder.
+    /// Downloads the missing files of a corpus, and returns its folder.
     pub(super) fn fetch_corpus(
         &self,
         folder: &str,
-        [published, second]: [&[Published]; 2],
+        [published, fallback]: [&[Published]; 2],
     ) -> Result<PathBuf> {
         let fetch = |parts: &[Published]| parts.iter().try_for_each(|part| self.find(folder, part).map(drop));
         match fetch(published) {
-            Err(error) if !second.is_empty() => {
+            Err(error) if !fallback.is_empty() => {
                 tell(&format!(
                     "warning: {error:#}. Trying a second source, which has only some of the files."
                 ));
-                fetch(second)?;
+                fetch(fallback)?;
             }
             outcome => outcome?,
         }
@@ -43,8 +43,8 @@ impl Store {
         ))
     }
 
-    pub(super) fn corpus_files(&self, folder: &str) -> Vec<Named> {
-        Named::all_in(self.roots().map(|root| root.join(folder)))
+    pub(super) fn corpus_files(&self, folder: &str) -> Vec<CorpusFile> {
+        CorpusFile::all_in(self.roots().map(|root| root.join(folder)))
     }
 
     pub(super) fn find_supplied(&self, place: &str) -> Result<PathBuf> {
@@ -66,7 +66,7 @@ impl Store {
         })
     }
 
-    /// The folder that holds any of its corruptions.
+    /// Returns the folder that holds any of ImageNet-C's corruptions.
     pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
         let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
         let found = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"]

@@ -1,4 +1,4 @@
-//! PyTorch checkpoints, zipped or from before 1.6. They are read as data; no pickle is run.
+//! Reads PyTorch checkpoints, zipped or from before 1.6. They are read as data; no pickle is run.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use crate::failure::bad_input;
 
 /// Keys under which training scripts save the weights, beside an optimiser and other things.
 const WRAPPERS: [&str; 4] = ["state_dict", "model_state_dict", "model", "net"];
-/// XLM-R large has 560 million.
+/// The most weights in a checkpoint. XLM-R large has 560 million.
 const MOST_VALUES: u64 = 2_000_000_000;
 
 pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
@@ -26,10 +26,10 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
     let reader = wrapped.map_or_else(|| PytorchReader::new(path), Ok);
     let tensors = reader.map_err(|error| damaged(error.to_string()))?.into_tensors();
     // A view may repeat a few stored numbers any number of times, so the file's size bounds nothing.
-    let mut room = MOST_VALUES;
+    let mut remaining = MOST_VALUES;
     for (name, tensor) in tensors.iter() {
         let count = tensor.shape().iter().fold(1u64, |count, size| count.saturating_mul(*size as u64));
-        room = room.checked_sub(count).ok_or_else(|| {
+        remaining = remaining.checked_sub(count).ok_or_else(|| {
             bad_input(format!(
                 "with tensor `{name}` of shape {:?}, it has over {MOST_VALUES} weights; use a smaller model",
                 tensor.shape()
@@ -43,7 +43,7 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
             DType::F32 => Dtype::F32,
             DType::F16 => Dtype::F16,
             DType::BF16 => Dtype::BF16,
-            // Counters, which are no weights.
+            // Integer tensors are counters, not weights.
             DType::I64 => continue,
             other => {
                 return Err(bad_input(format!("tensor `{name}` is stored as {other:?}; save it as float32")));

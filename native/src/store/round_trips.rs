@@ -1,4 +1,4 @@
-//! Back-translations: made by T5 when first needed, and kept in the cache.
+//! Makes back-translations with T5 when they are first needed, and caches them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,18 +11,17 @@ use serde::{Deserialize, Serialize};
 
 use super::Store;
 use super::model_folder::ModelFolder;
+use super::names::{TO_ENGLISH, TO_GERMAN};
 use crate::failure::tell;
 use crate::files::{self, Readers};
 use crate::progress::Progress;
 
-pub(super) const TO_GERMAN: &str = "google-t5/t5-small";
-pub(super) const TO_ENGLISH: &str = "google/flan-t5-base";
-/// Named after its models, since others would give other texts.
+/// The cache is named after its models, since others would give other texts.
 const CACHE_FILE: &str = "round-trips/t5-small+flan-t5-base.jsonl";
-/// Those of `starter-comments`, so that it needs no translator.
+/// The round trips of `starter-comments`, which are built in so that it needs no translator.
 const STARTER: &str = include_str!("../../starter/round-trips.jsonl");
 const FORMAT: u32 = 1;
-/// A step of decoding reads all the weights, so large batches are the cheap ones.
+/// A decoding step reads all the weights, so large batches are cheaper per text.
 const BATCH: usize = 128;
 
 #[derive(Serialize, Deserialize)]
@@ -30,12 +29,12 @@ struct Line {
     format: u32,
     text: String,
     german: Option<String>,
-    /// The text itself, where a model gave up on it.
+    /// The back-translation, or the text itself if a model gave up on it.
     back: String,
 }
 
 impl Store {
-    /// Every round trip made so far. A line that a crash cut short is passed over, and made again.
+    /// Returns every cached round trip. A line that a crash cut short is skipped, and later made again.
     pub fn known_round_trips(&self) -> BTreeMap<String, String> {
         let files = self.roots().filter_map(|root| fs::read(root.join(CACHE_FILE)).ok());
         let mut known = BTreeMap::new();
@@ -48,7 +47,7 @@ impl Store {
         known
     }
 
-    /// The round trip of each sentence. The models are opened only if some are new.
+    /// Returns the round trip of each sentence. The models are loaded only if some are not cached.
     pub async fn round_trips(
         &self,
         sentences: BTreeSet<String>,
@@ -82,7 +81,7 @@ impl Store {
             for (text, german) in texts.iter().zip(german) {
                 let back = german.as_ref().and_then(|_| english.next()?).unwrap_or_else(|| text.clone());
                 known.insert(text.clone(), back.clone());
-                // The break comes first, so that a line that was cut short can't swallow this one.
+                // The line break comes first, so that a line that was cut short can't swallow this one.
                 lines += &format!(
                     "\n{}",
                     serde_json::to_string(&Line { format: FORMAT, text: text.clone(), german, back })?

@@ -1,4 +1,4 @@
-//! A table in a folder of files, as `datasets` saves it to a disk or the hub keeps it.
+//! Opens a table that is sharded over a folder, as `datasets` saves it to disk or the hub keeps it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -7,22 +7,20 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use driftwise_data::{Error, Shard, TableReader, unknown_name};
 
-use super::opened::{OpenData, Wanted};
-use super::paths::open_table;
-use super::text_file;
+use super::{OpenData, Wanted, text_file};
 use crate::failure::bad_input;
 use crate::files;
 
-/// The first that is there is the default.
+/// The splits in order of preference: the first that exists is the default.
 const SPLITS: [&str; 6] = ["test", "validation", "val", "valid", "dev", "train"];
 
-/// A file's split, which is empty if it has none, or `None` if it is no shard.
+/// Returns a shard's split, which is empty if it has none, or `None` if the file is not a shard.
 fn split_of(relative: &Path) -> Option<String> {
     let (stem, ending) = (relative.file_stem()?.to_str()?, relative.extension()?);
     let folder = relative.parent()?.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let first = stem.split('-').next()?;
     match ending.to_str()? {
-        // Beside them may lie the caches of `map` and `filter`.
+        // Other Arrow files may be the caches of `map` and `filter`.
         "arrow" if first == "data" => Some(folder.into()),
         "parquet" if SPLITS.contains(&first) || stem.contains("-of-") => Some(first.into()),
         "parquet" if SPLITS.contains(&folder) => Some(folder.into()),
@@ -31,7 +29,7 @@ fn split_of(relative: &Path) -> Option<String> {
     }
 }
 
-/// `None` if the folder has no such files.
+/// Opens the shards in a folder, or returns `None` if it has none.
 pub(super) fn open_folder(folder: &Path, wanted: Wanted) -> Option<Result<OpenData>> {
     let mut splits: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
     let entries = walkdir::WalkDir::new(folder).max_depth(3).follow_links(true).sort_by_file_name();
@@ -76,7 +74,7 @@ fn open(folder: &Path, mut splits: BTreeMap<String, Vec<PathBuf>>, wanted: Wante
     let table = text_file::read(TableReader::of_shards(shards, wanted.reading), folder)?;
     let place = folder.display().to_string();
     if split.is_empty() {
-        return open_table(table, &place, wanted.split);
+        return OpenData::of_table_split(table, &place, wanted.split);
     }
     let note = (!splits.is_empty()).then(|| format!("The split `{split}` was read; --split names another."));
     Ok(OpenData {

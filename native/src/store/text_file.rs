@@ -1,4 +1,4 @@
-//! Opening a data file without reading it whole: a table in any format, or sentences or questions.
+//! Opens a data file without reading it whole: a table in any format, or sentences or questions.
 
 use std::io::{Cursor, Read};
 use std::path::Path;
@@ -10,7 +10,7 @@ use driftwise_data::{ReadOptions, Scratch, Shard, Table, TableReader, text};
 use crate::failure::bad_input;
 use crate::files::{self, Expansion, GZIP};
 
-/// What is looked at to tell the format.
+/// The number of leading bytes from which the format is detected.
 const START: u64 = 1 << 20;
 const TABLES: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "json"];
 
@@ -19,14 +19,14 @@ const SCRATCH: Scratch = || Box::new(tempfile::spooled_tempfile(1 << 20));
 
 pub struct TextFile<'a> {
     path: &'a Path,
-    /// Expanded, if the file is gzipped.
+    /// The file's first bytes, decompressed if it is gzipped.
     start: Vec<u8>,
     rest: Box<dyn Read>,
 }
 
 impl<'a> TextFile<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        let unreadable = |error| bad_input(format!("can't read {}: {error}; check the path", path.display()));
+        let unreadable = |error| files::unreadable(path, &error);
         let opened = files::open(path)?;
         let size = opened.metadata().ok().filter(|facts| facts.is_file()).map(|facts| facts.len());
         let mut file = Self { path, start: Vec::new(), rest: Box::new(opened) };
@@ -49,7 +49,7 @@ impl<'a> TextFile<'a> {
         Ok(file)
     }
 
-    /// Its first text, or none if it is a table of typed cells.
+    /// Returns the file's first text, which is empty for a Parquet file, an Arrow file or a workbook.
     pub fn glimpse(&self, reading: ReadOptions) -> Result<String> {
         Ok(if self.is_typed() { String::new() } else { text::glimpse(&self.start, reading.encoding()?) })
     }
@@ -63,15 +63,12 @@ impl<'a> TextFile<'a> {
     }
 
     fn is_workbook(&self) -> bool {
-        let is_named = self
-            .path
-            .extension()
-            .is_some_and(|own| ["xlsx", "xlsm"].iter().any(|ending| own.eq_ignore_ascii_case(ending)));
+        let is_named = matches!(files::extension(self.path).as_str(), "xlsx" | "xlsm");
         self.start.starts_with(TableReader::WORKBOOK)
             && (is_named || matches!(kind_of(&self.start), Some(Kind::Document("xlsx"))))
     }
 
-    /// Whether its name or its first bytes say so.
+    /// Returns whether the file's name or its first bytes mark it as a table.
     pub fn is_table(&self) -> bool {
         let name = self.path.to_string_lossy().to_lowercase();
         let ending = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
@@ -95,7 +92,7 @@ impl<'a> TextFile<'a> {
         read(reader, path)
     }
 
-    /// Each line as it stands, with no search for a header.
+    /// Reads each line as one text, without looking for a header.
     pub fn into_lines(self, reading: ReadOptions) -> Result<Table> {
         let path = self.path;
         read(TableReader::of_lines(self.whole(), reading), path)

@@ -1,4 +1,4 @@
-//! An encoder's configuration, tokenizer and weights.
+//! Reads an encoder's configuration, tokenizer and weights.
 
 use anyhow::{Context, Result};
 use driftwise_engine::model::{
@@ -9,15 +9,16 @@ use serde_json::Value;
 use super::model_folder::ModelFolder;
 use crate::failure::bad_input;
 
-pub const DISTILBERT: &str = "distilbert/distilbert-base-uncased";
-pub const XLM_ROBERTA: &str = "FacebookAI/xlm-roberta-base";
-
 pub struct TextParts {
     pub config_json: Vec<u8>,
     pub files: EncoderFiles,
 }
 
-/// From a folder that `transformers` saved, or from the hub.
+pub(super) fn is_encoder(config: &Value) -> bool {
+    config["model_type"].as_str().is_some_and(|kind| EncoderConfig::MODEL_TYPES.contains(&kind))
+}
+
+/// Opens an encoder from a folder that `transformers` saved, or from the hub.
 pub fn open_encoder(word: &str) -> Result<TextParts> {
     open_in(&ModelFolder::new(word))
 }
@@ -33,12 +34,12 @@ pub(super) fn open_in(folder: &ModelFolder) -> Result<TextParts> {
     Ok(TextParts { config_json, files })
 }
 
-/// The `tokenizer_config.json` of a folder or a hub model, or null.
+/// Returns the `tokenizer_config.json` of a folder or a hub model, or null if it has none.
 pub fn tokenizer_config(word: &str) -> Result<Value> {
     ModelFolder::new(word).json("tokenizer_config.json")
 }
 
-/// As `AutoTokenizer` would load it.
+/// A tokenizer as `AutoTokenizer` would load it.
 pub(super) struct Tokenizer {
     json: Vec<u8>,
     max_length: Option<usize>,
@@ -46,7 +47,7 @@ pub(super) struct Tokenizer {
 }
 
 impl Tokenizer {
-    /// `None` if the folder has no vocabulary. `config` is the model's.
+    /// Loads the tokenizer for a model's `config`, or returns `None` if the folder has no vocabulary.
     pub fn open(folder: &ModelFolder, config: Value) -> Result<Option<Self>> {
         let mut settings =
             Value::Object(folder.json("tokenizer_config.json")?.as_object().cloned().unwrap_or_default());
@@ -70,12 +71,12 @@ impl Tokenizer {
         } else if let Some(words) = folder.read_if_there("vocab.json")? {
             byte_pair_tokenizer(&words, &folder.read("merges.txt")?)
         } else {
-            // The refusal of an unknown class says more than that its files are unknown.
+            // An unknown tokenizer class makes a more useful error than a missing vocabulary.
             return with_settings("{}".into(), &settings, &Value::Null)
                 .map(|_| None)
                 .with_context(|| folder.word.to_owned());
         };
-        // Newer tokenizers have all of these two files in their settings.
+        // Newer tokenizers have the content of these two files in their settings.
         let mut added = Value::Null;
         if settings["added_tokens_decoder"].is_null() {
             added = folder.json("added_tokens.json")?;

@@ -1,4 +1,4 @@
-//! The training loop around the engine's steps: progress, validation, and a state to go on from.
+//! The training loop around the engine's steps, with progress, validation, and a state to resume from.
 
 use std::time::Instant;
 
@@ -13,7 +13,7 @@ use crate::files::{self, Holds, Kind, Outputs};
 use crate::interrupt;
 use crate::progress::Progress;
 
-/// `write` gets the trained tensors after each epoch that is the best so far, or with no validation the last.
+/// Trains, and calls `write` after each epoch that is the best so far, or without validation the last.
 pub(super) async fn fit(
     model: &Model,
     examples: &Examples,
@@ -53,13 +53,11 @@ pub(super) async fn fit(
                 scores.metrics.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
             let (epoch, verdict) =
                 (step / trainer.steps_an_epoch(), if is_best { "kept" } else { "not kept" });
-            progress.suspend(|| {
-                tell(&format!(
-                    "Epoch {epoch}, {verdict}. On {} samples: {}",
-                    scores.samples,
-                    figures.join(", ")
-                ))
-            });
+            progress.print(&format!(
+                "Epoch {epoch}, {verdict}. On {} samples: {}",
+                scores.samples,
+                figures.join(", ")
+            ));
         }
         if is_best {
             write(trainer.checkpoint().await?)?;
@@ -70,9 +68,8 @@ pub(super) async fn fit(
             saved = Instant::now();
         }
         if is_stopping {
-            progress.suspend(|| {
-                tell(&format!("Stopped at step {step} of {steps}. The same command goes on from there."))
-            });
+            progress
+                .print(&format!("Stopped at step {step} of {steps}. The same command goes on from there."));
             return Err(Interrupted.into());
         }
     }

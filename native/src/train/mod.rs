@@ -1,4 +1,4 @@
-//! `driftwise train`: the recipes that make source models.
+//! `driftwise train` holds the recipes that make source models.
 
 mod fit;
 mod resnet;
@@ -81,7 +81,7 @@ struct Shared {
 
 const NO_LABELS: &str = "the data has no labels, and training needs them; --label-column names their column";
 
-/// The recipes differ from this.
+/// The defaults that each recipe overrides.
 const PLAIN: Recipe = Recipe {
     epochs: 1,
     batch: 16,
@@ -109,7 +109,7 @@ pub async fn train(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-/// A model is trained to give a class, tags or a span, so a sample with none of those teaches it nothing.
+/// Keeps the samples that have a class, tags or a span, since the others teach a model nothing.
 fn labelled(data: Dataset) -> Result<Dataset> {
     let teaches = |label: &Option<Label>| label.as_ref().is_some_and(|label| !label.is_unanswerable());
     match data.labels().filter(teaches).count() {
@@ -150,7 +150,7 @@ impl Shared {
         }
     }
 
-    /// `data` is the training split of the data of this name, and `read` makes samples of any of its splits.
+    /// Splits `data`, the training split of `name`, for training and validation. `read` loads any split.
     fn examples(
         &self,
         name: &str,

@@ -1,4 +1,4 @@
-//! `driftwise train resnet`
+//! `driftwise train resnet` trains a small ResNet from scratch.
 
 use anyhow::Result;
 use driftwise_data::ImagePreprocessing;
@@ -13,7 +13,7 @@ use crate::failure::bad_input;
 use crate::files::{Kind, Outputs};
 use crate::flags::numbers::{bits, count};
 
-/// What a folder of photographs is scaled to.
+/// The side, in pixels, to which a folder of photographs is scaled.
 const SIDE: usize = 32;
 const RECIPE: Recipe = Recipe { epochs: 2, batch: 64, lr: 0.006, ..PLAIN };
 
@@ -38,10 +38,8 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     let data =
         Some(shared.open(name, shared.split.as_deref())?).filter(|data| data.modality() == Modality::Image);
     let data = data.ok_or_else(refusal)?;
-    let (classes, image_preprocessing) =
-        (data.classes()?, ImagePreprocessing::new(SIDE, 3).with_bits(*bit_depth));
-    let examples =
-        shared.examples(name, data, |data| data.into_dataset(&classes, Some(image_preprocessing)))?;
+    let (classes, preprocessing) = (data.classes()?, ImagePreprocessing::new(SIDE, 3).with_bits(*bit_depth));
+    let examples = shared.examples(name, data, |data| data.into_dataset(&classes, Some(preprocessing)))?;
     let output = Outputs::new(shared.force).file("--out", &shared.out, Kind::Resnet)?;
     let image = match examples.training.sample(0)?.input {
         Input::Image(image) if image.width == image.height => image,

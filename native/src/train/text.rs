@@ -1,4 +1,4 @@
-//! `driftwise train adapter` and `driftwise train full`. The data decides the task.
+//! `driftwise train adapter` and `driftwise train full` fine-tune an encoder. The data decides the task.
 
 use std::path::Path;
 
@@ -58,7 +58,7 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
     let (shared, is_starter) = (&text.shared, text.data == "civilcomments");
     let (examples, card, parts) = text.prepare(is_starter.then_some(300))?;
     let output = Outputs::new(shared.force).file("--out", &shared.out, Kind::Adapter)?;
-    // With six times as many pairs, half precision keeps the file small.
+    // With six times as many low-rank pairs, half precision keeps the file small.
     let (everywhere, clipped) = (LowRank::Everywhere(rank.unwrap_or(4)), Recipe { clip: Some(1.0), ..PLAIN });
     let (low_rank, recipe, precision) = match card.task {
         Task::Classification => (LowRank::QueriesAndValues(rank.unwrap_or(8)), PLAIN, Precision::Float32),
@@ -69,7 +69,7 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
     let class_rate = text.class_rate.or(is_starter.then_some(0.1));
     let model = text.untrained(parts.files, &card, low_rank, (&examples, class_rate), compute)?;
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
-        correct(&mut trained, &examples, class_rate)?;
+        correct_bias(&mut trained, &examples, class_rate)?;
         trained.set_card(&card);
         output.write(&trained.to_safetensors(precision)?)
     })
@@ -92,7 +92,7 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
     let tokenizer_config = Some(tokenizer_config(&card.base)?).filter(|json| json.is_object());
     let model = arguments.untrained(files, &card, LowRank::Nowhere, (&examples, class_rate), compute)?;
     fit(&model, &examples, shared.recipe(recipe), shared, |mut trained| {
-        correct(&mut trained, &examples, class_rate)?;
+        correct_bias(&mut trained, &examples, class_rate)?;
         let (config, weights) = EncoderFiles::for_transformers(&config, &card, trained);
         output.write(|folder| {
             let write = |name: &str, bytes: &[u8]| files::write(&folder.join(name), bytes);
@@ -107,7 +107,7 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
     .await
 }
 
-fn correct(trained: &mut Checkpoint, examples: &Examples, class_rate: Option<f32>) -> Result<()> {
+fn correct_bias(trained: &mut Checkpoint, examples: &Examples, class_rate: Option<f32>) -> Result<()> {
     Ok(class_rate.map_or(Ok(()), |rate| correct_class_rate(trained, &examples.training, rate))?)
 }
 
@@ -122,7 +122,7 @@ impl Arguments {
             Task::Classification => (DISTILBERT, WILDS_TOKENS),
             _ => (XLM_ROBERTA, EncoderFiles::usual_max_tokens(task)),
         };
-        // An adapter must find a folder from anywhere.
+        // The path is made absolute, so that an adapter finds its base from any folder.
         let base = self.base.as_deref().unwrap_or(base);
         let base =
             Path::new(base).canonicalize().map_or(base.to_owned(), |folder| folder.display().to_string());
@@ -159,7 +159,7 @@ impl Arguments {
     ) -> Result<Model> {
         let start = files.new_adapter(card, low_rank, self.shared.seed)?;
         // Find out now, not after the training, if the correction can't be made.
-        correct(&mut start.clone(), examples, class_rate)?;
+        correct_bias(&mut start.clone(), examples, class_rate)?;
         files.adapter = Some(start);
         Ok(Model::encoder(files, compute)?)
     }

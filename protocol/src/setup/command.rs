@@ -4,7 +4,7 @@ use super::Setup;
 use crate::{Manifest, as_typed};
 
 impl Setup {
-    /// The same set-up for `driftwise run`, for about one pass over the slice. Every word in it
+    /// Returns the same set-up for `driftwise run`, for about one pass over the slice. Every word in it
     /// was checked against the manifest, so none needs quoting.
     pub fn command(&self, manifest: &Manifest) -> String {
         let mut config = self.config(manifest);

@@ -13,7 +13,7 @@ impl Setup {
             if self.own { "&own=1" } else { "" },
             self.shifts.join(","),
             self.method.name,
-            self.rival,
+            self.baseline,
             if self.user == User::Person { "you".to_owned() } else { self.user.to_string() },
             self.batch,
             self.seed,
@@ -48,7 +48,7 @@ impl Setup {
             settings.extend(given.map(|value| (setting.name.clone(), value)));
         }
         let method = MethodChoice { name: name.clone(), settings };
-        let rival = link.read("rival", |name| {
+        let baseline = link.read("rival", |name| {
             (name == UNANSWERED || method_named(name).is_some()).then(|| name.to_owned())
         })?;
         let setup = Self {
@@ -57,7 +57,7 @@ impl Setup {
                 .read("shift", |specs| specs.split(',').map(shift).collect())?
                 .unwrap_or(usual.shifts),
             method,
-            rival: rival.unwrap_or(usual.rival),
+            baseline: baseline.unwrap_or(usual.baseline),
             user: link
                 .read("user", |user| user.parse().ok().or((user == "you").then_some(User::Person)))?
                 .unwrap_or(usual.user),
@@ -67,10 +67,10 @@ impl Setup {
             seed: link.read("seed", |seed| seed.parse().ok())?.unwrap_or(usual.seed),
             data: usual.data,
         };
-        Ok(setup.with_fitting_rival(manifest))
+        Ok(setup.with_fitting_baseline(manifest))
     }
 
-    /// A config's method on the stream of its model, and under its shifts if the site has them.
+    /// Returns a config's method on the stream of its model, and under its shifts if the site has them.
     pub fn like(manifest: &Manifest, config: &Config) -> Result<Self, String> {
         let model = config.model.as_deref().unwrap_or_default();
         let fitting = || manifest.streams.iter().filter(|stream| stream.model == model);

@@ -5,13 +5,14 @@ mod link;
 mod offer;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use crate::{Config, Manifest, MethodChoice, Modality, StreamInfo, Task, User};
+use crate::{Audience, Config, Manifest, MethodChoice, Modality, SharedSettings, StreamInfo, Task, User};
 pub use offer::{offered, preset, shifts};
 
-/// The rival that is the chosen method itself, left without answers.
+/// The baseline that is the chosen method itself, left without answers.
 pub const UNANSWERED: &str = "unanswered";
+/// The first of these that fits is the baseline of a method that asks nothing.
+const USUAL_BASELINES: [&str; 3] = ["tent", "staf", "pl"];
 /// The site's streams go round for far longer than anyone watches.
 const ROUNDS: usize = 10_000;
 /// Batches in a domain, where several take turns.
@@ -27,14 +28,14 @@ pub struct Setup {
     pub shifts: Vec<String>,
     /// With every setting written out, so that a link outlives a change of defaults.
     pub method: MethodChoice,
-    pub rival: String,
+    pub baseline: String,
     pub user: User,
     pub batch: usize,
     pub seed: u64,
 }
 
 impl Setup {
-    /// Where a stream opens. Its shift is one that answers can mend and batch statistics can't.
+    /// Returns the set-up that a stream opens with. Its shift is one that answers can correct and batch statistics can't.
     pub fn usual(manifest: &Manifest, stream: &StreamInfo) -> Self {
         let (method, shift, batch) = match (stream.modality, stream.task) {
             (Modality::Image, _) => ("thrift", "rotate:5", 16),
@@ -47,20 +48,17 @@ impl Setup {
             own: false,
             shifts: vec![shift.to_owned()],
             method: preset(manifest, method, stream),
-            rival: UNANSWERED.to_owned(),
+            baseline: UNANSWERED.to_owned(),
             user: User::Person,
             batch,
             seed: 0,
         }
     }
 
-    /// A visitor's files may be very few: too few to ration questions over, or to take statistics from.
     pub fn for_own_files(manifest: &Manifest, stream: &StreamInfo) -> Self {
-        let mut setup = Self { own: true, shifts: vec!["clean".to_owned()], ..Self::usual(manifest, stream) };
-        for (name, value) in [("budget", 1.0), ("stored_stats", 0.9)] {
-            setup.method.settings.entry(name.to_owned()).and_modify(|usual| *usual = json!(value));
-        }
-        setup
+        let usual = Self::usual(manifest, stream);
+        let method = offer::preset_for(Audience::PageWithOwnFiles, manifest, &usual.method.name, stream);
+        Self { own: true, shifts: vec!["clean".to_owned()], method, ..usual }
     }
 
     pub fn stream<'a>(&self, manifest: &'a Manifest) -> &'a StreamInfo {
@@ -76,11 +74,11 @@ impl Setup {
     }
 
     pub fn is_guarded(&self) -> bool {
-        self.method.settings.get("guard").and_then(Value::as_f64).is_some_and(|share| share > 0.0)
+        SharedSettings::of(&self.method.settings).is_guarded()
     }
 
-    pub fn rival(&self, manifest: &Manifest) -> MethodChoice {
-        match self.rival.as_str() {
+    pub fn baseline(&self, manifest: &Manifest) -> MethodChoice {
+        match self.baseline.as_str() {
             UNANSWERED => self.method.clone(),
             name => preset(manifest, name, self.stream(manifest)),
         }
@@ -108,16 +106,15 @@ impl Setup {
         config
     }
 
-    /// A method that asks nothing is the same with and without answers, so it needs another rival.
-    pub fn with_fitting_rival(mut self, manifest: &Manifest) -> Self {
-        if self.rival == self.method.name || self.rival == UNANSWERED {
-            let has_staf = offered(manifest, self.stream(manifest)).any(|method| method.name == "staf");
-            let other = match self.method.name.as_str() {
-                "tent" if has_staf => "staf",
-                "tent" => "pl",
-                _ => "tent",
+    /// A method that asks nothing is the same with and without answers, so it needs another baseline.
+    pub fn with_fitting_baseline(mut self, manifest: &Manifest) -> Self {
+        if self.baseline == self.method.name || self.baseline == UNANSWERED {
+            let fits = |name: &&str| {
+                *name != self.method.name
+                    && offered(manifest, self.stream(manifest)).any(|method| method.name == *name)
             };
-            self.rival = if self.learns_from_answers(manifest) { UNANSWERED } else { other }.to_owned();
+            let other = USUAL_BASELINES.into_iter().find(fits).unwrap_or(UNANSWERED);
+            self.baseline = if self.learns_from_answers(manifest) { UNANSWERED } else { other }.to_owned();
         }
         self
     }

@@ -17,7 +17,7 @@ static PARSER: LazyLock<Parser> = LazyLock::new(|| {
         .iter()
         .chain(OTHERS)
         .find(|(name, _)| *name == wanted)
-        .expect("PARSER names a folder of fuzz/inputs")
+        .expect("PARSER names a folder of tests/fuzz/inputs")
         .1
 });
 

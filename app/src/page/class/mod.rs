@@ -1,6 +1,6 @@
 //! The classroom: one model on the server. Each student gets questions of their own, and all watch one chart.
 
-mod desk;
+mod teacher;
 
 use driftwise_protocol::class::{Act, Run, View};
 use driftwise_protocol::setup::UNANSWERED;
@@ -10,10 +10,10 @@ use futures::channel::mpsc;
 use leptos::prelude::*;
 
 use crate::browser;
-use crate::contest::{BATCHES_IN_VIEW, Contest};
+use crate::comparison::{BATCHES_IN_VIEW, Comparison};
 use crate::question::{Asking, QuestionCard};
 use crate::socket::Socket;
-use desk::TeachersDesk;
+use teacher::TeacherControls;
 
 const RETRY_MS: i32 = 2000;
 
@@ -32,7 +32,7 @@ impl Class {
             .with_value(|socket| socket.iter().for_each(|socket| drop(socket.inner.send_with_str(&json))));
     }
 
-    /// A part of the room, which notifies only when that part changes.
+    /// Returns a part of the room, which notifies only when that part changes.
     fn part<T: PartialEq + Send + Sync + 'static>(self, pick: fn(&View) -> Option<T>) -> Memo<Option<T>> {
         Memo::new(move |_| self.room.with(|room| room.as_ref().and_then(pick)))
     }
@@ -79,7 +79,7 @@ pub fn ClassView(manifest: &'static Manifest) -> impl IntoView {
                             <p class="muted">"If the server was restarted, open its new link."</p>
                         </div>
                     }.into_any(),
-                    Some(true) => view! { <TeachersDesk class /> }.into_any(),
+                    Some(true) => view! { <TeacherControls class /> }.into_any(),
                     Some(false) => view! { <Seat class /> }.into_any(),
                 }}
             </section>
@@ -90,7 +90,7 @@ pub fn ClassView(manifest: &'static Manifest) -> impl IntoView {
                 }}
                 <dl class="counts">
                     <div><dt>"Students"</dt><dd id="students">{count(|room| room.students)}</dd></div>
-                    <div><dt>"Items"</dt><dd id="seen">{count(|room| room.run.as_ref().map_or(0, |run| run.race.seen))}</dd></div>
+                    <div><dt>"Items"</dt><dd id="seen">{count(|room| room.run.as_ref().map_or(0, |run| run.accuracy.seen))}</dd></div>
                     <div><dt>"The class's answers"</dt><dd id="answers">{count(|room| room.run.as_ref().map_or(0, |run| run.answers))}</dd></div>
                     <Show when=move || is_teacher.get() == Some(false)>
                         <div><dt>"Your answers"</dt><dd id="yours">{count(|room| room.own_answers)}</dd></div>
@@ -104,10 +104,10 @@ pub fn ClassView(manifest: &'static Manifest) -> impl IntoView {
 
 #[component]
 fn Chart(class: Class, run: Run) -> impl IntoView {
-    let Run { config, rival, race, .. } = run;
+    let Run { config, baseline, accuracy, .. } = run;
     let (stream, method) = (class.stream_of(config.data.as_deref()), config.method.unwrap_or_default());
-    let rival = if rival == method { UNANSWERED.to_owned() } else { rival };
-    view! { <Contest manifest=class.manifest stream method rival race span=BATCHES_IN_VIEW * config.batch.unwrap_or(1) /> }
+    let baseline = if baseline == method { UNANSWERED.to_owned() } else { baseline };
+    view! { <Comparison manifest=class.manifest stream method baseline accuracy span=BATCHES_IN_VIEW * config.batch.unwrap_or(1) /> }
 }
 
 #[component]
@@ -117,7 +117,7 @@ fn Seat(class: Class) -> impl IntoView {
     let paused = class.part(|room| Some(room.run.as_ref()?.paused));
     let reply = move |reply: Reply| {
         if let Some(open) = current.get_untracked() {
-            class.act(&Act::Answer { question: open.question.id, reply });
+            class.act(&Act::Answer { query: open.query.id, reply });
         }
     };
     let idle = move || match paused.get() {

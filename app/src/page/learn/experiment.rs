@@ -136,8 +136,7 @@ async fn run(play: Play, lesson: &'static Lesson, traces: RwSignal<Vec<Trace>>) 
         super::start_session(play, stream, config(lesson, arm)?).await?;
         let mut trace = Trace::default();
         while trace.right.len() < lesson.items && !traces.is_disposed() {
-            let events =
-                engine::send(Slot::Lesson, vec![Command::Predict { capacity: None }], false).await?.events;
+            let events = engine::send(Slot::Lesson, vec![Command::STEP], false).await?.events;
             let report = events
                 .into_iter()
                 .find_map(|event| if let Event::Predicted(report) = event { Some(report) } else { None });

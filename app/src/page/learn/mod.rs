@@ -54,7 +54,7 @@ async fn start_session(play: Play, stream: &StreamInfo, config: Config) -> Resul
             own: false,
             carries: false,
             config,
-            rivals: Vec::new(),
+            baselines: Vec::new(),
             device,
         },
         &[],

@@ -77,7 +77,7 @@ async fn record_step(play: Play, method: &str, seed: u64) -> Result<Step, Failur
 
     let mut step = Step::default();
     for batch in 0..MOST_BATCHES {
-        let commands = vec![Command::Predict { capacity: None }, Command::Learn { hold: None }];
+        let commands = vec![Command::STEP];
         step.answers.clear();
         for event in engine::send(Slot::Lesson, commands, false).await?.events {
             match event {
@@ -88,13 +88,13 @@ async fn record_step(play: Play, method: &str, seed: u64) -> Result<Step, Failur
                     step.report = Some(report);
                 }
                 Event::Asked(question) => step.answers.push((question, Reply::Skip, None)),
-                Event::Answered { question, reply, target, .. } => {
+                Event::Answered { query, reply, target, .. } => {
                     step.answers
                         .iter_mut()
-                        .filter(|answer| answer.0.id == question)
+                        .filter(|answer| answer.0.id == query)
                         .for_each(|answer| (answer.1, answer.2) = (reply, target));
                 }
-                Event::Learned(update) => step.update = update,
+                Event::Updated(update) => step.update = update,
                 _ => {}
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftwise_protocol::{BatchReport, Gate, Input, Question, Reply, Update};
+use driftwise_protocol::{BatchReport, Gate, Input, Query, Reply, Update};
 use leptos::prelude::*;
 
 use crate::chart::{Bar, Bars};
@@ -13,7 +13,7 @@ use crate::item::{Picture, percent};
 pub struct Step {
     pub report: Option<BatchReport>,
     /// Each question, with the reply that finished it and the class that it gave.
-    pub answers: Vec<(Question, Reply, Option<usize>)>,
+    pub answers: Vec<(Query, Reply, Option<usize>)>,
     pub update: Update,
     /// The inputs so far, by position.
     pub inputs: BTreeMap<usize, Input>,
@@ -34,7 +34,7 @@ fn picture(input: &Input) -> Option<impl IntoView + use<>> {
     Some(view! { <Picture image label="An image of this step" /> })
 }
 
-/// The five likeliest classes.
+/// Returns the five likeliest classes.
 fn likeliest(probabilities: &[f32]) -> Vec<usize> {
     let mut classes: Vec<usize> = (0..probabilities.len()).collect();
     classes.sort_by(|a, b| probabilities[*b].total_cmp(&probabilities[*a]));
@@ -54,17 +54,18 @@ fn class_bars(probabilities: &[f32], classes: &[String], style: &str, marked: Op
 }
 
 fn moved(update: &Update, style: &str) -> Stage {
-    let farthest = update.drift.iter().map(|(_, distance)| *distance).fold(f32::MIN_POSITIVE, f32::max);
+    let farthest =
+        update.distances_from_source.iter().map(|(_, distance)| *distance).fold(f32::MIN_POSITIVE, f32::max);
     let bar = |(name, distance): &(String, f32)| Bar {
         reading: format!("{distance:.4}"),
         ..Bar::share(name, distance / farthest, style)
     };
     let text = "Only the scale and shift of the BatchNorm layers may change. This is how far each now is from where training left it.";
-    stage("What moved", text.to_owned(), None, update.drift.iter().map(bar).collect())
+    stage("What moved", text.to_owned(), None, update.distances_from_source.iter().map(bar).collect())
 }
 
 /// A question of this step that passed an open gate and was settled in round 2, and the class picked.
-pub fn picked(step: &Step) -> Option<(&Question, f32, usize)> {
+pub fn picked(step: &Step) -> Option<(&Query, f32, usize)> {
     step.answers.iter().find_map(|(question, reply, _)| match (question.gate, reply) {
         (Some(Gate::Threshold(gate)), Reply::Pick(class)) => Some((question, gate, *class)),
         _ => None,
@@ -144,10 +145,13 @@ pub fn staf(step: &Step, classes: &[String]) -> Option<Vec<Stage>> {
             format!("{} {}, cosine {:.2}", classes[class], percent(near.probabilities[class]), near.cosine);
         view! { <li>{step.inputs.get(&near.position).map(picture)} {caption}</li> }
     });
-    let restored = step.update.drift.iter().zip(&trace.restored).map(|((name, _), (restored, all))| Bar {
-        reading: format!("{restored} of {all}"),
-        ..Bar::share(name, *restored as f64 / *all as f64, STYLE)
-    });
+    let restored =
+        step.update.distances_from_source.iter().zip(&trace.restored).map(|((name, _), (restored, all))| {
+            Bar {
+                reading: format!("{restored} of {all}"),
+                ..Bar::share(name, *restored as f64 / *all as f64, STYLE)
+            }
+        });
     Some(vec![
         stage(
             "Probabilities",

@@ -125,10 +125,12 @@ fn MethodControls(play: Play) -> impl IntoView {
     let (manifest, stream) = (play.manifest, untrack(|| play.stream()));
     let fitting = || offered(manifest, stream);
     let methods = fitting().map(|method| (method.name.clone(), method.title.clone())).collect();
-    let rivals =
+    let baselines =
         fitting().filter(|method| !method.asks).map(|method| (method.name.clone(), method.title.clone()));
-    let rivals =
-        [(UNANSWERED.to_owned(), "the same, with no answers".to_owned())].into_iter().chain(rivals).collect();
+    let baselines = [(UNANSWERED.to_owned(), "the same, with no answers".to_owned())]
+        .into_iter()
+        .chain(baselines)
+        .collect();
     let mut users = vec![User::Person, User::Simulated, User::Noisy(0.1), User::Noisy(0.3), User::Noisy(0.5)];
     users.extend(Some(play.setup.get_untracked().user).filter(|linked| !users.contains(linked)));
     let title = |user: User| match user {
@@ -147,9 +149,9 @@ fn MethodControls(play: Play) -> impl IntoView {
             />
             <Select
                 label="Rival"
-                options=rivals
-                value=Signal::derive(move || play.setup.get().rival)
-                on_change=move |name| play.change(|setup| setup.rival = name)
+                options=baselines
+                value=Signal::derive(move || play.setup.get().baseline)
+                on_change=move |name| play.change(|setup| setup.baseline = name)
             />
             <Select
                 label="Who answers"

@@ -110,7 +110,7 @@ impl Driver {
             own: setup.own,
             carries: brought.is_some(),
             config: Box::new(setup.config(play.manifest)),
-            rivals: vec![setup.rival(play.manifest)],
+            baselines: vec![setup.baseline(play.manifest)],
             device: play.device.get_untracked(),
         };
         let files: Vec<Uint8Array> = own_data.into_iter().chain(brought.or(self.snapshot.clone())).collect();
@@ -145,7 +145,7 @@ impl Driver {
         let paused = play.paused.get_untracked();
         // A pause stops the clock on undo, too.
         play.undoable.maybe_update(|last| last.take_if(|(_, at)| !paused && now() - *at > UNDO_MS).is_some());
-        let hold = play.undoable.with_untracked(|last| last.as_ref().map(|(open, _)| open.question.id));
+        let hold = play.undoable.with_untracked(|last| last.as_ref().map(|(open, _)| open.query.id));
         let stepping = play.steps_wanted.get_untracked() > 0;
         let advances = play.status.get_untracked() == Status::Live
             && (stepping || visible && !paused && now() - self.last_batch >= BATCH_MS);
@@ -158,9 +158,8 @@ impl Driver {
             return Ok(());
         }
 
-        commands.push(Command::Learn { hold });
+        commands.push(if advances { Command::Step { capacity, hold } } else { Command::Update { hold } });
         if advances {
-            commands.push(Command::Predict { capacity });
             play.steps_wanted.update(|steps| *steps = steps.saturating_sub(1));
             self.last_batch = now();
         }
@@ -209,8 +208,10 @@ impl Driver {
                 && (&method, config.user) != (&record.setup.method, record.setup.user)
             {
                 record.setup = Setup { method, user: config.user, ..record.setup.clone() }
-                    .with_fitting_rival(play.manifest);
-                record.journal.push(Command::SetRivals { rivals: vec![record.setup.rival(play.manifest)] });
+                    .with_fitting_baseline(play.manifest);
+                record
+                    .journal
+                    .push(Command::SetBaselines { baselines: vec![record.setup.baseline(play.manifest)] });
             }
         });
     }

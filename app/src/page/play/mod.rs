@@ -158,18 +158,19 @@ impl Play {
         let old = self.setup.get_untracked();
         let mut new = old.clone();
         edit(&mut new);
-        let new = new.with_fitting_rival(self.manifest);
+        let new = new.with_fitting_baseline(self.manifest);
         if (new.batch, new.seed) != (old.batch, old.seed)
             || !matches!(self.status.get_untracked(), Status::Live | Status::Finished)
         {
             return self.replace(new, Begin::Afresh);
         }
-        let rival = new.rival(self.manifest);
+        let baseline = new.baseline(self.manifest);
         let commands = [
             (new.user != old.user).then_some(Command::SetUser { user: new.user }),
             (new.method != old.method).then(|| Command::SetMethod { method: new.method.clone() }),
             (new.shifts != old.shifts).then(|| Command::SetShifts { shifts: new.shifts.clone() }),
-            (rival != old.rival(self.manifest)).then(|| Command::SetRivals { rivals: vec![rival] }),
+            (baseline != old.baseline(self.manifest))
+                .then(|| Command::SetBaselines { baselines: vec![baseline] }),
         ];
         self.undoable.set(None);
         self.status.set(Status::Live);
@@ -188,17 +189,17 @@ impl Play {
         }
     }
 
-    /// The question that an undo would put back at round 1.
+    /// Returns the question that an undo would put back at round 1.
     fn to_undo(self) -> Option<Open> {
         let halfway = self
             .record
-            .with(|record| record.open.first().filter(|open| open.question.round == Round::Choose).cloned());
+            .with(|record| record.open.first().filter(|open| open.query.round == Round::Choose).cloned());
         halfway.or_else(|| self.undoable.get().map(|(open, _)| open))
     }
 
     fn undo(self) {
         if let Some(open) = untrack(|| self.to_undo()) {
-            self.undoable.update(|last| drop(last.take_if(|(last, _)| last.question.id == open.question.id)));
+            self.undoable.update(|last| drop(last.take_if(|(last, _)| last.query.id == open.query.id)));
             self.record.update(|record| record.reopen(open));
         }
     }

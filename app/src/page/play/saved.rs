@@ -7,10 +7,11 @@ use driftwise_app::cache::FileCache;
 use driftwise_protocol::Manifest;
 use driftwise_protocol::setup::Setup;
 use js_sys::Uint8Array;
+use serde_json::Value;
 
 use super::record::Record;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const HEADER: u32 = 8;
 const RUNS: &str = "driftwise-runs";
 const OWN: &str = "driftwise-own";
@@ -35,7 +36,7 @@ pub async fn store(record: &Record, snapshot: &Uint8Array, formerly: Option<&str
     Ok(())
 }
 
-/// The record and the snapshot, if a run of this set-up is stored. Its query may be from before a setting was added.
+/// Returns the record and the snapshot, if a run of this set-up is stored. Its query may be from before a setting was added.
 pub async fn load(manifest: &Manifest, setup: &Setup) -> Option<Result<(Record, Uint8Array), String>> {
     let cache = FileCache::open(RUNS).await.ok()?;
     let bytes = match cache.get(&key(&setup.query())).await {
@@ -49,13 +50,44 @@ pub async fn load(manifest: &Manifest, setup: &Setup) -> Option<Result<(Record, 
         }
     };
     let number = |at: u32| bytes.subarray(at, at + 4).to_vec().try_into().map_or(0, u32::from_le_bytes);
-    if number(0) != FORMAT {
+    if !(1..=FORMAT).contains(&number(0)) {
         return Some(Err("it was saved by another version of this page".to_owned()));
     }
     let end = HEADER.saturating_add(number(4));
-    let record =
-        serde_json::from_slice(&bytes.subarray(HEADER, end).to_vec()).map_err(|_| "it is damaged".to_owned());
+    let record = serde_json::from_slice(&bytes.subarray(HEADER, end).to_vec())
+        .map(|record| if number(0) == 1 { from_format_1(record) } else { record })
+        .and_then(serde_json::from_value)
+        .map_err(|_| "it is damaged".to_owned());
     Some(record.map(|record| (record, bytes.slice(end, bytes.length()))))
+}
+
+/// Format 1 has other keys, and its questions do not say which item of their batch they are about.
+fn from_format_1(mut record: Value) -> Value {
+    fn rename(object: &mut Value, old: &str, new: &str) {
+        if let Some(value) = object.as_object_mut().and_then(|object| object.remove(old)) {
+            object[new] = value;
+        }
+    }
+    fn each<'a>(record: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
+        record.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+    rename(&mut record, "race", "accuracy");
+    rename(&mut record, "drift", "distance_from_source");
+    record.get_mut("setup").into_iter().for_each(|setup| rename(setup, "rival", "baseline"));
+    for open in each(&mut record, "open") {
+        rename(open, "question", "query");
+        open.get_mut("query")
+            .and_then(Value::as_object_mut)
+            .map(|query| query.insert("item".into(), 0.into()));
+    }
+    for command in each(&mut record, "journal") {
+        rename(command, "question", "query");
+        rename(command, "rivals", "baselines");
+        if command["command"] == "set_rivals" {
+            command["command"] = "set_baselines".into();
+        }
+    }
+    record
 }
 
 pub async fn store_own_data(packed: &Uint8Array) -> Result<(), String> {

@@ -1,44 +1,44 @@
-//! The visitor's scores: the race or an estimate, the guard, and the counts.
+//! The visitor's scores: the comparison or an estimate, the guard, and the counts.
 
 use driftwise_protocol::setup::Setup;
 use driftwise_protocol::{Accuracies, Reply};
 use leptos::prelude::*;
 
 use super::Play;
-use crate::contest::{BATCHES_IN_VIEW, Contest};
+use crate::comparison::{BATCHES_IN_VIEW, Comparison};
 use crate::item::percent;
 
 #[component]
 pub fn Scores(play: Play) -> impl IntoView {
-    let race = Memo::new(move |_| play.record.with(|record| record.race.clone()));
+    let accuracy = Memo::new(move |_| play.record.with(|record| record.accuracy.clone()));
     let unlabelled = Memo::new(move |_| play.record.with(|record| record.unlabelled));
     let counts = move || {
         play.record.with(|record| {
-            let asked = 100.0 * record.race.asked_share();
+            let asked = 100.0 * record.accuracy.asked_share();
             let counts = [
-                ("seen", "Items", record.race.seen.to_string()),
+                ("seen", "Items", record.accuracy.seen.to_string()),
                 ("asked", "Asked", format!("{asked:.1}%")),
                 ("yours", "Your answers", record.given.len().to_string()),
                 ("simulated", "Simulated", record.simulated.to_string()),
-                ("drift", "Weights moved", format!("{:.3}", record.drift)),
+                ("drift", "Weights moved", format!("{:.3}", record.distance_from_source)),
             ];
             counts.map(|(id, name, value)| view! { <div><dt>{name}</dt><dd id=id>{value}</dd></div> })
         })
     };
-    let contest = move || {
+    let comparison = move || {
         let (manifest, setup) = (play.manifest, play.setup.get_untracked());
         let (stream, span) =
             (setup.stream(manifest), if setup.own { 0 } else { BATCHES_IN_VIEW * setup.batch });
-        view! { <Contest manifest stream method=setup.method.name rival=setup.rival race=race.get() span /> }
+        view! { <Comparison manifest stream method=setup.method.name baseline=setup.baseline accuracy=accuracy.get() span /> }
     };
     view! {
-        {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { contest().into_any() }}
+        {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { comparison().into_any() }}
         <Show when=move || play.setup.with(Setup::is_guarded)><Guard play /></Show>
         <dl class="counts">{counts}</dl>
     }
 }
 
-/// What the random checks show, which needs no labels.
+/// Shows what the random checks show, which needs no labels.
 #[component]
 fn Guard(play: Play) -> impl IntoView {
     let estimates = move || match play.record.with(|record| record.accuracies) {

@@ -10,7 +10,7 @@ use web_sys::{File, HtmlInputElement};
 use super::{Begin, Play, saved};
 use crate::{browser, engine};
 
-/// Of the lines in the answers file.
+/// This is the version of the lines in the answers file.
 const ANSWERS_FORMAT: u32 = 1;
 
 #[component]

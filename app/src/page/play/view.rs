@@ -167,7 +167,7 @@ fn Transport(play: Play) -> impl IntoView {
     }
 }
 
-/// The latest batch, which shows that the stream runs on between questions.
+/// Shows the latest batch, which shows that the stream runs on between questions.
 #[component]
 fn Strip(play: Play) -> impl IntoView {
     let entry = move |item: ItemReport| {

@@ -8,7 +8,7 @@ use crate::shift::Severity;
 
 const MOST_CHARACTERS: usize = 10;
 
-/// Each row of keys, plain and shifted, aligned to the left.
+/// The rows of the keyboard, plain and shifted, aligned to the left.
 const KEYS: [[&[u8; 10]; 2]; 4] = [
     [b"1234567890", b"!@#$%^&*()"],
     [b"qwertyuiop", b"QWERTYUIOP"],
@@ -16,7 +16,7 @@ const KEYS: [[&[u8; 10]; 2]; 4] = [
     [b"zxcvbnm,./", b"ZXCVBNM<>?"],
 ];
 
-/// Each character is confused with those beside it, in both directions.
+/// The characters that OCR confuses. Each pair applies in both directions.
 const LOOKALIKES: [(char, &str); 12] = [
     ('0', "89oOD"),
     ('1', "47lI"),
@@ -72,7 +72,7 @@ impl Noise {
     }
 }
 
-/// The up to eight keys around a character's, shifted or not.
+/// Returns the characters on the keys around this one, shifted or not.
 fn neighbouring_keys(character: char) -> Vec<char> {
     let cells = || (0..KEYS.len()).flat_map(|row| (0..10).map(move |column| (row, column)));
     let faces = |(row, column): (usize, usize)| KEYS[row].map(|keys| char::from(keys[column]));

@@ -1,4 +1,4 @@
-//! Text noises. Severity 2 has nlpaug's default rates. Spacing is kept.
+//! The text noises, which all keep spacing. Severity 2 has nlpaug's default rates.
 
 pub(super) mod characters;
 pub(super) mod spelling;
@@ -12,7 +12,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use super::Severity;
 use crate::random::Generator;
 
-/// How many of so many tokens to change.
+/// Returns how many of a text's tokens to change.
 fn quota(tokens: usize, severity: Severity) -> usize {
     let most = severity.pick([5, 10, usize::MAX, usize::MAX, usize::MAX]);
     share_of(tokens, severity).min(most)
@@ -22,7 +22,7 @@ fn share_of(count: usize, severity: Severity) -> usize {
     (count * severity.pick([15, 30, 50, 75, 100])).div_ceil(100)
 }
 
-/// Runs of word characters. Every other character but white space is a token of its own.
+/// Splits text into runs of word characters. Any other character but white space is its own token.
 fn tokens(characters: &[char]) -> Vec<Range<usize>> {
     let in_word = |character: &char| character.is_alphanumeric() || *character == '_';
     let mut end = 0;
@@ -33,8 +33,7 @@ fn tokens(characters: &[char]) -> Vec<Range<usize>> {
     runs.collect()
 }
 
-/// Changes the quota of tokens, among those that have replacements. `replacements` gets the
-/// token before, if there is one, and the token.
+/// Replaces the quota of tokens. `replacements` takes the previous token, if any, and the token.
 fn replace_words(
     text: &str,
     severity: Severity,
@@ -66,7 +65,7 @@ fn replace_words(
     noisy
 }
 
-/// The `don` of `don't` is no word of its own.
+/// Returns whether a token is part of a contraction, as `don` is in `don't`.
 fn is_in_contraction(characters: &[char], token: &Range<usize>) -> bool {
     let joins = |mark: Option<&char>, beyond: Option<&char>| {
         matches!(mark, Some('\'' | '’')) && beyond.is_some_and(|letter| letter.is_alphabetic())

@@ -1,4 +1,4 @@
-//! Whole words, misspelt as a list says that people misspell them.
+//! The spelling noise, which replaces whole words from a list of common misspellings.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ type List = HashMap<String, Vec<String>>;
 pub struct Misspellings(Option<Rc<List>>);
 
 impl Misspellings {
-    /// In nlpaug's form: on each line a word, and then its misspellings.
+    /// Parses a list in nlpaug's format, where each line has a word and then its misspellings.
     pub fn new(list: &str) -> Self {
         Self(Some(Rc::new(parse(list))))
     }
@@ -38,7 +38,7 @@ impl Misspellings {
     }
 }
 
-/// Every pair works both ways, as in nlpaug.
+/// Parses a list. Every pair applies in both directions, as in nlpaug.
 fn parse(text: &str) -> List {
     let mut list = List::new();
     for mut words in text.lines().map(str::split_whitespace) {

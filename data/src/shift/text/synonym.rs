@@ -1,4 +1,4 @@
-//! WordNet synonyms of the same part of speech. `scripts/synonyms.py` makes the table.
+//! Replaces words with WordNet synonyms of the same part of speech. `data/synonyms.py` makes the table.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,7 +15,7 @@ const IRREGULAR: &str = "=";
 const DETERMINERS: &str =
     "a an the this that these those my your his her its our their some any no every each";
 const BEFORE_VERBS: &str = "to i you we they he she can could will would shall should may might must";
-/// WordNet has many of these, but as other words: `in` is an inch and `does` are deer.
+/// The function words to leave alone. WordNet has other senses: `in` is an inch and `does` are deer.
 const GRAMMAR: &str = "all am and are as at be been being both but by did do does for from had has have him how if \
                        in is it me nor not of on or out so than them then there up us was were what when who why with";
 /// WordNet's own rules for finding a base form: (ending, what replaces it, part of speech).
@@ -29,7 +29,7 @@ const ENDINGS: [(&str, &str, &str); 11] = [
 /// A part of speech, and the synonyms in it with spaces between them.
 type Entry = (&'static str, &'static str);
 
-/// A word's entries run from its commonest part of speech down.
+/// Each word's entries, with its commonest part of speech first.
 static TABLE: LazyLock<HashMap<&str, Vec<Entry>>> = LazyLock::new(|| {
     let mut table: HashMap<_, Vec<_>> = HashMap::new();
     for line in include_str!("synonyms.txt").lines().filter(|line| !line.starts_with('#')) {
@@ -48,7 +48,7 @@ pub(in crate::shift) fn synonym(text: &str, severity: Severity, random: &mut Gen
     })
 }
 
-/// The word before decides the part of speech where it can. Otherwise the commonest is taken.
+/// Picks the entry whose part of speech fits the previous word, or else the commonest.
 fn entry(before: &str, word: &str) -> Option<Entry> {
     let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     if [DETERMINERS, BEFORE_VERBS, GRAMMAR].iter().any(|list| is_among(list, word)) {
@@ -63,7 +63,7 @@ fn entry(before: &str, word: &str) -> Option<Entry> {
     entries.iter().find(fits).or(entries.first()).copied()
 }
 
-/// Those of the word itself, or else of its base form.
+/// Returns the entries of the word itself, or else of its base form.
 fn entries(word: &str) -> Vec<Entry> {
     let listed = |word: &str| TABLE.get(word).map_or(&[][..], Vec::as_slice);
     match listed(word) {

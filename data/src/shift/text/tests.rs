@@ -4,39 +4,34 @@ use driftwise_protocol::{Input, Modality};
 
 use crate::shift::{CorruptionAssets, Misspellings, RoundTrips, Shift};
 
-fn noisy(spec: &str, text: &str, corruption_assets: &CorruptionAssets, position: usize) -> String {
-    let shift = Shift::parse(spec, Modality::Text, corruption_assets).unwrap().remove(0).unwrap();
+fn noisy(spec: &str, text: &str, assets: &CorruptionAssets, position: usize) -> String {
+    let shift = Shift::parse(spec, Modality::Text, assets).unwrap().remove(0).unwrap();
     shift.apply(&Input::Text(text.into()), 7, position).unwrap().text().unwrap().to_owned()
 }
 
-fn outcomes(spec: &str, text: &str, corruption_assets: &CorruptionAssets) -> Vec<String> {
+fn outcomes(spec: &str, text: &str, assets: &CorruptionAssets) -> Vec<String> {
     (0..200)
-        .map(|position| noisy(spec, text, corruption_assets, position))
+        .map(|position| noisy(spec, text, assets, position))
         .collect::<BTreeSet<_>>()
         .into_iter()
         .collect()
 }
 
-/// A stand-in translator, which shouts.
-fn shouting(text: &str) -> CorruptionAssets {
-    let corruption_assets = CorruptionAssets::default();
-    corruption_assets
-        .round_trips
-        .extend(RoundTrips::sentences(text).map(|own| (own.to_owned(), own.to_uppercase())));
-    corruption_assets
+/// Returns assets whose back-translation of each sentence is its upper case.
+fn upper_casing(text: &str) -> CorruptionAssets {
+    let assets = CorruptionAssets::default();
+    assets.round_trips.extend(RoundTrips::sentences(text).map(|own| (own.to_owned(), own.to_uppercase())));
+    assets
 }
 
 #[test]
 fn misspellings_come_from_the_list_in_both_directions_and_with_case() {
-    let corruption_assets = CorruptionAssets {
+    let assets = CorruptionAssets {
         misspellings: Misspellings::new("their thier there\r\ndon dun\n"),
         ..Default::default()
     };
-    assert_eq!(
-        outcomes("spelling:5", "their,  Their", &corruption_assets),
-        ["there,  Their", "thier,  Their"]
-    );
-    assert_eq!(outcomes("spelling:5", "thier don't", &corruption_assets), ["their don't"]);
+    assert_eq!(outcomes("spelling:5", "their,  Their", &assets), ["there,  Their", "thier,  Their"]);
+    assert_eq!(outcomes("spelling:5", "thier don't", &assets), ["their don't"]);
 }
 
 #[test]
@@ -65,12 +60,12 @@ fn synonyms_keep_the_part_of_speech_and_the_case_and_leave_grammar_alone() {
 fn back_translation_replaces_a_share_of_the_sentences_and_keeps_what_is_between() {
     let text = "Mr. Fox left the U.S. today!  Why?\n\nsee https://a.b/c 👍\nОн ушёл. no stop";
     assert_eq!(
-        noisy("back_translation:5", text, &shouting(text), 0),
+        noisy("back_translation:5", text, &upper_casing(text), 0),
         "MR. FOX LEFT THE U.S. TODAY!  WHY?\n\nSEE https://a.b/c 👍\nОн ушёл. NO STOP"
     );
     let text = "one. two. three.";
     assert_eq!(
-        outcomes("back_translation:2", text, &shouting(text)),
+        outcomes("back_translation:2", text, &upper_casing(text)),
         ["ONE. two. three.", "one. TWO. three.", "one. two. THREE."]
     );
 }
@@ -92,10 +87,10 @@ fn every_noise_takes_any_unicode_and_repeats_under_its_seed() {
     let long = awkward.concat().repeat(1500);
     for name in crate::shift::names_for("all", Modality::Text) {
         for text in awkward.into_iter().chain([long.as_str()]) {
-            let run = || noisy(name, text, &shouting(text), 3);
+            let run = || noisy(name, text, &upper_casing(text), 3);
             assert!(run() == run(), "{name}");
             assert_eq!(run().matches(['👧', 'م']).count(), text.matches(['👧', 'م']).count(), "{name}");
         }
-        assert!(noisy(name, &long, &shouting(&long), 3) != long, "{name}");
+        assert!(noisy(name, &long, &upper_casing(&long), 3) != long, "{name}");
     }
 }

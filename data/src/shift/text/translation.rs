@@ -1,4 +1,4 @@
-//! Back-translation: sentences give way to their round trips through German.
+//! The back-translation noise, which replaces sentences with their round trips through German.
 //!
 //! Translating is slow, so a host does it ahead of a run and keeps the results.
 
@@ -11,9 +11,9 @@ use crate::random::{Generator, permutation};
 use crate::shift::Severity;
 use crate::{Error, Result};
 
-/// A small model drops the end of a longer sentence, so one is cut into pieces of this many bytes.
+/// The most bytes translated at once, since a small model drops the end of a longer sentence.
 const LONGEST_SENTENCE: usize = 300;
-/// About the 300 tokens that STAF's classifier reads. The rest of a text stays as it is.
+/// The most bytes of a text that are translated, about the 300 tokens that STAF's classifier reads.
 const MOST_BYTES: usize = 1500;
 const ABBREVIATIONS: [&str; 9] = ["Mr.", "Mrs.", "Ms.", "Dr.", "St.", "Sen.", "Rep.", "Gov.", "vs."];
 
@@ -25,7 +25,7 @@ pub struct RoundTrips {
 }
 
 impl RoundTrips {
-    /// For a host that can't translate. `back_translation` then draws only texts that these cover.
+    /// Creates a fixed set for a host that can't translate. Streams then draw only the texts it covers.
     pub fn only(known: BTreeMap<String, String>) -> Self {
         Self { known: Rc::new(known.into()), is_final: true }
     }
@@ -34,7 +34,7 @@ impl RoundTrips {
         self.known.borrow_mut().extend(more);
     }
 
-    /// The parts of a text that are translated, each on its own.
+    /// Splits a text into the sentences that are translated separately.
     pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
         sentence_ranges(text).into_iter().map(|range| &text[range])
     }
@@ -43,7 +43,7 @@ impl RoundTrips {
         !self.is_final || Self::sentences(text).all(|sentence| self.known.borrow().contains_key(sentence))
     }
 
-    /// Severity is the share of the sentences that make the trip.
+    /// Replaces a share of the sentences, which grows with the severity.
     pub(in crate::shift) fn apply(
         &self,
         text: &str,
@@ -69,7 +69,7 @@ pub(crate) fn untranslated() -> Error {
     )
 }
 
-/// Links, and sentences that are not mostly in English letters, are left out.
+/// Finds the sentences, leaving out links and those that are not mostly in ASCII letters.
 fn sentence_ranges(text: &str) -> Vec<Range<usize>> {
     let (mut sentences, mut open, mut next) = (Vec::new(), None::<Range<usize>>, 0);
     for piece in text.split_inclusive(char::is_whitespace) {
@@ -95,7 +95,7 @@ fn sentence_ranges(text: &str) -> Vec<Range<usize>> {
 }
 
 fn ends_sentence(word: &str) -> bool {
-    // As in `J.` and `U.S.`
+    // Initials, such as `J.` and `U.S.`, do not end a sentence.
     let is_initials = word.ends_with('.') && word.split('.').all(|part| part.len() <= 1);
     word.trim_end_matches(['"', '\'', ')', '”', '’']).ends_with(['.', '!', '?'])
         && !is_initials

@@ -1,4 +1,4 @@
-//! Adam's step in place. Plain burn makes a dozen passes over memory, which at 100M weights cost as much as the gradient.
+//! Adam's step in place. burn's operations make a dozen passes, as costly as the gradient at 100M weights.
 
 use burn::tensor::Tensor;
 
@@ -10,33 +10,35 @@ use crate::kernel::AdamStep;
 const PIECE: usize = 1 << 14;
 
 pub(in crate::kernel) fn adam(
-    [values, mean, square]: [Tensor<1>; 3],
+    [values, exp_avg, exp_avg_sq]: [Tensor<1>; 3],
     gradient: Tensor<1>,
     step: AdamStep,
 ) -> [Tensor<1>; 3] {
     let (AdamStep { betas, epsilon, unbias, rate }, gradient) = (step, Values::of(gradient));
-    let mean = Values::of(mean).update(PIECE, |start, piece| {
+    let exp_avg = Values::of(exp_avg).update(PIECE, |start, piece| {
         vectorised!({
-            for (mean, gradient) in piece.iter_mut().zip(&gradient[start..]) {
-                *mean = *mean * betas[0] + gradient * (1.0 - betas[0]);
+            for (exp_avg, gradient) in piece.iter_mut().zip(&gradient[start..]) {
+                *exp_avg = *exp_avg * betas[0] + gradient * (1.0 - betas[0]);
             }
         })
     });
-    let square = Values::of(square).update(PIECE, |start, piece| {
+    let exp_avg_sq = Values::of(exp_avg_sq).update(PIECE, |start, piece| {
         vectorised!({
-            for (square, gradient) in piece.iter_mut().zip(&gradient[start..]) {
-                *square = *square * betas[1] + gradient * gradient * (1.0 - betas[1]);
+            for (exp_avg_sq, gradient) in piece.iter_mut().zip(&gradient[start..]) {
+                *exp_avg_sq = *exp_avg_sq * betas[1] + gradient * gradient * (1.0 - betas[1]);
             }
         })
     });
     let values = Values::of(values).update(PIECE, |start, piece| {
         vectorised!({
-            for ((value, mean), square) in piece.iter_mut().zip(&mean[start..]).zip(&square[start..]) {
-                *value -= rate * unbias[0] * mean / ((square * unbias[1]).sqrt() + epsilon);
+            for ((value, exp_avg), exp_avg_sq) in
+                piece.iter_mut().zip(&exp_avg[start..]).zip(&exp_avg_sq[start..])
+            {
+                *value -= rate * unbias[0] * exp_avg / ((exp_avg_sq * unbias[1]).sqrt() + epsilon);
             }
         })
     });
-    [values, mean, square].map(Values::into_tensor)
+    [values, exp_avg, exp_avg_sq].map(Values::into_tensor)
 }
 
 pub(in crate::kernel) fn squared_length(vector: Tensor<1>) -> Tensor<1> {

@@ -15,7 +15,7 @@ struct Sequence {
     queries: Range<usize>,
     keys: Range<usize>,
     hidden: usize,
-    /// Of one head.
+    /// The width of one head.
     width: usize,
 }
 
@@ -41,7 +41,7 @@ pub(in crate::kernel) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> 
     })
 }
 
-/// End to end, with zeros for the filler.
+/// Concatenates the parts, and pads them with zeros to `len`.
 fn joined<'a>(parts: impl Iterator<Item = &'a Vec<f32>>, len: usize) -> Vec<f32> {
     let mut whole = Vec::with_capacity(len);
     parts.for_each(|part| whole.extend_from_slice(part));
@@ -54,7 +54,7 @@ fn multiply(left: Matrix, right: Matrix, out: &mut [f32], step: usize) {
 }
 
 impl Sequence {
-    /// One head's part of some rows of a `[tokens, hidden]` matrix. `first` is its first column.
+    /// Returns one head's slice of some rows of a `[tokens, hidden]` matrix, from column `first`.
     fn part<'a>(&self, values: &'a [f32], rows: &Range<usize>, first: usize) -> Matrix<'a> {
         Matrix::new(values, self.hidden).rows(rows.clone()).columns(first..first + self.width)
     }
@@ -71,7 +71,7 @@ impl Sequence {
         1.0 / (self.width as f32).sqrt()
     }
 
-    /// The output, and the attention weights as `[heads, queries, keys]`.
+    /// Returns the output, `[queries, hidden]`, and the attention weights, `[heads, queries, keys]`.
     fn forward(&self, inputs: &[Values; 3]) -> (Vec<f32>, Vec<f32>) {
         let (queries, keys, scale) = (self.queries.len(), self.keys.len(), self.scale());
         let mut output = vec![0.0; queries * self.hidden];
@@ -99,25 +99,27 @@ impl Sequence {
 
     fn backward(&self, inputs: &[Values; 3], all_weights: &[f32], gradient: &[f32]) -> [Vec<f32>; 3] {
         let (queries, keys, scale) = (self.queries.len(), self.keys.len(), self.scale());
-        let [mut of_query, mut of_key, mut of_value] =
+        let [mut grad_query, mut grad_key, mut grad_value] =
             [queries, keys, keys].map(|rows| vec![0.0; rows * self.hidden]);
-        let mut of_scores = vec![0.0; queries * keys];
+        let mut grad_scores = vec![0.0; queries * keys];
         for (weights, first) in all_weights.chunks(queries * keys).zip((0..).step_by(self.width)) {
             let ([query, key, value], gradient) =
                 (self.head(inputs, first), self.part(gradient, &self.queries, first));
-            multiply(Matrix::new(weights, keys).transposed(), gradient, &mut of_value[first..], self.hidden);
-            multiply(gradient, value.transposed(), &mut of_scores, keys);
+            let by_key = Matrix::new(weights, keys).transposed();
+            multiply(by_key, gradient, &mut grad_value[first..], self.hidden);
+            multiply(gradient, value.transposed(), &mut grad_scores, keys);
             vectorised!({
-                for (row, weights) in of_scores.chunks_mut(keys).zip(weights.chunks(keys)) {
+                for (row, weights) in grad_scores.chunks_mut(keys).zip(weights.chunks(keys)) {
                     let level = sum_over(row, weights, |gradient, weight| gradient * weight);
                     for (gradient, weight) in row.iter_mut().zip(weights) {
                         *gradient = (*gradient - level) * weight * scale;
                     }
                 }
             });
-            multiply(Matrix::new(&of_scores, keys), key, &mut of_query[first..], self.hidden);
-            multiply(Matrix::new(&of_scores, keys).transposed(), query, &mut of_key[first..], self.hidden);
+            let grad_scores = Matrix::new(&grad_scores, keys);
+            multiply(grad_scores, key, &mut grad_query[first..], self.hidden);
+            multiply(grad_scores.transposed(), query, &mut grad_key[first..], self.hidden);
         }
-        [of_query, of_key, of_value]
+        [grad_query, grad_key, grad_value]
     }
 }

@@ -1,27 +1,17 @@
-//! Convolution as a matrix product over each output pixel's window, a block of pixels at a time.
-//! The usual 3×3 goes to Winograd's algorithm instead.
+//! Convolution as a matrix product over windows (im2col), a block of pixels at a time. The usual 3×3 goes to
+//! Winograd's algorithm instead.
 
 use std::ops::Range;
 
 use burn::tensor::Tensor;
 
 use super::extension::{Values, flat, record};
+use super::geometry::Geometry;
 use super::matrix::{Matrix, ROWS};
 use super::{threads, winograd};
 
 /// The kernel's gradient is summed in this many parts, however many threads there are.
 const PARTS: usize = 8;
-
-#[derive(Clone, Copy)]
-pub(super) struct Geometry {
-    pub batch: usize,
-    pub height: usize,
-    pub width: usize,
-    pub inputs: usize,
-    pub outputs: usize,
-    pub side: usize,
-    pub stride: usize,
-}
 
 pub(in crate::kernel) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
     let ([batch, height, width, channels], [outputs, inputs, side, _]) = (x.dims(), kernel.dims());
@@ -31,30 +21,31 @@ pub(in crate::kernel) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize
     }
     let geometry = Geometry { batch, height, width, inputs, outputs, side, stride };
     let tensors = [flat(x), flat(kernel)];
-    let ([x, kernel], wanted) = (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
+    let ([x, kernel], needs_grad) =
+        (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
     let output = geometry.forward(&x, &kernel);
 
-    let x = wanted[1].then_some(x);
+    let x = needs_grad[1].then_some(x);
     record(
         tensors,
         output,
         [batch, height.div_ceil(stride), width.div_ceil(stride), outputs],
         move |gradient| {
             [
-                wanted[0].then(|| geometry.of_input(&gradient, &kernel).into()),
-                x.map(|x| geometry.of_kernel(&gradient, &x).into()),
+                needs_grad[0].then(|| geometry.grad_input(&gradient, &kernel).into()),
+                x.map(|x| geometry.grad_kernel(&gradient, &x).into()),
             ]
         },
     )
 }
 
 impl Geometry {
-    /// Output pixels in an image.
+    /// Returns the number of output pixels in an image.
     fn pixels(self) -> usize {
         self.height.div_ceil(self.stride) * self.width.div_ceil(self.stride)
     }
 
-    /// Values in a window.
+    /// Returns the number of values in a window.
     fn depth(self) -> usize {
         self.side * self.side * self.inputs
     }
@@ -79,7 +70,7 @@ impl Geometry {
         })
     }
 
-    fn of_input(self, gradient: &[f32], kernel: &[f32]) -> Vec<f32> {
+    fn grad_input(self, gradient: &[f32], kernel: &[f32]) -> Vec<f32> {
         if winograd::suits(self) {
             return winograd::backward(self, gradient, kernel);
         }
@@ -102,7 +93,7 @@ impl Geometry {
         })
     }
 
-    fn of_kernel(self, gradient: &[f32], x: &[f32]) -> Vec<f32> {
+    fn grad_kernel(self, gradient: &[f32], x: &[f32]) -> Vec<f32> {
         let (all, depth, block) = (self.batch * self.pixels(), self.depth(), 2 * ROWS);
         let part = all.div_ceil(PARTS).max(block);
         let parts = threads::map((0..all).step_by(part), |start| {
@@ -122,7 +113,7 @@ impl Geometry {
         swapped(&threads::total(parts), self.side * self.side, self.inputs)
     }
 
-    /// `[pixels, side, side, inputs]`, with zeros beyond the border.
+    /// Gathers these pixels' windows as `[pixels, side, side, inputs]`, with zeros beyond the border.
     fn windows(self, x: &[f32], pixels: Range<usize>) -> Vec<f32> {
         let mut windows = vec![0.0; pixels.len() * self.depth()];
         self.each_span(pixels, |in_windows, in_image, len| {
@@ -131,8 +122,8 @@ impl Geometry {
         windows
     }
 
-    /// Visits each row of each pixel's window, where it is inside the image: its start in the
-    /// windows, its start in the batch, and its length.
+    /// Visits each window row inside the image, with its offsets in the windows and the batch, and its
+    /// length.
     fn each_span(self, pixels: Range<usize>, mut visit: impl FnMut(usize, usize, usize)) {
         let Self { height, width, inputs, side, stride, .. } = self;
         let (reach, out_width, in_image) = (side / 2, width.div_ceil(stride), self.pixels());
@@ -153,7 +144,7 @@ impl Geometry {
     }
 }
 
-/// `[outputs, rows, columns]` to `[outputs, columns, rows]`
+/// Transposes `[outputs, rows, columns]` to `[outputs, columns, rows]`.
 fn swapped(kernel: &[f32], rows: usize, columns: usize) -> Vec<f32> {
     if rows == 1 || columns == 1 {
         return kernel.to_vec();

@@ -15,7 +15,7 @@ use super::threads;
 
 const ON_THE_CPU: &str = "tuned operations get only float32 tensors on the CPU";
 
-/// A tensor's numbers in row-major order. Cloning copies none.
+/// A tensor's numbers in row-major order. Cloning does not copy them.
 #[derive(Clone)]
 pub(super) struct Values(FlexTensor);
 
@@ -32,7 +32,7 @@ impl Values {
         Tensor::from_primitive::<Flex>(self.flat())
     }
 
-    /// Changes them piece by piece, in place unless something else still reads them. `work` gets a piece's start too.
+    /// Updates the values piece by piece, in place unless they are shared. `work` also gets the offset.
     pub fn update(mut self, piece: usize, work: impl Fn(usize, &mut [f32]) + Sync) -> Self {
         let len = self.len();
         if let Some(own) = self.0.try_storage_mut::<f32>().filter(|own| own.len() == len) {
@@ -70,8 +70,8 @@ pub(super) fn flat<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
     tensor.reshape([len])
 }
 
-/// Gives `output` this shape, and its place in the graph if any input is tracked. `backward` takes
-/// the output's gradient, and gives one for each input that is tracked.
+/// Wraps `output` as a tensor, and adds it to the autodiff graph if any input is tracked. `backward` takes
+/// the output's gradient, and returns one for each tracked input.
 pub(super) fn record<const N: usize, const D: usize>(
     inputs: [Tensor<1>; N],
     output: Vec<f32>,

@@ -20,7 +20,7 @@ pub(in crate::kernel) fn add_layer_norm(
     let [x, other, scale, shift] = tensors.clone().map(Values::of);
     let (len, piece, count) = (x.len(), ROWS * hidden, hidden as f32);
 
-    let (standard, gains) = threads::fill_and_map(len, piece, |start, out| {
+    let (normed, gains) = threads::fill_and_map(len, piece, |start, out| {
         let mut gains = Vec::new();
         vectorised!({
             for ((out, x), other) in
@@ -38,11 +38,11 @@ pub(in crate::kernel) fn add_layer_norm(
         gains
     });
     let output = threads::fill(len, piece, |start, out| {
-        for (out, standard) in out.chunks_mut(hidden).zip(standard[start..].chunks(hidden)) {
-            for (((out, standard), scale), shift) in
-                out.iter_mut().zip(standard).zip(scale.iter()).zip(shift.iter())
+        for (out, normed) in out.chunks_mut(hidden).zip(normed[start..].chunks(hidden)) {
+            for (((out, normed), scale), shift) in
+                out.iter_mut().zip(normed).zip(scale.iter()).zip(shift.iter())
             {
-                *out = standard * scale + shift;
+                *out = normed * scale + shift;
             }
         }
     });
@@ -50,34 +50,34 @@ pub(in crate::kernel) fn add_layer_norm(
     record(tensors, output, shape, move |gradient| {
         let (through, sums) = threads::fill_and_map(len, piece, |start, out| {
             let mut sums = vec![0.0; 2 * hidden];
-            let (of_scale, of_shift) = sums.split_at_mut(hidden);
-            let rows = gradient[start..].chunks(hidden).zip(standard[start..].chunks(hidden));
+            let (grad_scale, grad_shift) = sums.split_at_mut(hidden);
+            let rows = gradient[start..].chunks(hidden).zip(normed[start..].chunks(hidden));
             vectorised!({
-                for ((out, (gradient, standard)), gain) in
+                for ((out, (gradient, normed)), gain) in
                     out.chunks_mut(hidden).zip(rows).zip(&gains[start / piece])
                 {
                     for ((out, gradient), scale) in out.iter_mut().zip(gradient).zip(scale.iter()) {
                         *out = gradient * scale;
                     }
                     let (level, slope) = (
-                        sum_over(out, standard, |g, _| g) / count,
-                        sum_over(out, standard, |g, x| g * x) / count,
+                        sum_over(out, normed, |g, _| g) / count,
+                        sum_over(out, normed, |g, x| g * x) / count,
                     );
-                    for (out, standard) in out.iter_mut().zip(standard) {
-                        *out = gain * (*out - level - standard * slope);
+                    for (out, normed) in out.iter_mut().zip(normed) {
+                        *out = gain * (*out - level - normed * slope);
                     }
-                    for (((of_scale, of_shift), gradient), standard) in
-                        of_scale.iter_mut().zip(&mut *of_shift).zip(gradient).zip(standard)
+                    for (((grad_scale, grad_shift), gradient), normed) in
+                        grad_scale.iter_mut().zip(&mut *grad_shift).zip(gradient).zip(normed)
                     {
-                        *of_scale += gradient * standard;
-                        *of_shift += gradient;
+                        *grad_scale += gradient * normed;
+                        *grad_shift += gradient;
                     }
                 }
             });
             sums
         });
-        let (through, mut of_scale) = (Values::from(through), threads::total(sums));
-        let of_shift = of_scale.split_off(hidden);
-        [through.clone(), through, of_scale.into(), of_shift.into()].map(Some)
+        let (through, mut grad_scale) = (Values::from(through), threads::total(sums));
+        let grad_shift = grad_scale.split_off(hidden);
+        [through.clone(), through, grad_scale.into(), grad_shift.into()].map(Some)
     })
 }

@@ -13,11 +13,11 @@ pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Te
     let ([rows, inputs], [outputs, _]) = (x.dims(), weight.dims());
     let bias = bias.unwrap_or_else(|| Values::from(vec![0.0; outputs]).into_tensor());
     let tensors = [flat(x), flat(weight), bias];
-    let ([x, weight, bias], wanted) =
+    let ([x, weight, bias], needs_grad) =
         (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
     let output = Matrix::new(&x, inputs).product(Matrix::new(&weight, inputs).transposed(), Some(&bias));
 
-    let x = wanted[1].then_some(x);
+    let x = needs_grad[1].then_some(x);
     record(tensors, output, [rows, outputs], move |gradient| {
         let column_sums = || {
             let mut sums = vec![0.0; outputs];
@@ -28,9 +28,9 @@ pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Te
         };
         let gradient = Matrix::new(&gradient, outputs);
         [
-            wanted[0].then(|| gradient.product(Matrix::new(&weight, inputs), None).into()),
+            needs_grad[0].then(|| gradient.product(Matrix::new(&weight, inputs), None).into()),
             x.map(|x| gradient.transposed().product(Matrix::new(&x, inputs), None).into()),
-            wanted[2].then(column_sums),
+            needs_grad[2].then(column_sums),
         ]
     })
 }
@@ -58,7 +58,7 @@ pub(in crate::kernel) fn gelu(x: Tensor<2>) -> Tensor<2> {
     })
 }
 
-/// The normal distribution's Φ(x) and φ(x). Abramowitz and Stegun's 26.2.17 is within 7.5e-8.
+/// Returns the normal Φ(x) and φ(x), by Abramowitz and Stegun's 26.2.17, which is within 7.5e-8.
 #[inline(always)]
 fn normal(x: f32) -> (f32, f32) {
     // The floor keeps a far tail from making denormal numbers, which are slow.

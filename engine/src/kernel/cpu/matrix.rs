@@ -1,8 +1,7 @@
-//! Matrix products. The right side is packed into panels of 16 columns, and a register tile runs
-//! down the left side for each.
+//! Matrix products. The right side is packed into 16-column panels, and a register tile runs down the left.
 //!
-//! The `gemm` crate, which burn uses, packs anew on every call. Convolutions here multiply
-//! thousands of small blocks by one packed matrix.
+//! The `gemm` crate, which burn uses, packs anew on every call. Convolutions here multiply thousands of small
+//! blocks by one packed matrix.
 
 use std::ops::Range;
 
@@ -48,7 +47,7 @@ impl<'a> Matrix<'a> {
         self.transposed().rows(range).transposed()
     }
 
-    /// Writes each row at the start of a stretch of `step`.
+    /// Copies the rows into `out`, `step` values apart.
     fn copy_to(self, out: &mut [f32], step: usize) {
         if self.column_step == 1 {
             for (row, out) in out.chunks_mut(step).take(self.rows).enumerate() {
@@ -68,7 +67,7 @@ impl<'a> Matrix<'a> {
             }
             return;
         }
-        // A few rows at a time, so that both sides stay in the cache.
+        // It copies a few rows at a time, so that both sides stay in the cache.
         for (index, out) in out[..self.rows * step].chunks_mut(PANEL * step).enumerate() {
             for column in 0..self.columns {
                 let from = self.values[index * PANEL * self.row_step + column * self.column_step..].iter();
@@ -96,7 +95,7 @@ impl<'a> Matrix<'a> {
         Packed { values, columns: self.columns, size }
     }
 
-    /// `out = self · right`, or `out += …` if it `adds`, on this thread. `step` is from one row of `out` to the next.
+    /// Computes `out = self · right` on this thread, or `out += …` if `adds`. `step` is `out`'s row stride.
     pub fn multiply(self, right: Panels, out: &mut [f32], step: usize, adds: bool) {
         let mut compact = Vec::new();
         for first in (0..self.rows).step_by(ROWS) {
@@ -116,7 +115,7 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// `self · right` on all threads, with `bias` added to each row if there is one.
+    /// Returns `self · right`, computed on all threads, with any `bias` added to each row.
     pub fn product(self, right: Matrix, bias: Option<&[f32]>) -> Vec<f32> {
         let (packed, columns) = (right.pack(), right.columns);
         let rows = threads::even_share(self.rows, ROWS).next_multiple_of(6);
@@ -146,12 +145,12 @@ impl Packed {
     }
 }
 
-/// Each panel is `[depth, PANEL]`. The last is padded with zeros.
+/// A packed matrix. Each panel is `[depth, PANEL]`, and the last is padded with zeros.
 #[derive(Clone, Copy)]
 pub(super) struct Panels<'a> {
     pub values: &'a [f32],
     pub columns: usize,
-    /// From one panel's start to the next.
+    /// The stride from one panel to the next.
     pub step: usize,
 }
 
@@ -166,7 +165,7 @@ struct Block<'a> {
 impl WithSimd for Block<'_> {
     type Output = ();
 
-    /// Each tile is as tall as the registers allow.
+    /// Picks the tallest tile that the registers allow.
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         match S::F32_LANES {

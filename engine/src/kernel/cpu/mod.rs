@@ -1,5 +1,5 @@
-//! The operations for the CPU, written for adaptation: a backward pass computes only the gradients
-//! that are wanted, and a forward pass keeps only what those need.
+//! The CPU kernels, written for adaptation: a backward pass computes only the gradients that are wanted, and
+//! a forward pass keeps only what those need.
 //!
 //! No result depends on the number of threads.
 
@@ -8,6 +8,7 @@ mod attention;
 mod batch_norm;
 mod convolution;
 mod extension;
+mod geometry;
 mod layer_norm;
 mod linear;
 mod matrix;

@@ -10,7 +10,7 @@ pub(in crate::kernel) fn max_pool(x: Tensor<4>) -> Tensor<4> {
     let [batch, height, width, channels] = x.dims();
     let shape @ [_, out_height, out_width, _] = [batch, height.div_ceil(2), width.div_ceil(2), channels];
     let (size, out_size) = (height * width * channels, out_height * out_width * channels);
-    // Where in its image an output pixel's taps are, with their places in the window.
+    // This yields each tap of an output pixel, with its offset in the image.
     let window = move |pixel: usize| {
         (0..9u8).filter_map(move |tap| {
             let y =

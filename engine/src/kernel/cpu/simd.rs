@@ -1,7 +1,7 @@
-//! Choosing AVX-512, AVX2, NEON or wasm SIMD at run time.
+//! Chooses AVX-512, AVX2, NEON or wasm SIMD at run time.
 //!
-//! Only what is inlined into a dispatched call gets those instructions. So the code that runs
-//! there is marked `inline(always)`, and uses plain loops where a closure might stay a call.
+//! Only what is inlined into a dispatched call gets those instructions. So the code that runs there is marked
+//! `inline(always)`, and uses plain loops where a closure might stay a call.
 
 use std::hint::black_box;
 
@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 
 use super::threads;
 
-/// Lets tests run the code for a vector width that their processor lacks.
+/// A vector width for tests to emulate where their processor lacks it, or 0 for none.
 #[cfg(test)]
 pub(in crate::kernel) static EMULATED_LANES: std::sync::atomic::AtomicUsize =
     std::sync::atomic::AtomicUsize::new(0);
@@ -42,18 +42,18 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
-/// The bound makes a closure `FnOnce` only. Any other kind is called through a shim that is not inlined.
+/// The bound makes the closure `FnOnce` only. Any other kind is called through a shim that is not inlined.
 #[inline(always)]
 pub(super) fn run_inlined(work: impl FnOnce()) {
     dispatch(work);
 }
 
-/// eˣ for x ≤ 0, to within two units of the last place, with no branch or call.
+/// Returns eˣ for x ≤ 0, to within two units in the last place, with no branch or call.
 #[inline(always)]
 pub(super) fn exp(x: f32) -> f32 {
     // Adding this leaves the nearest whole number in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0;
-    // Far enough from the denormal numbers that later products stay clear of them too.
+    // This floor is far enough from the denormal numbers that later products stay clear of them too.
     let x = if x < -60.0 { -60.0 } else { x };
     let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
@@ -65,7 +65,7 @@ pub(super) fn exp(x: f32) -> f32 {
     series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
 }
 
-/// Σ term(a, b), in 16 running sums, since the compiler may not reorder a single one.
+/// Returns Σ term(a, b). It keeps 16 running sums, since the compiler may not reorder a single one.
 #[inline(always)]
 pub(super) fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
@@ -78,8 +78,7 @@ pub(super) fn sum_over(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> 
     sums.iter().sum::<f32>() + a_rest.iter().zip(b_rest).map(|(a, b)| term(*a, *b)).sum::<f32>()
 }
 
-/// Keeps every thread's multiply-add units busy for a moment, and gives the operations done.
-/// Timing it gives the machine's peak rate.
+/// Saturates every thread's multiply-add units and returns the FLOPs done. Timing it gives the peak FLOP/s.
 pub fn peak_flops(rounds: usize) -> f64 {
     struct Spin(usize);
     impl WithSimd for Spin {

@@ -1,4 +1,4 @@
-//! Sharing work among threads. A browser's worker has only its own.
+//! Shares work among threads. A browser's worker has only one.
 
 #[cfg(not(target_arch = "wasm32"))]
 pub(super) use rayon::current_num_threads as count;
@@ -8,7 +8,7 @@ pub(super) fn count() -> usize {
     1
 }
 
-/// The results, in order.
+/// Runs the jobs in parallel, and returns their results in order.
 pub(super) fn map<T: Send, R: Send>(
     jobs: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
@@ -22,7 +22,7 @@ pub(super) fn map<T: Send, R: Send>(
     jobs.into_iter().map(work).collect()
 }
 
-/// A new vector, made piece by piece, and what each piece gave. `work` gets a piece's start and its zeros.
+/// Builds a vector piece by piece, and returns each piece's result too. `work` gets an offset and zeros.
 #[expect(
     unsafe_code,
     reason = "zeroing a piece just before its use keeps it in the cache, and saves a pass over memory"
@@ -47,12 +47,12 @@ pub(super) fn fill(len: usize, piece: usize, work: impl Fn(usize, &mut [f32]) + 
     fill_and_map(len, piece, work).0
 }
 
-/// The size of pieces of at most about `most` that give every thread as many.
+/// Returns a piece size of at most about `most` that gives every thread the same number of pieces.
 pub(super) fn even_share(len: usize, most: usize) -> usize {
     len.div_ceil(len.div_ceil(most).next_multiple_of(count())).max(1)
 }
 
-/// The sum of vectors of one length, in their order.
+/// Sums vectors of equal length, in their order.
 pub(super) fn total(parts: Vec<Vec<f32>>) -> Vec<f32> {
     let add = |mut sum: Vec<f32>, part: Vec<f32>| {
         sum.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use pulp::{Simd, WithSimd};
 
-use super::convolution::Geometry;
+use super::geometry::Geometry;
 use super::matrix::{Matrix, PANEL, Panels};
 use super::simd::dispatch;
 use super::threads;
@@ -17,11 +17,11 @@ const POINTS: usize = 36;
 const FEWEST_TILES: usize = 24;
 
 thread_local! {
-    /// A block's points before and after the mixing. All that is read has been written, so it is never cleared.
+    /// A block's points before and after the product. Writes precede reads, so it is never cleared.
     static SCRATCH: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
-/// From the start of a cache line on, so that no vector straddles two.
+/// Skips to the start of a cache line, so that no vector straddles two.
 fn aligned(values: &mut [f32]) -> &mut [f32] {
     let skip = values.as_ptr().align_offset(64).min(PANEL);
     &mut values[skip..]
@@ -37,7 +37,7 @@ pub(super) fn forward(geometry: Geometry, x: &[f32], kernel: &[f32]) -> Vec<f32>
     convolve(geometry, x, |output, input, tap| kernel[(output * geometry.inputs + input) * 9 + tap])
 }
 
-/// The input's gradient is a convolution too, with the kernel turned by half and its channels swapped.
+/// Returns the input's gradient: a convolution with the kernel rotated by 180° and its channels swapped.
 pub(super) fn backward(geometry: Geometry, gradient: &[f32], kernel: &[f32]) -> Vec<f32> {
     let reversed = Geometry { inputs: geometry.outputs, outputs: geometry.inputs, ..geometry };
     convolve(reversed, gradient, |input, output, tap| {
@@ -45,7 +45,7 @@ pub(super) fn backward(geometry: Geometry, gradient: &[f32], kernel: &[f32]) -> 
     })
 }
 
-/// `weight` takes an output channel, an input channel and a tap.
+/// Convolves `x` with the kernel that `weight` gives by output channel, input channel and tap.
 fn convolve(geometry: Geometry, x: &[f32], weight: impl Fn(usize, usize, usize) -> f32 + Sync) -> Vec<f32> {
     let Geometry { batch, height, width, inputs, outputs, .. } = geometry;
     let panel = POINTS * inputs * PANEL;
@@ -85,22 +85,22 @@ fn convolve(geometry: Geometry, x: &[f32], weight: impl Fn(usize, usize, usize) 
     })
 }
 
-/// The first pixel of a tile's image, and the tile's top and left.
+/// Returns the first pixel of a tile's image, and the tile's top and left.
 #[inline(always)]
 fn corner(geometry: Geometry, tile: usize) -> (usize, usize, usize) {
     let (down, across) = (geometry.height.div_ceil(4), geometry.width.div_ceil(4));
     (tile / (down * across) * geometry.height * geometry.width, tile / across % down * 4, tile % across * 4)
 }
 
-/// a + factor·b
+/// Returns a + factor·b.
 #[inline(always)]
 fn plus<S: Simd>(simd: S, a: S::f32s, factor: f32, b: S::f32s) -> S::f32s {
     simd.mul_add_e_f32s(simd.splat_f32s(factor), b, a)
 }
 
-/// G·g
+/// Returns G·g.
 #[inline(always)]
-fn widen<S: Simd>(simd: S, [g0, g1, g2]: [S::f32s; 3]) -> [S::f32s; 6] {
+fn kernel_transform<S: Simd>(simd: S, [g0, g1, g2]: [S::f32s; 3]) -> [S::f32s; 6] {
     let near = simd.mul_f32s(simd.add_f32s(g0, g2), simd.splat_f32s(-1.0 / 6.0));
     let far = simd.mul_f32s(plus(simd, g0, 4.0, g2), simd.splat_f32s(1.0 / 24.0));
     let first = simd.mul_f32s(g0, simd.splat_f32s(0.25));
@@ -114,9 +114,9 @@ fn widen<S: Simd>(simd: S, [g0, g1, g2]: [S::f32s; 3]) -> [S::f32s; 6] {
     ]
 }
 
-/// Bᵀ·d
+/// Returns Bᵀ·d.
 #[inline(always)]
-fn analyse<S: Simd>(simd: S, [d0, d1, d2, d3, d4, d5]: [S::f32s; 6]) -> [S::f32s; 6] {
+fn input_transform<S: Simd>(simd: S, [d0, d1, d2, d3, d4, d5]: [S::f32s; 6]) -> [S::f32s; 6] {
     let (near_even, near_odd) = (plus(simd, d4, -4.0, d2), plus(simd, d3, -4.0, d1));
     let (far_even, far_odd) = (simd.sub_f32s(d4, d2), simd.sub_f32s(d3, d1));
     [
@@ -129,9 +129,9 @@ fn analyse<S: Simd>(simd: S, [d0, d1, d2, d3, d4, d5]: [S::f32s; 6]) -> [S::f32s
     ]
 }
 
-/// Aᵀ·m
+/// Returns Aᵀ·m.
 #[inline(always)]
-fn synthesise<S: Simd>(simd: S, [m0, m1, m2, m3, m4, m5]: [S::f32s; 6]) -> [S::f32s; 4] {
+fn output_transform<S: Simd>(simd: S, [m0, m1, m2, m3, m4, m5]: [S::f32s; 6]) -> [S::f32s; 4] {
     let (near_even, near_odd) = (simd.add_f32s(m1, m2), simd.sub_f32s(m1, m2));
     let (far_even, far_odd) = (simd.add_f32s(m3, m4), simd.sub_f32s(m3, m4));
     [
@@ -154,7 +154,7 @@ fn column<T: Copy, const ROWS: usize, const COLUMNS: usize>(
     values
 }
 
-/// `[inputs, 9, PANEL]` to `[POINTS, inputs, PANEL]`
+/// The kernel transform, from `[inputs, 9, PANEL]` to `[POINTS, inputs, PANEL]`.
 struct KernelToPoints<'a> {
     taps: &'a [f32],
     out: &'a mut [f32],
@@ -172,13 +172,13 @@ impl WithSimd for KernelToPoints<'_> {
             let taps = &taps[place / vectors * 9 * vectors + place % vectors..];
             let mut rows = [[taps[0]; 6]; 3];
             for (y, row) in rows.iter_mut().enumerate() {
-                *row = widen(
+                *row = kernel_transform(
                     simd,
                     [taps[3 * y * vectors], taps[(3 * y + 1) * vectors], taps[(3 * y + 2) * vectors]],
                 );
             }
             for x in 0..6 {
-                for (y, value) in widen(simd, column(&rows, x)).into_iter().enumerate() {
+                for (y, value) in kernel_transform(simd, column(&rows, x)).into_iter().enumerate() {
                     out[(6 * y + x) * step + place] = value;
                 }
             }
@@ -186,7 +186,7 @@ impl WithSimd for KernelToPoints<'_> {
     }
 }
 
-/// Fills `[tiles, POINTS, inputs]`, padded, from the tile `first` on.
+/// The input transform, which fills a padded `[tiles, POINTS, inputs]` from the tile `first` on.
 struct PatchesToPoints<'a> {
     geometry: Geometry,
     first: usize,
@@ -219,10 +219,10 @@ impl WithSimd for PatchesToPoints<'_> {
                             }
                         }
                     }
-                    *row = analyse(simd, patch);
+                    *row = input_transform(simd, patch);
                 }
                 for x in 0..6 {
-                    for (y, value) in analyse(simd, column(&rows, x)).into_iter().enumerate() {
+                    for (y, value) in input_transform(simd, column(&rows, x)).into_iter().enumerate() {
                         points[(6 * y + x) * vectors + vector] = value;
                     }
                 }
@@ -231,7 +231,7 @@ impl WithSimd for PatchesToPoints<'_> {
     }
 }
 
-/// Writes the tiles from `first` on, from `[tiles, POINTS, outputs]`, padded.
+/// The output transform, which writes the tiles from `first` on out of a padded `[tiles, POINTS, outputs]`.
 struct PointsToTiles<'a> {
     geometry: Geometry,
     first: usize,
@@ -257,10 +257,12 @@ impl WithSimd for PointsToTiles<'_> {
                     for (y, value) in values.iter_mut().enumerate() {
                         *value = points[(6 * y + x) * vectors + vector];
                     }
-                    *column = synthesise(simd, values);
+                    *column = output_transform(simd, values);
                 }
                 for down in 0..(height - top).min(4) {
-                    for (across, value) in synthesise(simd, column(&columns, down)).into_iter().enumerate() {
+                    for (across, value) in
+                        output_transform(simd, column(&columns, down)).into_iter().enumerate()
+                    {
                         if left + across < width {
                             pixels[(image + (top + down) * width + left + across) * vectors + vector] = value;
                         }

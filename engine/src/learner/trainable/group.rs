@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use burn::tensor::Tensor;
 
-use crate::learner::optimizer::Averages;
+use crate::learner::optimizer::OptimizerState;
 use crate::model::{Layout, Model, OwnRows, ParamId, Role, Weights};
 
 /// A tensor of this many values is a group of its own, since joining it to others would only copy it.
@@ -13,21 +13,21 @@ const LARGE: usize = 1 << 16;
 
 pub(super) struct Group {
     pub ids: Vec<ParamId>,
-    /// Its layer of a transformer. A cut backward pass skips whole groups.
+    /// The transformer layer that it is in. A cut backward pass skips whole groups.
     pub depth: usize,
-    /// For the table of words, the place in the vector of each row that has been used. No other row
+    /// For the embedding matrix, the place in the vector of each row that has been used. No other row
     /// has had a gradient, so no optimiser would have moved it.
     pub rows: Option<Rc<HashMap<usize, usize>>>,
     pub source: Tensor<1>,
     pub current: Tensor<1>,
-    pub averages: Averages,
+    pub optimizer_state: OptimizerState,
 }
 
 impl Group {
-    /// In the order of `ids`, but with the table of words last, so that θ grows only at its end.
+    /// Groups `ids` in their order, but with the embedding matrix last, so that θ grows only at its end.
     pub fn all(model: &Model, ids: &[ParamId]) -> Vec<Self> {
         let param = |id: &ParamId| model.layout.get(*id);
-        let (table, others): (Vec<ParamId>, Vec<ParamId>) =
+        let (embeddings, others): (Vec<ParamId>, Vec<ParamId>) =
             ids.iter().partition(|id| param(id).role == Role::Vocabulary);
         let joins = |a: &ParamId, b: &ParamId| {
             param(a).depth == param(b).depth && param(a).len().max(param(b).len()) < LARGE
@@ -38,20 +38,24 @@ impl Group {
             rows,
             current: source.clone(),
             source,
-            averages: Averages::default(),
+            optimizer_state: OptimizerState::default(),
         };
-        // The table starts with one row, as a tensor can't be empty.
-        let table = table
+        // The matrix starts with one row, as a tensor can't be empty.
+        let embeddings = embeddings
             .iter()
             .map(|id| group(&[*id], Some(Rc::new([(0, 0)].into())), source_rows(model, *id, &[0])));
-        others.chunk_by(joins).map(|ids| group(ids, None, model.source.joined(ids))).chain(table).collect()
+        others
+            .chunk_by(joins)
+            .map(|ids| group(ids, None, model.source.joined(ids)))
+            .chain(embeddings)
+            .collect()
     }
 
     pub fn len(&self) -> usize {
         self.source.dims()[0]
     }
 
-    /// Its tensors in these weights, which it must have been put into.
+    /// Returns its tensors in these weights, which it must have been put into.
     pub fn tensors_in(&self, weights: &Weights) -> Vec<Tensor<1>> {
         match weights.own_rows.as_ref().filter(|_| self.rows.is_some()) {
             Some(own) => vec![own.values.clone()],
@@ -75,33 +79,41 @@ impl Group {
         }
     }
 
-    /// The ids of the words that have rows, in their order.
-    pub fn words(&self) -> Vec<usize> {
-        let mut words: Vec<_> = self.rows.iter().flat_map(|places| places.iter()).collect();
-        words.sort_by_key(|(_, place)| **place);
-        words.into_iter().map(|(word, _)| *word).collect()
+    /// Returns the tokens that have rows, in their order.
+    pub fn tokens(&self) -> Vec<usize> {
+        let mut tokens: Vec<_> = self.rows.iter().flat_map(|places| places.iter()).collect();
+        tokens.sort_by_key(|(_, place)| **place);
+        tokens.into_iter().map(|(token, _)| *token).collect()
     }
 
-    /// Adds a row for each word that has none yet, as the source model has it. Gives what was added.
-    pub fn admit(&mut self, model: &Model, words: impl IntoIterator<Item = usize>) -> Option<Tensor<1>> {
-        let (places, mut new) = (Rc::make_mut(self.rows.as_mut()?), Vec::new());
-        for word in words {
+    /// Adds a row for each token that has none yet, as the source model has it.
+    pub fn admit(&mut self, model: &Model, tokens: impl IntoIterator<Item = usize>) {
+        let Some(places) = self.rows.as_mut().map(Rc::make_mut) else { return };
+        let mut new = Vec::new();
+        for token in tokens {
             let next = places.len();
-            if *places.entry(word).or_insert(next) == next {
-                new.push(word);
+            if *places.entry(token).or_insert(next) == next {
+                new.push(token);
             }
         }
-        let added = (!new.is_empty()).then(|| source_rows(model, self.ids[0], &new))?;
+        if new.is_empty() {
+            return;
+        }
+        let added = source_rows(model, self.ids[0], &new);
         let extend = |vector: &mut Tensor<1>, more| *vector = Tensor::cat(vec![vector.clone(), more], 0);
         extend(&mut self.source, added.clone());
         extend(&mut self.current, added.clone());
-        self.averages.vectors.iter_mut().for_each(|average| extend(average, added.zeros_like()));
-        Some(added)
+        self.optimizer_state.vectors.iter_mut().for_each(|average| extend(average, added.zeros_like()));
     }
 }
 
-fn source_rows(model: &Model, table: ParamId, words: &[usize]) -> Tensor<1> {
-    let shape = &model.layout.get(table).shape;
-    let rows = crate::compute::indices(words.iter().copied(), model.device());
-    model.source.flat(table).reshape([shape[0], shape[1]]).select(0, rows).reshape([words.len() * shape[1]])
+fn source_rows(model: &Model, embeddings: ParamId, tokens: &[usize]) -> Tensor<1> {
+    let shape = &model.layout.get(embeddings).shape;
+    let rows = crate::compute::indices(tokens.iter().copied(), model.device());
+    model
+        .source
+        .flat(embeddings)
+        .reshape([shape[0], shape[1]])
+        .select(0, rows)
+        .reshape([tokens.len() * shape[1]])
 }

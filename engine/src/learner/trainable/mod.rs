@@ -1,46 +1,28 @@
-//! The weights that adapt, θ, beside their source values θ₀. Methods see each as one flat vector.
+//! The trainable parameters θ, beside their source values θ₀. Methods see each as one flat vector.
 
 mod group;
-mod saved;
+mod stored;
 
 use burn::tensor::{Gradients, Tensor};
-use driftwise_protocol::Input;
+use driftwise_protocol::{Input, Optimizer, Params};
 use rand::RngExt;
-use serde::Deserialize;
 
-pub(super) use saved::SavedWeights;
+pub(crate) use stored::{StoredWeights, from_bytes, to_bytes};
 
-use super::optimizer::{Averages, Optimizer};
+use super::optimizer::OptimizerState;
 use crate::compute::{floats, read};
-use crate::model::{BatchStatistics, Model, ParamId, Role, Weights, join};
+use crate::model::{Model, ParamId, Role, Weights, join};
 use crate::{Error, Result};
 use driftwise_data::random::Generator;
 use group::Group;
 
-/// Which weights adapt.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Params {
-    Norm,
-    /// The norm layers below a ResNet's fourth stage.
-    LowerNorm,
-    Head,
-    /// What an adapter file holds: the LoRA pairs, the norm layers and the head.
-    Adapter,
-    All,
-}
-
-impl Params {
-    pub const NAMES: [&str; 5] = ["norm", "lower_norm", "head", "adapter", "all"];
-
-    fn includes(self, role: Role) -> bool {
-        match self {
-            Self::Norm => matches!(role, Role::Norm | Role::TopNorm),
-            Self::LowerNorm => role == Role::Norm,
-            Self::Head => role == Role::Head,
-            Self::Adapter => matches!(role, Role::Adapter | Role::Norm | Role::Head),
-            Self::All => role != Role::Statistic,
-        }
+fn includes(params: Params, role: Role) -> bool {
+    match params {
+        Params::Norm => matches!(role, Role::Norm | Role::TopNorm),
+        Params::LowerNorm => role == Role::Norm,
+        Params::Head => role == Role::Head,
+        Params::Adapter => matches!(role, Role::Adapter | Role::Norm | Role::Head),
+        Params::All => role != Role::Statistic,
     }
 }
 
@@ -50,10 +32,8 @@ pub(crate) struct Trainable {
     groups: Vec<Group>,
     /// The model's weights, with θ in place.
     weights: Weights,
-    /// A slow average of θ, once a method has moved it.
-    teacher: Option<Tensor<1>>,
-    /// All of BatchNorm's running statistics, once a method has moved them.
-    statistics: Option<Tensor<1>>,
+    /// Whether a method has put its own running statistics into those weights.
+    pub has_own_statistics: bool,
 }
 
 /// A gradient, group by group. A group that the backward pass did not reach has none.
@@ -66,33 +46,32 @@ impl Trainable {
                 "params=adapter needs a model with an adapter; choose norm, head or all".into(),
             ));
         }
-        let ids = model.layout.select(|role| params.includes(role));
+        let ids = model.layout.select(|role| includes(params, role));
         let (groups, weights) = (Vec::new(), model.source.clone());
-        let mut trainable =
-            Self { model: model.clone(), ids, groups, weights, teacher: None, statistics: None };
+        let mut trainable = Self { model: model.clone(), ids, groups, weights, has_own_statistics: false };
         trainable.reset();
         Ok(trainable)
     }
 
     pub fn reset(&mut self) {
-        // The words stay, so that a vector that a method keeps over a reset still fits θ.
-        let words: Vec<usize> = self.groups.iter().flat_map(Group::words).collect();
+        // The tokens stay, so that a vector that a method keeps over a reset still fits θ.
+        let tokens: Vec<usize> = self.groups.iter().flat_map(Group::tokens).collect();
         (self.groups, self.weights) = (Group::all(&self.model, &self.ids), self.model.source.clone());
-        (self.teacher, self.statistics) = (None, None);
-        self.admit(words);
+        self.has_own_statistics = false;
+        self.admit(tokens);
     }
 
     pub fn weights(&self) -> &Weights {
         &self.weights
     }
 
-    /// How many values θ has now. It grows at its end as new words come.
+    /// Returns how many values θ has now. It grows at its end as new tokens come.
     pub fn len(&self) -> usize {
         self.groups.iter().map(Group::len).sum()
     }
 
-    /// Lets the rows for these inputs' words adapt, if the table of words does.
-    pub fn admit_words_of(&mut self, inputs: &[Input]) -> Result<()> {
+    /// Lets the rows for these inputs' tokens adapt, if the embedding matrix does.
+    pub fn admit_tokens_of(&mut self, inputs: &[Input]) -> Result<()> {
         if self.groups.iter().any(|group| group.rows.is_some()) {
             let sequences = self.model.tokenizer()?.sequences(inputs)?;
             self.admit(sequences.into_iter().flat_map(|sequence| sequence.ids));
@@ -100,15 +79,13 @@ impl Trainable {
         Ok(())
     }
 
-    fn admit(&mut self, words: impl IntoIterator<Item = usize>) {
-        let Some(table) = self.groups.last_mut().filter(|group| group.rows.is_some()) else { return };
-        if let (Some(added), Some(teacher)) = (table.admit(&self.model, words), &mut self.teacher) {
-            *teacher = Tensor::cat(vec![teacher.clone(), added], 0);
-        }
-        table.put(&mut self.weights, &self.model.layout, table.current.clone());
+    fn admit(&mut self, tokens: impl IntoIterator<Item = usize>) {
+        let Some(embeddings) = self.groups.last_mut().filter(|group| group.rows.is_some()) else { return };
+        embeddings.admit(&self.model, tokens);
+        embeddings.put(&mut self.weights, &self.model.layout, embeddings.current.clone());
     }
 
-    /// The weights, with the adapted ones from this depth up as the leaves of a new graph.
+    /// Returns the weights, with the trainable ones from this depth up as the leaves of a new graph.
     pub(super) fn tracked_weights(&self, lowest: usize) -> Weights {
         let mut weights = self.weights.clone();
         self.groups.iter().filter(|group| group.depth >= lowest).for_each(|group| group.track(&mut weights));
@@ -126,7 +103,7 @@ impl Trainable {
         self.groups.iter().map(&mut of_group).collect()
     }
 
-    /// Shaped like θ.
+    /// Returns a gradient as one vector, shaped like θ.
     pub(super) fn joined_gradient(&self, pieces: &Pieces) -> Tensor<1> {
         let piece = |(group, piece): (&Group, &Option<Tensor<1>>)| {
             piece.clone().unwrap_or_else(|| group.source.zeros_like())
@@ -135,10 +112,11 @@ impl Trainable {
     }
 
     /// A group with no gradient is left alone, as in PyTorch: zeros would still move it by its momentum.
-    pub(super) fn step(&mut self, optimizer: Optimizer, rate: f32, gradient: Pieces) {
+    pub(super) fn step(&mut self, optimizer: Optimizer, learning_rate: f32, gradient: Pieces) {
         for (group, gradient) in self.groups.iter_mut().zip(gradient) {
             let Some(gradient) = gradient else { continue };
-            group.current = optimizer.step(group.current.clone(), &mut group.averages, gradient, rate);
+            group.current =
+                group.optimizer_state.step(optimizer, group.current.clone(), gradient, learning_rate);
             group.put(&mut self.weights, &self.model.layout, group.current.clone());
         }
     }
@@ -155,22 +133,22 @@ impl Trainable {
         }
     }
 
-    pub fn forget_momentum(&mut self) {
-        self.groups.iter_mut().for_each(|group| group.averages = Averages::default());
+    pub fn reset_optimizer(&mut self) {
+        self.groups.iter_mut().for_each(|group| group.optimizer_state = OptimizerState::default());
     }
 
-    /// θ
+    /// Returns θ.
     pub fn values(&self) -> Tensor<1> {
         join(self.groups.iter().map(|group| group.current.clone()).collect())
     }
 
-    /// θ₀
-    fn source(&self) -> Tensor<1> {
+    /// Returns θ₀.
+    pub fn source(&self) -> Tensor<1> {
         join(self.groups.iter().map(|group| group.source.clone()).collect())
     }
 
-    /// θ − θ₀, where θ is that of these weights. Gradients flow through it if they are tracked.
-    pub fn movement(&self, weights: &Weights) -> Tensor<1> {
+    /// Returns θ − θ₀, where θ is that of these weights. Gradients flow through it if they are tracked.
+    pub fn displacement(&self, weights: &Weights) -> Tensor<1> {
         join(self.groups.iter().flat_map(|group| group.tensors_in(weights)).collect()) - self.source()
     }
 
@@ -186,56 +164,30 @@ impl Trainable {
         values.split_with_sizes(self.groups.iter().map(Group::len).collect(), 0)
     }
 
-    /// θ ← (1 − share)·θ + share·θ₀
-    pub fn pull_back(&mut self, share: f32) {
+    /// Ensembles the weights with the source's: θ ← (1 − share)·θ + share·θ₀.
+    pub fn ensemble_with_source(&mut self, share: f32) {
         let values = self.values();
         self.set(values.clone() + (self.source() - values) * share);
     }
 
-    /// The weights, with the teacher's values in place of θ.
-    pub fn teacher(&self) -> Weights {
+    /// Returns the weights with these values in place of θ.
+    pub fn weights_with(&self, values: Tensor<1>) -> Weights {
         let mut weights = self.weights.clone();
-        for (group, piece) in
-            self.groups.iter().zip(self.split(self.teacher.clone().unwrap_or_else(|| self.source())))
-        {
+        for (group, piece) in self.groups.iter().zip(self.split(values)) {
             group.put(&mut weights, &self.model.layout, piece);
         }
         weights
     }
 
-    /// teacher ← (1 − share)·teacher + share·θ
-    pub fn move_teacher(&mut self, share: f32) {
-        let teacher = self.teacher.take().unwrap_or_else(|| self.source());
-        self.teacher = Some(teacher.clone() + (self.values() - teacher) * share);
+    pub(super) fn set_statistics(&mut self, statistics: Tensor<1>) {
+        self.weights.spread(&self.model.layout, &self.model.layout.statistics(), statistics);
+        self.has_own_statistics = true;
     }
 
-    pub fn has_own_statistics(&self) -> bool {
-        self.statistics.is_some()
-    }
-
-    /// Moves the running statistics toward a pass's, as PyTorch does, unless those are not finite.
-    pub async fn absorb(&mut self, batch_statistics: &[BatchStatistics], momentum: f32) -> Result<()> {
-        if batch_statistics.is_empty() {
-            return Ok(());
-        }
-        let mut weights = self.weights.clone();
-        for BatchStatistics { ids, moments, count } in batch_statistics.iter().cloned() {
-            let unbiased = moments.variance.without_autodiff() * (count as f32 / (count - 1).max(1) as f32);
-            for (id, batch) in ids.into_iter().zip([moments.mean.without_autodiff(), unbiased]) {
-                weights.set(id, weights.flat(id) * (1.0 - momentum) + batch * momentum);
-            }
-        }
-        let statistics = weights.joined(&self.statistic_ids());
-        if read(statistics.clone().sum()).await?[0].is_finite() {
-            (self.weights, self.statistics) = (weights, Some(statistics));
-        }
-        Ok(())
-    }
-
-    /// Returns each value to its source value with the chance `rate`.
-    /// Gives, for each tensor, how many values were restored and how many it has.
-    pub fn restore(&mut self, rate: f32, mut random: Generator) -> Vec<(usize, usize)> {
-        let mask: Vec<f32> = (0..self.len()).map(|_| f32::from(random.random::<f32>() < rate)).collect();
+    /// Sets each value back to its source value with this chance.
+    /// Returns, for each tensor, how many values were restored and how many it has.
+    pub fn stochastic_restore(&mut self, chance: f32, mut random: Generator) -> Vec<(usize, usize)> {
+        let mask: Vec<f32> = (0..self.len()).map(|_| f32::from(random.random::<f32>() < chance)).collect();
         let count = |(_, piece): (_, &[f32])| (piece.iter().filter(|one| **one > 0.0).count(), piece.len());
         let counts = self.by_tensor(&mask).map(count).collect();
         let mask = floats(mask, [self.len()], self.model.device()).greater_elem(0.5);
@@ -243,18 +195,14 @@ impl Trainable {
         counts
     }
 
-    pub async fn drift(&self) -> Result<Vec<(String, f32)>> {
+    pub async fn distances_from_source(&self) -> Result<Vec<(String, f32)>> {
         let moves = read(self.values() - self.source()).await?;
         let distance =
             |(id, piece)| (self.model.layout.get(id).name.clone(), crate::vector::dot(piece, piece).sqrt());
         Ok(self.by_tensor(&moves).map(distance).collect())
     }
 
-    fn statistic_ids(&self) -> Vec<ParamId> {
-        self.model.layout.statistics()
-    }
-
-    /// Cuts a vector shaped like θ into its tensors. The table of words comes last, and gets what is left.
+    /// Cuts a vector shaped like θ into its tensors. The embedding matrix comes last, and gets what is left.
     fn by_tensor<'a>(&self, mut rest: &'a [f32]) -> impl Iterator<Item = (ParamId, &'a [f32])> {
         let ids = self.groups.iter().flat_map(|group| &group.ids);
         ids.filter_map(move |id| {

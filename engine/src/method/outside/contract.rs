@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 /// The type holds the settings of [`Self::SETTINGS`], under their names.
 pub trait Method: DeserializeOwned + 'static {
-    /// What it remembers between batches. The session resets and saves it with the weights.
+    /// What it remembers between batches. The adapter resets and stores it with the weights.
     type State: Default + Serialize + DeserializeOwned;
 
     /// What `Config::method` calls it.
@@ -18,10 +18,10 @@ pub trait Method: DeserializeOwned + 'static {
     /// Whether [`Self::ask`] is called. Such a method has the setting `budget`, 0.05 unless it is set.
     const ASKS: bool = false;
 
-    /// What one step descends on, `[1]`. With `None` the batch gets no more steps.
+    /// Returns the loss of one optimiser step, `[1]`. With `None` the batch gets no more steps.
     fn loss(&self, state: &mut Self::State, step: &Step) -> Option<Tensor<1>>;
 
-    /// The rows to ask about, the most wanted first. Those past the budget are dropped.
+    /// Returns the rows to ask about, the most wanted first. Those past the budget are dropped.
     fn ask(&self, _state: &mut Self::State, _probabilities: &[Vec<f32>]) -> Vec<usize> {
         Vec::new()
     }
@@ -51,7 +51,7 @@ impl Setting {
 /// One pass over a batch, through which gradients flow. It holds no labels.
 #[non_exhaustive]
 pub struct Step {
-    /// `[decisions, classes]`
+    /// The logits, `[decisions, classes]`.
     pub logits: Tensor<2>,
     /// What the head read, `[decisions, features]`.
     pub features: Tensor<2>,

@@ -7,7 +7,7 @@ use crate::vector::weighted_mean;
 const STARTS: usize = 10;
 const MOST_ROUNDS: usize = 100;
 
-/// Each cluster's points, nearest to its centre first. This is the best of ten starts.
+/// Returns each cluster's points, nearest to its centre first. This is the best of ten starts.
 pub(super) fn clusters(
     points: &[Vec<f32>],
     weights: &[f32],
@@ -69,7 +69,7 @@ fn seed(points: &[Vec<f32>], weights: &[f32], count: usize, random: &mut Generat
     nearest
 }
 
-/// Lloyd's rounds, until no point moves.
+/// Runs Lloyd's rounds, until no point moves.
 fn settle(points: &[Vec<f32>], weights: &[f32], mut nearest: Vec<Near>) -> Vec<Near> {
     for _ in 0..MOST_ROUNDS {
         let before = members(&nearest);

@@ -3,16 +3,17 @@ mod cluster;
 use std::collections::BTreeMap;
 
 use driftwise_data::random::{Generator, Purpose, permutation};
-use driftwise_protocol::{MethodInfo, Reason};
+use driftwise_protocol::{Case, MethodInfo, Modality, Optimizer, Params, Reason, SharedSettings};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::describe::{self, Describe, IMAGENET, count, setting, up_to};
-use super::{Method, Prediction, Turn};
+use super::describe::{Describe, describe};
+use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::feedback::{Ask, Feedback};
-use crate::learner::{Batch, ForwardMode, Learner, Subject, loss};
+use crate::feedback::Ask;
+use crate::learner::{Batch, Buffer, ForwardMode, Learner, RunningStatistics, Subject, loss};
 use crate::vector::{entropy_of, guess, ranked};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
@@ -22,12 +23,22 @@ const MOST_OPEN_QUESTIONS: usize = 4096;
 
 /// Clusters the unsure samples with those labelled so far, and asks for the label at the centre of each
 /// new cluster. It trains on those anchors, balanced by samples that the source model is sure of.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct SimAtta {
+    /// The optimiser steps for each batch (T).
+    #[schemars(range(min = 1, max = 100))]
     steps: usize,
+    /// The clusters in the first batch; each later batch adds one.
+    #[schemars(range(min = 1, max = 10_000))]
     clusters: usize,
+    /// It asks only where the entropy is at least this.
+    #[schemars(range(min = 0, max = 20))]
     high_entropy: f32,
+    /// It trusts the source model where its entropy is under this.
+    #[schemars(range(min = 0, max = 20))]
     low_entropy: f32,
+    /// The most anchors of each kind to keep.
+    #[schemars(range(min = 1, max = 1_000_000))]
     anchors: usize,
 }
 
@@ -41,59 +52,52 @@ struct Anchor {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     batches: usize,
-    /// Both are oldest first.
+    /// Both kinds of anchor are oldest first.
     source_like: Vec<Anchor>,
     labelled: Vec<Anchor>,
     /// The size of each open question's cluster, by its position in the stream.
     open: BTreeMap<usize, f32>,
+    #[serde(skip)]
+    statistics: RunningStatistics,
 }
 
 impl Method for SimAtta {
     type State = State;
 
     fn info() -> MethodInfo {
-        let own = [
-            describe::steps(json!(10)),
-            setting(
-                "clusters",
-                count(1, 10_000),
-                json!(10),
-                "Clusters in the first batch; each later batch adds one",
-            ),
-            setting(
-                "high_entropy",
-                up_to(20.0),
-                json!([1e-2, 0.1]),
-                "Ask only where the entropy is at least this",
-            ),
-            setting(
-                "low_entropy",
-                up_to(20.0),
-                json!([1e-4, 0.01]),
-                "Trust the source model where its entropy is under this",
-            ),
-            setting("anchors", count(1, 1_000_000), json!(10_000), "The most anchors of each kind to keep"),
-        ];
+        let defaults = |modality: Modality| {
+            let (learning_rate, high_entropy, low_entropy) =
+                modality.pick((Some(1e-3), 1e-2, 1e-4), (Some(1e-4), 0.1, 0.01));
+            let (params, optimizer) = (Some(Params::All), Some(Optimizer::Sgd));
+            (
+                SharedSettings { params, learning_rate, optimizer, guard: Some(0.0), ..Default::default() },
+                Self { steps: 10, clusters: 10, high_entropy, low_entropy, anchors: 10_000 },
+            )
+        };
         let summary =
             "Asks for full labels at the centres of new clusters, and trains on all that it has kept.";
-        let info =
-            describe::method("simatta", "SimATTA", summary, Some("Gui et al. 2024"), describe::learning(own));
         let imagenet = json!({ "optimizer": "sgd", "lr": 1e-4, "high_entropy": 0.1, "low_entropy": 0.1 });
-        MethodInfo { asks: true, image_batch: 64, ..info }
-            .defaults(
-                json!({ "params": "all", "optimizer": "sgd", "lr": [1e-3, 1e-4], "stored_stats": null }),
-            )
-            .preset(IMAGENET, Some(100), imagenet)
+        MethodInfo { asks: true, image_batch: 64, ..describe("simatta", "SimATTA", summary, defaults) }
+            .paper("Gui et al. 2024")
+            .preset(Case::IMAGENET, Some(100), imagenet)
+            .preset(Case::PAGE_IMAGES, None, json!({ "anchors": 128 }))
             .needs_fixed_classes()
     }
 
-    async fn predict(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        turn: Turn<'_>,
-    ) -> Result<Prediction> {
+    fn traits(&self, _: usize) -> Traits {
+        Traits::stepping(2 * self.steps)
+    }
+
+    fn buffers(state: &State) -> Vec<(&'static str, &Buffer)> {
+        vec![("running_statistics", &state.statistics.0)]
+    }
+
+    fn attach(state: &State, learner: &mut Learner) -> Result<()> {
+        state.statistics.attach(learner)
+    }
+
+    async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
+        let PredictStep { learner, batch, context } = step;
         let outputs = learner.infer(batch)?;
         let probabilities = outputs.probabilities().await?;
         self.add_source_like(state, &learner.anchor(batch)?.probabilities().await?, batch);
@@ -120,7 +124,7 @@ impl Method for SimAtta {
             for anchor in &anchors {
                 state.labelled[*anchor].weight += cluster.len() as f32 / anchors.len() as f32;
             }
-            if anchors.is_empty() && asks.len() < turn.capacity {
+            if anchors.is_empty() && asks.len() < context.capacity {
                 let row = unsure[cluster[0] - known];
                 state.open.insert(batch.place_in_stream(row), cluster.len() as f32);
                 asks.push(Ask::among_top(usize::MAX, &probabilities[row], row, Reason::Novel));
@@ -133,20 +137,12 @@ impl Method for SimAtta {
         Ok(Prediction { probabilities, asks, ..Default::default() })
     }
 
-    async fn learn(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        feedback: &Feedback,
-    ) -> Result<()> {
-        for answer in &feedback.answers {
-            let weight = state.open.remove(&batch.place_in_stream(answer.row)).unwrap_or(1.0);
-            state.labelled.extend(answer.target.map(|class| Anchor {
-                input: batch.subject(answer.row),
-                class,
-                weight,
-            }));
+    async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
+        let UpdateStep { learner, batch, feedback } = step;
+        for (row, annotation) in &feedback.annotations {
+            let weight = state.open.remove(&batch.place_in_stream(*row)).unwrap_or(1.0);
+            let anchor = |class| Anchor { input: batch.subject(*row), class, weight };
+            state.labelled.extend(annotation.target.class().map(anchor));
         }
         for anchors in [&mut state.source_like, &mut state.labelled] {
             anchors.drain(..anchors.len().saturating_sub(self.anchors));
@@ -165,7 +161,7 @@ impl SimAtta {
         state.source_like.extend(sure.take(SOURCE_LIKE_QUOTA).map(anchor));
     }
 
-    /// (1 − λ)·CE(source-like) + λ·CE(labelled), on a fresh draw of each for every step.
+    /// Minimises (1 − λ)·CE(source-like) + λ·CE(labelled), on a fresh draw of each for every step.
     async fn train(&self, state: &State, learner: &mut Learner, batch: &Batch) -> Result<()> {
         let State { source_like, labelled, .. } = state;
         let steadying = if source_like.is_empty() { labelled } else { source_like };
@@ -175,28 +171,28 @@ impl SimAtta {
         let most = if source_like.len() < SOURCE_LIKE_QUOTA { 0.2 } else { 1.0 };
         let lambda = (labelled.len() as f32 / (labelled.len() + source_like.len()) as f32).min(most);
         let mut random = batch.generator(Purpose::Train);
-        learner.trainable()?.forget_momentum();
+        learner.trainable()?.reset_optimizer();
         for _ in 0..self.steps {
             let (drawn, targets) = draw(steadying, batch, &mut random);
             let answered = (!labelled.is_empty()).then(|| draw(labelled, batch, &mut random));
             if let Some((drawn, _)) = &answered {
-                learner.trainable()?.admit_words_of(&drawn.inputs)?;
+                learner.trainable()?.admit_tokens_of(&drawn.inputs)?;
             }
             let pass = learner.track(ForwardMode::Training(&drawn, None))?;
             let mut loss = loss::cross_entropy(pass.logits(), &targets) * (1.0 - lambda);
-            learner.trainable()?.absorb(&pass.outputs.batch_statistics, STATISTICS_RATE).await?;
+            state.statistics.update(learner, &pass.outputs.batch_statistics, STATISTICS_RATE).await?;
             if let Some((drawn, targets)) = answered {
                 let outputs = learner.run(&pass.weights, ForwardMode::Training(&drawn, None))?;
                 loss = loss + loss::cross_entropy(outputs.logits, &targets) * lambda;
-                learner.trainable()?.absorb(&outputs.batch_statistics, STATISTICS_RATE).await?;
+                state.statistics.update(learner, &outputs.batch_statistics, STATISTICS_RATE).await?;
             }
-            learner.descend(pass, loss).await?;
+            learner.optimizer_step(pass, loss).await?;
         }
         Ok(())
     }
 }
 
-/// Up to a batch of anchors, with their (row, class) targets.
+/// Draws up to a batch of anchors, with their (row, class) targets.
 fn draw(anchors: &[Anchor], batch: &Batch, random: &mut Generator) -> (Batch, Vec<(usize, usize)>) {
     let drawn: Vec<&Anchor> = permutation(random, anchors.len())
         .into_iter()

@@ -11,12 +11,12 @@ use crate::learner::Outputs;
 use crate::vector::{dot, guess};
 
 /// One model's view of a batch, on the host, a row a decision.
-pub(super) struct Snapshots {
+pub(super) struct HostOutputs {
     pub features: Vec<Vec<f32>>,
     pub probabilities: Vec<Vec<f32>>,
 }
 
-impl Snapshots {
+impl HostOutputs {
     pub async fn read(outputs: Outputs) -> Result<Self> {
         Ok(Self {
             probabilities: outputs.probabilities().await?,
@@ -40,13 +40,13 @@ impl Memory {
     /// Eqs. 5 and 6: stores each decision as the more confident model saw it. A tie goes to the adapted one.
     pub(super) fn store(
         &mut self,
-        adapted: &Snapshots,
-        anchor: &Snapshots,
+        adapted: &HostOutputs,
+        anchor: &HostOutputs,
         position: usize,
         capacity: usize,
     ) {
         for row in 0..adapted.features.len() {
-            let confidence = |model: &Snapshots| guess(&model.probabilities[row]).confidence;
+            let confidence = |model: &HostOutputs| guess(&model.probabilities[row]).confidence;
             let surer = if confidence(adapted) >= confidence(anchor) { adapted } else { anchor };
             self.0.push_back(Pair {
                 position: position + row,
@@ -57,7 +57,7 @@ impl Memory {
         self.0.drain(..self.0.len().saturating_sub(capacity));
     }
 
-    /// The `k` stored pairs of highest cosine, nearest first.
+    /// Returns the `k` stored pairs of highest cosine, nearest first.
     pub(super) fn neighbours(&self, feature: &[f32], k: usize) -> Vec<Neighbour> {
         let query = direction(feature);
         let mut ranked: Vec<_> = self.0.iter().map(|pair| (dot(&query, &pair.direction), pair)).collect();
@@ -73,7 +73,7 @@ impl Memory {
     }
 
     /// Eqs. 7–9: averages each prediction with its neighbours', weighted by the softmax of their cosines.
-    pub(super) fn correct(&self, adapted: &Snapshots, k: usize) -> Vec<Vec<f32>> {
+    pub(super) fn correct(&self, adapted: &HostOutputs, k: usize) -> Vec<Vec<f32>> {
         let correct = |(feature, own): (&Vec<f32>, &Vec<f32>)| {
             let neighbours = self.neighbours(feature, k);
             let total: f32 = neighbours.iter().map(|near| near.cosine.exp()).sum();

@@ -3,28 +3,39 @@ mod memory;
 use burn::tensor::Tensor;
 use burn::tensor::activation::softmax;
 use driftwise_data::random::{Purpose, dropout_mask};
-use driftwise_protocol::{MethodInfo, Range, StafTrace};
-use serde::Deserialize;
-use serde_json::json;
+use driftwise_protocol::{MethodInfo, SharedSettings, StafTrace};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::describe::{self, Describe, SHARE, count, setting};
-use super::{Method, Prediction, Turn};
+use super::describe::{Describe, describe};
+use super::{Method, PredictStep, Prediction, Traits};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
-use crate::learner::{AutogradPass, Batch, Learner, loss};
-use memory::{Memory, Snapshots};
+use crate::learner::{AutogradPass, Batch, loss};
+use memory::{HostOutputs, Memory};
 
 /// STAF (Algorithm 1). It needs no answers, so all of it happens in `predict`: a step on the
 /// consistency of dropout views (MPC), a prediction corrected by a memory of neighbours (RMC),
 /// and a random return of weights to their source values (DPR).
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Staf {
+    /// Whether it learns from consistency between dropout views; off minimises entropy.
     mpc: bool,
+    /// Whether it corrects predictions with neighbours from the memory.
     rmc: bool,
+    /// Whether it returns random weights to their source values.
     dpr: bool,
+    /// The dropout views (m), at rates 0.1, 0.2 and so on.
+    #[schemars(range(min = 1, max = 9))]
     views: usize,
+    /// The neighbours that correct a prediction.
+    #[schemars(range(min = 1, max = 1000))]
     k: usize,
+    /// The memory's size, as pairs for each class.
+    #[schemars(range(min = 1, max = 10_000))]
     memory: usize,
+    /// The base chance that a weight is restored (ρ₀).
+    #[schemars(range(min = 0, max = 1))]
     rho: f32,
 }
 
@@ -32,43 +43,20 @@ impl Method for Staf {
     type State = Memory;
 
     fn info() -> MethodInfo {
-        let own = [
-            setting(
-                "mpc",
-                Range::Switch,
-                json!(true),
-                "Learn from consistency between dropout views; off minimises entropy",
-            ),
-            setting("rmc", Range::Switch, json!(true), "Correct predictions with neighbours from the memory"),
-            setting("dpr", Range::Switch, json!(true), "Return random weights to their source values"),
-            setting("views", count(1, 9), json!(5), "Dropout views (m), at rates 0.1, 0.2 and so on"),
-            setting("k", count(1, 1000), json!(6), "Neighbours that correct a prediction"),
-            setting("memory", count(1, 10_000), json!(100), "Memory size, as pairs for each class"),
-            setting("rho", SHARE, json!(0.1), "Base chance that a weight is restored (ρ₀)"),
-        ];
-        let settings = describe::learning(own);
+        let own = || Self { mpc: true, rmc: true, dpr: true, views: 5, k: 6, memory: 100, rho: 0.1 };
         let summary = "Adapts stably with no labels: dropout consistency, a memory of neighbours, and restored weights.";
-        describe::method(
-            "staf",
-            "STAF",
-            summary,
-            Some("Xiong et al., STAF: Pushing the Boundaries of Test-Time Adaptation"),
-            settings,
-        )
-        .needs_fixed_classes()
+        describe("staf", "STAF", summary, |modality| (SharedSettings::learning(modality), own()))
+            .paper("Xiong et al., STAF: Pushing the Boundaries of Test-Time Adaptation")
+            .needs_fixed_classes()
     }
 
-    fn beyond_weights(&self) -> Option<String> {
-        Some("its memory of earlier items".into())
+    fn traits(&self, _: usize) -> Traits {
+        let beyond_weights = Some("its memory of earlier items".into());
+        Traits { beyond_weights, forward_passes: 2.0, ..Traits::default() }
     }
 
-    async fn predict(
-        &self,
-        memory: &mut Memory,
-        learner: &mut Learner,
-        batch: &Batch,
-        turn: Turn<'_>,
-    ) -> Result<Prediction> {
+    async fn predict(&self, memory: &mut Memory, step: PredictStep<'_>) -> Result<Prediction> {
+        let PredictStep { learner, batch, context } = step;
         let before = learner.predict(batch)?;
         let mut views = Vec::new();
         if self.mpc {
@@ -78,10 +66,10 @@ impl Method for Staf {
         }
 
         let after = learner.infer(batch)?;
-        let adapted = Snapshots::read(after.clone()).await?;
+        let adapted = HostOutputs::read(after.clone()).await?;
         let mut trace = StafTrace { after: adapted.probabilities[0].clone(), ..Default::default() };
         let probabilities = if self.rmc {
-            let anchor = Snapshots::read(learner.anchor(batch)?).await?;
+            let anchor = HostOutputs::read(learner.anchor(batch)?).await?;
             memory.store(
                 &adapted,
                 &anchor,
@@ -98,16 +86,17 @@ impl Method for Staf {
             // Eqs. 10–12: the more the step changed the predictions, the more is restored.
             let tau = read(loss::symmetric_divergence(before.clone(), after.logits)).await?[0];
             trace.restore_rate = (self.rho * tau.exp()).min(1.0);
-            trace.restored =
-                learner.trainable()?.restore(trace.restore_rate, batch.generator(Purpose::Restore));
+            trace.restored = learner
+                .trainable()?
+                .stochastic_restore(trace.restore_rate, batch.generator(Purpose::Restore));
         }
 
-        if turn.explain {
+        if context.explain {
             let first_rows = std::iter::once(before).chain(views).map(|logits| logits.narrow(0, 0, 1));
             trace.views = read_rows(softmax(Tensor::cat(first_rows.collect(), 0), 1)).await?;
             trace.before = trace.views.remove(0);
         }
-        Ok(Prediction { probabilities, staf: turn.explain.then_some(trace), ..Default::default() })
+        Ok(Prediction { probabilities, staf: context.explain.then_some(trace), ..Default::default() })
     }
 }
 

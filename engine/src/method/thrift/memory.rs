@@ -1,4 +1,4 @@
-//! What thrift learns from: the latest answers, and the latest images with its own guesses about them.
+//! What thrift learns from: the latest answers, and the latest images with its own pseudo-labels.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -6,11 +6,10 @@ use std::ops::RangeInclusive;
 use burn::tensor::Tensor;
 use burn::tensor::activation::{log_softmax, softmax};
 use driftwise_data::random::{Generator, uniform};
-use driftwise_protocol::Input;
+use driftwise_protocol::{Input, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::compute::floats;
-use crate::feedback::Answer;
 use crate::vector::ranked;
 
 /// Keeps the logarithm finite where there is no doubt.
@@ -21,19 +20,20 @@ const RUN_SHARE: f32 = 0.25;
 const FEWEST_REFUSALS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Target {
+pub(super) enum ReplayTarget {
     /// The averaged prediction.
-    Guessed(Vec<f32>),
+    #[serde(rename = "Guessed")]
+    PseudoLabel(Vec<f32>),
     Is(usize),
     IsNoneOf(Vec<usize>),
 }
 
-impl Target {
+impl ReplayTarget {
     fn allows(&self, class: usize) -> bool {
         match self {
             Self::Is(own) => *own == class,
             Self::IsNoneOf(refused) => !refused.contains(&class),
-            Self::Guessed(_) => true,
+            Self::PseudoLabel(_) => true,
         }
     }
 
@@ -45,33 +45,34 @@ impl Target {
     }
 }
 
-impl From<&Answer> for Target {
-    fn from(answer: &Answer) -> Self {
-        let refused = || Self::IsNoneOf([&[answer.guess.class], &answer.candidates[..]].concat());
-        answer.target.map_or_else(refused, Self::Is)
+impl From<&Target> for ReplayTarget {
+    fn from(target: &Target) -> Self {
+        target.class().map_or_else(|| Self::IsNoneOf(target.classes().to_vec()), Self::Is)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Lesson {
+pub(super) struct ReplaySample {
     pub input: Input,
-    pub target: Target,
+    pub target: ReplayTarget,
 }
 
-/// Oldest first.
+/// The replay samples, oldest first.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Memory(pub VecDeque<Lesson>);
+pub(super) struct Memory(pub VecDeque<ReplaySample>);
 
 impl Memory {
-    pub fn keep(&mut self, lessons: impl IntoIterator<Item = Lesson>, most: usize) {
-        self.0.extend(lessons);
+    pub fn keep(&mut self, samples: impl IntoIterator<Item = ReplaySample>, most: usize) {
+        self.0.extend(samples);
         self.0.drain(..self.0.len().saturating_sub(most));
     }
 
-    /// Whether the latest answers name the class of the one before far more often than chance would.
-    /// `None` while there are too few to tell.
+    /// Says whether the latest answers name the class of the one before far more often than chance would.
+    /// It returns `None` while there are too few to tell.
     pub fn comes_in_runs(&self, classes: usize) -> Option<bool> {
-        let named = |lesson: &Lesson| if let Target::Is(class) = lesson.target { Some(class) } else { None };
+        let named = |sample: &ReplaySample| {
+            if let ReplayTarget::Is(class) = sample.target { Some(class) } else { None }
+        };
         let latest: Vec<usize> = self.0.iter().rev().filter_map(named).take(RUN_PAIRS.end() + 1).collect();
         let (pairs, chance) = (latest.len().saturating_sub(1), 1.0 / classes as f32);
         let repeats = latest.windows(2).filter(|pair| pair[0] == pair[1]).count();
@@ -80,40 +81,42 @@ impl Memory {
             .then(|| repeats as f32 / pairs as f32 >= chance + RUN_SHARE * (1.0 - chance))
     }
 
-    /// Whether most of the latest answers refused every class on offer.
+    /// Says whether most of the latest answers refused every class on offer.
     pub fn is_mostly_refusals(&self) -> bool {
         let latest = self.0.iter().rev().take(*RUN_PAIRS.end());
-        let refusals = latest.clone().filter(|lesson| matches!(lesson.target, Target::IsNoneOf(_))).count();
+        let refusals =
+            latest.clone().filter(|sample| matches!(sample.target, ReplayTarget::IsNoneOf(_))).count();
         refusals >= FEWEST_REFUSALS && 2 * refusals > latest.len()
     }
 
-    /// Without replacement. A lesson is half as likely as one that is `half_life` newer.
-    pub fn draw(&self, count: usize, half_life: f32, random: &mut Generator) -> Vec<&Lesson> {
+    /// Draws without replacement. A sample is half as likely as one that is `half_life` newer.
+    pub fn draw(&self, count: usize, half_life: f32, random: &mut Generator) -> Vec<&ReplaySample> {
         let key = |age: usize| -(1.0 - uniform(random, 0.0, 1.0)).ln() * (age as f32 / half_life).exp2();
         let keys: Vec<f32> = (0..self.0.len()).rev().map(key).collect();
         ranked(&keys).into_iter().take(count).map(|place| &self.0[place]).collect()
     }
 }
 
-/// The answers' mean of −ln [`Target::likelihood`], plus `trust` times the guesses' cross-entropy.
-/// A guess is sharpened by squaring, and weighted by its confidence.
-pub(super) fn loss(logits: Tensor<2>, lessons: &[&Lesson], trust: f32, doubt: f32) -> Tensor<1> {
+/// Returns the answers' mean of −ln [`ReplayTarget::likelihood`], plus `trust` times the pseudo-labels' cross-entropy.
+/// A pseudo-label is sharpened by squaring, and weighted by its confidence.
+pub(super) fn loss(logits: Tensor<2>, samples: &[&ReplaySample], trust: f32, doubt: f32) -> Tensor<1> {
     let ([rows, classes], device) = (logits.dims(), logits.device().without_autodiff());
-    let guesses = lessons.iter().filter(|lesson| matches!(lesson.target, Target::Guessed(_))).count();
+    let pseudo_labels =
+        samples.iter().filter(|sample| matches!(sample.target, ReplayTarget::PseudoLabel(_))).count();
     let (mut soft, mut allowed) = (vec![0.0; rows * classes], vec![1.0 - doubt; rows * classes]);
     let (mut floors, mut shares) = (vec![1.0; rows], vec![0.0; rows]);
-    for (row, lesson) in lessons.iter().enumerate() {
+    for (row, sample) in samples.iter().enumerate() {
         let cells = row * classes..(row + 1) * classes;
-        if let Target::Guessed(guess) = &lesson.target {
+        if let ReplayTarget::PseudoLabel(guess) = &sample.target {
             let squares: f32 = guess.iter().map(|p| p * p).sum();
-            let weight = trust * guess.iter().copied().fold(0.0, f32::max) / guesses as f32;
+            let weight = trust * guess.iter().copied().fold(0.0, f32::max) / pseudo_labels as f32;
             soft[cells].iter_mut().zip(guess).for_each(|(cell, p)| *cell = weight * p * p / squares);
         } else {
             (0..classes)
-                .filter(|class| !lesson.target.allows(*class))
+                .filter(|class| !sample.target.allows(*class))
                 .for_each(|class| allowed[cells.start + class] = 0.0);
-            floors[row] = lesson.target.likelihood(&vec![0.0; classes], doubt);
-            shares[row] = 1.0 / (rows - guesses) as f32;
+            floors[row] = sample.target.likelihood(&vec![0.0; classes], doubt);
+            shares[row] = 1.0 / (rows - pseudo_labels) as f32;
         }
     }
     let [soft, allowed] = [soft, allowed].map(|values| floats(values, [rows, classes], &device));
@@ -129,28 +132,34 @@ mod tests {
     use super::*;
     use driftwise_data::random::{Purpose, generator};
 
-    fn lesson(target: Target) -> Lesson {
-        Lesson { input: Input::Text(String::new()), target }
+    fn sample(target: ReplayTarget) -> ReplaySample {
+        ReplaySample { input: Input::Text(String::new()), target }
     }
 
     #[test]
     fn the_loss_is_as_worked_out_by_hand() {
-        let lessons =
-            [Target::Is(0), Target::IsNoneOf(vec![0]), Target::Guessed(vec![0.75, 0.25, 0.0])].map(lesson);
+        let samples = [
+            ReplayTarget::Is(0),
+            ReplayTarget::IsNoneOf(vec![0]),
+            ReplayTarget::PseudoLabel(vec![0.75, 0.25, 0.0]),
+        ]
+        .map(sample);
         let logits = floats([0.5f32, 0.3, 0.2].map(f32::ln).repeat(3), [3, 3], &Device::flex());
-        let found: f32 = loss(logits, &lessons.each_ref(), 2.0, 0.3).into_scalar();
+        let found: f32 = loss(logits, &samples.each_ref(), 2.0, 0.3).into_scalar();
         let answers = -((0.7f32 * 0.5 + 0.1).ln() + (0.7f32 * 0.5 + 0.2).ln()) / 2.0;
         let guess = -0.75 * (0.9 * 0.5f32.ln() + 0.1 * 0.3f32.ln());
         assert!((found - (answers + 2.0 * guess)).abs() < 1e-5, "{found}");
     }
 
     #[test]
-    fn the_latest_lessons_are_kept_and_one_a_half_life_older_is_drawn_half_as_often() {
-        let (mut memory, mut random) = (Memory::default(), generator(0, Purpose::Rehearse, 0));
-        memory.keep((0..5).map(Target::Is).map(lesson), 2);
+    fn the_latest_samples_are_kept_and_one_a_half_life_older_is_drawn_half_as_often() {
+        let (mut memory, mut random) = (Memory::default(), generator(0, Purpose::Replay, 0));
+        memory.keep((0..5).map(ReplayTarget::Is).map(sample), 2);
         let mut counts = [0; 5];
         for _ in 0..3000 {
-            let Target::Is(class) = memory.draw(1, 1.0, &mut random)[0].target else { panic!("it changed") };
+            let ReplayTarget::Is(class) = memory.draw(1, 1.0, &mut random)[0].target else {
+                panic!("it changed")
+            };
             counts[class] += 1;
         }
         assert!(counts[..3] == [0; 3] && (900..1100).contains(&counts[3]), "{counts:?}");

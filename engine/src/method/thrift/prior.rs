@@ -1,22 +1,23 @@
 //! Favouring the classes that the model seldom predicts.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The mean prediction is over about so many items.
 const WINDOW: f32 = 200.0;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Balance {
+    /// The predictions stay as they are.
     Never,
     /// Noise pushes a text model toward its commonest class. Clean text is left as the model sees it.
     Garbled,
+    /// Every prediction is balanced.
     Always,
 }
 
 impl Balance {
-    pub const NAMES: [&str; 3] = ["never", "garbled", "always"];
-
     pub fn applies(self, is_garbled: bool) -> bool {
         matches!((self, is_garbled), (Self::Always, _) | (Self::Garbled, true))
     }
@@ -39,7 +40,7 @@ impl Prior {
         }
     }
 
-    /// Bayes's rule for balanced accuracy.
+    /// Applies Bayes's rule for balanced accuracy.
     pub fn divide(&self, row: &mut [f32]) {
         row.iter_mut().zip(&self.mean).for_each(|(p, mean)| *p /= mean.max(f32::MIN_POSITIVE));
         let total: f32 = row.iter().sum();

@@ -15,7 +15,7 @@ const WINDOW: usize = 200;
 pub(super) struct Margins(VecDeque<f32>);
 
 impl Margins {
-    /// Up to `credit` rows, closest first, that are among the closest `share` of the window. Credit
+    /// Returns up to `credit` rows, closest first, that are among the closest `share` of the window. Credit
     /// that is left widens the choice. It builds up while the model improves, and goes after a drift.
     pub fn choose(&mut self, margins: &[f32], share: f32, credit: usize) -> Vec<usize> {
         self.0.drain(..self.0.len().saturating_sub(WINDOW));

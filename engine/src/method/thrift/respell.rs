@@ -1,4 +1,4 @@
-//! Mending misspelt words before a text model reads them, with no labels.
+//! Correcting misspelt words before a text model reads them, with no labels.
 //!
 //! A noisy channel (Kernighan et al. 1990): a word of the tokenizer's lexicon was meant, and some of
 //! its characters were swapped for others. Which for which is learned from the stream by online EM.
@@ -38,35 +38,35 @@ pub(super) struct Respeller {
 }
 
 /// One thing that a word may have been.
-struct Reading<'a> {
-    /// Where in the text. The marks around it are taken as punctuation.
+struct Candidate<'a> {
+    /// Its place in the text. The marks around it are taken as punctuation.
     place: Range<usize>,
-    /// `None` if it is not garbled.
+    /// The word that was meant, unless it is not garbled.
     meant: Option<&'a str>,
     probability: f64,
 }
 
-impl Reading<'_> {
+impl Candidate<'_> {
     fn chance(&self, garbled: f64) -> f64 {
         self.probability * if self.meant.is_some() { garbled } else { 1.0 - garbled }
     }
 }
 
-fn total(readings: &[Reading], garbled: f64) -> f64 {
-    readings.iter().map(|reading| reading.chance(garbled)).sum()
+fn total(candidates: &[Candidate], garbled: f64) -> f64 {
+    candidates.iter().map(|candidate| candidate.chance(garbled)).sum()
 }
 
 impl Respeller {
-    /// Whether most of the latest texts were.
+    /// Says whether most of the latest texts were garbled.
     pub fn finds_garbled(&self) -> bool {
         self.noisy_share > 0.5
     }
 
-    /// The text as it is if it seems clean, and else with each word's likeliest reading.
-    pub fn mend(&mut self, text: &str, lexicon: &Lexicon) -> String {
+    /// Returns the text as it is if it seems clean, and else with each word's likeliest candidate.
+    pub fn correct(&mut self, text: &str, lexicon: &Lexicon) -> String {
         self.confusions.resize(LETTERS * ASCII, 0.0);
         let (channel, lower) = (self.channel(), text.to_ascii_lowercase());
-        let words: Vec<_> = words(text).map(|place| readings(&lower, place, lexicon, &channel)).collect();
+        let words: Vec<_> = words(text).map(|place| candidates(&lower, place, lexicon, &channel)).collect();
         let prior = self.noisy_share.clamp(0.02, 0.98);
         let evidence = words.iter().map(|word| (total(word, GARBLED[1]) / total(word, GARBLED[0])).ln());
         let noisy = 1.0 / (1.0 + (1.0 - prior) / prior * (-evidence.sum::<f64>()).exp());
@@ -76,21 +76,21 @@ impl Respeller {
         }
 
         self.confusions.iter_mut().for_each(|count| *count *= (1.0 - FORGETTING) as f32);
-        let (mut mended, mut done) = (String::new(), 0);
-        for readings in &words {
-            self.learn(&lower, readings, noisy);
-            let best = readings.iter().max_by(|a, b| a.chance(GARBLED[1]).total_cmp(&b.chance(GARBLED[1])));
-            if let Some(Reading { place, meant: Some(meant), .. }) = best
+        let (mut corrected, mut done) = (String::new(), 0);
+        for candidates in &words {
+            self.learn(&lower, candidates, noisy);
+            let best = candidates.iter().max_by(|a, b| a.chance(GARBLED[1]).total_cmp(&b.chance(GARBLED[1])));
+            if let Some(Candidate { place, meant: Some(meant), .. }) = best
                 && lower[place.clone()] != **meant
             {
-                mended.extend([&text[done..place.start], meant]);
+                corrected.extend([&text[done..place.start], meant]);
                 done = place.end;
             }
         }
-        mended + &text[done..]
+        corrected + &text[done..]
     }
 
-    /// P(character | letter) in a garbled word.
+    /// Returns P(character | letter) in a garbled word.
     fn channel(&self) -> Vec<f64> {
         let row = |(counts, letter): (&[f32], usize)| {
             let all = f64::from(counts.iter().sum::<f32>()) + BELIEF;
@@ -101,24 +101,24 @@ impl Respeller {
         self.confusions.chunks(ASCII).zip(usize::from(b'a')..).flat_map(row).collect()
     }
 
-    fn learn(&mut self, text: &str, readings: &[Reading], weight: f64) {
-        let all = total(readings, GARBLED[1]);
-        for reading in readings {
-            let Some(meant) = reading.meant.filter(|meant| meant.len() == reading.place.len()) else {
+    fn learn(&mut self, text: &str, candidates: &[Candidate], weight: f64) {
+        let all = total(candidates, GARBLED[1]);
+        for candidate in candidates {
+            let Some(meant) = candidate.meant.filter(|meant| meant.len() == candidate.place.len()) else {
                 continue;
             };
-            let share = (weight * reading.chance(GARBLED[1]) / all) as f32;
-            cells(meant, &text[reading.place.clone()]).for_each(|cell| self.confusions[cell] += share);
+            let share = (weight * candidate.chance(GARBLED[1]) / all) as f32;
+            cells(meant, &text[candidate.place.clone()]).for_each(|cell| self.confusions[cell] += share);
         }
     }
 }
 
-/// Each pair of a letter and what came for it, as a place in a table of confusions.
+/// Returns each pair of a letter and what came for it, as a place in a table of confusions.
 fn cells(meant: &str, seen: &str) -> impl Iterator<Item = usize> {
     meant.bytes().zip(seen.bytes()).map(|(meant, seen)| usize::from(meant - b'a') * ASCII + usize::from(seen))
 }
 
-/// Runs of ASCII with a letter in them. Marks stay inside, since noise makes marks of letters.
+/// Finds runs of ASCII with a letter in them. Marks stay inside, since noise makes marks of letters.
 fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_word = |word: &&str| {
         word.is_ascii() && word.len() <= LONGEST_WORD && word.bytes().any(|byte| byte.is_ascii_alphabetic())
@@ -130,7 +130,12 @@ fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn readings<'a>(text: &str, whole: Range<usize>, lexicon: &'a Lexicon, channel: &[f64]) -> Vec<Reading<'a>> {
+fn candidates<'a>(
+    text: &str,
+    whole: Range<usize>,
+    lexicon: &'a Lexicon,
+    channel: &[f64],
+) -> Vec<Candidate<'a>> {
     let word = &text[whole.clone()];
     let is_mark = |character: char| !character.is_ascii_alphanumeric();
     let [before, after] = [word.trim_start_matches(is_mark), word.trim_end_matches(is_mark)]
@@ -141,7 +146,7 @@ fn readings<'a>(text: &str, whole: Range<usize>, lexicon: &'a Lexicon, channel: 
             let (place, marks) = (whole.start + lead..whole.end - tail, MARK.powi((lead + tail) as i32));
             let seen = &text[place.clone()];
             let mut add = |meant, probability: f64| {
-                found.push(Reading { place: place.clone(), meant, probability: probability * marks })
+                found.push(Candidate { place: place.clone(), meant, probability: probability * marks })
             };
             add(
                 None,
@@ -155,12 +160,12 @@ fn readings<'a>(text: &str, whole: Range<usize>, lexicon: &'a Lexicon, channel: 
             }
         }
     }
-    let least = 1e-3 * found.iter().map(|reading| reading.probability).fold(0.0, f64::max);
-    found.retain(|reading| reading.probability >= least || reading.meant.is_none());
+    let least = 1e-3 * found.iter().map(|candidate| candidate.probability).fold(0.0, f64::max);
+    found.retain(|candidate| candidate.probability >= least || candidate.meant.is_none());
     found
 }
 
-/// With one character left out or one letter put in. A short word has too many such neighbours to tell.
+/// Returns the word with one character left out or one letter put in. A short word has too many such neighbours to tell.
 fn slips(word: &str) -> impl Iterator<Item = String> {
     (0..=word.len()).filter(|_| word.len() > 3).flat_map(|place| {
         let (head, tail) = word.split_at(place);
@@ -182,22 +187,22 @@ mod tests {
     #[test]
     fn a_clean_text_stays_as_it_is_with_its_names_and_numbers() {
         let text = "Zoë, you are not THAT  stupid about Trudeau (2017)... 猫 people!";
-        assert_eq!(Respeller::default().mend(text, &lexicon()), text);
+        assert_eq!(Respeller::default().correct(text, &lexicon()), text);
     }
 
     #[test]
-    fn garbled_words_are_mended_and_the_rest_is_kept() {
-        let mended =
-            Respeller::default().mend("You are n0t stup!d, “pe0p1e”: n0thing abut 猫 2017.", &lexicon());
-        assert_eq!(mended, "You are not stupid, “people”: nothing about 猫 2017.");
+    fn garbled_words_are_corrected_and_the_rest_is_kept() {
+        let corrected =
+            Respeller::default().correct("You are n0t stup!d, “pe0p1e”: n0thing abut 猫 2017.", &lexicon());
+        assert_eq!(corrected, "You are not stupid, “people”: nothing about 猫 2017.");
     }
 
     #[test]
     fn it_learns_from_the_stream_which_letter_a_character_stands_for() {
-        for (lesson, expected) in [("st#pid abo#t yo#", "cut"), ("wh#t #bout th#t", "cat")] {
+        for (sample, expected) in [("st#pid abo#t yo#", "cut"), ("wh#t #bout th#t", "cat")] {
             let (mut respeller, lexicon) = (Respeller::default(), lexicon());
-            (0..20).for_each(|_| drop(respeller.mend(lesson, &lexicon)));
-            assert_eq!(respeller.mend("c#t", &lexicon), expected);
+            (0..20).for_each(|_| drop(respeller.correct(sample, &lexicon)));
+            assert_eq!(respeller.correct("c#t", &lexicon), expected);
         }
     }
 }

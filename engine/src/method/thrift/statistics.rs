@@ -1,4 +1,4 @@
-//! BatchNorm statistics that a small or lopsided batch can't spoil.
+//! BatchNorm statistics that a small batch or label shift can't spoil.
 
 use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
@@ -13,12 +13,12 @@ use crate::vector::guess;
 pub(super) const ENOUGH: usize = 64;
 /// The share of the BatchNorms, from the first, whose statistics say more of the shift than of the classes.
 const SHALLOW: f32 = 0.3;
-/// Shuffled images stay under this [`lopsidedness`], even when they are badly corrupted.
-pub(super) const LOPSIDED: f32 = 0.17;
-/// So many lopsided images are likely to span several classes.
-const LOPSIDED_HORIZON: usize = 1000;
+/// Shuffled images stay under this [`label_shift`], even when they are badly corrupted.
+pub(super) const LABEL_SHIFT: f32 = 0.17;
+/// Under label shift, so many images are likely to span several classes.
+const LABEL_SHIFT_HORIZON: usize = 1000;
 
-/// A mean and a variance for each BatchNorm in turn.
+/// Returns a `running_mean` and a `running_var` for each BatchNorm in turn.
 fn ids(model: &Model) -> Vec<ParamId> {
     model.layout.statistics()
 }
@@ -36,14 +36,14 @@ pub(super) struct Blend {
 }
 
 impl Blend {
-    /// As if the statistics were of the last `horizon` images. Lopsided ones count for less, and only in the shallow layers.
-    pub fn new(model: &Model, images: usize, horizon: usize, is_lopsided: bool) -> Self {
-        let horizon = if is_lopsided { LOPSIDED_HORIZON } else { horizon };
+    /// Blends as if the statistics were of the last `horizon` images. Under label shift they count for less, and only in the shallow layers.
+    pub fn new(model: &Model, images: usize, horizon: usize, has_label_shift: bool) -> Self {
+        let horizon = if has_label_shift { LABEL_SHIFT_HORIZON } else { horizon };
         let stored_share = 1.0 - images.min(horizon) as f32 / horizon as f32;
-        Self { stored_share, layers: if is_lopsided { shallow(model) } else { usize::MAX } }
+        Self { stored_share, layers: if has_label_shift { shallow(model) } else { usize::MAX } }
     }
 
-    pub fn feed(self, pictures: &[Picture]) -> ForwardMode<'_> {
+    pub fn mode(self, pictures: &[Picture]) -> ForwardMode<'_> {
         ForwardMode::Blended(pictures, self.stored_share, self.layers)
     }
 }
@@ -52,12 +52,12 @@ fn shallow(model: &Model) -> usize {
     (SHALLOW * (ids(model).len() / 2) as f32).ceil() as usize
 }
 
-/// How far a few classes make up these images, by two signs.
+/// Measures how far a few classes make up these images, by two signs.
 ///
 /// Their own statistics would hide that, and the stored ones would take a shift for it. So the source
 /// weights read them with their own in the shallow layers only. One sign is how often two of them
 /// then get one class. The other is how much confidence is lost with their own in every layer.
-pub(super) async fn lopsidedness(learner: &mut Learner, pictures: &[Picture]) -> Result<f32> {
+pub(super) async fn label_shift(learner: &mut Learner, pictures: &[Picture]) -> Result<f32> {
     let model = learner.model().clone();
     let (mut counts, mut lost) = (vec![0; model.classes().len()], 0.0);
     let partly = learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, shallow(&model)))?;
@@ -73,9 +73,9 @@ pub(super) async fn lopsidedness(learner: &mut Learner, pictures: &[Picture]) ->
 
 /// One view's running statistics. Empty stands for the source model's.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct RunningStatistics(Vec<f32>);
+pub(super) struct ViewStatistics(Vec<f32>);
 
-impl RunningStatistics {
+impl ViewStatistics {
     pub fn put(&self, model: &Model, weights: &mut Weights) {
         if !self.0.is_empty() {
             weights.spread(
@@ -86,7 +86,7 @@ impl RunningStatistics {
         }
     }
 
-    /// The deep ones may be of another shift, and lopsided images can't renew them. The stored ones are safer.
+    /// The deep ones may be of another shift, and images of few classes can't renew them. The stored ones are safer.
     pub async fn forget_deep(&mut self, model: &Model) -> Result<()> {
         if !self.0.is_empty() {
             let kept = 2 * widths(model).take(shallow(model)).sum::<usize>();

@@ -3,7 +3,7 @@
 use driftwise_data::picture::{Edge, Picture};
 use driftwise_data::random::{Generator, uniform};
 
-/// Every other one is mirrored too.
+/// Every other view is mirrored too.
 pub(super) const VIEWS: [fn(&Picture) -> Picture; 4] = [Picture::clone, smoothed, sharpened, median];
 
 /// The furthest that training moves an image, as a share of its side.
@@ -33,7 +33,7 @@ pub(super) fn view(picture: &Picture, view: usize, may_mirror: bool) -> Picture 
     if may_mirror && view % 2 == 1 { moved(&seen, [0, 0], true) } else { seen }
 }
 
-/// A view, moved by whole pixels so that its statistics stay the same, and perhaps mirrored.
+/// Returns a view, moved by whole pixels so that its statistics stay the same, and perhaps mirrored.
 pub(super) fn jittered(picture: &Picture, view: usize, may_mirror: bool, random: &mut Generator) -> Picture {
     let shift = [picture.height, picture.width]
         .map(|side| (uniform(random, -REACH, REACH) * side as f32).round() as isize);

@@ -1,13 +1,9 @@
 //! Adapters: a small file of LoRA pairs, LayerNorms and a head, laid over a model from the hub.
 
 use burn::tensor::Tensor;
-use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::Task;
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::EncoderFiles;
-use super::head::layer_names;
 use crate::kernel::linear;
 use crate::model::layers::Linear;
 use crate::model::loader::Loader;
@@ -18,7 +14,7 @@ use crate::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AdapterCard {
-    /// The hub id of the model that it goes on.
+    /// The hub id of the base model.
     pub base: String,
     #[serde(default)]
     pub task: Task,
@@ -27,7 +23,7 @@ pub struct AdapterCard {
 }
 
 impl AdapterCard {
-    /// The width of its head.
+    /// Returns the number of the head's outputs.
     pub(super) fn outputs(&self) -> usize {
         if self.task == Task::Answering { 2 } else { self.classes.len() }
     }
@@ -37,7 +33,7 @@ impl AdapterCard {
     }
 }
 
-/// The hub id of an adapter's base model, or `None` for any other checkpoint.
+/// Returns the hub id of an adapter's base model, or `None` for any other checkpoint.
 pub fn adapter_base(checkpoint: &Checkpoint) -> Option<String> {
     AdapterCard::of(checkpoint).ok().map(|card| card.base)
 }
@@ -61,7 +57,7 @@ impl LoraLinear {
         Ok(Self { base, low_rank })
     }
 
-    /// `[rows, in]` to `[rows, out]`. Taking (x·A)·B never forms a full-size matrix or its gradient.
+    /// Maps `[rows, in]` to `[rows, out]`. Taking (x·A)·B never forms a full-size matrix or its gradient.
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let output = self.base.forward(weights, x.clone());
         let Some((down, up)) = &self.low_rank else { return output };
@@ -70,49 +66,11 @@ impl LoraLinear {
     }
 }
 
-/// Which layers get LoRA pairs, and of what rank.
+/// The layers that get LoRA pairs, and their rank.
 #[derive(Clone, Copy)]
 pub enum LowRank {
-    /// For training all the weights.
+    /// No layer gets a pair, as in full fine-tuning.
     Nowhere,
     QueriesAndValues(usize),
     Everywhere(usize),
-}
-
-impl EncoderFiles {
-    /// An untrained adapter: LoRA pairs that change nothing yet, and a new head.
-    pub fn new_adapter(&mut self, card: &AdapterCard, low_rank: LowRank, seed: u64) -> Result<Checkpoint> {
-        Self::trim(&mut self.weights);
-        let (family, hidden) = (self.config.family, self.config.hidden_size);
-        let mut random = generator(seed, Purpose::Initialise, 0);
-        let mut adapter = Checkpoint::default();
-        let mut draw = |adapter: &mut Checkpoint, name: String, shape: [usize; 2]| {
-            let bound = (shape[1] as f32).sqrt().recip();
-            adapter.insert(name, &shape, || random.random_range(-bound..bound));
-        };
-        for names in (0..self.config.num_hidden_layers).map(|layer| family.layer(layer)) {
-            let (rank, layers) = match low_rank {
-                LowRank::Nowhere => break,
-                LowRank::QueriesAndValues(rank) => (rank, vec![names.query, names.value]),
-                LowRank::Everywhere(rank) => (
-                    rank,
-                    vec![names.query, names.key, names.value, names.output, names.expand, names.contract],
-                ),
-            };
-            for name in layers {
-                let [outputs, inputs] = self.weights.shape(&format!("{name}.weight"))?;
-                draw(&mut adapter, format!("{name}.lora_A.weight"), [rank, inputs]);
-                adapter.insert(format!("{name}.lora_B.weight"), &[outputs, rank], || 0.0);
-            }
-        }
-        let (first, last) = layer_names(family, card.task);
-        // BERT comes with its pooler, trained.
-        let first = first.filter(|name| !self.weights.has_part(name)).map(|name| (name, hidden));
-        for (name, outputs) in first.into_iter().chain([(last, card.outputs())]) {
-            draw(&mut adapter, format!("{name}.weight"), [outputs, hidden]);
-            adapter.insert(format!("{name}.bias"), &[outputs], || 0.0);
-        }
-        adapter.set_card(card);
-        Ok(adapter)
-    }
 }

@@ -9,12 +9,21 @@ use serde_json::Value;
 use super::family::Family;
 use crate::{Error, Result};
 
-/// How the name of a class of `transformers` ends, for each task.
+/// The suffix of the `transformers` class name for each task.
 pub(super) const ARCHITECTURES: [(Task, &str); 3] = [
     (Task::Classification, "ForSequenceClassification"),
     (Task::Tagging, "ForTokenClassification"),
     (Task::Answering, "ForQuestionAnswering"),
 ];
+
+/// Returns XTREME's sequence length for a task. A classifier reads as much as it has positions for.
+pub(super) fn usual_max_tokens(task: Task) -> usize {
+    match task {
+        Task::Classification => usize::MAX,
+        Task::Tagging => 128,
+        Task::Answering => 384,
+    }
+}
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,7 +52,7 @@ pub struct EncoderConfig {
     #[serde(default)]
     pub(super) id2label: BTreeMap<usize, String>,
     architectures: Option<Vec<String>>,
-    /// Ours: where `driftwise train` cut the texts.
+    /// The length at which `driftwise train` truncated the texts. This key is our own.
     pub(super) driftwise_max_tokens: Option<usize>,
     /// The `model_max_length` of its tokenizer.
     #[serde(skip)]
@@ -86,16 +95,16 @@ impl EncoderConfig {
         Ok(config)
     }
 
-    /// Where texts are cut for a task, unless training says otherwise.
+    /// Returns the length at which texts are truncated for a task, unless training says otherwise.
     pub fn max_tokens(&self, task: Task) -> usize {
-        super::EncoderFiles::usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
+        usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
     }
 
     pub(super) fn epsilon(&self) -> f32 {
         self.layer_norm_eps.unwrap_or(1e-12)
     }
 
-    /// RoBERTa counts positions from just past its padding token's id.
+    /// Returns the first position id. RoBERTa counts from just past its padding token's id.
     pub(super) fn first_position(&self) -> usize {
         if self.family.is_roberta() { self.pad_token_id.unwrap_or(1).saturating_add(1) } else { 0 }
     }

@@ -1,4 +1,4 @@
-//! What sets DistilBERT, BERT and RoBERTa apart: the names of their tensors, and little else.
+//! The differences between DistilBERT, BERT and RoBERTa, which are mostly their tensor names.
 
 use serde::Deserialize;
 
@@ -19,22 +19,22 @@ pub(super) struct LayerNames {
     pub value: String,
     pub output: String,
     pub attention_norm: String,
-    pub expand: String,
-    pub contract: String,
+    pub fc1: String,
+    pub fc2: String,
     pub output_norm: String,
 }
 
 impl Family {
-    /// Its `model_type`s.
+    /// The `model_type` of each family.
     pub const NAMES: [&str; 4] = ["distilbert", "bert", "roberta", "xlm-roberta"];
-    /// What `transformers` puts before the names of an encoder's tensors.
+    /// The prefixes that `transformers` puts before an encoder's tensor names.
     pub const PREFIXES: [&str; 3] = ["distilbert.", "bert.", "roberta."];
 
     pub fn is_roberta(self) -> bool {
         matches!(self, Self::Roberta | Self::XlmRoberta)
     }
 
-    /// Its prefix, and how the names of its classes in `transformers` begin.
+    /// Returns the prefixes of its tensor names and of its class names in `transformers`.
     pub fn in_transformers(self) -> (&'static str, &'static str) {
         match self {
             Self::DistilBert => (Self::PREFIXES[0], "DistilBert"),
@@ -44,7 +44,7 @@ impl Family {
         }
     }
 
-    /// The two layers of its head for whole texts.
+    /// Returns the names of the two layers of its sequence-classification head.
     pub fn sequence_head(self) -> [&'static str; 2] {
         match self {
             Self::DistilBert => ["pre_classifier", "classifier"],
@@ -65,8 +65,8 @@ impl Family {
                 "attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm",
             ]),
         };
-        let [query, key, value, output, attention_norm, expand, contract, output_norm] =
+        let [query, key, value, output, attention_norm, fc1, fc2, output_norm] =
             parts.map(|part| format!("{stack}.layer.{index}.{part}"));
-        LayerNames { query, key, value, output, attention_norm, expand, contract, output_norm }
+        LayerNames { query, key, value, output, attention_norm, fc1, fc2, output_norm }
     }
 }

@@ -1,17 +1,19 @@
-//! An encoder's files, between the form that `transformers` saves and the one that we load.
+//! Converts an encoder's files between the form that `transformers` saves and the one that we load.
 
 use driftwise_data::numbered_classes;
+use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::Task;
+use rand::RngExt;
 use serde_json::json;
 
-use super::adapter::AdapterCard;
-use super::config::{ARCHITECTURES, EncoderConfig};
+use super::adapter::{AdapterCard, LowRank};
+use super::config::{ARCHITECTURES, EncoderConfig, usual_max_tokens};
 use super::family::Family;
 use super::head::layer_names;
 use crate::model::Checkpoint;
 use crate::{Error, Result};
 
-/// Heads for masked words and the like, which base models come with.
+/// The prefixes of pretraining heads, such as the masked-language-model head, which base models come with.
 const PRETRAINING_HEADS: [&str; 3] = ["vocab_", "cls.", "lm_head."];
 const BODY: [&str; 3] = ["embeddings.", "transformer.", "encoder."];
 const HEADS: [&str; 4] = ["pre_classifier.", "pooler.", "classifier.", "qa_outputs."];
@@ -21,12 +23,12 @@ pub struct EncoderFiles {
     /// The bytes of a `tokenizer.json`.
     pub tokenizer: Vec<u8>,
     pub weights: Checkpoint,
-    /// Its tensors add to the weights, or replace those of the same name.
+    /// An adapter, whose tensors join the weights or replace those of the same name.
     pub adapter: Option<Checkpoint>,
 }
 
 impl EncoderFiles {
-    /// Drops what no task uses, and gives the rest the names that we load them by.
+    /// Drops the tensors that no task uses, and gives the rest the names that we load them by.
     pub fn trim(weights: &mut Checkpoint) {
         weights.rename(|name| {
             let name = Family::PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
@@ -39,27 +41,57 @@ impl EncoderFiles {
         });
     }
 
-    /// XTREME's lengths. A classifier reads as much as it has positions for.
     pub fn usual_max_tokens(task: Task) -> usize {
-        match task {
-            Task::Classification => usize::MAX,
-            Task::Tagging => 128,
-            Task::Answering => 384,
-        }
+        usual_max_tokens(task)
     }
 
-    /// How wide its head for this task is.
+    /// Returns the number of outputs of the head for this task.
     pub fn outputs(&self, task: Task) -> Result<usize> {
         head_width(&self.config, &self.weights, task)
     }
 
-    /// What its head is for.
+    /// Returns the card that describes the head's task and classes.
     pub fn card(&mut self) -> Result<AdapterCard> {
         Self::trim(&mut self.weights);
         self.adapter.as_ref().map_or_else(|| own_card(&self.config, &self.weights), AdapterCard::of)
     }
 
-    /// The configuration, the tokenizer, the tensors of the body and of one head, and what that head is for.
+    /// Creates an untrained adapter: LoRA pairs that change nothing yet, and a new head.
+    pub fn new_adapter(&mut self, card: &AdapterCard, low_rank: LowRank, seed: u64) -> Result<Checkpoint> {
+        Self::trim(&mut self.weights);
+        let (family, hidden) = (self.config.family, self.config.hidden_size);
+        let mut random = generator(seed, Purpose::Initialise, 0);
+        let mut adapter = Checkpoint::default();
+        let mut draw = |adapter: &mut Checkpoint, name: String, shape: [usize; 2]| {
+            let bound = (shape[1] as f32).sqrt().recip();
+            adapter.insert(name, &shape, || random.random_range(-bound..bound));
+        };
+        for names in (0..self.config.num_hidden_layers).map(|layer| family.layer(layer)) {
+            let (rank, layers) = match low_rank {
+                LowRank::Nowhere => break,
+                LowRank::QueriesAndValues(rank) => (rank, vec![names.query, names.value]),
+                LowRank::Everywhere(rank) => {
+                    (rank, vec![names.query, names.key, names.value, names.output, names.fc1, names.fc2])
+                }
+            };
+            for name in layers {
+                let [outputs, inputs] = self.weights.shape(&format!("{name}.weight"))?;
+                draw(&mut adapter, format!("{name}.lora_A.weight"), [rank, inputs]);
+                adapter.insert(format!("{name}.lora_B.weight"), &[outputs, rank], || 0.0);
+            }
+        }
+        let (first, last) = layer_names(family, card.task);
+        // BERT comes with a trained pooler, which is kept.
+        let first = first.filter(|name| !self.weights.has_part(name)).map(|name| (name, hidden));
+        for (name, outputs) in first.into_iter().chain([(last, card.outputs())]) {
+            draw(&mut adapter, format!("{name}.weight"), [outputs, hidden]);
+            adapter.insert(format!("{name}.bias"), &[outputs], || 0.0);
+        }
+        adapter.set_card(card);
+        Ok(adapter)
+    }
+
+    /// Returns the configuration, the tokenizer, the tensors of the body and one head, and its card.
     pub(super) fn merged(mut self) -> Result<(EncoderConfig, Vec<u8>, Checkpoint, AdapterCard)> {
         let card = self.card()?;
         let Self { config, tokenizer, mut weights, adapter } = self;
@@ -72,8 +104,8 @@ impl EncoderFiles {
         Ok((config, tokenizer, weights, card))
     }
 
-    /// The `config.json` and the weights with which `transformers` loads a model that was trained in full.
-    /// `trained` has every tensor of it.
+    /// Returns the `config.json` and the weights with which `transformers` loads a fully fine-tuned model.
+    /// `trained` must hold all of its tensors.
     pub fn for_transformers(
         config: &EncoderConfig,
         card: &AdapterCard,
@@ -101,7 +133,7 @@ fn head_width(config: &EncoderConfig, weights: &Checkpoint, task: Task) -> Resul
     weights.shape(&format!("{}.weight", layer_names(config.family, task).1)).map(|[outputs, _]| outputs)
 }
 
-/// What a model with no adapter is for, as its configuration or else its tensors tell.
+/// Infers the card of a model with no adapter from its configuration, or else from its tensors.
 fn own_card(config: &EncoderConfig, weights: &Checkpoint) -> Result<AdapterCard> {
     let has_head = |task: &Task| {
         let (hidden, output) = layer_names(config.family, *task);

@@ -1,4 +1,4 @@
-//! The heads: for whole texts, for words, and for the two ends of an answer.
+//! The heads for sequence classification, tagging and extractive question answering.
 
 use burn::tensor::Tensor;
 use burn::tensor::activation::{relu, tanh};
@@ -11,7 +11,7 @@ use crate::model::layers::Linear;
 use crate::model::loader::Loader;
 use crate::model::{Role, Weights};
 
-/// The logit of a place that a window does not have. It is finite, so that 0 × ln p is still 0.
+/// The logit of a position past a window's end. It is finite, so that 0 × ln p is still 0.
 const ABSENT: f32 = -1e4;
 
 pub(super) struct Head {
@@ -21,7 +21,7 @@ pub(super) struct Head {
 
 type Activate = fn(Tensor<2>) -> Tensor<2>;
 
-/// The names of a head's hidden layer, if it has one, and of its last.
+/// Returns the names of a head's hidden layer, if it has one, and of its output layer.
 pub(super) fn layer_names(family: Family, task: Task) -> (Option<&'static str>, &'static str) {
     match (task, family.sequence_head()) {
         (Task::Classification, [hidden, output]) => (Some(hidden), output),
@@ -47,7 +47,7 @@ impl Head {
         })
     }
 
-    /// `[tokens, hidden]` to `[tokens, outputs]`
+    /// Maps `[tokens, hidden]` to `[tokens, outputs]`.
     pub fn forward(&self, weights: &Weights, mut x: Tensor<2>) -> Tensor<2> {
         if let Some((layer, activate)) = &self.hidden {
             x = activate(layer.forward(weights, x));
@@ -56,8 +56,8 @@ impl Head {
     }
 }
 
-/// From each token's start and end logit, `[tokens, 2]`, to `[2 × windows, places]`: for each window
-/// a row of starts and a row of ends. `lengths` counts each window's tokens.
+/// Rearranges start and end logits, `[tokens, 2]`, to `[2 × windows, places]`: for each window a row of
+/// starts and a row of ends. `lengths` counts each window's tokens.
 pub(super) fn by_window(logits: Tensor<2>, lengths: &[usize], places: usize) -> Tensor<2> {
     let ([tokens, _], device) = (logits.dims(), logits.device().without_autodiff());
     let values = Tensor::cat(vec![logits.reshape([2 * tokens]), floats(vec![ABSENT], [1], &device)], 0);

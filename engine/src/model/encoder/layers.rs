@@ -17,35 +17,35 @@ use crate::model::{Pass, Role};
 pub(super) struct Embeddings {
     pub words: ParamRef<2>,
     positions: ParamRef<2>,
-    /// One row for each of the two texts of a pair. RoBERTa has one for both, and DistilBERT none.
-    segments: Option<ParamRef<2>>,
+    /// The token-type embeddings. BERT has a row for each text of a pair, RoBERTa one, and DistilBERT none.
+    token_types: Option<ParamRef<2>>,
     norm: LayerNorm,
     first_position: usize,
 }
 
 impl Embeddings {
     pub fn load(loader: &mut Loader, config: &EncoderConfig) -> Result<Self> {
-        let has_segments = loader.has_part("embeddings.token_type_embeddings");
-        let mut table = |name: &str, role| {
+        let has_token_types = loader.has_part("embeddings.token_type_embeddings");
+        let mut matrix = |name: &str, role| {
             let name = format!("embeddings.{name}_embeddings.weight");
             let [rows, _] = loader.shape(&name)?;
             loader.take(&name, [rows, config.hidden_size], role)
         };
         Ok(Self {
-            words: table("word", Role::Vocabulary)?,
-            positions: table("position", Role::Body)?,
-            segments: has_segments.then(|| table("token_type", Role::Body)).transpose()?,
+            words: matrix("word", Role::Vocabulary)?,
+            positions: matrix("position", Role::Body)?,
+            token_types: has_token_types.then(|| matrix("token_type", Role::Body)).transpose()?,
             norm: loader.layer_norm("embeddings.LayerNorm", config.hidden_size, config.epsilon())?,
             first_position: config.first_position(),
         })
     }
 
-    /// The most tokens in a sequence.
+    /// Returns the most tokens that a sequence may have.
     pub fn places(&self) -> usize {
         self.positions.shape[0].saturating_sub(self.first_position)
     }
 
-    /// `[tokens, hidden]`. On a GPU, filler rows round the count up.
+    /// Embeds the sequences as `[tokens, hidden]`. On a GPU, padding rows round the count up.
     pub fn forward(&self, pass: &mut Pass, sequences: &[Sequence]) -> Tensor<2> {
         let (weights, positions) = (pass.weights, self.positions.of(pass.weights));
         let device = positions.device().without_autodiff();
@@ -59,12 +59,12 @@ impl Embeddings {
         let ids: Vec<usize> = tokens.iter().map(|(sequence, place)| sequence.ids[*place]).collect();
         let mut places = positions
             .select(0, indices(tokens.iter().map(|(_, place)| self.first_position + place), &device));
-        if let Some(segments) = &self.segments {
+        if let Some(token_types) = &self.token_types {
             let is_second = |(sequence, place): &(&Sequence, usize)| {
-                segments.shape[0] > 1 && *place >= sequence.second_from
+                token_types.shape[0] > 1 && *place >= sequence.second_from
             };
             places = places
-                + segments
+                + token_types
                     .of(weights)
                     .select(0, indices(tokens.iter().map(is_second).map(usize::from), &device));
         }
@@ -80,15 +80,15 @@ pub(super) struct Layer {
     value: LoraLinear,
     output: LoraLinear,
     attention_norm: LayerNorm,
-    expand: LoraLinear,
-    contract: LoraLinear,
+    fc1: LoraLinear,
+    fc2: LoraLinear,
     output_norm: LayerNorm,
 }
 
 impl Layer {
     pub fn load(loader: &mut Loader, index: usize, config: &EncoderConfig) -> Result<Self> {
         let (names, hidden) = (config.family.layer(index), config.hidden_size);
-        let [inner, _] = loader.shape(&format!("{}.weight", names.expand))?;
+        let [inner, _] = loader.shape(&format!("{}.weight", names.fc1))?;
         loader.depth = index + 1;
         Ok(Self {
             heads: config.num_attention_heads,
@@ -97,15 +97,15 @@ impl Layer {
             key: LoraLinear::load(loader, &names.key, hidden, hidden)?,
             value: LoraLinear::load(loader, &names.value, hidden, hidden)?,
             output: LoraLinear::load(loader, &names.output, hidden, hidden)?,
-            attention_norm: loader.layer_norm(&names.attention_norm, config.hidden_size, config.epsilon())?,
-            expand: LoraLinear::load(loader, &names.expand, hidden, inner)?,
-            contract: LoraLinear::load(loader, &names.contract, inner, hidden)?,
-            output_norm: loader.layer_norm(&names.output_norm, config.hidden_size, config.epsilon())?,
+            attention_norm: loader.layer_norm(&names.attention_norm, hidden, config.epsilon())?,
+            fc1: LoraLinear::load(loader, &names.fc1, hidden, inner)?,
+            fc2: LoraLinear::load(loader, &names.fc2, inner, hidden)?,
+            output_norm: loader.layer_norm(&names.output_norm, hidden, config.epsilon())?,
         })
     }
 
-    /// The layer's output for the tokens in `wanted`, which attend to those in `all`.
-    /// Each is `[tokens, hidden]`, with its sequences' lengths.
+    /// Maps the tokens in `wanted`, `[queries, hidden]`, to the same shape. They attend to those in `all`,
+    /// `[tokens, hidden]`. Each comes with its sequences' lengths.
     pub fn forward(
         &self,
         pass: &mut Pass,
@@ -122,12 +122,12 @@ impl Layer {
         let x = self
             .attention_norm
             .forward(weights, (x, pass.drop_out_inside(self.output.forward(weights, attended))));
-        let inner = self.expand.forward(weights, x.clone());
+        let inner = self.fc1.forward(weights, x.clone());
         let inner = match self.activation {
             Activation::Gelu => gelu(inner),
             Activation::GeluNew => gelu_approximate(inner),
             Activation::Relu => relu(inner),
         };
-        self.output_norm.forward(weights, (x, pass.drop_out_inside(self.contract.forward(weights, inner))))
+        self.output_norm.forward(weights, (x, pass.drop_out_inside(self.fc2.forward(weights, inner))))
     }
 }

@@ -53,9 +53,9 @@ impl Network for Encoder {
         super::check_kind(self, input.modality(), input.task())
     }
 
-    /// The last layer's first token of each text, or of each word: `[decisions, hidden]`.
+    /// Returns the last hidden state of each text's or word's first token, `[decisions, hidden]`.
     ///
-    /// An answer's start and end have no features of their own, so there these are already the logits.
+    /// An answer's start and end have no features, so there it returns logits, `[2 × windows, max_tokens]`.
     fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>> {
         inputs.iter().try_for_each(|input| self.check(input))?;
         let sequences = self.tokenizer.sequences(inputs)?;
@@ -82,6 +82,7 @@ impl Network for Encoder {
         })
     }
 
+    /// Maps `[decisions, hidden]` to `[decisions, classes]`. An answer's logits pass through.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
         if self.task == Task::Answering { features } else { self.head.forward(weights, features) }
     }
@@ -108,7 +109,7 @@ impl Model {
                 "the model reads at most {max_tokens} tokens, which leaves no room for text"
             )));
         }
-        // An answer's classes are the places in a window.
+        // An answer's classes are the token positions in a window.
         let classes = if task == Task::Answering { numbered_classes(max_tokens) } else { classes };
         Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes, notes)
     }

@@ -3,11 +3,11 @@
 use driftwise_data::{IMAGENET_CLASSES, Resizing, imagenet_classes, numbered_classes};
 use serde::{Deserialize, Serialize};
 
-use super::naming::{Family, tidy};
+use super::naming::{Family, normalise_names};
 use crate::Result;
 use crate::model::Checkpoint;
 
-/// Where RobustBench's wrappers keep a mean and a deviation.
+/// The buffers in which RobustBench's wrappers keep a mean and a standard deviation.
 pub(super) const BUFFERS: [[&str; 2]; 2] = [["normalize.mean", "normalize.std"], ["mu", "sigma"]];
 const IMAGENET: [[f32; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
 const CIFAR10: [[f32; 3]; 2] = [[0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]];
@@ -17,10 +17,10 @@ pub struct ImageCard {
     pub classes: Vec<String>,
     /// The side of the square images that it was trained on.
     pub side: usize,
-    /// For each channel, on pixels from 0 to 1.
+    /// The mean of each channel, for pixels from 0 to 1.
     pub mean: Vec<f32>,
     pub deviation: Vec<f32>,
-    /// Where its publisher states one.
+    /// The resizing that the publisher states, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resizing: Option<Resizing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,16 +28,16 @@ pub struct ImageCard {
     /// Whether a max-pool follows a 3×3 stem, which no tensor shows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_pool: Option<bool>,
-    /// How many of a 16-bit image's bits are used.
+    /// The true bit depth of 16-bit images.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bit_depth: Option<u8>,
 }
 
-/// What a ViT needs besides.
+/// The settings of a ViT that its tensors do not show.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Attention {
     pub heads: usize,
-    /// LayerNorm's.
+    /// LayerNorm's epsilon.
     pub epsilon: f32,
 }
 
@@ -55,12 +55,12 @@ impl ImageCard {
         }
     }
 
-    /// The settings of whoever publishes weights named like these, and a note if that is a guess.
+    /// Infers the publisher's settings from the tensor names, with a note if they are a guess.
     pub fn by_convention(
         checkpoint: &mut Checkpoint,
         max_pool: Option<bool>,
     ) -> Result<(Self, Option<String>)> {
-        tidy(checkpoint);
+        normalise_names(checkpoint);
         let family = Family::of(checkpoint)?;
         let head = family.head(checkpoint);
         let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
@@ -99,10 +99,9 @@ impl ImageCard {
         ))
     }
 
-    /// Whether these are torchvision's ResNet with a 3×3 stem, which some publishers follow with its max-pool and
-    /// some do not.
+    /// Returns whether this is torchvision's ResNet with a 3×3 stem, which only some publishers max-pool.
     pub fn may_pool(checkpoint: &mut Checkpoint) -> bool {
-        tidy(checkpoint);
+        normalise_names(checkpoint);
         let has_small_stem = checkpoint.shape("conv1.weight").is_ok_and(|[.., side]: [usize; 4]| side == 3);
         has_small_stem && checkpoint.has_part("layer4") && checkpoint.has_part("fc")
     }

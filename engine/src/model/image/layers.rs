@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use crate::kernel::{Moments, Norm, Then, batch_norm, convolve};
+use crate::kernel::{Epilogue, Moments, Norm, batch_norm, convolve};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
 use crate::model::{BatchStatistics, Pass, Role};
@@ -15,7 +15,7 @@ pub(super) struct Conv {
 }
 
 impl Conv {
-    /// The width, and the groups of a 3×3 kernel, are read off the tensor.
+    /// Loads a convolution. Its width, and the groups of a 3×3 kernel, are read off the tensor.
     pub fn load(loader: &mut Loader, name: &str, inputs: usize, side: usize, stride: usize) -> Result<Self> {
         let name = format!("{name}.weight");
         let [outputs, group_inputs, ..] = loader.shape::<4>(&name)?;
@@ -32,7 +32,7 @@ impl Conv {
         })
     }
 
-    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
+    /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
     pub fn forward(&self, pass: &Pass, x: Tensor<4>) -> Tensor<4> {
         convolve(x, self.kernel.of(pass.weights), self.stride)
     }
@@ -41,8 +41,8 @@ impl Conv {
 pub(super) struct BatchNorm {
     scale: ParamRef<1>,
     shift: ParamRef<1>,
-    mean: ParamRef<1>,
-    variance: ParamRef<1>,
+    running_mean: ParamRef<1>,
+    running_var: ParamRef<1>,
 }
 
 impl BatchNorm {
@@ -51,27 +51,27 @@ impl BatchNorm {
         Ok(Self {
             scale: vector("weight", role)?,
             shift: vector("bias", role)?,
-            mean: vector("running_mean", Role::Statistic)?,
-            variance: vector("running_var", Role::Statistic)?,
+            running_mean: vector("running_mean", Role::Statistic)?,
+            running_var: vector("running_var", Role::Statistic)?,
         })
     }
 
-    /// `[batch, height, width, channels]` to the same
-    pub fn forward(&self, pass: &mut Pass, x: Tensor<4>, then: Then) -> Tensor<4> {
+    /// Normalises `[batch, height, width, channels]`, and records the statistics in the pass.
+    pub fn forward(&self, pass: &mut Pass, x: Tensor<4>, epilogue: Epilogue) -> Tensor<4> {
         let (weights, [batch, height, width, _]) = (pass.weights, x.dims());
         let norm = Norm {
             scale: self.scale.of(weights),
             shift: self.shift.of(weights),
-            stored: Moments { mean: self.mean.of(weights), variance: self.variance.of(weights) },
+            running: Moments { mean: self.running_mean.of(weights), variance: self.running_var.of(weights) },
             stored_share: if pass.batch_statistics.len() < pass.blending_layers {
                 pass.stored_share
             } else {
                 1.0
             },
         };
-        let (output, moments) = batch_norm(x, norm, then);
+        let (output, moments) = batch_norm(x, norm, epilogue);
         pass.batch_statistics.push(BatchStatistics {
-            ids: [self.mean.id, self.variance.id],
+            ids: [self.running_mean.id, self.running_var.id],
             moments,
             count: batch * height * width,
         });

@@ -21,15 +21,15 @@ use driftwise_data::ImagePreprocessing;
 use driftwise_data::picture::{Picture, WHITE};
 use naming::Family;
 
-trait Body {
+trait Backbone {
     fn width(&self) -> usize;
 
-    /// How many transformer layers it has.
+    /// Returns the number of transformer layers.
     fn layers(&self) -> usize {
         0
     }
 
-    /// `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`
+    /// Maps `[batch, side, side, channels]` to a feature map, `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4>;
 }
 
@@ -53,7 +53,7 @@ fn stages<B>(
 struct Classifier {
     card: ImageCard,
     device: Device,
-    body: Box<dyn Body>,
+    backbone: Box<dyn Backbone>,
     head: Linear,
 }
 
@@ -83,24 +83,26 @@ impl Network for Classifier {
     }
 
     fn image_preprocessing(&self) -> Option<ImagePreprocessing> {
-        let plain =
+        let default =
             ImagePreprocessing::new(self.card.side, self.card.mean.len()).with_bits(self.card.bit_depth);
-        Some(self.card.resizing.into_iter().fold(plain, ImagePreprocessing::with))
+        Some(self.card.resizing.into_iter().fold(default, ImagePreprocessing::with))
     }
 
     fn layers(&self) -> usize {
-        self.body.layers()
+        self.backbone.layers()
     }
 
     fn check(&self, input: &Input) -> Result<()> {
         self.image(input).map(drop)
     }
 
+    /// Encodes images, each `[side, side, channels]`, as `[batch, width]`.
     fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>> {
         let pictures = inputs.iter().map(|input| self.image(input).map(Picture::from));
         self.encode_pictures(pass, &pictures.collect::<Result<Vec<_>>>()?)
     }
 
+    /// Normalises `[batch, side, side, channels]`, runs the backbone and mean-pools to `[batch, width]`.
     fn encode_pictures(&self, pass: &mut Pass, pictures: &[Picture]) -> Result<Tensor<2>> {
         let ImageCard { side, mean, deviation, .. } = &self.card;
         let mut values = Vec::with_capacity(pictures.len() * mean.len() * side * side);
@@ -114,12 +116,13 @@ impl Network for Classifier {
             );
         }
         let x = self
-            .body
+            .backbone
             .forward(pass, floats(values, [pictures.len(), *side, *side, mean.len() / side], &self.device));
         let [batch, height, width, channels] = x.dims();
         Ok(x.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, channels]))
     }
 
+    /// Maps `[batch, width]` to `[batch, classes]`.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
         self.head.forward(weights, features)
     }
@@ -146,7 +149,7 @@ impl Model {
         }
         let notes = note.into_iter().chain(std::mem::take(&mut checkpoint.notes)).collect();
         let mut loader = Loader::new(checkpoint, compute);
-        let body: Box<dyn Body> = match (family, family.vit_naming()) {
+        let backbone: Box<dyn Backbone> = match (family, family.vit_naming()) {
             (_, Some(naming)) => {
                 Box::new(vit::VisionTransformer::load(&mut loader, naming, card.side, card.attention)?)
             }
@@ -158,9 +161,9 @@ impl Model {
                 card.max_pool == Some(true),
             )?),
         };
-        let head = loader.linear(head, body.width(), classes, Role::Head)?;
+        let head = loader.linear(head, backbone.width(), classes, Role::Head)?;
         let classes = card.classes.clone();
-        let network = Classifier { card, device: compute.device.clone(), body, head };
+        let network = Classifier { card, device: compute.device.clone(), backbone, head };
         Self::assemble(network, loader, classes, notes)
     }
 }

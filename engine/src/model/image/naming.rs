@@ -8,15 +8,15 @@ pub(super) type Pair = [&'static str; 2];
 
 pub(super) struct Naming {
     pub stem: Pair,
-    /// The prefix of a block's tensors, from its stage and its place there, both counted from 0.
+    /// Gives the prefix of a block's tensors from its stage and its index there, both counted from 0.
     pub block: fn(usize, usize) -> String,
-    /// A basic block has only the first two.
+    /// The layers of a bottleneck. A basic block has only the first two.
     pub layers: [Pair; 3],
     pub shortcuts: &'static [Pair],
     pub heads: &'static [&'static str],
 }
 
-/// Also timm's, and that of the public CIFAR ResNets.
+/// torchvision's names, which timm and the public CIFAR ResNets also use.
 const TORCHVISION: Naming = Naming {
     stem: ["conv1", "bn1"],
     block: |stage, index| format!("layer{}.{index}", stage + 1),
@@ -49,13 +49,13 @@ pub(super) struct VitNaming {
     pub patch: &'static str,
     pub class_token: &'static str,
     pub positions: &'static str,
-    /// What comes before a block's number. The next five are a block's parts.
+    /// The prefix before a block's number. The next five fields name a block's parts.
     pub blocks: &'static str,
     pub norms: [&'static str; 2],
     pub projections: &'static [&'static str],
     pub output: &'static str,
-    pub expand: &'static str,
-    pub contract: &'static str,
+    pub fc1: &'static str,
+    pub fc2: &'static str,
     pub last_norm: &'static str,
     head: &'static str,
 }
@@ -68,8 +68,8 @@ const TRANSFORMERS_VIT: VitNaming = VitNaming {
     norms: ["layernorm_before", "layernorm_after"],
     projections: &["attention.attention.query", "attention.attention.key", "attention.attention.value"],
     output: "attention.output.dense",
-    expand: "intermediate.dense",
-    contract: "output.dense",
+    fc1: "intermediate.dense",
+    fc2: "output.dense",
     last_norm: "vit.layernorm",
     head: "classifier",
 };
@@ -82,8 +82,8 @@ const TIMM_VIT: VitNaming = VitNaming {
     norms: ["norm1", "norm2"],
     projections: &["attn.qkv"],
     output: "attn.proj",
-    expand: "mlp.fc1",
-    contract: "mlp.fc2",
+    fc1: "mlp.fc1",
+    fc2: "mlp.fc2",
     last_norm: "norm",
     head: "head",
 };
@@ -119,7 +119,7 @@ impl Family {
         })
     }
 
-    /// A Wide ResNet shares only its first convolution and its head with this.
+    /// Returns the ResNet names. A Wide ResNet shares only its first convolution and its head with them.
     pub fn naming(self) -> &'static Naming {
         match self {
             Self::Transformers => &TRANSFORMERS,
@@ -136,7 +136,7 @@ impl Family {
         }
     }
 
-    /// The shape of the kernel that reads the pixels.
+    /// Returns the shape of the first convolution's kernel.
     pub fn stem(self, checkpoint: &Checkpoint) -> Result<[usize; 4]> {
         checkpoint
             .shape(&format!("{}.weight", self.vit_naming().map_or(self.naming().stem[0], |vit| vit.patch)))
@@ -148,8 +148,8 @@ impl Family {
     }
 }
 
-/// Takes off the prefixes of `DataParallel` and of wrappers, and drops what no forward pass reads.
-pub(super) fn tidy(checkpoint: &mut Checkpoint) {
+/// Removes the prefixes of `DataParallel` and of wrappers, and drops what no forward pass reads.
+pub(super) fn normalise_names(checkpoint: &mut Checkpoint) {
     checkpoint.rename(|mut name| {
         while let Some(rest) = ["module.", "model.", "_orig_mod.", "timm_model."]
             .iter()

@@ -5,9 +5,9 @@ use burn::tensor::Tensor;
 
 use super::layers::{BatchNorm, Conv};
 use super::naming::{Naming, Pair};
-use super::{Body, stages};
+use super::{Backbone, stages};
 use crate::compute::floats;
-use crate::kernel::{Then, convolve, max_pool};
+use crate::kernel::{Epilogue, convolve, max_pool};
 use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
@@ -15,37 +15,37 @@ use crate::{Error, Result};
 struct ConvNorm(Conv, BatchNorm);
 
 impl ConvNorm {
-    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
-    fn forward(&self, pass: &mut Pass, x: Tensor<4>, then: Then) -> Tensor<4> {
+    /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
+    fn forward(&self, pass: &mut Pass, x: Tensor<4>, epilogue: Epilogue) -> Tensor<4> {
         let x = self.0.forward(pass, x);
-        self.1.forward(pass, x, then)
+        self.1.forward(pass, x, epilogue)
     }
 }
 
 enum Shortcut {
     Identity,
-    /// The paper's option A: every second pixel, between zero channels. This fixed 1×1 kernel does that.
+    /// The paper's option A, which subsamples by 2 and pads the channels, done by a fixed 1×1 kernel.
     Subsample(Box<Tensor<4>>),
-    /// Option B: a 1×1 convolution.
+    /// The paper's option B, a 1×1 convolution.
     Project(ConvNorm),
 }
 
 struct Block {
-    /// Two in a basic block, and three in a bottleneck.
+    /// The two layers of a basic block, or the three of a bottleneck.
     layers: Vec<ConvNorm>,
     shortcut: Shortcut,
 }
 
-/// What all of a network's blocks have in common.
+/// The settings that all of a network's blocks share.
 struct Plan {
     naming: &'static Naming,
     is_bottleneck: bool,
-    /// `None` under option A.
+    /// The names of the projection shortcut, or `None` under option A.
     shortcut: Option<Pair>,
 }
 
 impl Block {
-    /// `width` is the block's input width, and becomes its output width.
+    /// Loads a block, and updates `width` from its input width to its output width.
     fn load(loader: &mut Loader, plan: &Plan, stage: usize, index: usize, width: &mut usize) -> Result<Self> {
         let name = (plan.naming.block)(stage, index);
         let stride = if stage > 0 && index == 0 { 2 } else { 1 };
@@ -89,24 +89,24 @@ impl Block {
         Ok(Self { layers, shortcut })
     }
 
-    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
+    /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
     fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
         let last = self.layers.len() - 1;
         let hidden = self.layers[..last]
             .iter()
-            .fold(x.clone(), |hidden, layer| layer.forward(pass, hidden, Then::Relu));
+            .fold(x.clone(), |hidden, layer| layer.forward(pass, hidden, Epilogue::Relu));
         let shortcut = match &self.shortcut {
             Shortcut::Identity => x,
-            Shortcut::Project(projection) => projection.forward(pass, x, Then::Nothing),
+            Shortcut::Project(projection) => projection.forward(pass, x, Epilogue::Nothing),
             Shortcut::Subsample(kernel) => convolve(x, Tensor::clone(kernel), 2),
         };
-        self.layers[last].forward(pass, hidden, Then::AddRelu(&shortcut))
+        self.layers[last].forward(pass, hidden, Epilogue::AddRelu(&shortcut))
     }
 }
 
 pub(super) struct ResNet {
     stem: ConvNorm,
-    /// Whether a max-pool follows the stem, as it does ImageNet's.
+    /// Whether a max-pool follows the stem, as in ImageNet ResNets.
     pools: bool,
     stages: Vec<Vec<Block>>,
     width: usize,
@@ -121,11 +121,8 @@ impl ResNet {
     ) -> Result<Self> {
         let [conv, norm] = naming.stem;
         let is_large = loader.shape::<4>(&format!("{conv}.weight"))?[3] > 3;
-        let conv = if is_large {
-            Conv::load(loader, conv, channels, 7, 2)
-        } else {
-            Conv::load(loader, conv, channels, 3, 1)
-        }?;
+        let (side, stride) = if is_large { (7, 2) } else { (3, 1) };
+        let conv = Conv::load(loader, conv, channels, side, stride)?;
         let mut width = conv.outputs;
         let stem = ConvNorm(conv, BatchNorm::load(loader, norm, width, Role::Norm)?);
 
@@ -144,13 +141,14 @@ impl ResNet {
     }
 }
 
-impl Body for ResNet {
+impl Backbone for ResNet {
     fn width(&self) -> usize {
         self.width
     }
 
+    /// Maps `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
-        let mut x = self.stem.forward(pass, pixels, Then::Relu);
+        let mut x = self.stem.forward(pass, pixels, Epilogue::Relu);
         if self.pools {
             x = max_pool(x);
         }

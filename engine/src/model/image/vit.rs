@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::Body;
+use super::Backbone;
 use super::card::Attention;
 use super::naming::VitNaming;
 use crate::compute::indices;
@@ -16,15 +16,15 @@ use crate::{Error, Result};
 /// The residual stream, `[tokens, hidden]`, as two terms. The norm's kernel adds them as it reads them.
 type Sum = (Tensor<2>, Tensor<2>);
 
-/// Normalises before attention and before the MLP.
+/// A pre-norm transformer block.
 struct Block {
     first_norm: LayerNorm,
-    /// For the queries, the keys and the values: one layer for all, or one each.
+    /// The query, key and value projections, either fused into one layer or as three.
     projections: Vec<Linear>,
     output: Linear,
     second_norm: LayerNorm,
-    expand: Linear,
-    contract: Linear,
+    fc1: Linear,
+    fc2: Linear,
 }
 
 impl Block {
@@ -36,7 +36,7 @@ impl Block {
         epsilon: f32,
     ) -> Result<Self> {
         let name = |part: &str| format!("{}.{index}.{part}", naming.blocks);
-        let [inner, _] = loader.shape(&format!("{}.weight", name(naming.expand)))?;
+        let [inner, _] = loader.shape(&format!("{}.weight", name(naming.fc1)))?;
         let width = 3 * hidden / naming.projections.len();
         loader.depth = index + 1;
         Ok(Self {
@@ -46,12 +46,12 @@ impl Block {
                 .collect::<Result<_>>()?,
             output: loader.linear(&name(naming.output), hidden, hidden, Role::Body)?,
             second_norm: loader.layer_norm(&name(naming.norms[1]), hidden, epsilon)?,
-            expand: loader.linear(&name(naming.expand), hidden, inner, Role::Body)?,
-            contract: loader.linear(&name(naming.contract), inner, hidden, Role::Body)?,
+            fc1: loader.linear(&name(naming.fc1), hidden, inner, Role::Body)?,
+            fc2: loader.linear(&name(naming.fc2), inner, hidden, Role::Body)?,
         })
     }
 
-    /// `[tokens, hidden]` to the same, or to the `wanted` rows only.
+    /// Maps `[tokens, hidden]` to the same shape, or to the `wanted` rows only.
     fn forward(
         &self,
         pass: &mut Pass,
@@ -60,22 +60,22 @@ impl Block {
         wanted: &dyn Fn(Tensor<2>) -> Tensor<2>,
     ) -> Sum {
         let weights = pass.weights;
-        let normal = self.first_norm.forward(weights, sum.clone());
+        let normed = self.first_norm.forward(weights, sum.clone());
         let mut parts: Vec<_> =
-            self.projections.iter().map(|layer| layer.forward(weights, normal.clone())).collect();
+            self.projections.iter().map(|layer| layer.forward(weights, normed.clone())).collect();
         if let [joined] = &parts[..] {
             parts = joined.clone().chunk(3, 1);
         }
         let attended = attention([wanted(parts[0].clone()), parts[1].clone(), parts[2].clone()], packing);
         let sum = (wanted(sum.0 + sum.1), self.output.forward(weights, attended));
-        let inner = gelu(self.expand.forward(weights, self.second_norm.forward(weights, sum.clone())));
-        (sum.0 + sum.1, pass.drop_out(self.contract.forward(weights, inner)))
+        let inner = gelu(self.fc1.forward(weights, self.second_norm.forward(weights, sum.clone())));
+        (sum.0 + sum.1, pass.drop_out(self.fc2.forward(weights, inner)))
     }
 }
 
 pub(super) struct VisionTransformer {
     heads: usize,
-    /// `[hidden, channels, side, side]`
+    /// The patch embedding's kernel, `[hidden, channels, side, side]`.
     patch: ParamRef<4>,
     patch_bias: ParamRef<1>,
     class_token: ParamRef<3>,
@@ -116,7 +116,7 @@ impl VisionTransformer {
         Ok(Self { heads, patch, patch_bias, class_token, positions, blocks, last_norm })
     }
 
-    /// `[batch, side, side, channels]` to the tokens and their positions, each `[batch × tokens, hidden]`.
+    /// Maps `[batch, side, side, channels]` to tokens and positions, each `[batch × tokens, hidden]`.
     fn embed(&self, weights: &Weights, pixels: Tensor<4>) -> Sum {
         let ([batch, side, _, channels], [hidden, _, patch, _]) = (pixels.dims(), self.patch.shape);
         let (across, values) = (side / patch, patch * patch * channels);
@@ -135,7 +135,7 @@ impl VisionTransformer {
     }
 }
 
-impl Body for VisionTransformer {
+impl Backbone for VisionTransformer {
     fn width(&self) -> usize {
         self.patch.shape[0]
     }
@@ -144,7 +144,8 @@ impl Body for VisionTransformer {
         self.blocks.len()
     }
 
-    /// The class token stands for the whole image, and so is all that the last block computes.
+    /// Maps `[batch, side, side, channels]` to the class token, `[batch, 1, 1, hidden]`. The last block
+    /// computes that token only.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
         let ([batch, ..], tokens, device) =
             (pixels.dims(), self.positions.shape[1], pixels.device().without_autodiff());

@@ -3,13 +3,13 @@
 use burn::tensor::Tensor;
 
 use super::layers::{BatchNorm, Conv};
-use super::{Body, stages};
-use crate::kernel::Then;
+use super::{Backbone, stages};
+use crate::kernel::Epilogue;
 use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
 
-/// Normalises and activates before each convolution.
+/// A pre-activation block, which normalises and activates before each convolution.
 struct Block {
     first: (BatchNorm, Conv),
     second: (BatchNorm, Conv),
@@ -21,7 +21,7 @@ fn block_name(stage: usize, index: usize) -> String {
 }
 
 impl Block {
-    /// `width` is the block's input width, and becomes its output width.
+    /// Loads a block, and updates `width` from its input width to its output width.
     fn load(loader: &mut Loader, stage: usize, index: usize, width: &mut usize) -> Result<Self> {
         let (name, inputs) = (block_name(stage, index), *width);
         let stride = if stage > 0 && index == 0 { 2 } else { 1 };
@@ -44,11 +44,11 @@ impl Block {
         Ok(Self { first, second, projection })
     }
 
-    /// `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`
+    /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
     fn forward(&self, pass: &mut Pass, x: Tensor<4>) -> Tensor<4> {
-        let active = self.first.0.forward(pass, x.clone(), Then::Relu);
+        let active = self.first.0.forward(pass, x.clone(), Epilogue::Relu);
         let hidden = self.first.1.forward(pass, active.clone());
-        let hidden = self.second.0.forward(pass, hidden, Then::Relu);
+        let hidden = self.second.0.forward(pass, hidden, Epilogue::Relu);
         let shortcut = self.projection.as_ref().map_or(x, |conv| conv.forward(pass, active));
         self.second.1.forward(pass, hidden) + shortcut
     }
@@ -71,17 +71,18 @@ impl WideResNet {
     }
 }
 
-impl Body for WideResNet {
+impl Backbone for WideResNet {
     fn width(&self) -> usize {
         self.width
     }
 
+    /// Maps `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
         let mut x = self.stem.forward(pass, pixels);
         for stage in &self.stages {
             x = stage.iter().fold(x, |x, block| block.forward(pass, x));
             x = pass.drop_out(x);
         }
-        self.last.forward(pass, x, Then::Relu)
+        self.last.forward(pass, x, Epilogue::Relu)
     }
 }

@@ -2,30 +2,30 @@
 
 use std::collections::HashMap;
 
-/// What BPE and SentencePiece put before a token that starts a word. WordPiece marks the others.
+/// The marks that BPE and SentencePiece put on a token that starts a word. WordPiece marks the others.
 const WORD_STARTS: [char; 2] = ['Ġ', '▁'];
-/// Flattens the head of Zipf's law, as Mandelbrot did.
+/// Mandelbrot's offset, which flattens the head of Zipf's law.
 const RANK_OFFSET: f64 = 3.0;
-/// Vocabularies list single letters first, however rare they are as words.
+/// The rank given to single letters, which vocabularies list first however rare they are as words.
 const LETTER_RANK: usize = 2000;
 
-/// The letters, the edge of a word, and any other character.
+/// The number of symbols: the letters, the edge of a word, and one for any other character.
 const SYMBOLS: usize = 28;
 const EDGE: usize = 26;
-/// How often every pair is taken to have come before any word is counted.
+/// The pseudo-count that every bigram starts with.
 const SMOOTHING: f64 = 1.0;
 
-/// Words of the letters a to z.
+/// The vocabulary's words that have only the letters a to z.
 pub(crate) struct Lexicon {
-    /// By length, commonest first, each with its probability.
+    /// The words of each length, commonest first, each with its probability.
     by_length: Vec<Vec<(String, f64)>>,
     probabilities: HashMap<String, f64>,
-    /// How often each character follows each other in them, `[SYMBOLS, SYMBOLS]`, each row summing to 1.
-    pairs: Vec<f64>,
+    /// The character bigram probabilities, `[SYMBOLS, SYMBOLS]`, with each row summing to 1.
+    bigrams: Vec<f64>,
 }
 
 impl Lexicon {
-    /// Vocabularies are in order of frequency, so a token's id gives its rank.
+    /// Builds the lexicon. Vocabularies are in order of frequency, so a token's id gives its rank.
     pub fn of_vocabulary(vocabulary: impl IntoIterator<Item = (String, u32)>) -> Self {
         let mut tokens: Vec<_> = vocabulary.into_iter().collect();
         tokens.sort_by_key(|(_, id)| *id);
@@ -42,24 +42,24 @@ impl Lexicon {
         };
         let weighted: Vec<_> = words.enumerate().map(weight).collect();
         let total: f64 = weighted.iter().map(|(_, weight)| weight).sum();
-        let pairs = vec![SMOOTHING; SYMBOLS * SYMBOLS];
-        let mut lexicon = Self { by_length: Vec::new(), probabilities: HashMap::new(), pairs };
+        let bigrams = vec![SMOOTHING; SYMBOLS * SYMBOLS];
+        let mut lexicon = Self { by_length: Vec::new(), probabilities: HashMap::new(), bigrams };
         for (word, weight) in weighted {
-            pairs_of(&word).for_each(|pair| lexicon.pairs[pair] += 1.0);
+            bigrams_of(&word).for_each(|bigram| lexicon.bigrams[bigram] += 1.0);
             lexicon.by_length.resize(lexicon.by_length.len().max(word.len() + 1), Vec::new());
             lexicon.by_length[word.len()].push((word.clone(), weight / total));
             lexicon.probabilities.insert(word, weight / total);
         }
-        for row in lexicon.pairs.chunks_mut(SYMBOLS) {
+        for row in lexicon.bigrams.chunks_mut(SYMBOLS) {
             let total: f64 = row.iter().sum();
             row.iter_mut().for_each(|count| *count /= total);
         }
         lexicon
     }
 
-    /// The chance of this spelling for a word that it lacks, such as a name.
+    /// Returns the bigram probability of an out-of-vocabulary word, such as a name.
     pub fn plausibility(&self, word: &str) -> f64 {
-        pairs_of(word).map(|pair| self.pairs[pair]).product()
+        bigrams_of(word).map(|bigram| self.bigrams[bigram]).product()
     }
 
     pub fn of_length(&self, length: usize) -> &[(String, f64)] {
@@ -71,7 +71,7 @@ impl Lexicon {
     }
 }
 
-fn pairs_of(word: &str) -> impl Iterator<Item = usize> {
+fn bigrams_of(word: &str) -> impl Iterator<Item = usize> {
     let symbols = || {
         word.bytes().map(|byte| if byte.is_ascii_lowercase() { usize::from(byte - b'a') } else { EDGE + 1 })
     };

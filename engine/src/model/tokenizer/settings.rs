@@ -1,13 +1,13 @@
-//! What `AutoTokenizer` lays over a `tokenizer.json`: the settings of `tokenizer_config.json`, and added tokens.
+//! Applies `tokenizer_config.json` and added tokens to a `tokenizer.json`, as `AutoTokenizer` does.
 
 use serde_json::{Value, json};
 
 use crate::{Error, Result};
 
-/// These take their rules from the settings. Each may have `Fast` after its name.
+/// The tokenizer classes that take their rules from the settings. Each may have `Fast` after its name.
 const CLASSES: [&str; 5] =
     ["BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer", "RobertaTokenizer", "XLMRobertaTokenizer"];
-/// These take `tokenizer.json`'s rules as they are.
+/// The tokenizer classes that take `tokenizer.json`'s rules as they are.
 const PLAIN_CLASSES: [&str; 2] = ["PreTrainedTokenizer", "TokenizersBackend"];
 /// Each special token's key in the settings, with BERT's and RoBERTa's usual one.
 const SPECIAL: [(&str, [&str; 2]); 7] = [
@@ -20,7 +20,7 @@ const SPECIAL: [(&str, [&str; 2]); 7] = [
     ("eos_token", ["", "</s>"]),
 ];
 
-/// `added` is `added_tokens.json`, or null. A file that already agrees with them comes back byte for byte.
+/// Applies the settings and `added_tokens.json`, or null. A file that agrees with them is returned unchanged.
 pub fn with_settings(file: Vec<u8>, settings: &Value, added: &Value) -> Result<Vec<u8>> {
     let class = settings["tokenizer_class"].as_str().map(|class| class.trim_end_matches("Fast"));
     if let Some(class) = class.filter(|class| !CLASSES.contains(class) && !PLAIN_CLASSES.contains(class)) {
@@ -88,7 +88,7 @@ fn set_prefix_space(splitter: &mut Value, is_spaced: bool) {
     }
 }
 
-/// Such a token is matched whole, before the text is split.
+/// Adds the special and added tokens, which are matched whole before the text is split.
 fn add_tokens(json: &mut Value, model: &Value, settings: &Value, added: &Value) {
     let content = |token: &Value| token.as_str().or(token["content"].as_str()).map(str::to_owned);
     let family = usize::from(model["type"] != "WordPiece");

@@ -1,4 +1,4 @@
-//! A `tokenizer.json` for models that ship only their vocabulary.
+//! Builds a `tokenizer.json` for models that ship only their vocabulary.
 
 use serde_json::{Map, Value, json};
 
@@ -11,7 +11,7 @@ fn special(ids: &Map<String, Value>, file: &str, token: &str) -> Result<Value> {
     Ok(json!([token, id]))
 }
 
-/// BERT's WordPiece, from a `vocab.txt`.
+/// Builds BERT's WordPiece tokenizer from a `vocab.txt`.
 pub fn word_piece_tokenizer(vocabulary: &str, lowercase: bool) -> Result<Vec<u8>> {
     let ids: Map<_, _> =
         vocabulary.lines().zip(0..).map(|(token, id)| (token.to_owned(), json!(id))).collect();
@@ -33,7 +33,7 @@ pub fn word_piece_tokenizer(vocabulary: &str, lowercase: bool) -> Result<Vec<u8>
     Ok(tokenizer.to_string().into_bytes())
 }
 
-/// RoBERTa's byte-level BPE, from a `vocab.json` and a `merges.txt`.
+/// Builds RoBERTa's byte-level BPE tokenizer from a `vocab.json` and a `merges.txt`.
 pub fn byte_pair_tokenizer(vocabulary: &str, merges: &str) -> Result<Vec<u8>> {
     let ids: Map<_, _> = serde_json::from_str(vocabulary)
         .map_err(|error| Error::Model(format!("vocab.json can't be read: {error}")))?;

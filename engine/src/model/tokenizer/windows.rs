@@ -1,4 +1,4 @@
-//! A passage as overlapping windows, each of which follows the question.
+//! Splits a passage into overlapping windows, each of which follows the question.
 
 use std::ops::Range;
 
@@ -8,21 +8,21 @@ use super::{Sequence, Tokenizer, failed};
 use crate::Result;
 
 pub(crate) struct Windows {
-    /// The question with the special tokens around it, and those that end a sequence.
+    /// The question with its special tokens. `after` has those that end a sequence.
     before: Vec<usize>,
     after: Vec<usize>,
     ids: Vec<usize>,
-    /// Where each token is in the passage, in code points.
+    /// The range of each token in the passage, in code points.
     places: Vec<Range<usize>>,
-    /// How many of the passage's tokens a window holds, and how far the next one begins after it.
+    /// The number of passage tokens in a window. `step` is the stride between windows.
     room: usize,
     step: usize,
 }
 
 impl Tokenizer {
-    /// At 384 tokens, a question keeps its first 64 and windows overlap by 128.
+    /// Splits a passage. At 384 tokens, a question keeps its first 64 and windows overlap by 128.
     pub fn windows(&self, passage: &Passage) -> Result<Windows> {
-        let [start, between, end] = &self.frame;
+        let [start, between, end] = &self.special;
         let before =
             [&start[..], &self.ids(passage.question.trim_start(), self.max_tokens / 6)?, between].concat();
         let encoding = self.inner.encode_char_offsets(passage.context.as_str(), false).map_err(failed)?;
@@ -58,7 +58,7 @@ impl Windows {
         first..self.ids.len().min(first + self.room)
     }
 
-    /// Where each token of a window is in the passage, in code points.
+    /// Returns the range of each token of a window in the passage, in code points.
     pub fn places(&self, window: usize) -> &[Range<usize>] {
         &self.places[self.tokens(window)]
     }

@@ -19,11 +19,11 @@ pub struct Translator {
 }
 
 impl Translator {
-    /// `config` and `tokenizer` are the bytes of a `config.json` and a `tokenizer.json`.
+    /// Loads a translator from the bytes of a `config.json` and a `tokenizer.json`, and its weights.
     pub fn new(config: &[u8], tokenizer: &[u8], mut weights: Checkpoint, compute: &Compute) -> Result<Self> {
         let config = serde_json::from_slice(config)
             .map_err(|error| Error::Model(format!("config.json is not a T5's: {error}")))?;
-        // Some files repeat the table of words, and t5-small has a bias that nothing reads.
+        // Some files repeat the embedding matrix, and t5-small has a bias that nothing reads.
         weights
             .tensors
             .retain(|name, _| !name.contains("embed_tokens") && !name.contains("EncDecAttention.relative"));
@@ -31,8 +31,8 @@ impl Translator {
         Ok(Self { network, config, tokenizer: super::tokenizer::parse(tokenizer)?.0 })
     }
 
-    /// Each text follows the instruction. Texts of like length make the fastest batch.
-    /// `None` stands for a translation that is empty or never ends.
+    /// Translates each text after the instruction, giving `None` if the result is empty or never ends. Texts
+    /// of similar length make the fastest batch.
     pub async fn translate(&self, instruction: &str, texts: &[String]) -> Result<Vec<Option<String>>> {
         let ids = |text: &str| {
             let encoding = self.tokenizer.encode_fast(text, true).map_err(failed)?;
@@ -51,7 +51,7 @@ impl Translator {
         Ok(translations)
     }
 
-    /// A sequence leaves the batch when it ends, or reaches its limit.
+    /// Decodes greedily. A sequence leaves the batch when it ends or reaches its limit.
     async fn generate(&self, inputs: &[Vec<usize>], limits: &[usize]) -> Result<Vec<Vec<u32>>> {
         let mut outputs = vec![Vec::new(); inputs.len()];
         if inputs.is_empty() {

@@ -14,7 +14,7 @@ use crate::model::{Role, Weights};
 const EPSILON: f32 = 1e-6;
 /// Tokens further apart than this share one position bias.
 const MAX_DISTANCE: f32 = 128.0;
-const HIDDEN: f32 = -1e9;
+const MASKED: f32 = -1e9;
 
 #[derive(Deserialize)]
 pub(super) struct T5Config {
@@ -31,9 +31,9 @@ fn matrix(loader: &mut Loader, name: &str) -> Result<ParamRef<2>> {
 
 /// Keys and values, each `[sequences, heads, tokens, width]`.
 #[derive(Clone)]
-pub(super) struct Memory([Tensor<4>; 2]);
+pub(super) struct KeyValues([Tensor<4>; 2]);
 
-impl Memory {
+impl KeyValues {
     pub fn keep(self, sequences: &[usize]) -> Self {
         Self(self.0.map(|part| part.clone().select(0, indices(sequences.iter().copied(), &part.device()))))
     }
@@ -46,6 +46,7 @@ impl RmsNorm {
         loader.take(&format!("{name}.weight"), [config.d_model], Role::Body).map(Self)
     }
 
+    /// Normalises `[tokens, hidden]`, and keeps that shape.
     fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let size = ((x.clone() * x.clone()).mean_dim(1) + EPSILON).sqrt();
         x / size * self.0.of(weights).unsqueeze()
@@ -54,7 +55,7 @@ impl RmsNorm {
 
 struct Attention {
     norm: RmsNorm,
-    /// Query, key, value and output.
+    /// The query, key, value and output projections.
     projections: [ParamRef<2>; 4],
     heads: usize,
 }
@@ -66,20 +67,21 @@ impl Attention {
         Ok(Self { norm, projections: [q?, k?, v?, o?], heads: config.num_heads })
     }
 
-    /// `[sequences × tokens, hidden]` to `[sequences, heads, tokens, width]`
+    /// Projects `[sequences × tokens, hidden]` to `[sequences, heads, tokens, width]`.
     fn project(&self, weights: &Weights, which: usize, x: Tensor<2>, sequences: usize) -> Tensor<4> {
         let projected = linear(x, self.projections[which].of(weights), None);
         let [rows, inner] = projected.dims();
         projected.reshape([sequences, rows / sequences, self.heads, inner / self.heads]).swap_dims(1, 2)
     }
 
-    fn memory(&self, weights: &Weights, x: Tensor<2>, sequences: usize) -> Memory {
-        Memory([1, 2].map(|which| self.project(weights, which, x.clone(), sequences)))
+    /// Projects `[sequences × tokens, hidden]` to keys and values.
+    fn kv(&self, weights: &Weights, x: Tensor<2>, sequences: usize) -> KeyValues {
+        KeyValues([1, 2].map(|which| self.project(weights, which, x.clone(), sequences)))
     }
 
-    /// `normed` is `[sequences × queries, hidden]`. T5 does not scale its scores.
-    fn attend(&self, weights: &Weights, normed: Tensor<2>, memory: Memory, bias: Tensor<4>) -> Tensor<2> {
-        let (Memory([keys, values]), [rows, _]) = (memory, normed.dims());
+    /// Maps `[sequences × queries, hidden]` to the same shape. T5 does not scale its scores.
+    fn attend(&self, weights: &Weights, normed: Tensor<2>, kv: KeyValues, bias: Tensor<4>) -> Tensor<2> {
+        let (KeyValues([keys, values]), [rows, _]) = (kv, normed.dims());
         let scores = self.project(weights, 0, normed, keys.dims()[0]).matmul(keys.swap_dims(2, 3)) + bias;
         let mixed = softmax(scores, 3).matmul(values).swap_dims(1, 2).reshape([rows as isize, -1]);
         linear(mixed, self.projections[3].of(weights), None)
@@ -88,10 +90,10 @@ impl Attention {
 
 struct FeedForward {
     norm: RmsNorm,
-    expand: ParamRef<2>,
-    /// Flan-T5 has one.
+    fc1: ParamRef<2>,
+    /// The gate projection, which only Flan-T5 has.
     gate: Option<ParamRef<2>>,
-    contract: ParamRef<2>,
+    fc2: ParamRef<2>,
 }
 
 impl FeedForward {
@@ -100,32 +102,33 @@ impl FeedForward {
         let gate = loader.has_part(&name("wi_0")).then(|| matrix(loader, &name("wi_0"))).transpose()?;
         Ok(Self {
             norm: RmsNorm::load(loader, &format!("{layer}.layer_norm"), config)?,
-            expand: matrix(loader, &name(if gate.is_some() { "wi_1" } else { "wi" }))?,
+            fc1: matrix(loader, &name(if gate.is_some() { "wi_1" } else { "wi" }))?,
             gate,
-            contract: matrix(loader, &name("wo"))?,
+            fc2: matrix(loader, &name("wo"))?,
         })
     }
 
+    /// Maps `[tokens, hidden]` to the same shape, with the residual added.
     fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let normed = self.norm.forward(weights, x.clone());
         let through = |matrix: &ParamRef<2>| linear(normed.clone(), matrix.of(weights), None);
         let inner = match &self.gate {
-            Some(gate) => gelu_approximate(through(gate)) * through(&self.expand),
-            None => relu(through(&self.expand)),
+            Some(gate) => gelu_approximate(through(gate)) * through(&self.fc1),
+            None => relu(through(&self.fc1)),
         };
-        x + linear(inner, self.contract.of(weights), None)
+        x + linear(inner, self.fc2.of(weights), None)
     }
 }
 
 struct Block {
     own: Attention,
-    /// The decoder's view of the encoder.
+    /// The cross-attention to the encoder, which only a decoder block has.
     cross: Option<Attention>,
     feed_forward: FeedForward,
 }
 
 struct Stack {
-    /// `[buckets, heads]`
+    /// The relative position bias, `[buckets, heads]`.
     position_bias: ParamRef<2>,
     blocks: Vec<Block>,
     norm: RmsNorm,
@@ -154,7 +157,7 @@ impl Stack {
         })
     }
 
-    /// `[1, heads, queries, keys]`. The encoder gives half of its buckets to each direction.
+    /// Returns the position bias, `[1, heads, queries, keys]`. The encoder has half its buckets each way.
     fn bias(&self, weights: &Weights, queries: std::ops::Range<usize>, keys: usize) -> Tensor<4> {
         let table = self.position_bias.of(weights);
         let ([buckets, heads], count) = (table.dims(), queries.len());
@@ -171,18 +174,18 @@ impl Stack {
     }
 }
 
-/// What decoding keeps from step to step.
+/// The key-value cache that decoding keeps from step to step.
 pub(super) struct Cache {
     /// For each block, the keys and values of the input and of the output so far.
-    blocks: Vec<(Memory, Option<Memory>)>,
-    /// `[sequences, 1, 1, input tokens]`, which hides the padding.
+    blocks: Vec<(KeyValues, Option<KeyValues>)>,
+    /// The attention mask that hides the padding, `[sequences, 1, 1, input tokens]`.
     padding: Tensor<4>,
     steps: usize,
 }
 
 impl Cache {
     pub fn keep(self, sequences: &[usize]) -> Self {
-        let keep = |(input, own): (Memory, Option<Memory>)| {
+        let keep = |(input, own): (KeyValues, Option<KeyValues>)| {
             (input.keep(sequences), own.map(|own| own.keep(sequences)))
         };
         let places = indices(sequences.iter().copied(), &self.padding.device());
@@ -197,62 +200,63 @@ impl Cache {
 pub(super) struct T5 {
     weights: Weights,
     device: Device,
-    words: ParamRef<2>,
+    embedding: ParamRef<2>,
     encoder: Stack,
     decoder: Stack,
-    /// Without one, the table of words serves.
+    /// The output projection. Without one, it is tied to the embedding matrix.
     head: Option<ParamRef<2>>,
 }
 
 impl T5 {
     pub fn load(mut loader: Loader, config: &T5Config) -> Result<Self> {
-        let words = matrix(&mut loader, "shared")?;
+        let embedding = matrix(&mut loader, "shared")?;
         let (encoder, decoder) =
             (Stack::load(&mut loader, "encoder", config)?, Stack::load(&mut loader, "decoder", config)?);
         let head = loader.has_part("lm_head").then(|| matrix(&mut loader, "lm_head")).transpose()?;
         let device = loader.compute().device.clone();
-        Ok(Self { weights: loader.finish()?.1, device, words, encoder, decoder, head })
+        Ok(Self { weights: loader.finish()?.1, device, embedding, encoder, decoder, head })
     }
 
+    /// Encodes the padded inputs as `[sequences × tokens, hidden]`, and caches their keys and values.
     pub fn encode(&self, inputs: &[Vec<usize>]) -> Cache {
         let (weights, sequences) = (&self.weights, inputs.len());
         let longest = inputs.iter().map(Vec::len).max().unwrap_or(0);
         let padded = || inputs.iter().flat_map(|ids| (0..longest).map(|place| ids.get(place).copied()));
-        let padding = padded().map(|id| if id.is_some() { 0.0 } else { HIDDEN }).collect();
+        let padding = padded().map(|id| if id.is_some() { 0.0 } else { MASKED }).collect();
         let padding = floats(padding, [sequences, 1, 1, longest], &self.device);
         let bias = self.encoder.bias(weights, 0..longest, longest) + padding.clone();
 
-        let mut x =
-            self.words.of(weights).select(0, indices(padded().map(Option::unwrap_or_default), &self.device));
+        let ids = indices(padded().map(Option::unwrap_or_default), &self.device);
+        let mut x = self.embedding.of(weights).select(0, ids);
         for Block { own, feed_forward, .. } in &self.encoder.blocks {
             let normed = own.norm.forward(weights, x.clone());
             let attended =
-                own.attend(weights, normed.clone(), own.memory(weights, normed, sequences), bias.clone());
+                own.attend(weights, normed.clone(), own.kv(weights, normed, sequences), bias.clone());
             x = feed_forward.forward(weights, x + attended);
         }
         let encoded = self.encoder.norm.forward(weights, x);
         let crosses = self.decoder.blocks.iter().flat_map(|block| &block.cross);
-        let blocks = crosses.map(|cross| (cross.memory(weights, encoded.clone(), sequences), None)).collect();
+        let blocks = crosses.map(|cross| (cross.kv(weights, encoded.clone(), sequences), None)).collect();
         Cache { blocks, padding, steps: 0 }
     }
 
-    /// From each sequence's latest token to scores for its next, `[sequences, vocabulary]`.
+    /// Maps each sequence's latest token, `[sequences]`, to logits for its next, `[sequences, vocabulary]`.
     pub fn decode(&self, latest: &[usize], cache: &mut Cache) -> Tensor<2> {
         let weights = &self.weights;
         let bias = self.decoder.bias(weights, cache.steps..cache.steps + 1, cache.steps + 1);
         cache.steps += 1;
-        let mut x = self.words.of(weights).select(0, indices(latest.iter().copied(), &self.device));
+        let mut x = self.embedding.of(weights).select(0, indices(latest.iter().copied(), &self.device));
         for (Block { own, cross, feed_forward }, (input, earlier)) in
             self.decoder.blocks.iter().zip(&mut cache.blocks)
         {
             let normed = own.norm.forward(weights, x.clone());
-            let mut memory = own.memory(weights, normed.clone(), latest.len());
-            if let Some(Memory(earlier)) = earlier.take() {
-                memory = Memory(
-                    [0, 1].map(|part| Tensor::cat(vec![earlier[part].clone(), memory.0[part].clone()], 2)),
+            let mut kv = own.kv(weights, normed.clone(), latest.len());
+            if let Some(KeyValues(earlier)) = earlier.take() {
+                kv = KeyValues(
+                    [0, 1].map(|part| Tensor::cat(vec![earlier[part].clone(), kv.0[part].clone()], 2)),
                 );
             }
-            x = x + own.attend(weights, normed, earlier.insert(memory).clone(), bias.clone());
+            x = x + own.attend(weights, normed, earlier.insert(kv).clone(), bias.clone());
             if let Some(cross) = cross {
                 let normed = cross.norm.forward(weights, x.clone());
                 x = x + cross.attend(weights, normed, input.clone(), cache.padding.clone());
@@ -260,6 +264,6 @@ impl T5 {
             x = feed_forward.forward(weights, x);
         }
         // A tied head is also scaled by a constant, which can't change the best token.
-        linear(self.decoder.norm.forward(weights, x), self.head.unwrap_or(self.words).of(weights), None)
+        linear(self.decoder.norm.forward(weights, x), self.head.unwrap_or(self.embedding).of(weights), None)
     }
 }

@@ -1,4 +1,4 @@
-//! A suite's keys: where each may stand, and which values it takes.
+//! Defines a suite's keys: where each may appear, and which values it takes.
 
 use anyhow::Result;
 use driftwise_engine::{Config, User, unknown_name};
@@ -26,9 +26,9 @@ pub const STREAM_KEYS: [&str; 16] = [
     "order",
     "limit",
 ];
-/// Each of their values, and of the settings', makes a row.
+/// Each value of these keys, and of a method's settings, makes a row.
 pub const ROW_KEYS: [&str; 4] = ["method", "preset", "user", "batch"];
-/// Starts the key of a method's setting.
+/// The prefix of the key of a method's setting.
 pub const SETTING: &str = "settings.";
 
 const ANYWHERE: [&str; 3] = ["settings", "small", "on"];
@@ -42,7 +42,7 @@ const SPELLINGS: [(&str, &str); 7] = [
     ("scenarios", "scenario"),
     ("users", "user"),
 ];
-/// That one key may take.
+/// The most values that one key may take.
 const MOST_VALUES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +52,7 @@ pub enum Level {
     Row,
 }
 
-/// The one spelling of a key that has two.
+/// Returns the canonical spelling of a key that has two.
 pub fn usual_spelling(written: &str) -> &str {
     SPELLINGS.iter().find(|(other, _)| *other == written).map_or(written, |(_, key)| key)
 }
@@ -86,7 +86,7 @@ impl Level {
     }
 }
 
-/// The checked values that a key is to take, one after another.
+/// Checks a key's value, and returns the list of values that the key takes in turn.
 pub fn choices(key: &str, value: Value, level: Level) -> Result<Vec<Value>, String> {
     let is_a_list = ["shifts", "domains"].contains(&key);
     let mut values: Vec<Value> = match value {

@@ -6,22 +6,22 @@ use serde_json::Value;
 
 use crate::results::{Figure, Published, Scale};
 
-/// For each key, the values to try.
+/// The values to try for each key.
 pub type Values = BTreeMap<String, Vec<Value>>;
 
 #[derive(Clone, Default)]
 pub struct Layer {
     pub values: Values,
-    /// Where each key of it, and of the layers inside it, was written.
+    /// The file and line of each key in this layer and in the layers inside it.
     pub places: Vec<(String, String)>,
     pub small: Option<Box<Layer>>,
-    /// For the streams, tags or methods of these names.
+    /// The layers that apply only to the streams, tags or methods with these names.
     pub on: Vec<(Vec<String>, Layer)>,
 }
 
 #[derive(Default)]
 pub struct Suite {
-    /// What messages call it.
+    /// The file's name in error messages.
     pub file: String,
     pub summary: String,
     pub shared: Layer,
@@ -32,7 +32,7 @@ pub struct Suite {
 }
 
 impl Layer {
-    /// Puts its values over those that are there. `names` choose among its `on` layers.
+    /// Overrides `values` with this layer's, and with those of its `on` layers that match `names`.
     pub fn apply(&self, values: &mut Values, scale: Scale, names: &[String]) {
         for (own, replaced) in [("model", "train"), ("train", "model")] {
             if self.values.contains_key(own) {
@@ -49,7 +49,7 @@ impl Layer {
         texts(&self.values, key)
     }
 
-    /// Starts a message about one of its keys.
+    /// Returns the file and line of a key, or else of the first key, to start an error message.
     pub fn place_of(&self, key: &str) -> &str {
         self.places.iter().find(|(own, _)| own == key).or(self.places.first()).map_or("", |(_, place)| place)
     }

@@ -1,4 +1,4 @@
-//! From a suite's name or file to its plan.
+//! Turns a suite's name or file into its plan.
 
 mod grid;
 mod keys;
@@ -45,7 +45,7 @@ pub fn built_in_suites() -> Result<Vec<Listed>> {
         .collect()
 }
 
-/// `word` is a built-in name, a TOML file, or a plan that an earlier command wrote.
+/// Returns the plan for a built-in suite's name, a TOML file, or a plan that an earlier command wrote.
 pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
     let path = Path::new(word);
     if let Some((name, text)) = BUILT_IN.iter().find(|(name, _)| *name == word) {
@@ -68,7 +68,7 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
     plan_of(&text, &name, word, folder.parent(), choices)
 }
 
-/// `file` is what messages call it, and `folder` is where its relative paths start.
+/// Plans a suite from its text. Errors call it `file`, and its relative paths start at `folder`.
 pub fn plan_of(text: &str, name: &str, file: &str, folder: Option<&Path>, choices: &Choices) -> Result<Plan> {
     let known_streams = reader::read(STREAMS, "streams.toml")?.streams;
     grid::expand(name, &reader::read(text, file)?, &known_streams, folder, choices)

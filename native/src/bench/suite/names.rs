@@ -1,4 +1,4 @@
-//! What a stream or a row is called in the tables.
+//! Names the streams and rows in the tables.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::keys::SETTING;
 
-/// One value for each key.
+/// A point of the grid, which has one value for each key.
 pub type Point = BTreeMap<String, Value>;
 
-/// `template` may hold `{key}`. The other keys of `shown` follow it with their values.
+/// Fills in each `{key}` of `template`, and appends the other keys of `shown` with their values.
 pub fn name(template: &str, point: &Point, shown: &[String]) -> String {
     let (mut name, mut rest) = (template.to_owned(), Vec::new());
     for (key, value) in point {
@@ -27,7 +27,7 @@ pub fn name(template: &str, point: &Point, shown: &[String]) -> String {
     name + &rest.concat()
 }
 
-/// The name that rows share which differ only in this key.
+/// Returns the name that is shared by the rows that differ only in this key.
 pub fn name_without(key: &str, template: &str, point: &Point, shown: &[String]) -> String {
     let hole = format!("{{{}}}", key.trim_start_matches(SETTING));
     let parts: Vec<&str> = template.split(", ").filter(|part| !part.contains(&hole)).collect();

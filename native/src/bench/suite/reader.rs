@@ -1,4 +1,4 @@
-//! Reading a suite's TOML into layers, with the line of each slip.
+//! Reads a suite's TOML into layers, and reports the line of each mistake.
 
 use std::ops::Range;
 
@@ -12,16 +12,16 @@ use super::layer::{Layer, Suite};
 use crate::failure::bad_input;
 use crate::results::FORMAT;
 
-/// Of tables and lists inside each other. The parser's own bound lets a file overflow the stack.
+/// The deepest nesting of tables and lists. The parser's own bound lets a file overflow the stack.
 const MOST_DEPTH: usize = 16;
 
 struct Reader<'a> {
-    /// Where each line ends.
+    /// The byte offset at which each line ends.
     line_ends: Vec<usize>,
     file: &'a str,
 }
 
-/// `file` is what messages call it.
+/// Parses a suite, which error messages call `file`.
 pub fn read(text: &str, file: &str) -> Result<Suite> {
     let reader = Reader { line_ends: text.match_indices('\n').map(|(end, _)| end).collect(), file };
     let mut table = DeTable::parse(text).map_err(|error| reader.not_toml(&error, 0..0))?.into_inner();
@@ -40,8 +40,8 @@ pub fn read(text: &str, file: &str) -> Result<Suite> {
         summary: summary.map(|value| reader.typed(value)).transpose()?.unwrap_or_default(),
         streams: reader.layers(streams, Level::Stream)?,
         rows: reader.layers(rows, Level::Row)?,
-        published: published.map(|value| reader.by_way_of_json(value)).transpose()?,
-        figures: figures.map(|value| reader.by_way_of_json(value)).transpose()?.unwrap_or_default(),
+        published: published.map(|value| reader.via_json(value)).transpose()?,
+        figures: figures.map(|value| reader.via_json(value)).transpose()?.unwrap_or_default(),
         shared: reader.layer(table, Level::Suite)?,
     })
 }
@@ -77,7 +77,7 @@ impl Reader<'_> {
     }
 
     /// TOML has no null, so `nan` stands for a missing figure. JSON makes that a null.
-    fn by_way_of_json<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {
+    fn via_json<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {
         let span = value.span();
         serde_json::from_value(self.typed(value)?).map_err(|error| self.refuse(span, error))
     }

@@ -45,7 +45,7 @@ fn lists_multiply_out_and_a_setting_goes_to_the_methods_that_have_it() {
 }
 
 #[test]
-fn a_slip_is_refused_with_its_line_and_its_fix() {
+fn a_mistake_is_refused_with_its_line_and_its_fix() {
     for (text, wanted) in [
         ("data = 'a'\nmethods = ['tnet']", "line 2: `method`: unknown method `tnet`. Did you mean `tent`?"),
         ("data = 'a'\nmethod = 'tent'\nlimt = 3", "line 3: unknown key `limt`. Did you mean `limit`?"),

@@ -112,8 +112,7 @@ async fn play(
     let mut saved = Instant::now();
     while session.remaining() > 0 {
         let started = Instant::now();
-        let mut events = session.handle(Command::Predict { capacity: None }).await?;
-        events.extend(session.handle(Command::Learn { hold: None }).await?);
+        let events = session.handle(Command::STEP).await?;
         so_far.seconds += started.elapsed().as_secs_f64();
         so_far.trace.peak_bytes = so_far.trace.peak_bytes.max(memory::peak_bytes());
         for event in events {

@@ -1,4 +1,4 @@
-//! An output of several files. A list beside them has their checksums, so that we know ours from the user's.
+//! Writes an output of several files. A list of their checksums tells our files from the user's.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,21 +13,21 @@ use crate::failure::{bad_input, tell};
 use crate::files::{self, create_folder, refusal};
 
 const LIST: &str = ".driftwise-output";
-/// Starts the name of a folder in which files wait until they are whole.
+/// The prefix of a folder in which files are staged until they are complete.
 const STAGING: &str = ".driftwise-partial";
-/// A model without it does not load, so it is the first to go and the last to come.
-const KEYSTONE: &str = "config.json";
+/// A model does not load without this file, so it is removed first and written last.
+const MODEL_CONFIG: &str = "config.json";
 
 #[derive(Default, Serialize, Deserialize)]
 struct List {
     format: u32,
-    /// The command that wrote them.
+    /// The command that wrote the files.
     kind: String,
     /// The SHA-256 of each file or folder.
     entries: BTreeMap<String, String>,
 }
 
-/// Whether other files may stand beside an output's own.
+/// Whether other files may share an output's folder.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sharing {
     Shared,
@@ -41,7 +41,7 @@ pub struct OutputFolder {
 }
 
 impl Outputs {
-    /// `names` are the files or folders that the command `kind` may write in it. No others are ever touched.
+    /// Claims a folder in which the command `kind` may write `names`. No other entry is ever touched.
     pub fn folder(
         &self,
         path: &Path,
@@ -63,7 +63,7 @@ impl Outputs {
         for name in taken() {
             let place = path.join(name);
             if list.entries.get(name).is_none_or(|known| checksum(&place).ok().as_ref() != Some(known)) {
-                self.give_up("--out", &place, &format!("an output of `{kind}`"))?;
+                self.require_force("--out", &place, &format!("an output of `{kind}`"))?;
             }
         }
         // What a user has put beside our output does not make it theirs.
@@ -77,7 +77,7 @@ impl Outputs {
         Ok(folder)
     }
 
-    /// For a folder that is known for ours by a mark of its own, as a site is. `names` are about to be written there.
+    /// Claims a folder that has its own marker of being ours, as a site does, in order to write `names`.
     pub fn marked_folder<'a>(
         &self,
         path: &Path,
@@ -108,7 +108,7 @@ impl OutputFolder {
         staging.map_err(|error| refusal(error, format!("can't write in {}", self.path.display())))
     }
 
-    /// `fill` writes into an empty folder, and says whether it finished. What is unfinished replaces nothing.
+    /// Lets `fill` write into an empty folder and return whether it finished. Partial work replaces nothing.
     pub fn write(&self, fill: impl FnOnce(&Path) -> Result<bool>) -> Result<()> {
         let (new, old) = (self.staging()?, self.staging()?);
         let is_there = |folder: &Path, name: &str| folder.join(name).symlink_metadata().is_ok();
@@ -118,14 +118,14 @@ impl OutputFolder {
         }
         let mut list = List { kind: self.list.kind.clone(), entries: self.list.entries.clone(), ..self.list };
         let mut names: Vec<&String> = self.names.iter().collect();
-        names.sort_by_key(|name| *name == KEYSTONE);
+        names.sort_by_key(|name| *name == MODEL_CONFIG);
         for name in &names {
             list.entries.remove(*name);
             if is_there(new.path(), name) {
                 list.entries.insert((*name).clone(), checksum(&new.path().join(name))?);
             }
         }
-        // Nothing needs space after the list is on the disk.
+        // Nothing needs disk space after the list of checksums is written.
         let list_path = self.path.join(LIST);
         files::write(&list_path, &serde_json::to_vec(&list)?)?;
         let shift = |name: &str, from: &Path, to: &Path| {
@@ -138,7 +138,7 @@ impl OutputFolder {
     }
 }
 
-/// Of a file, or of every name and file under a folder.
+/// Returns the SHA-256 of a file, or of every name and file under a folder.
 fn checksum(path: &Path) -> io::Result<String> {
     let mut hasher = Sha256::new();
     for entry in walkdir::WalkDir::new(path).sort_by_file_name() {

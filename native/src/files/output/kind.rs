@@ -1,4 +1,4 @@
-//! Telling our own outputs by what is in them.
+//! Recognises driftwise's own outputs by their content.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -6,11 +6,9 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use crate::files::Readers;
-
 const LINE_KEYS: [&str; 6] = ["index", "domain", "label", "prediction", "confidence", "asked"];
-/// How much of a file is searched for a mark, and how long a line of ours may be.
-const FAR_ENOUGH: u64 = 16 << 20;
+/// The most bytes that are searched for a marker, and the longest line that driftwise may have written.
+const SCAN_LIMIT: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -20,7 +18,7 @@ pub enum Kind {
     Resnet,
     Adapter,
     Report,
-    /// A noisy text or a picture, which has no room for a mark, and so is never taken for ours.
+    /// A noisy text or an image, which can't hold a marker and so is never taken for ours.
     Copy,
 }
 
@@ -37,13 +35,9 @@ impl Kind {
         }
     }
 
-    /// Whether it is the state of a command that reads it in order to go on, and then saves it again.
-    pub(super) fn goes_on(self) -> bool {
+    /// Returns whether this is saved state, which a command reads to resume and then saves again.
+    pub(super) fn is_state(self) -> bool {
         matches!(self, Self::Snapshot | Self::TrainingState)
-    }
-
-    pub(super) fn readers(self) -> Readers {
-        if self.goes_on() { Readers::Owner } else { Readers::Usual }
     }
 
     pub(super) fn wrote(self, path: &Path) -> bool {
@@ -57,10 +51,11 @@ impl Kind {
             Self::Snapshot => start(8) == b"DWSNAP\r\n",
             Self::TrainingState => start(8) == b"DWTRAIN\n",
             Self::Predictions => {
-                are_lines(path) == Some(true) || b",;\t".iter().any(|gap| is_table(path, *gap) == Some(true))
+                is_json_lines(path) == Some(true)
+                    || b",;\t".iter().any(|gap| is_table(path, *gap) == Some(true))
             }
-            Self::Resnet => trained_card(&start(FAR_ENOUGH)).is_some_and(|card| card["side"].is_number()),
-            Self::Adapter => trained_card(&start(FAR_ENOUGH)).is_some_and(|card| card["base"].is_string()),
+            Self::Resnet => trained_card(&start(SCAN_LIMIT)).is_some_and(|card| card["side"].is_number()),
+            Self::Adapter => trained_card(&start(SCAN_LIMIT)).is_some_and(|card| card["base"].is_string()),
             Self::Report => {
                 let (start, title) = (start(200), b"<title>Benchmark report</title>");
                 start.starts_with(b"# Benchmark report\n")
@@ -71,17 +66,17 @@ impl Kind {
     }
 }
 
-/// Training writes no other metadata. An export has PyTorch's mark too.
+/// Reads the card if it is the only metadata, as after training. An export has PyTorch's marker too.
 fn trained_card(start: &[u8]) -> Option<Value> {
     let header = serde_json::Deserializer::from_slice(start.get(8..)?).into_iter::<Value>().next()?.ok()?;
     let metadata = header["__metadata__"].as_object().filter(|metadata| metadata.len() == 1)?;
     serde_json::from_str(metadata.get("driftwise")?.as_str()?).ok()
 }
 
-/// Every line is checked, since a key that someone has added is their work. A kill may have cut the last.
-fn are_lines(path: &Path) -> Option<bool> {
+/// Checks every line, since a key that someone has added is their work. A kill may have cut the last line.
+fn is_json_lines(path: &Path) -> Option<bool> {
     let (mut file, mut line, mut count) = (BufReader::new(File::open(path).ok()?), Vec::new(), 0);
-    while file.by_ref().take(FAR_ENOUGH).read_until(b'\n', &mut line).ok()? > 0 {
+    while file.by_ref().take(SCAN_LIMIT).read_until(b'\n', &mut line).ok()? > 0 {
         if !line.ends_with(b"\n") {
             return Some(count > 0 && line.iter().zip(br#"{"index":"#).all(|(own, ours)| own == ours));
         }
@@ -99,7 +94,7 @@ fn are_lines(path: &Path) -> Option<bool> {
     Some(true)
 }
 
-/// A spreadsheet or pandas writes `true` and six decimals otherwise, so a table that they saved again is the user's.
+/// Spreadsheets and pandas reformat `true` and six decimals, so a table that they saved again is the user's.
 fn is_table(path: &Path, delimiter: u8) -> Option<bool> {
     let mut table = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_path(path).ok()?;
     let names: Vec<String> =

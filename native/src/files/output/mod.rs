@@ -1,8 +1,8 @@
-//! The one rule for whatever a user names to be written.
+//! Enforces the rule for every output that a user names.
 //!
 //! - An output is never an input of the same command, and no flag changes that.
 //! - A file is replaced only if it is our own earlier output of the same kind, or with `--force`, and only once
-//!   the new one is whole.
+//!   the new one is complete.
 //! - What holds users' inputs is readable by its owner alone.
 //!
 //! A command claims its outputs once it has opened its inputs, and before it starts its work.
@@ -29,13 +29,13 @@ pub struct Force {
     pub force: bool,
 }
 
-/// One command's claims.
+/// The outputs that one command has claimed.
 pub struct Outputs {
     force: bool,
     claimed: Vec<PathBuf>,
 }
 
-/// A place where a file may be written.
+/// A claimed path at which a file may be written.
 pub struct Output {
     pub path: PathBuf,
     pub readers: Readers,
@@ -46,7 +46,7 @@ pub struct Output {
 pub enum Holds {
     Nothing,
     Ours,
-    /// Another's file, which `--force` gives up.
+    /// Someone else's file, which `--force` allows to be replaced.
     Other,
     /// A terminal, a pipe or the like, which is written to and never replaced.
     Device,
@@ -57,7 +57,7 @@ impl Outputs {
         Self { force, claimed: Vec::new() }
     }
 
-    /// `flag` is how the user named the path.
+    /// Claims a file, which the user named with `flag`.
     pub fn file(&mut self, flag: &str, path: &Path, kind: Kind) -> Result<Output> {
         if path == Path::new("-") {
             return Err(bad_input(format!("give {flag} a file's name")));
@@ -71,16 +71,17 @@ impl Outputs {
             Ok(facts) if facts.len() > 0 => Holds::Other,
             _ => Holds::Nothing,
         };
-        if !(holds == Holds::Ours && kind.goes_on()) {
+        if !(holds == Holds::Ours && kind.is_state()) {
             refuse_input(flag, path)?;
         }
         if holds == Holds::Other {
-            self.give_up(flag, path, kind.noun())?;
+            self.require_force(flag, path, kind.noun())?;
         }
-        // A link to our own file stays a link. A link to another's is replaced, and that file stays.
+        // A link to our own file stays a link. A link to someone else's is replaced, and its target stays.
         let target = path.canonicalize().ok().filter(|_| path.is_symlink() && holds != Holds::Other);
         let path = target.filter(|_| holds != Holds::Device).unwrap_or_else(|| path.to_owned());
-        let output = Output { path, readers: kind.readers(), holds };
+        let readers = if kind.is_state() { Readers::Owner } else { Readers::Usual };
+        let output = Output { path, readers, holds };
         if holds == Holds::Device && kind == Kind::Copy {
             return Err(bad_input(format!(
                 "{} is no file; give {flag} a file's name",
@@ -88,7 +89,7 @@ impl Outputs {
             )));
         }
         if holds != Holds::Device {
-            // It fails now, which is better than after an hour's work.
+            // An unwritable path fails now, not after an hour's work.
             output.staged()?;
             let whole =
                 folder_of(&output.path).canonicalize()?.join(output.path.file_name().unwrap_or_default());
@@ -103,8 +104,8 @@ impl Outputs {
         Ok(output)
     }
 
-    /// For what is at the path and is not `what` driftwise wrote.
-    pub fn give_up(&self, flag: &str, path: &Path, what: &str) -> Result<()> {
+    /// Refuses to replace a path that is not `what` as driftwise wrote it, unless `--force` allows that.
+    pub fn require_force(&self, flag: &str, path: &Path, what: &str) -> Result<()> {
         let place = path.display();
         if has_pipe() {
             return Err(bad_input(format!(
@@ -144,8 +145,8 @@ impl Output {
         }
     }
 
-    /// For a file that copies from `data`: if that is kept from others, so is this.
-    pub fn no_wider_than(mut self, data: &Path) -> Self {
+    /// Makes the output private if `data`, from which it copies, is private.
+    pub fn as_private_as(mut self, data: &Path) -> Self {
         #[cfg(unix)]
         if data
             .metadata()

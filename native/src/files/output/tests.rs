@@ -9,7 +9,7 @@ use crate::files::note_input;
 const TABLE: &str = "text,prediction,confidence,asked\n\"a\nb\",good,0.500000,false\nc,bad,1.000000,true\n";
 const LINE: &str =
     "{\"index\":0,\"domain\":\"a\",\"label\":1,\"prediction\":0,\"confidence\":0.5,\"asked\":false}\n";
-/// Each kind with a file of it, and last a user's.
+/// An example file of each kind, and then a user's file.
 const FILES: [(Option<Kind>, &str); 8] = [
     (Some(Kind::Snapshot), "DWSNAP\r\n…"),
     (Some(Kind::TrainingState), "DWTRAIN\n…"),
@@ -38,7 +38,7 @@ fn predictions_that_someone_has_worked_on_are_theirs() {
     }
 }
 
-/// Another way to name `folder/name`.
+/// Returns one of four ways to name `folder/name`.
 fn alias(folder: &Path, name: &str, route: usize) -> PathBuf {
     let (path, link) = (folder.join(name), folder.join("link"));
     match route {
@@ -69,7 +69,7 @@ proptest! {
         let claim = Outputs::new(Force { force }).file("--out", &named, kind);
         prop_assert_eq!(fs::read_to_string(&path).unwrap(), content);
         let is_ours = own == Some(kind);
-        prop_assert_eq!(claim.is_ok(), if input > 0 { is_ours && kind.goes_on() } else { is_ours || force });
+        prop_assert_eq!(claim.is_ok(), if input > 0 { is_ours && kind.is_state() } else { is_ours || force });
         match claim {
             Err(error) => prop_assert_eq!(error.to_string().contains("--force"), input == 0),
             Ok(output) => {
@@ -77,7 +77,7 @@ proptest! {
                 prop_assert_eq!(fs::read_to_string(&named).unwrap(), content);
                 output.write(b"new").unwrap();
                 prop_assert_eq!(fs::read(&named).unwrap(), b"new");
-                prop_assert!(!kind.goes_on() || named.metadata().unwrap().permissions().mode() & 0o077 == 0);
+                prop_assert!(!kind.is_state() || named.metadata().unwrap().permissions().mode() & 0o077 == 0);
             }
         }
     }

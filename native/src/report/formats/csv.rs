@@ -3,7 +3,7 @@ use anyhow::Result;
 use crate::output::spreadsheet::inert;
 use crate::report::table::{Entry, Number, Table};
 
-/// What a number spreads into, as the ends of the columns' headings. A part that no row has is left out.
+/// One of the columns that a number expands to: its heading's suffix and its cell. Empty ones are left out.
 type Part = (&'static str, fn(&Number) -> Option<String>);
 const PARTS: [Part; 6] = [
     ("", |number| Some(decimal(number.estimate?.mean))),
@@ -18,7 +18,7 @@ fn decimal(value: f64) -> String {
     ((value * 1e4).round() / 1e4 + 0.0).to_string()
 }
 
-/// Every row carries the notes, so that they outlive sorting and merging.
+/// Renders a table as CSV. Every row carries the notes, so that they survive sorting and merging.
 pub fn csv(table: &Table) -> Result<Vec<u8>> {
     let mut columns: Vec<(String, Vec<String>)> = Vec::new();
     for (place, heading) in table.headings.iter().enumerate() {

@@ -3,7 +3,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::report::Section;
 use crate::report::table::{Entry, Table};
 
-/// One file, with no scripts and nothing to fetch.
+/// Renders the report as one HTML file, with no scripts and nothing to fetch.
 pub fn html(sections: &[Section]) -> String {
     let page = html! {
         (DOCTYPE)

@@ -4,7 +4,7 @@ use crate::report::table::{Entry, Table};
 fn escape(text: &str) -> String {
     let written = |character: char| match character {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{character}"),
-        // After `\\`, these two would be read as its options.
+        // After `\\`, these would be read as its options.
         '[' | ']' | '*' => format!("{{{character}}}"),
         '<' | '>' | '|' => format!("${character}$"),
         '\\' => r"\textbackslash{}".into(),

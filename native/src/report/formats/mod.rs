@@ -1,4 +1,4 @@
-//! Writing tables and sections out. Names and texts come from users' files, so each format escapes them.
+//! Renders tables and sections. Names and texts come from users' files, so each format escapes them.
 
 mod csv;
 mod html;

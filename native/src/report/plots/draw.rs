@@ -1,4 +1,4 @@
-//! Drawing a chart as SVG, with plotters.
+//! Draws a chart as SVG, with plotters.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -15,7 +15,7 @@ const LEGEND_WIDTH: u32 = 210;
 const INK: RGBColor = RGBColor(0x1d, 0x21, 0x27);
 const GREY: RGBColor = RGBColor(0x66, 0x6e, 0x79);
 const RULE: RGBColor = RGBColor(0xe4, 0xe4, 0xe0);
-/// The first is Source's. The next seven are from Okabe and Ito's and Tol's sets for colour-blind readers.
+/// The first colour is Source's. The next seven are from Okabe and Ito's and Tol's colour-blind-safe sets.
 const COLOURS: [u32; 16] = [
     0x666e79, 0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x332288, 0x882255, 0x999933,
     0x117733, 0xaa4499, 0x8a4b2f, 0x44aa99, 0xee3377, 0x000000,
@@ -28,16 +28,16 @@ pub struct Chart {
     pub title: String,
     pub x_label: String,
     pub y_label: String,
-    /// Names for x = 0, 1, 2 and so on.
+    /// The labels for x = 0, 1, 2 and so on.
     pub ticks: Vec<String>,
-    /// Makes each tick a spoke.
+    /// Whether to draw a radar chart, with a spoke for each tick.
     pub is_radar: bool,
     pub series: Vec<Series>,
 }
 
 pub struct Series {
     pub name: String,
-    /// 0 is Source's.
+    /// The index of the colour, where 0 is Source's.
     pub colour: usize,
     pub points: Vec<(f64, Estimate)>,
 }
@@ -54,7 +54,7 @@ impl Series {
     }
 }
 
-/// plotters shrinks a font's size by this factor in SVG.
+/// Returns a text style. The size makes up for the factor by which plotters shrinks fonts in SVG.
 fn text(pixels: f64, colour: &RGBColor) -> TextStyle<'_> {
     ("sans-serif", 1.24 * pixels).into_font().color(colour)
 }
@@ -64,12 +64,12 @@ fn shortened(name: &str, most: usize) -> String {
     if name.chars().count() > most { shown + "…" } else { shown }
 }
 
-/// A little wider than the values, and never empty.
+/// Returns a range that is a little wider than the values, and never empty.
 fn around(values: impl Iterator<Item = f64>) -> Range<f64> {
     let (low, high) =
         values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
-    let room = if high - low > 1e-9 { 0.05 * (high - low) } else { 1.0 };
-    low - room..high + room
+    let padding = if high - low > 1e-9 { 0.05 * (high - low) } else { 1.0 };
+    low - padding..high + padding
 }
 
 fn number(value: f64) -> String {
@@ -77,7 +77,7 @@ fn number(value: f64) -> String {
 }
 
 impl Chart {
-    /// It must have a point.
+    /// Draws the chart, which must have at least one point.
     pub fn to_svg(&self, footnote: &str) -> Result<String> {
         let mut svg = String::new();
         let root = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
@@ -131,7 +131,7 @@ impl Chart {
         for series in self.series.iter().rev() {
             let colour = series.colour();
             chart.draw_series(LineSeries::new(series.means(), colour.stroke_width(2)))?;
-            // A long line is clearer without them.
+            // A long line is clearer without markers and error bars.
             for (x, Estimate { mean, margin }) in series.points.iter().filter(|_| series.points.len() <= 16) {
                 let ends = margin
                     .map(|margin| [mean - margin, mean + margin].map(|y| (*x, y.clamp(up.start, up.end))));

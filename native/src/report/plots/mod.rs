@@ -1,4 +1,4 @@
-//! Which plots a suite's results make: two for every stream, and the figures that it asks for.
+//! Chooses a suite's plots: two for every stream, and the figures that the suite asks for.
 
 mod draw;
 mod sweep;
@@ -15,13 +15,13 @@ use crate::results::{Figure, Folder, Row, slug};
 use draw::{Chart, Series};
 
 pub struct Plot {
-    /// Of its file.
+    /// The stem of the plot's file name.
     pub name: String,
     pub title: String,
     pub svg: String,
 }
 
-/// With more rows than colours, a line a row can't be read.
+/// The most lines in a plot. With more lines than colours, it can't be read.
 const MOST_LINES: usize = 16;
 
 pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
@@ -67,7 +67,7 @@ pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
     Ok(plots)
 }
 
-/// A row keeps its colour in all of a suite's plots.
+/// Builds a row's series, which has the same colour in all of a suite's plots.
 fn of_row(results: &Results, row: &Row, points: Vec<(f64, Estimate)>) -> Series {
     let colour = results.plan.rows.iter().position(|other| other.name == row.name).unwrap_or(0);
     Series { name: row.name.clone(), colour, points }
@@ -130,10 +130,9 @@ fn against_answers(view: View) -> Chart {
 }
 
 fn by_entropy(view: View) -> Chart {
-    let records = || view.source().into_iter().flat_map(Cell::repeats).flat_map(Repeat::records);
     let series = |(place, k): (usize, usize)| {
         let mut bins: BTreeMap<u64, (f64, Vec<f64>)> = BTreeMap::new();
-        for bin in records().flat_map(|record| &record.summary.scores.by_entropy) {
+        for bin in view.source_records().flat_map(|record| &record.summary.scores.by_entropy) {
             let (_, shares) =
                 bins.entry(bin.from.to_bits()).or_insert(((bin.from + bin.to) / 2.0, Vec::new()));
             shares.extend(bin.metrics.get(&format!("top{k}")).map(|share| 100.0 * share));
@@ -145,7 +144,7 @@ fn by_entropy(view: View) -> Chart {
     chart("Source's top-K accuracy by entropy", "Entropy, in nats", "Accuracy, %", series)
 }
 
-/// Higher is better on every task.
+/// Plots the gain over Source in each domain, signed so that higher is better on every task.
 fn gain_along_stream(view: View) -> Chart {
     let points = |cell: &Cell| {
         let gain = |place: usize| {
@@ -153,11 +152,9 @@ fn gain_along_stream(view: View) -> Chart {
         };
         (0..view.domains().len()).filter_map(|place| Some((place as f64, gain(place)?))).collect()
     };
-    let first = view.cells().flat_map(|(_, cell)| cell.repeats()).next();
-    let orders = view.cells().flat_map(|(_, cell)| cell.repeats());
     let names = |repeat: &Repeat| repeat.domains().map(|domain| domain.name.clone()).collect::<Vec<_>>();
-    let ticks = match first.map(names) {
-        Some(first) if orders.map(names).all(|other| other == first) => first,
+    let ticks = match view.repeats().next().map(names) {
+        Some(first) if view.repeats().map(names).all(|other| other == first) => first,
         _ => (1..=view.domains().len()).map(|number| number.to_string()).collect(),
     };
     Chart {

@@ -45,7 +45,7 @@ pub(super) fn chart(view: View, along: &str, x: Option<Measure>, y: Option<Measu
     let levels = view.cells().filter(|(row, _)| !row.varied.contains_key(along)).enumerate().map(
         |(place, (row, cell))| Series {
             name: row.name.clone(),
-            colour: if row.method == "source" { 0 } else { lines.len() + place.max(1) },
+            colour: if row.method == driftwise_protocol::SOURCE { 0 } else { lines.len() + place.max(1) },
             points: ends.into_iter().filter_map(|x| x.zip(height(cell))).collect(),
         },
     );

@@ -1,4 +1,4 @@
-//! Each row beside Source with its decision threshold moved. A row on Source's curve has gained only that.
+//! Plots each row against Source with its decision threshold moved. A row on that curve has gained no more.
 
 use std::collections::BTreeMap;
 
@@ -22,11 +22,11 @@ struct Line {
     confidence: f64,
 }
 
-/// A domain's labels, from the sample that Source most takes for class 1 down.
+/// A domain's labels, in descending order of Source's probability of class 1.
 struct Ranking(Vec<bool>);
 
 impl Ranking {
-    /// The accuracy and the balanced accuracy if this share is called class 1.
+    /// Returns the accuracy and the balanced accuracy if this share is predicted as class 1.
     fn scores(&self, share: f64) -> [f64; 2] {
         let (called, passed) = self.0.split_at((share * self.0.len() as f64).round() as usize);
         let count = |part: &[bool], class| part.iter().filter(|own| **own == class).count() as f64;
@@ -56,7 +56,7 @@ fn rankings(repeat: &Repeat, folder: &Folder) -> Result<Vec<Ranking>> {
     Ok(domains.into_values().map(ranked).collect())
 }
 
-/// None unless the task has two classes.
+/// Returns the charts, of which there are none unless the task has two classes.
 pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
     let Some(source) = view.source().filter(|_| view.has_metric(SHARE)) else { return Ok(Vec::new()) };
     let repeats = source.repeats().map(|repeat| rankings(repeat, folder)).collect::<Result<Vec<_>>>()?;

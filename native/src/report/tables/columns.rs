@@ -58,7 +58,7 @@ fn published(view: View, row: &Row, domain: Option<&str>, which: fn(&Published) 
 }
 
 fn is_source(row: &Row) -> bool {
-    row.method == "source"
+    row.method == driftwise_protocol::SOURCE
 }
 
 pub fn score_column<'a>(view: View<'a>, heading: String, domain: Option<&'a str>) -> Column<'a> {

@@ -1,4 +1,4 @@
-//! Which tables a suite's results make.
+//! Chooses the tables for a suite's results.
 
 mod columns;
 mod notes;
@@ -9,10 +9,10 @@ use crate::results::Row;
 use columns::{Column, score_column, seconds_column, shows_gains, with_cost};
 use notes::notes;
 
-/// Up to so many domains fit across a page, as in the papers.
+/// The most domains that fit across a page, as in the papers.
 const MOST_ACROSS: usize = 8;
 
-/// A column a stream. A suite of one stream has a column a domain.
+/// Returns the main tables, with a column for each stream, or for each domain if there is one stream.
 pub fn main(results: &Results) -> Vec<Table> {
     let views: Vec<View> = results.streams().collect();
     if let Some(examples) = examples(results) {
@@ -41,7 +41,7 @@ pub fn main(results: &Results) -> Vec<Table> {
     tables
 }
 
-/// For each stream: every score with its cost, and the scores by domain.
+/// Returns each stream's tables of every score with its cost, and of the scores by domain.
 pub fn details(results: &Results) -> Vec<Table> {
     let mut tables = Vec::new();
     for view in results.streams().filter(|_| examples(results).is_none()) {
@@ -104,7 +104,7 @@ fn table<'a>(
     table
 }
 
-/// The inputs that each stream began with, if the suite keeps them.
+/// Returns a table of the inputs that each stream began with, if the suite keeps them.
 fn examples(results: &Results) -> Option<Table> {
     let rows = results.streams().flat_map(|view| {
         let texts = view.records().next().map_or(&[][..], |record| &record.trace.examples);

@@ -1,10 +1,8 @@
-//! The notes under a table.
-
 use crate::report::gather::{Results, View};
 use crate::report::provenance;
 use crate::report::table::{NOT_COMPARABLE, Number, PARTIAL, Table};
 
-/// Explains the marks that the table has, and no others.
+/// Returns the notes under a table, which explain the marks that it has, and no others.
 pub fn notes(table: &Table, results: &Results, views: &[View]) -> Vec<String> {
     let any = |has: fn(&Number) -> bool| table.numbers().any(has);
     let paper = results.plan.published.as_ref().map_or("", |published| &published.table);

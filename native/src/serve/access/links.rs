@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use super::{Access, KEY};
 
 impl Access {
-    /// Where others can reach the server.
+    /// Returns the origin at which others can reach the server.
     pub fn origin(&self) -> String {
         // Connecting a UDP socket sends nothing. It only picks the interface that leads out.
         let outward = || {

@@ -1,4 +1,4 @@
-//! Who may ask what: the owner's token, and the students' code.
+//! Controls access to the server by the owner's token and the students' code.
 
 mod links;
 mod names;
@@ -22,13 +22,13 @@ use crate::failure::bad_input;
 /// The one route that needs no token.
 pub const HEALTH: &str = "/health";
 const SHORTEST_TOKEN: usize = 16;
-/// In a link's query, it is swapped for a cookie.
+/// The query parameter of a link that is exchanged for a cookie.
 const KEY: &str = "key=";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Owner,
-    /// May load the page and join the class, and nothing else.
+    /// A student may load the page and join the classroom, and nothing else.
     Student,
 }
 
@@ -47,7 +47,7 @@ fn secret(bytes: usize) -> Result<String> {
 }
 
 impl Access {
-    /// A classroom always has one, as it tells the teacher from the students.
+    /// Returns the owner's token. A classroom always has one, to tell the teacher from the students.
     pub fn token(host: IpAddr, given: Option<String>, has_class: bool) -> Result<Option<String>> {
         let is_plain = |token: &str| {
             token.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.~+/=".contains(letter))
@@ -90,7 +90,7 @@ impl Access {
             .find_map(|(secret, role)| fits(secret).then_some(role))
     }
 
-    /// Cookies are shared among a host's ports.
+    /// Returns the cookie's prefix, which includes the port because a host's ports share their cookies.
     fn cookie(&self) -> String {
         format!("driftwise{}=", self.address.port())
     }
@@ -155,6 +155,6 @@ pub async fn owner_only(
 ) -> Result<Response, Refusal> {
     match role {
         Role::Owner => Ok(next.run(request).await),
-        Role::Student => Err(Refusal::new(StatusCode::FORBIDDEN, "this needs the teacher's token")),
+        Role::Student => Err(Refusal::forbidden("this needs the teacher's token")),
     }
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 
 use super::Access;
 use crate::serve::Refusal;
@@ -13,7 +13,7 @@ impl Access {
         self.names.iter().any(|own| own.eq_ignore_ascii_case(name))
     }
 
-    /// Another site can point a name of its own at this address, but not a number.
+    /// Checks both headers. Another site can point its own name at this server, but not an IP address.
     pub(super) fn check_names(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).and_then(|host| host.parse::<Authority>().ok());
@@ -22,10 +22,7 @@ impl Access {
             _ => host.host().eq_ignore_ascii_case("localhost") || self.is_listed(host.host()),
         };
         let host = host.filter(is_ours).ok_or_else(|| {
-            Refusal::new(
-                StatusCode::FORBIDDEN,
-                "the Host header does not name this server; --allow-host adds a name",
-            )
+            Refusal::forbidden("the Host header does not name this server; --allow-host adds a name")
         })?;
         let is_same_site = |origin: &str| {
             let own = origin.split_once("://").and_then(|(_, rest)| rest.parse::<Authority>().ok());
@@ -35,10 +32,7 @@ impl Access {
         if text(header::ORIGIN).is_none_or(is_same_site) {
             Ok(())
         } else {
-            Err(Refusal::new(
-                StatusCode::FORBIDDEN,
-                "the Origin header names another site, which may not call this server",
-            ))
+            Err(Refusal::forbidden("the Origin header names another site, which may not call this server"))
         }
     }
 }

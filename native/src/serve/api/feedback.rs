@@ -7,14 +7,16 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
 use driftwise_data::ClassNames;
-use driftwise_engine::Verdict;
+use driftwise_protocol::{Outcome, Reply};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::engine::Job;
-use super::question::{Question, Stage, Word};
+use super::job::Job;
+use super::question::Question;
+use super::shared::{Shared, blocking};
 use super::state::{Deleted, caught_up};
-use super::{Refusal, Shared, Storage, blocking, body_of, parse};
+use super::storage::Storage;
+use super::{Refusal, body_of, parse};
 
 const MOST_LISTED: usize = 100;
 
@@ -26,6 +28,16 @@ struct Feedback {
     answer: Option<Word>,
     /// The right class, in either round, whether or not it was offered.
     label: Option<Class>,
+}
+
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Word {
+    Yes,
+    No,
+    /// Neither the guess nor any of the options.
+    None,
+    Skip,
 }
 
 /// A name in any letter case, or an index.
@@ -63,42 +75,59 @@ pub(super) async fn feedback(
 
 fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Receipt, Refusal> {
     let (mut database, classes) = (shared.database(), &shared.classes);
-    let (asked, mut stage) = database.question(id)?.ok_or_else(|| {
+    let mut stored = database.question(id)?.ok_or_else(|| {
         Refusal::not_found(format!(
             "no question has the id {id}; only a prediction that came with one takes an answer, while it is kept"
         ))
     })?;
-    let class = match (answer, label) {
-        (Some(word), None) => Err(word),
-        (None, Some(Class::Index(class))) if class < classes.len() => Ok(class),
+    let query = stored.query()?;
+    let reply = match (answer, label) {
+        (Some(Word::Yes), None) => Reply::Yes,
+        (Some(Word::No), None) => query.only_alternative(classes.len()).map_or(Reply::No, Reply::Pick),
+        (Some(Word::None), None) if query.listed().len() < classes.len() => Reply::NoneOfThese,
+        (Some(Word::None), None) => {
+            return Err(Refusal::bad(
+                "every class is on offer, so none can't be right; give a label, or skip",
+            ));
+        }
+        (Some(Word::Skip), None) => Reply::Skip,
+        (None, Some(Class::Index(class))) if class < classes.len() => Reply::Pick(class),
         (None, Some(Class::Index(class))) => {
             return Err(Refusal::bad(format!("the model has no class {class}")));
         }
         (None, Some(Class::Name(name))) => {
-            Ok(ClassNames::new(classes).class_of(&name).map_err(Refusal::bad)?)
+            Reply::Pick(ClassNames::new(classes).class_of(&name).map_err(Refusal::bad)?)
         }
         _ => return Err(Refusal::bad("give either `answer` (yes, no, none or skip) or `label`")),
     };
-    let next = class.map_or_else(
-        |word| asked.meaning_of(word, classes.len()),
-        |class| Ok(Stage::Done(Some(Verdict::Is(class)))),
-    )?;
-    let is_new = asked.is_moved_on(stage, next)?;
-    if is_new {
-        let stored = shared.storage.database.note(database.advance(id, next), Storage::NO_QUESTIONS);
-        stored.map_err(|error| {
+    let repeated = stored.reply.is_some_and(|earlier| query.is_repeat(earlier, reply));
+    if !repeated {
+        let outcome = match stored.reply.map(|earlier| query.apply(earlier)) {
+            None => query.apply(reply).ok(),
+            Some(Ok(Outcome::NextRound(round_2))) => round_2.apply(reply).ok(),
+            Some(_) => None,
+        };
+        let outcome = outcome.ok_or_else(|| {
             Refusal::new(
-                StatusCode::INSUFFICIENT_STORAGE,
-                format!("the answer was not stored ({error}); send it again later"),
+                StatusCode::CONFLICT,
+                format!("question {id} has another answer already, which stands"),
             )
         })?;
-        stage = next;
+        shared.storage.database.note(database.advance(id, &outcome), Storage::NO_QUESTIONS).map_err(
+            |error| {
+                Refusal::new(
+                    StatusCode::INSUFFICIENT_STORAGE,
+                    format!("the answer was not stored ({error}); send it again later"),
+                )
+            },
+        )?;
+        stored.reply = matches!(outcome, Outcome::NextRound(_)).then_some(Reply::No);
         let _ = shared.jobs.send(Job::Wake);
     }
     Ok(Receipt {
         id,
-        repeated: !is_new,
-        question: (stage == Stage::Choose).then(|| asked.question(stage, classes)),
+        repeated,
+        question: (stored.reply == Some(Reply::No)).then(|| stored.question(classes)),
     })
 }
 
@@ -136,7 +165,7 @@ pub(super) async fn questions(
     let list = move |shared: &Shared| {
         let database = shared.database();
         let found = database.open_questions(before.unwrap_or(i64::MAX), limit)?.into_iter();
-        let questions = found.map(|(asked, stage)| asked.with_input(stage, &shared.classes)).collect();
+        let questions = found.map(|stored| stored.with_input(&shared.classes)).collect();
         Ok(OpenQuestions { open: database.open, questions })
     };
     blocking(&shared, list).await.map(Json)

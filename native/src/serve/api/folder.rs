@@ -1,4 +1,4 @@
-//! A service's folder: its ledger, its current snapshot, and the snapshots that were asked for.
+//! A service's folder: its database, its current snapshot, and the snapshots that were asked for.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -83,7 +83,7 @@ impl Folder {
 
     pub fn write(&self, path: &Path, snapshot: &[u8]) -> Result<()> {
         Staged::by_way_of(&self.unfinished(), path, Readers::Owner)?.commit(snapshot)?;
-        // The new name must be on the disk before the ledger forgets what the old file lacked. Windows can't do this.
+        // The new name must be on the disk before the database forgets what the old file lacked. Windows can't do this.
         let _ = path.parent().map(|folder| File::open(folder)?.sync_all());
         Ok(())
     }

@@ -7,35 +7,13 @@ use axum::extract::{Request, State};
 use axum::http::header;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use prometheus_client::metrics::counter::{ConstCounter, Counter};
-use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::Refusal;
+use super::shared::Shared;
 use super::state::status_of;
-use super::{Refusal, Shared};
-
-pub(super) struct Metrics {
-    requests: Family<[(&'static str, String); 2], Counter>,
-    latency: Histogram,
-    pub predictions: Counter,
-    pub questions: Counter,
-    pub alerts: Counter,
-}
-
-impl Metrics {
-    pub fn new() -> Self {
-        let (requests, predictions, questions, alerts) = Default::default();
-        Self {
-            requests,
-            latency: Histogram::new(exponential_buckets(0.005, 2.0, 13)),
-            predictions,
-            questions,
-            alerts,
-        }
-    }
-}
 
 pub(super) async fn observe(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
     // Without a snapshot's id, so that there are few routes.

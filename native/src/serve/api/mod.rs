@@ -1,18 +1,19 @@
-//! The HTTP API. Handlers check and queue requests, one thread runs the model, and a ledger keeps the questions.
+//! The HTTP API. Handlers check and queue requests, one thread runs the model, and a database keeps the questions.
 
 mod database;
 mod engine;
 mod feedback;
 mod folder;
+mod job;
 mod metrics;
 mod predict;
 mod question;
+mod shared;
 mod state;
 mod storage;
 
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -22,25 +23,21 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, delete, get, post};
 use axum::{Json, Router, middleware};
-use driftwise_data::{ImagePreprocessing, text};
+use driftwise_data::text;
 use driftwise_engine::{Compute, DeviceChoice};
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::watch;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 use super::{Refusal, access, joined, spawn_engine};
 use crate::flags::{MethodFlags, ModelFlags};
-use database::Database;
-use engine::{Engine, Job};
-use folder::Folder;
-use metrics::Metrics;
-use storage::Storage;
+use engine::Engine;
+use job::Job;
+use shared::Shared;
 
 const MOST_BODY_BYTES: usize = 16 << 20;
 const BODY_TIME: Duration = Duration::from_secs(30);
-/// How many requests' images are decoded at once. One image may take 300 MB.
-const DECODERS: usize = 2;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -67,49 +64,6 @@ impl Arguments {
     pub fn is_wanted(&self) -> bool {
         self.model.model.is_some() || self.state.is_some() || self.resume.is_some() || self.method.is_given()
     }
-}
-
-/// What the handlers and the engine share.
-struct Shared {
-    classes: Vec<String>,
-    /// `None` for a text model.
-    image_preprocessing: Option<ImagePreprocessing>,
-    batch: usize,
-    folder: Folder,
-    database: Mutex<Database>,
-    storage: Storage,
-    jobs: Sender<Job>,
-    /// A permit for each input that may wait.
-    queue: Arc<Semaphore>,
-    queue_size: usize,
-    decoders: Semaphore,
-    progress: watch::Sender<state::Progress>,
-    metrics: Metrics,
-}
-
-impl Shared {
-    fn database(&self) -> MutexGuard<'_, Database> {
-        self.database.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Gives the engine a job, and its answer later.
-    fn order<T, F: FnOnce(oneshot::Sender<Result<T, Refusal>>) -> Job>(
-        &self,
-        job: F,
-    ) -> impl Future<Output = Result<T, Refusal>> + use<T, F> {
-        let (reply, answer) = oneshot::channel();
-        let _ = self.jobs.send(job(reply));
-        async { answer.await.map_err(|_| Refusal::stopping())? }
-    }
-}
-
-/// For work that waits on the disk or takes a while, which must not stall the other connections.
-async fn blocking<T: Send + 'static>(
-    shared: &Arc<Shared>,
-    work: impl FnOnce(&Shared) -> Result<T, Refusal> + Send + 'static,
-) -> Result<T, Refusal> {
-    let shared = Arc::clone(shared);
-    tokio::task::spawn_blocking(move || work(&shared)).await.map_err(anyhow::Error::new)?
 }
 
 async fn body_of(request: Request) -> Result<Bytes, Refusal> {
@@ -168,17 +122,17 @@ pub fn start(arguments: Arguments, compute: Compute, device: DeviceChoice) -> Re
     Ok(Service { shared, thread, alive })
 }
 
-/// For a server with or without a service.
+/// Returns the health route of a server with or without a service.
 pub fn health(service: Option<&Service>) -> MethodRouter {
     get(state::health).with_state(service.map(|service| Arc::clone(&service.shared)))
 }
 
 impl Service {
-    /// How it adapts, as a sentence. A snapshot may have brought a budget that nobody meant for a service.
+    /// Says how it adapts, since a snapshot may have brought a budget that nobody meant for a service.
     pub fn method(&self) -> String {
         let config = &self.shared.progress.borrow().config;
         let method = config.method.as_deref().unwrap_or_default();
-        match config.settings.get("budget").and_then(serde_json::Value::as_f64) {
+        match driftwise_protocol::SharedSettings::of(&config.settings).budget {
             Some(budget) => {
                 let percent = (1e4 * budget).round() / 100.0;
                 format!("{method} asks about up to {percent}% of the inputs (budget={budget}).")

@@ -11,9 +11,9 @@ use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::engine::{Job, Waiting};
-use super::question::Question;
-use super::{Refusal, Shared, blocking, body_of, parse};
+use super::job::{Job, Prediction, Waiting};
+use super::shared::{Shared, blocking};
+use super::{Refusal, body_of, parse};
 
 const MOST_CHARACTERS: usize = 20_000;
 const MOST_PIXELS: u64 = 50_000_000;
@@ -27,20 +27,6 @@ struct Inputs {
     /// A file in Base64.
     image: Option<String>,
     images: Option<Vec<String>>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Prediction {
-    /// Never used twice, also after a restart.
-    pub id: u64,
-    pub label: String,
-    /// The label's index.
-    pub class: usize,
-    pub confidence: f32,
-    /// By index.
-    pub probabilities: Vec<f32>,
-    /// Null unless the model wants an answer about this input.
-    pub question: Option<Question>,
 }
 
 #[derive(Serialize, ToSchema)]

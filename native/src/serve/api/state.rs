@@ -6,33 +6,12 @@ use axum::Json;
 use axum::extract::{Path, Request, State};
 use axum::http::header;
 use axum::response::IntoResponse;
-use driftwise_engine::{Config, GuardReport};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::engine::Job;
-use super::{Refusal, Shared, blocking, body_of, parse};
-
-/// What the engine reports after each step.
-#[derive(Clone, Default, Serialize, ToSchema)]
-pub(super) struct Progress {
-    pub device: String,
-    /// The model, the method and its settings, as in `driftwise run --json`.
-    #[schema(value_type = Object)]
-    pub config: Config,
-    /// Inputs that the current model has predicted. A roll-back takes this back too.
-    pub predictions: usize,
-    /// Batches since the service started.
-    pub batches: u64,
-    /// How many of the answers the engine has been through, less those that it missed.
-    pub answers_learned: u64,
-    /// Answers that the model has not learned from and that are no longer kept, as after an older snapshot is put back.
-    pub answers_missed: u64,
-    /// Accuracy by the random checks, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
-    #[schema(value_type = Option<Object>)]
-    pub guard: Option<GuardReport>,
-    pub notes: Vec<String>,
-}
+use super::job::{Job, Progress};
+use super::shared::{Shared, blocking};
+use super::{Refusal, body_of, parse};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Status {
@@ -177,7 +156,7 @@ pub(super) struct RolledBack {
     replaced: u64,
 }
 
-/// Goes back to a snapshot. The answers since then stay in the ledger, but are not learned from again.
+/// Goes back to a snapshot. The answers since then stay in the database, but are not learned from again.
 #[utoipa::path(post, path = "/v1/rollback", request_body = Snapshot, responses(
     (status = 200, description = "That model now predicts", body = RolledBack),
     (status = 400, description = "The request or the snapshot can't be read", body = Refusal),

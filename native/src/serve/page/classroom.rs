@@ -10,7 +10,7 @@ use driftwise_protocol::line::{Failure, FailureKind};
 use driftwise_protocol::{BatchReport, Command, Event, MethodChoice, Reply, Round};
 use tokio::sync::watch;
 
-use super::engine::survive;
+use super::crash::survive;
 use super::loader::ServerLoader;
 
 /// The stream runs no faster than a class can follow.
@@ -22,7 +22,7 @@ struct Member {
     sender: watch::Sender<View>,
 }
 
-struct Lesson {
+struct ClassSession {
     session: Session,
     run: Run,
     is_comments: bool,
@@ -33,13 +33,13 @@ struct Lesson {
 pub(super) struct Classroom {
     members: BTreeMap<u64, Member>,
     invitation: Option<Invitation>,
-    lesson: Option<Lesson>,
+    class: Option<ClassSession>,
     next_batch: Instant,
 }
 
 impl Classroom {
     pub fn new(invitation: Option<Invitation>) -> Self {
-        Self { members: BTreeMap::new(), invitation, lesson: None, next_batch: Instant::now() }
+        Self { members: BTreeMap::new(), invitation, class: None, next_batch: Instant::now() }
     }
 
     pub fn until_next_batch(&self) -> Duration {
@@ -58,11 +58,11 @@ impl Classroom {
     /// Another student gets the question that this one held, from round 1.
     pub fn leave(&mut self, id: u64) {
         let held = self.members.remove(&id).and_then(|member| member.own.open);
-        if let Some((lesson, mut open)) = self.lesson.as_mut().zip(held)
-            && pollster::block_on(lesson.session.handle(Command::Undo { question: open.question.id })).is_ok()
+        if let Some((class, mut open)) = self.class.as_mut().zip(held)
+            && pollster::block_on(class.session.handle(Command::Undo { query: open.query.id })).is_ok()
         {
-            open.question.round = Round::Confirm;
-            lesson.undealt.push_front(open);
+            open.query.round = Round::Confirm;
+            class.undealt.push_front(open);
         }
     }
 
@@ -74,33 +74,33 @@ impl Classroom {
     async fn carry_out(&mut self, id: u64, act: Act, loader: &mut ServerLoader) -> Result<(), Failure> {
         let refuse = |why: &str| Err(FailureKind::Input.with(why));
         let Some(Member { own, .. }) = self.members.get_mut(&id) else { return Ok(()) };
-        match (act, &mut self.lesson) {
-            (Act::Answer { question, reply }, Some(lesson)) => {
-                let Some(open) = own.open.as_mut().filter(|open| open.question.id == question) else {
+        match (act, &mut self.class) {
+            (Act::Answer { query, reply }, Some(class)) => {
+                let Some(open) = own.open.as_mut().filter(|open| open.query.id == query) else {
                     return refuse("that question is not yours, or is no longer open");
                 };
-                match lesson.session.handle(Command::Answer { question, reply }).await?.pop() {
-                    Some(Event::Asked(second_round)) => open.question = second_round,
+                match class.session.handle(Command::Answer { query, reply }).await?.pop() {
+                    Some(Event::Asked(second_round)) => open.query = second_round,
                     _ => {
                         own.open = None;
                         own.own_answers += usize::from(reply != Reply::Skip);
-                        lesson.run.answers += usize::from(reply != Reply::Skip);
+                        class.run.answers += usize::from(reply != Reply::Skip);
                     }
                 }
             }
             (Act::Answer { .. }, None) => return refuse("the class has not started"),
             _ if !own.is_teacher => return refuse("only the teacher can change the model"),
-            (Act::Start { config, rival }, _) => {
-                self.lesson = Some(Lesson::start(*config, rival, loader).await?);
+            (Act::Start { config, baseline }, _) => {
+                self.class = Some(ClassSession::start(*config, baseline, loader).await?);
                 self.members
                     .values_mut()
                     .for_each(|Member { own, .. }| (own.open, own.own_answers, own.notice) = (None, 0, None));
             }
-            (Act::Shift { shifts }, Some(lesson)) => {
-                lesson.session.handle(Command::SetShifts { shifts }).await?;
-                lesson.run.config = lesson.session.config().clone();
+            (Act::Shift { shifts }, Some(class)) => {
+                class.session.handle(Command::SetShifts { shifts }).await?;
+                class.run.config = class.session.config().clone();
             }
-            (Act::Pause { paused }, Some(lesson)) => lesson.run.paused = paused,
+            (Act::Pause { paused }, Some(class)) => class.run.paused = paused,
             (_, None) => return refuse("start the class first"),
         }
         Ok(())
@@ -110,7 +110,7 @@ impl Classroom {
     pub fn tick(&mut self) {
         if self.until_next_batch().is_zero() {
             if let Err(failure) = survive(self.play()) {
-                self.lesson = None;
+                self.class = None;
                 self.members.values_mut().for_each(|Member { own, .. }| {
                     (own.open, own.notice) = (None, Some(failure.message.clone()))
                 });
@@ -122,11 +122,11 @@ impl Classroom {
             self.members.values_mut().map(|member| &mut member.own).filter(|own| is_idle(own)).collect();
         idle.sort_by_key(|own| own.own_answers);
         for own in idle {
-            own.open = self.lesson.as_mut().and_then(|lesson| lesson.undealt.pop_front());
+            own.open = self.class.as_mut().and_then(|class| class.undealt.pop_front());
         }
         for Member { own, sender } in self.members.values() {
             let view =
-                View { students, run: self.lesson.as_ref().map(|lesson| lesson.run.clone()), ..own.clone() };
+                View { students, run: self.class.as_ref().map(|class| class.run.clone()), ..own.clone() };
             sender.send_if_modified(|shown| {
                 let differs = *shown != view;
                 *shown = view;
@@ -136,30 +136,27 @@ impl Classroom {
     }
 
     async fn play(&mut self) -> Result<(), Failure> {
-        let is_live = |lesson: &&mut Lesson| !lesson.run.paused && !self.members.is_empty();
-        let Some(lesson) = self.lesson.as_mut().filter(is_live) else { return Ok(()) };
+        let is_live = |class: &&mut ClassSession| !class.run.paused && !self.members.is_empty();
+        let Some(class) = self.class.as_mut().filter(is_live) else { return Ok(()) };
         let idle = self.members.values().filter(|member| is_idle(&member.own)).count();
-        let mut events = lesson.session.handle(Command::Learn { hold: None }).await?;
-        let capacity = Some(idle.saturating_sub(lesson.undealt.len()));
-        events.extend(lesson.session.handle(Command::Predict { capacity }).await?);
+        let capacity = Some(idle.saturating_sub(class.undealt.len()));
+        let events = class.session.handle(Command::Step { capacity, hold: None }).await?;
         let mut batch: Option<BatchReport> = None;
         for event in events {
             match event {
-                Event::Predicted(report) => lesson.run.race.record(batch.insert(report), lesson.is_comments),
-                Event::Asked(question) => {
-                    let item = batch.as_ref().and_then(|batch| {
-                        batch.items.get((question.id as usize).checked_sub(batch.position)?)
-                    });
-                    let sensitive = lesson.is_comments && item.is_some_and(|item| item.may_offend());
-                    lesson.undealt.push_back(Open { question, sensitive });
+                Event::Predicted(report) => {
+                    class.run.accuracy.record(batch.insert(report), class.is_comments)
                 }
-                Event::Closed { questions } => {
-                    lesson.undealt.retain(|open| !questions.contains(&open.question.id));
+                Event::Asked(query) => class
+                    .undealt
+                    .extend(batch.as_ref().map(|batch| Open::new(query, batch, class.is_comments))),
+                Event::Closed { queries } => {
+                    class.undealt.retain(|open| !queries.contains(&open.query.id));
                     for member in self.members.values_mut() {
-                        member.own.open.take_if(|open| questions.contains(&open.question.id));
+                        member.own.open.take_if(|open| queries.contains(&open.query.id));
                     }
                 }
-                Event::Finished => lesson.run.paused = true,
+                Event::Finished => class.run.paused = true,
                 _ => {}
             }
         }
@@ -171,10 +168,10 @@ fn is_idle(own: &View) -> bool {
     !own.is_teacher && own.open.is_none()
 }
 
-impl Lesson {
+impl ClassSession {
     async fn start(
         mut config: Config,
-        rival: MethodChoice,
+        baseline: MethodChoice,
         loader: &mut ServerLoader,
     ) -> Result<Self, Failure> {
         let (stream, compute) = (
@@ -185,11 +182,11 @@ impl Lesson {
         (config.user, config.source) = (User::Person, true);
         let mut session = Session::new(model, data, config)?;
         session.explain();
-        session.handle(Command::SetRivals { rivals: vec![rival.clone()] }).await?;
+        session.handle(Command::SetBaselines { baselines: vec![baseline.clone()] }).await?;
         let run = Run {
             config: session.config().clone(),
-            rival: rival.name,
-            race: Default::default(),
+            baseline: baseline.name,
+            accuracy: Default::default(),
             answers: 0,
             paused: false,
         };

@@ -1,16 +1,16 @@
 //! The thread that runs every visitor's sessions and the class's, so that they share their models.
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use axum::body::Bytes;
 use driftwise_engine::host::{Outcome, SessionHost};
 use driftwise_protocol::class::{Act, Invitation, View};
-use driftwise_protocol::line::{Failure, FailureKind, Request, Response, frame, unframe};
+use driftwise_protocol::line::{FailureKind, Request, Response, frame, unframe};
 use tokio::sync::{oneshot, watch};
 
 use super::classroom::Classroom;
+use super::crash::survive;
 use super::loader::ServerLoader;
 
 /// Each names its connection.
@@ -31,13 +31,6 @@ pub(super) struct Engine {
     loader: ServerLoader,
     visitors: HashMap<u64, SessionHost>,
     classroom: Classroom,
-}
-
-/// One visitor's crash must not end the others' runs.
-pub(super) fn survive<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    catch_unwind(AssertUnwindSafe(|| pollster::block_on(work))).unwrap_or_else(|_| {
-        Err(FailureKind::Crash.with("the server's engine crashed; its terminal says why"))
-    })
 }
 
 impl Engine {

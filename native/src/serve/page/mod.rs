@@ -1,6 +1,7 @@
 //! The page's files, and the engine that a page or a class uses over a WebSocket.
 
 mod classroom;
+mod crash;
 mod engine;
 mod loader;
 mod sockets;

@@ -1,4 +1,4 @@
-//! Unpacking a zip or tar archive: plain files only, inside its folder, and within limits.
+//! Unpacks a zip or tar archive: plain files only, inside the target folder, and within size limits.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::files::{Expansion, GZIP};
 
-/// ImageNet-C's largest part has a million.
+/// The most entries in an archive. ImageNet-C's largest part has a million.
 const MOST_ENTRIES: usize = 5_000_000;
 
 pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     let (mut magic, mut expansion) = ([0; 3], Expansion::of(file.metadata()?.len()));
     file.read_exact(&mut magic)?;
     file.rewind()?;
-    // Nothing takes its place until all is out, so a folder that is there is whole.
+    // Entries are moved into place only after all are extracted, so a folder that exists is complete.
     let staging = tempfile::tempdir_in(folder)?;
     let too_many = || format!("it has over {MOST_ENTRIES} entries, which no data set does");
     if magic.starts_with(b"PK") {
@@ -50,7 +50,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     for entry in fs::read_dir(staging.path())? {
         let entry = entry?;
         let place = folder.join(entry.file_name());
-        // An earlier try may have got this far.
+        // An earlier attempt may already have moved it.
         if !place.exists() {
             fs::rename(entry.path(), place)?;
         }
@@ -58,7 +58,7 @@ pub(super) fn unpack(archive: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// No link is ever made, so a name that stays inside the folder is a place inside it.
+/// Writes one entry. No link is ever created, so a name that stays inside the folder can't escape it.
 fn write_inside(folder: &Path, name: &Path, content: &mut impl Read) -> Result<()> {
     let stays = name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     ensure!(stays, "its entry {} leads outside its folder", name.display());
@@ -76,7 +76,7 @@ mod tests {
 
     use super::*;
 
-    /// As a zip and as a gzipped tar. Each has `link`, which leads to the folder above, and then one file of zeros.
+    /// Builds a zip and a gzipped tar. Each has `link`, which points to a parent, and then one file of zeros.
     fn archives(name: &str, size: u64) -> [Vec<u8>; 2] {
         let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
         zip.add_symlink("link", "../..", SimpleFileOptions::default()).unwrap();

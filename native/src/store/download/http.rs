@@ -1,4 +1,4 @@
-//! The HTTP client, and its patience with a busy server.
+//! Configures the HTTP client, and retries requests to a busy server.
 
 use std::time::{Duration, SystemTime};
 
@@ -13,10 +13,14 @@ use super::proxy::proxy_for;
 use crate::failure::tell;
 
 const RETRIES: u32 = 4;
-/// A server that wants a longer wait than this is given up on. The hub counts requests over five minutes.
+/// The longest wait that a server may ask for. The hub counts requests over five minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
-/// Trusts the system's certificates, so that it works behind a company's proxy.
+/// Configures a client that trusts the system's certificates, so that it works behind a company's proxy.
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but the alternative takes minutes to build"
+)]
 pub fn agent(url: &str) -> Result<ConfigBuilder<AgentScope>> {
     Ok(Agent::config_builder()
         .proxy(proxy_for(url)?)
@@ -38,8 +42,8 @@ pub fn header<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-/// Calls again after 429 or a passing 5xx: as late as the server asks, or else after 1, 2, 4 and 8 seconds.
-pub fn patiently(call: impl Fn() -> Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
+/// Retries after a 429 or a transient 5xx: when the server asks, or else after 1, 2, 4 and 8 seconds.
+pub fn with_retries(call: impl Fn() -> Result<Response<Body>, ureq::Error>) -> Result<Response<Body>> {
     for attempt in 0..RETRIES {
         let response = call()?;
         let status = response.status().as_u16();
@@ -53,7 +57,7 @@ pub fn patiently(call: impl Fn() -> Result<Response<Body>, ureq::Error>) -> Resu
     Ok(call()?)
 }
 
-/// `Retry-After` has seconds or a date. The hub sends `RateLimit: "resolvers";r=0;t=55` in its place.
+/// Reads `Retry-After`, which has seconds or a date, or the hub's `RateLimit: "resolvers";r=0;t=55`.
 fn asked_wait<B>(response: &Response<B>, now: SystemTime) -> Option<Duration> {
     let seconds = |number: &str| number.trim().parse().ok().map(Duration::from_secs);
     if let Some(value) = header(response, "retry-after") {
@@ -61,7 +65,7 @@ fn asked_wait<B>(response: &Response<B>, now: SystemTime) -> Option<Duration> {
         return seconds(value).or_else(|| httpdate::parse_http_date(value).ok().map(until));
     }
     let parts: Vec<&str> = header(response, "ratelimit")?.split(';').map(str::trim).collect();
-    // It is on every response, and means a wait only when no requests are left.
+    // The header is on every response, and means a wait only when no requests are left.
     parts.iter().find_map(|part| seconds(part.strip_prefix("t=")?)).filter(|_| parts.contains(&"r=0"))
 }
 

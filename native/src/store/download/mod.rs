@@ -1,4 +1,4 @@
-//! Fetching what a publisher or a mirror offers: a file, or an archive that is then unpacked.
+//! Downloads a file from its publisher or a mirror, and unpacks it if it is an archive.
 
 mod archive;
 mod http;
@@ -10,39 +10,39 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-pub use http::{agent, header, patiently};
-pub use transfer::{Checksum, Download, wait_for_turn};
+pub use http::{agent, header, with_retries};
+pub use transfer::{Checksum, Download, acquire_lock};
 
 use super::hub_settings;
 use crate::failure::{bad_input, tell};
 use crate::files;
 
-/// Ends the name of a file that marks its neighbour as a second source's.
-const SECOND_MARK: &str = "source";
+/// The extension of a marker file, which says that the file beside it came from the fallback source.
+const FALLBACK_MARK: &str = "source";
 
 pub struct Published {
     pub url: &'static str,
-    /// The name that it is saved under, and that a mirror has it under.
+    /// The file's name, both in the cache and on a mirror.
     pub file: &'static str,
     pub checksum: Checksum<'static>,
-    /// For a zip or tar archive, gzipped or not, the files or folders that are needed from it.
+    /// The files or folders that are needed from it, if it is a zip or tar archive, gzipped or not.
     pub unpacks_to: &'static [&'static str],
-    /// Another's copy of its first entry, for when the publisher fails, and what to say of that copy.
-    pub second: Option<(&'static Published, &'static str)>,
+    /// A third party's copy of the first entry, for when the publisher fails, and a note about that copy.
+    pub fallback: Option<(&'static Published, &'static str)>,
 }
 
 impl Published {
-    /// What is there once it has been fetched.
+    /// Returns the files or folders that exist once it has been fetched.
     pub fn entries(&self) -> &[&'static str] {
         if self.unpacks_to.is_empty() { std::slice::from_ref(&self.file) } else { self.unpacks_to }
     }
 
     pub fn fetch_into(&self, folder: &Path) -> Result<()> {
-        let mark = folder.join(self.entries()[0]).with_added_extension(SECOND_MARK);
-        match (self.fetch_own(folder), self.second) {
-            (Err(error), Some((second, note))) => {
+        let mark = folder.join(self.entries()[0]).with_added_extension(FALLBACK_MARK);
+        match (self.fetch_own(folder), self.fallback) {
+            (Err(error), Some((fallback, note))) => {
                 tell(&format!("warning: {error:#}. Trying a second source."));
-                second.fetch_own(folder)?;
+                fallback.fetch_own(folder)?;
                 tell(note);
                 files::write(&mark, note.as_bytes())
             }
@@ -50,18 +50,18 @@ impl Published {
         }
     }
 
-    /// What a result must say of the first entry, which is at this path.
+    /// Returns the note that results must carry if the first entry, at `path`, came from the fallback.
     pub fn note_on(&self, path: &Path) -> Option<String> {
-        self.second
-            .filter(|_| path.with_added_extension(SECOND_MARK).exists())
+        self.fallback
+            .filter(|_| path.with_added_extension(FALLBACK_MARK).exists())
             .map(|(_, note)| note.to_owned())
     }
 
-    /// The address to ask, and a token for it. The hub's files follow the hub's own settings.
+    /// Returns the URL to request and its token. Files on the hub follow the hub's own settings.
     fn address(&self) -> Result<(String, Option<String>)> {
         match (super::variable("DRIFTWISE_MIRROR"), self.url.strip_prefix(hub_settings::USUAL_ENDPOINT)) {
             (Some(mirror), _) => Ok((format!("{}/{}", mirror.trim_end_matches('/'), self.file), None)),
-            (None, Some(path)) => match hub_settings::offline_by() {
+            (None, Some(path)) => match hub_settings::offline_variable() {
                 Some(variable) => {
                     Err(bad_input(format!("{} is on the hub; unset {variable} to download it", self.file)))
                 }
@@ -87,14 +87,14 @@ impl Published {
                 None => Ok(()),
             }
         };
-        transfer::in_turn(&file, || absent().is_none(), fetch)
+        transfer::with_lock(&file, || absent().is_none(), fetch)
     }
 
     fn unpack(&self, file: &Path, folder: &Path) -> Result<()> {
         tell(&format!("Unpacking {}", self.file));
         let unpacked =
             archive::unpack(file, folder).with_context(|| format!("can't unpack {}", file.display()));
-        // A checked archive is whole, so the fault is here, such as a full disk. It is kept for the next try.
+        // A verified archive is sound, so a failure is local, such as a full disk. Keep it for a retry.
         if unpacked.is_ok() || matches!(self.checksum, Checksum::Unknown) {
             fs::remove_file(file)?;
         }

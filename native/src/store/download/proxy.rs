@@ -1,4 +1,4 @@
-//! The proxy that the environment names, read as curl and Python read it.
+//! Reads the proxy from the environment, as curl and Python do.
 //!
 //! ureq's own reading ignores the scheme, lets `ALL_PROXY` win, and knows no subdomains in `NO_PROXY`.
 
@@ -31,7 +31,7 @@ fn choose(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Option
     }
 }
 
-/// Each of `hosts` stands for its subdomains too.
+/// Copies the proxy, exempting each of the comma-separated `hosts` and its subdomains.
 fn with_exceptions(proxy: &Proxy, hosts: &str) -> Result<Proxy, ureq::Error> {
     let mut builder = Proxy::builder(proxy.protocol()).host(proxy.host()).port(proxy.port());
     if let Some(user) = proxy.username() {
@@ -49,7 +49,7 @@ fn with_exceptions(proxy: &Proxy, hosts: &str) -> Result<Proxy, ureq::Error> {
 mod tests {
     use super::*;
 
-    /// The proxy's host, or `direct`, or the error.
+    /// Returns the proxy's host, or `direct`, or the error.
     fn route(url: &str, variables: &[(&str, &str)]) -> String {
         let variable =
             |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).into());

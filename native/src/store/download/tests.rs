@@ -6,7 +6,7 @@ use super::*;
 
 const HELLO_MD5: Checksum = Checksum::Md5("5d41402abc4b2a76b9719d911017c592");
 
-/// Answers one request with each response in turn. The thread gives back the requests.
+/// Starts a server that answers one request with each response in turn. Its thread returns the requests.
 fn server(responses: Vec<Vec<u8>>) -> (&'static str, thread::JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/file", listener.local_addr().unwrap()).leak();
@@ -32,13 +32,25 @@ fn response(head: &str, length: usize, body: &[u8]) -> Vec<u8> {
         .concat()
 }
 
+fn hello() -> Vec<u8> {
+    response("200 OK", 5, b"hello")
+}
+
+fn download(url: &str) -> Download<'_> {
+    Download { url, token: None, checksum: HELLO_MD5 }
+}
+
+fn published(url: &'static str) -> Published {
+    Published { url, file: "file", checksum: HELLO_MD5, unpacks_to: &[], fallback: None }
+}
+
 #[test]
 fn a_broken_download_resumes_while_it_gets_further_and_else_at_the_next_call() {
     let part = |left: usize, body: &[u8]| response("206 Partial Content", left, body);
     let (url, requests) =
         server(vec![response("200 OK", 5, b"he"), part(3, b"l"), part(2, b""), part(2, b"lo")]);
     let folder = tempfile::tempdir().unwrap();
-    let (download, path) = (Download { url, token: None, checksum: HELLO_MD5 }, folder.path().join("file"));
+    let (download, path) = (download(url), folder.path().join("file"));
     assert!(download.to(&path).is_err() && !path.exists());
     download.to(&path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"hello");
@@ -56,8 +68,7 @@ fn wrong_content_is_refused_and_not_kept() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
-        let error =
-            Download { url: server(vec![answer]).0, token: None, checksum: HELLO_MD5 }.to(&path).unwrap_err();
+        let error = download(server(vec![answer]).0).to(&path).unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
         assert!(!path.exists() && fs::read(path.with_extension("partial")).unwrap().is_empty());
     }
@@ -74,13 +85,8 @@ fn two_at_once_fetch_and_unpack_an_archive_once_and_remove_it() {
 
     let (url, _) = server(vec![response("200 OK", archive.len(), &archive)]);
     let folder = tempfile::tempdir().unwrap();
-    let published = Published {
-        url,
-        file: "batches.tar.gz",
-        checksum: Checksum::Unknown,
-        unpacks_to: &["batches"],
-        second: None,
-    };
+    let (file, checksum) = ("batches.tar.gz", Checksum::Unknown);
+    let published = Published { file, checksum, unpacks_to: &["batches"], ..published(url) };
     twice_at_once(|| published.fetch_into(folder.path()).unwrap());
     assert_eq!(fs::read(folder.path().join("batches/test.bin")).unwrap(), b"hello");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
@@ -92,13 +98,13 @@ fn an_error_page_leaves_the_part_that_had_arrived() {
     let (url, _) =
         server(vec![response("200 OK", 5, b"hel"), page, response("206 Partial Content", 2, b"lo")]);
     let folder = tempfile::tempdir().unwrap();
-    let (download, path) = (Download { url, token: None, checksum: HELLO_MD5 }, folder.path().join("file"));
+    let (download, path) = (download(url), folder.path().join("file"));
     assert!(download.to(&path).is_err());
     download.to(&path).unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"hello");
 }
 
-/// Downloads `hello` through these responses, trying again while it fails. Gives the requests.
+/// Downloads `hello` through these responses, retrying while it fails, and returns the requests.
 fn fetch_through(responses: Vec<Vec<u8>>, token: Option<&str>) -> Vec<String> {
     let (tries, (url, requests), folder) = (responses.len(), server(responses), tempfile::tempdir().unwrap());
     let (download, path) = (Download { url, token, checksum: Checksum::Unknown }, folder.path().join("file"));
@@ -109,8 +115,7 @@ fn fetch_through(responses: Vec<Vec<u8>>, token: Option<&str>) -> Vec<String> {
 
 #[test]
 fn a_file_that_changed_or_a_range_that_does_not_fit_starts_again() {
-    let (broken, whole) =
-        (response("200 OK\r\nETag: \"old\"", 9, b"jelly b"), response("200 OK", 5, b"hello"));
+    let (broken, whole) = (response("200 OK\r\nETag: \"old\"", 9, b"jelly b"), hello());
     assert!(fetch_through(vec![broken.clone(), whole.clone()], None)[1].contains("if-range: \"old\""));
     for misfit in [
         response("206 Partial Content\r\nContent-Range: bytes 0-1/5", 2, b"he"),
@@ -124,10 +129,7 @@ fn a_file_that_changed_or_a_range_that_does_not_fit_starts_again() {
 fn a_busy_server_is_asked_four_more_times_and_no_more() {
     let busy = |status: &str| response(&format!("{status}\r\nRetry-After: 0"), 0, b"");
     let folder = tempfile::tempdir().unwrap();
-    let fetch = |responses| {
-        Download { url: server(responses).0, token: None, checksum: HELLO_MD5 }
-            .to(&folder.path().join("file"))
-    };
+    let fetch = |responses| download(server(responses).0).to(&folder.path().join("file"));
     assert!(fetch(vec![busy("503 Busy"); 5]).unwrap_err().to_string().contains("answered 503"));
     assert!(
         fetch(vec![response("429 Slow\r\nRetry-After: 9999", 0, b"")])
@@ -135,19 +137,12 @@ fn a_busy_server_is_asked_four_more_times_and_no_more() {
             .to_string()
             .contains("answered 429")
     );
-    fetch(vec![
-        busy("429 Slow"),
-        busy("500 Oops"),
-        busy("502 Oops"),
-        busy("504 Late"),
-        response("200 OK", 5, b"hello"),
-    ])
-    .unwrap();
+    fetch(vec![busy("429 Slow"), busy("500 Oops"), busy("502 Oops"), busy("504 Late"), hello()]).unwrap();
 }
 
 #[test]
 fn a_token_is_not_sent_on_to_another_host() {
-    let (other, seen) = server(vec![response("200 OK", 5, b"hello")]);
+    let (other, seen) = server(vec![hello()]);
     let away =
         response(&format!("302 Found\r\nLocation: {}", other.replace("127.0.0.1", "localhost")), 0, b"");
     assert!(fetch_through(vec![away], Some("secret"))[0].contains("bearer secret"));
@@ -156,25 +151,19 @@ fn a_token_is_not_sent_on_to_another_host() {
 
 #[test]
 fn two_at_once_fetch_a_file_once() {
-    let (url, folder) = (server(vec![response("200 OK", 5, b"hello")]).0, tempfile::tempdir().unwrap());
-    let published = Published { url, file: "file", checksum: HELLO_MD5, unpacks_to: &[], second: None };
+    let (url, folder) = (server(vec![hello()]).0, tempfile::tempdir().unwrap());
+    let published = published(url);
     twice_at_once(|| published.fetch_into(folder.path()).unwrap());
     assert_eq!(fs::read(folder.path().join("file")).unwrap(), b"hello");
 }
 
 #[test]
 fn a_second_source_stands_in_for_a_publisher_that_fails_and_results_say_so() {
-    let of = |responses| Published {
-        url: server(responses).0,
-        file: "file",
-        checksum: HELLO_MD5,
-        unpacks_to: &[],
-        second: None,
-    };
-    let second = Box::leak(Box::new(of(vec![response("200 OK", 5, b"hello")])));
-    let answers = vec![response("404 Not Found", 0, b""), response("200 OK", 5, b"hello")];
+    let of = |responses| published(server(responses).0);
+    let fallback = Box::leak(Box::new(of(vec![hello()])));
+    let answers = vec![response("404 Not Found", 0, b""), hello()];
     let (published, folder) =
-        (Published { second: Some((second, "a copy")), ..of(answers) }, tempfile::tempdir().unwrap());
+        (Published { fallback: Some((fallback, "a copy")), ..of(answers) }, tempfile::tempdir().unwrap());
     let path = folder.path().join("file");
     for expected in [Some("a copy"), None] {
         published.fetch_into(folder.path()).unwrap();

@@ -1,4 +1,4 @@
-//! One file's download: it resumes, is checked, and takes its name only once it is whole.
+//! Downloads one file. It resumes, is verified, and gets its final name only once it is complete.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -10,7 +10,7 @@ use sha2::Digest;
 use ureq::Body;
 use ureq::http::Response;
 
-use super::http::{agent, header, patiently};
+use super::http::{agent, header, with_retries};
 use crate::failure::{bad_input, is_disk_full, tell};
 use crate::files::create_folder;
 use crate::progress::Progress;
@@ -20,7 +20,7 @@ use crate::progress::Progress;
 pub enum Checksum<'a> {
     Md5(&'a str),
     Sha256(&'a str),
-    /// Of a text that is published with either kind of line break.
+    /// The two digests of a text that is published with either kind of line break.
     EitherSha256([&'a str; 2]),
     Unknown,
 }
@@ -51,8 +51,8 @@ impl Checksum<'_> {
     }
 }
 
-/// The turn lasts until the file is dropped.
-pub fn wait_for_turn(place: &Path, wanted: &Path) -> Result<File> {
+/// Waits for the lock file `place`, and holds the lock until the returned file is dropped.
+pub fn acquire_lock(place: &Path, wanted: &Path) -> Result<File> {
     create_folder(place.parent().unwrap_or(place))?;
     let lock = File::create(place).with_context(|| format!("can't write {}", place.display()))?;
     if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
@@ -62,18 +62,18 @@ pub fn wait_for_turn(place: &Path, wanted: &Path) -> Result<File> {
     Ok(lock)
 }
 
-/// Does `work` for the file at `path`, unless another process has done it by the time that it is this one's turn.
-pub(super) fn in_turn(
+/// Does `work` under the lock for `path`, unless another process has done it in the meantime.
+pub(super) fn with_lock(
     path: &Path,
     is_done: impl Fn() -> bool,
     work: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let place = path.with_added_extension("lock");
-    let _lock = wait_for_turn(&place, path)?;
+    let _lock = acquire_lock(&place, path)?;
     if !is_done() {
         work()?;
     }
-    // Only now may the lock go: whoever takes a new one finds the work done.
+    // The lock file is removed only now, so whoever creates a new one finds the work done.
     let _ = fs::remove_file(place);
     Ok(())
 }
@@ -89,15 +89,15 @@ pub struct Download<'a> {
 }
 
 impl Download<'_> {
-    /// For a caller that has its turn.
+    /// Downloads to `path`, whose lock the caller must hold.
     pub(super) fn to(&self, path: &Path) -> Result<()> {
         let [partial, version] =
             ["partial", "partial-version"].map(|ending| path.with_added_extension(ending));
-        self.by_way_of(&partial, Some(&version), path)
+        self.via_partial(&partial, Some(&version), path)
     }
 
-    /// `version` is where to note which file has begun to arrive. An address whose file never changes needs none.
-    pub fn by_way_of(&self, partial: &Path, version: Option<&Path>, path: &Path) -> Result<()> {
+    /// Downloads through `partial`, and notes its version in `version`. An immutable URL needs no version.
+    pub fn via_partial(&self, partial: &Path, version: Option<&Path>, path: &Path) -> Result<()> {
         let open = File::options().read(true).write(true).create(true).truncate(false).open(partial);
         let mut file = open.with_context(|| format!("can't write {}", partial.display()))?;
         self.receive_all(&mut file, version).map_err(|error| match error.downcast_ref() {
@@ -113,7 +113,7 @@ impl Download<'_> {
         Ok(fs::rename(partial, path)?)
     }
 
-    /// Goes on after a broken connection for as long as each try gets further.
+    /// Resumes after a broken connection for as long as each attempt makes progress.
     fn receive_all(&self, file: &mut File, version: Option<&Path>) -> Result<()> {
         loop {
             let had = file.metadata()?.len();
@@ -124,7 +124,7 @@ impl Download<'_> {
         }
     }
 
-    /// `version` keeps the ETag or the date of the part that has arrived, so that a changed file starts again.
+    /// Makes one attempt. `version` keeps the partial file's ETag or date, so a changed file starts again.
     fn receive(&self, file: &mut File, version: Option<&Path>) -> Result<()> {
         let have = file.seek(SeekFrom::End(0))?;
         let response = self.ask(have, version.and_then(|version| fs::read_to_string(version).ok()))?;
@@ -140,7 +140,7 @@ impl Download<'_> {
             }
             status => bail!("the server answered {status}"),
         };
-        // A weak ETag may not stand in `If-Range`.
+        // A weak ETag is not allowed in `If-Range`.
         let strong = header(&response, "etag").filter(|tag| !tag.starts_with("W/"));
         let current = strong.or(header(&response, "last-modified")).unwrap_or_default().to_owned();
         let is_labelled_html = response.body().mime_type() == Some("text/html");
@@ -158,8 +158,7 @@ impl Download<'_> {
             version.map_or(Ok(()), |version| fs::write(version, current))?;
         }
 
-        progress
-            .suspend(|| tell(&format!("{} {}", if resumes { "Resuming" } else { "Downloading" }, self.url)));
+        progress.print(&format!("{} {}", if resumes { "Resuming" } else { "Downloading" }, self.url));
         let mut buffer = vec![0; 1 << 16];
         while let count @ 1.. = body.read(&mut buffer).map_err(Broken)? {
             file.write_all(&buffer[..count])?;
@@ -168,7 +167,7 @@ impl Download<'_> {
         Ok(())
     }
 
-    /// For all but the first `have` bytes, if the file is still of this version.
+    /// Requests all but the first `have` bytes, provided that the file still has this version.
     fn ask(&self, have: u64, version: Option<String>) -> Result<Response<Body>> {
         let headers = [
             ("Range", (have > 0).then(|| format!("bytes={have}-"))),
@@ -176,7 +175,7 @@ impl Download<'_> {
             ("Authorization", self.token.map(|token| format!("Bearer {token}"))),
         ];
         let agent = agent(self.url)?.build().new_agent();
-        patiently(|| {
+        with_retries(|| {
             let given = headers.iter().filter_map(|(name, value)| Some((*name, value.as_ref()?)));
             given.fold(agent.get(self.url), |request, (name, value)| request.header(name, value)).call()
         })

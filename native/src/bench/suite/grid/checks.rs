@@ -1,4 +1,6 @@
-//! The names in a suite that can be checked only once its streams and rows are known.
+//! Checks the names in a suite that can be checked only once its streams and rows are known.
+
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use driftwise_engine::unknown_name;
@@ -10,7 +12,7 @@ use crate::bench::suite::layer::Layer;
 use crate::failure::bad_input;
 
 impl Grid<'_> {
-    /// A name that matches nothing would otherwise be passed over in silence.
+    /// Refuses a name that matches nothing, which would otherwise be silently ignored.
     pub(super) fn check_names(&self, columns: &[Column], rows: &[Layer]) -> Result<()> {
         let all_methods: Vec<&MethodInfo> = rows.iter().flat_map(|row| self.methods(row)).collect();
         let streams: Vec<&String> = columns.iter().flat_map(|column| &column.known_as).collect();
@@ -31,14 +33,14 @@ impl Grid<'_> {
                 settings.find(|(key, _)| !methods.iter().any(|method| has_setting(method, key)))
             {
                 let known = methods.iter().flat_map(|method| &method.settings).map(|setting| &setting.name);
-                let known: std::collections::BTreeSet<_> = known.collect();
+                let known: BTreeSet<_> = known.collect();
                 return Err(unknown_name("setting", key.trim_start_matches(SETTING), known))
                     .context(place.clone());
             }
             let known = || streams.iter().copied().chain(methods.iter().map(|method| &method.name));
             let used = layer.on.iter().flat_map(|(names, _)| names.clone()).chain(layer.texts("only"));
             if let Some(name) = used.into_iter().find(|name| !known().any(|known| known == name)) {
-                let known: std::collections::BTreeSet<_> = known().collect();
+                let known: BTreeSet<_> = known().collect();
                 return Err(unknown_name("stream, tag or method", &name, known))
                     .context(layer.place_of("only").to_owned());
             }

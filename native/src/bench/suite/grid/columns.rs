@@ -1,4 +1,4 @@
-//! The columns that one `[[stream]]` makes.
+//! Expands one `[[stream]]` into columns.
 
 use anyhow::{Context, Result};
 use driftwise_engine::unknown_name;
@@ -10,7 +10,7 @@ use crate::bench::suite::layer::{Layer, texts};
 use crate::bench::suite::names::{Point, name};
 use crate::failure::bad_input;
 
-/// The streams that it is `like`, the most general first.
+/// Returns the streams that this one inherits from through `like`, the most general first.
 fn ancestors<'a>(stream: &Layer, known: &'a [Layer]) -> Result<Vec<&'a Layer>> {
     let Some(like) = stream.texts("like").pop() else { return Ok(Vec::new()) };
     let parent = known.iter().find(|known| known.texts("name") == [like.as_str()]);

@@ -17,7 +17,7 @@ use super::names::Point;
 use crate::failure::bad_input;
 use crate::results::{FORMAT, Plan, Scale, Stream};
 
-const SOURCE: &str = "source";
+use driftwise_protocol::SOURCE;
 const MOST_RUNS: usize = 10_000;
 
 /// What the command line changes about a suite.

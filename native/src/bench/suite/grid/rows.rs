@@ -1,4 +1,4 @@
-//! The rows that one `[[row]]` makes in a column.
+//! Expands one `[[row]]` into the rows of a column.
 
 use anyhow::{Context, Result};
 use driftwise_protocol::MethodInfo;
@@ -11,7 +11,7 @@ use crate::failure::bad_input;
 use crate::results::Row;
 
 impl Grid<'_> {
-    /// The column's runs start at `first`.
+    /// Adds a layer's rows to a column whose runs start at index `first` of the plan.
     pub(super) fn add_rows(
         &mut self,
         column: &Column,

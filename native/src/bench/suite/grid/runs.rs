@@ -1,4 +1,4 @@
-//! One cell of the grid: its config, and a run for each seed and order.
+//! Builds the config of one cell of the grid, and a run for each seed and order.
 
 use anyhow::Result;
 use driftwise_engine::Config;
@@ -34,13 +34,9 @@ impl Grid<'_> {
         Ok(config)
     }
 
-    /// A path starts at the suite's own folder. A name stays a name, even if a file has it.
+    /// Resolves a path against the suite's folder. A built-in name stays a name, even if a file has it.
     fn anchor(&self, word: &mut String) {
-        let is_named = crate::store::DATA
-            .iter()
-            .map(|data| data.name)
-            .chain(crate::store::MODELS.iter().map(|model| model.name))
-            .any(|name| name == word);
+        let is_named = crate::store::built_in_names().any(|name| name == word);
         let path = self.folder.and_then(|folder| folder.join(&*word).canonicalize().ok());
         if let Some(path) = path.filter(|_| !is_named) {
             *word = path.display().to_string();

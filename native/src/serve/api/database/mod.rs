@@ -8,10 +8,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use driftwise_engine::Verdict;
+use driftwise_engine::{open_query, seal_query};
+use driftwise_protocol::{Annotation, Outcome, Query, Reply, Target};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::question::{Asked, Stage};
+use super::question::StoredQuestion;
 use retention::SIZE;
 
 /// Ids are reserved on the disk so many at a time, in case the clock is set back before a restart.
@@ -23,12 +24,12 @@ const ID_TICK: Duration = Duration::from_micros(100);
 
 pub(super) struct Database {
     connection: Connection,
-    /// Those that are reserved and not yet given out.
+    /// The ids that are reserved and not yet given out.
     ids: Range<u64>,
     /// The turn of the latest finished answer, which is also how many there have been.
     pub answered: u64,
     pub open: usize,
-    /// Tells it from every other ledger.
+    /// Tells it from every other database.
     pub store: u64,
     /// The bytes of answered questions that it may keep, and that it does keep.
     retention: u64,
@@ -37,24 +38,16 @@ pub(super) struct Database {
     exempt: u64,
 }
 
-/// An answer that the engine can learn from.
-pub(super) struct Lesson {
-    pub asked: Asked,
-    /// `None` once a snapshot has learned from it.
-    pub slip: Option<Vec<u8>>,
-    /// `None` is a skip.
-    pub verdict: Option<Verdict>,
-}
-
-fn read_question(row: &Row) -> Result<(Asked, Stage)> {
-    let stage = match row.get_ref("stage")?.as_str()? {
-        "confirm" => Stage::Confirm,
-        "choose" => Stage::Choose,
-        "class" => Stage::Done(Some(Verdict::Is(row.get("class")?))),
-        "none" => Stage::Done(Some(Verdict::NoneOffered)),
-        _ => Stage::Done(None),
+fn read_question(row: &Row) -> Result<StoredQuestion> {
+    let mut question: StoredQuestion = serde_json::from_str(row.get_ref("asked")?.as_str()?)?;
+    question.reply = match row.get_ref("stage")?.as_str()? {
+        "confirm" => None,
+        "choose" => Some(Reply::No),
+        "class" => Some(Reply::Pick(row.get("class")?)),
+        "none" => Some(Reply::NoneOfThese),
+        _ => Some(Reply::Skip),
     };
-    Ok((serde_json::from_str(row.get_ref("asked")?.as_str()?)?, stage))
+    Ok(question)
 }
 
 impl Database {
@@ -82,7 +75,7 @@ impl Database {
         Ok(())
     }
 
-    /// The first of so many new ids. Predictions need them on a full disk too, where the clock alone keeps them new.
+    /// Returns the first of so many new ids. Predictions need them on a full disk too, where the clock alone keeps them new.
     pub fn take_ids(&mut self, count: u64) -> u64 {
         let reserved = self.ids.start + count + ID_BLOCK;
         if self.ids.start + count > self.ids.end
@@ -94,27 +87,27 @@ impl Database {
         self.ids.start - count
     }
 
-    /// One that was never used, also if its snapshot has been deleted since, and is above `highest`.
+    /// Returns an id that was never used, also if its snapshot has been deleted since, and is above `highest`.
     pub fn take_snapshot_id(&self, highest: u64) -> Result<u64> {
         let update = "UPDATE ids SET snapshot = max(snapshot, ?) + 1 RETURNING snapshot";
         Ok(self.connection.query_row(update, [highest], |row| row.get(0))?)
     }
 
-    pub fn add(&mut self, questions: &[(Asked, Vec<u8>)]) -> Result<()> {
+    pub fn add(&mut self, questions: &[(StoredQuestion, Query)]) -> Result<()> {
         let all = self.connection.transaction()?;
-        for (asked, slip) in questions {
+        for (question, query) in questions {
             all.execute(
                 "INSERT INTO questions (id, asked) VALUES (?, ?)",
-                params![asked.id, serde_json::to_string(asked)?],
+                params![question.id, serde_json::to_string(question)?],
             )?;
-            all.execute("INSERT INTO slips VALUES (?, ?)", params![asked.id, slip])?;
+            all.execute("INSERT INTO slips VALUES (?, ?)", params![question.id, seal_query(query)?])?;
         }
         all.commit()?;
         self.open += questions.len();
         Ok(())
     }
 
-    pub fn question(&self, id: u64) -> Result<Option<(Asked, Stage)>> {
+    pub fn question(&self, id: u64) -> Result<Option<StoredQuestion>> {
         let Ok(id) = i64::try_from(id) else { return Ok(None) };
         let found = self
             .connection
@@ -122,8 +115,8 @@ impl Database {
         found.optional()?.transpose()
     }
 
-    /// Newest first.
-    pub fn open_questions(&self, before: i64, limit: usize) -> Result<Vec<(Asked, Stage)>> {
+    /// Returns the newest first.
+    pub fn open_questions(&self, before: i64, limit: usize) -> Result<Vec<StoredQuestion>> {
         let query =
             "SELECT * FROM questions INDEXED BY open WHERE turn IS NULL AND id < ? ORDER BY id DESC LIMIT ?";
         self.connection
@@ -132,16 +125,15 @@ impl Database {
             .collect()
     }
 
-    /// For a question that is open.
-    pub fn advance(&mut self, id: u64, stage: Stage) -> Result<()> {
-        let (name, class) = match stage {
-            Stage::Confirm => ("confirm", None),
-            Stage::Choose => ("choose", None),
-            Stage::Done(Some(Verdict::Is(class))) => ("class", Some(class)),
-            Stage::Done(Some(Verdict::NoneOffered)) => ("none", None),
-            Stage::Done(None) => ("skip", None),
+    /// Stores where a reply has led an open question.
+    pub fn advance(&mut self, id: u64, outcome: &Outcome) -> Result<()> {
+        let (name, class) = match outcome {
+            Outcome::NextRound(_) => ("choose", None),
+            Outcome::Answered(Annotation { target: Target::Class(class), .. }) => ("class", Some(*class)),
+            Outcome::Answered(_) => ("none", None),
+            Outcome::Skipped => ("skip", None),
         };
-        let turn = matches!(stage, Stage::Done(_)).then_some(self.answered + 1);
+        let turn = (!matches!(outcome, Outcome::NextRound(_))).then_some(self.answered + 1);
         let all = self.connection.transaction()?;
         let update =
             format!("UPDATE questions SET stage = ?, class = ?, turn = ? WHERE id = ? RETURNING {SIZE}");
@@ -154,22 +146,26 @@ impl Database {
         Ok(())
     }
 
-    /// The answers in these turns that are still kept.
-    pub fn lessons(&self, turns: RangeInclusive<u64>) -> Result<Vec<Lesson>> {
-        let query =
+    /// Returns the answers in these turns that are still kept. A skip has no annotation.
+    pub fn annotations(&self, turns: RangeInclusive<u64>) -> Result<Vec<Option<Annotation>>> {
+        let select =
             "SELECT * FROM questions LEFT JOIN slips USING (id) WHERE turn BETWEEN ? AND ? ORDER BY turn";
-        let lesson = |row: &Row| {
-            let (asked, stage) = read_question(row)?;
-            Ok(Lesson {
-                asked,
-                slip: row.get("slip")?,
-                verdict: if let Stage::Done(verdict) = stage { verdict } else { None },
-            })
+        let annotation = |row: &Row| {
+            let question = read_question(row)?;
+            // The whole query is dropped once a snapshot has learned from it.
+            let query = row
+                .get::<_, Option<Vec<u8>>>("slip")?
+                .map_or_else(|| question.query(), |whole| Ok(open_query(&whole)?))?;
+            let outcome = question.reply.map(|reply| query.apply(reply)).transpose()?;
+            Ok(if let Some(Outcome::Answered(annotation)) = outcome { Some(annotation) } else { None })
         };
-        self.connection.prepare_cached(query)?.query_and_then([turns.start(), turns.end()], lesson)?.collect()
+        self.connection
+            .prepare_cached(select)?
+            .query_and_then([turns.start(), turns.end()], annotation)?
+            .collect()
     }
 
-    /// The first turn after this one whose answer is still kept.
+    /// Returns the first turn after this one whose answer is still kept.
     pub fn next_turn(&self, after: u64) -> Result<Option<u64>> {
         Ok(self
             .connection

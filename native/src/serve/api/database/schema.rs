@@ -1,4 +1,4 @@
-//! The ledger's tables, and the steps from each format to the next.
+//! The database's tables, and the steps from each format to the next.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ const STEPS: [&str; 2] = [
     CREATE TABLE slips (id INTEGER PRIMARY KEY, slip BLOB NOT NULL);",
     "ALTER TABLE ids ADD COLUMN answered INTEGER NOT NULL DEFAULT 0; -- the last turn, though its row may be gone
     ALTER TABLE ids ADD COLUMN exempt INTEGER NOT NULL DEFAULT 0; -- the last turn that was stored with no retention
-    ALTER TABLE ids ADD COLUMN store INTEGER NOT NULL DEFAULT 0; -- tells this ledger from others
+    ALTER TABLE ids ADD COLUMN store INTEGER NOT NULL DEFAULT 0; -- tells this database from others
     UPDATE ids SET answered = (SELECT coalesce(max(turn), 0) FROM questions), store = abs(random() / 2) + 1;
     UPDATE ids SET exempt = answered;",
 ];

@@ -9,17 +9,15 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::Result;
-use driftwise_data::Sample;
-use driftwise_engine::{Bookmark, Session};
-use driftwise_protocol::{Command, Event, Input};
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use driftwise_engine::{Adapter, Bookmark, Dataset, Predictions};
+use driftwise_protocol::Event;
 
-use super::database::Lesson;
-use super::predict::Prediction;
-use super::question::{Asked, Stage};
-use super::{Refusal, Shared, Storage};
-use crate::failure::tell;
-use crate::inputs::Started;
+use super::job::{Job, Prediction, Progress, Waiting};
+use super::question::StoredQuestion;
+use super::shared::Shared;
+use super::storage::Storage;
+use crate::failure::{notice, tell};
+use crate::serve::Refusal;
 use saving::Saver;
 
 /// With so many open, it asks no more. None ever expires.
@@ -28,41 +26,18 @@ const ANSWERS_A_STEP: u64 = 16;
 /// How long an idle engine sleeps before it looks whether a save is due.
 const NAP: Duration = Duration::from_secs(1);
 
-type Reply<T> = oneshot::Sender<Result<T, Refusal>>;
-
-pub(super) enum Job {
-    Predict(Waiting),
-    /// The ledger has a new answer.
-    Wake,
-    /// Gives the snapshot's id.
-    Keep(Reply<u64>),
-    /// To this snapshot, or to the original model. Gives the id under which the replaced model is kept.
-    RollBack(Option<Vec<u8>>, Reply<u64>),
-    Stop,
-}
-
-/// At most a batch of one request's inputs.
-pub(super) struct Waiting {
-    pub inputs: Vec<Input>,
-    pub reply: Reply<Vec<Prediction>>,
-    pub _places: Option<OwnedSemaphorePermit>,
-}
-
 pub(super) struct Engine {
     shared: Arc<Shared>,
-    model: driftwise_engine::Model,
-    /// Its session's bookmark has the turn of the last answer that it has been through.
-    run: Started,
+    device: String,
+    /// Its bookmark has the turn of the last answer that it has been through.
+    adapter: Adapter,
+    clean_data: Option<Dataset>,
     waiting: VecDeque<Waiting>,
     batches: u64,
     saver: Saver,
 }
 
 impl Engine {
-    fn session(&mut self) -> &mut Session {
-        &mut self.run.session
-    }
-
     pub async fn work(mut self, inbox: &Receiver<Job>) -> Result<()> {
         let (mut is_busy, mut is_stopping) = (true, false);
         while is_busy || !is_stopping {
@@ -78,7 +53,7 @@ impl Engine {
                 }
             }
             let has_predicted = self.predict().await?;
-            let has_learned = self.learn(has_predicted).await?;
+            let has_learned = self.update(has_predicted).await?;
             is_busy = if is_stopping { has_predicted } else { has_learned };
             self.save_if_due(has_learned).await?;
         }
@@ -88,20 +63,20 @@ impl Engine {
     /// Predicts as many of the waiting requests as fit in a batch, and replies. Says whether there were any.
     async fn predict(&mut self) -> Result<bool> {
         self.waiting.retain(|request| !request.reply.is_closed());
-        let (mut requests, mut samples) = (Vec::new(), Vec::new());
+        let (mut requests, mut inputs) = (Vec::new(), Vec::new());
         while let Some(request) =
-            self.waiting.pop_front_if(|next| samples.len() + next.inputs.len() <= self.shared.batch)
+            self.waiting.pop_front_if(|next| inputs.len() + next.inputs.len() <= self.shared.batch)
         {
-            samples.extend(request.inputs.iter().map(|input| Sample { input: input.clone(), label: None }));
+            inputs.extend_from_slice(&request.inputs);
             requests.push(request);
         }
         if requests.is_empty() {
             return Ok(false);
         }
         let room = MOST_OPEN.saturating_sub(self.shared.database().open);
-        let events = self.session().feed(samples, Some(room)).await?;
+        let predicted = self.adapter.predict_asking(inputs, room).await?;
         self.batches += 1;
-        let mut predictions = self.record(events).map(Vec::into_iter).map_err(Refusal::from);
+        let mut predictions = self.record(predicted).map(Vec::into_iter).map_err(Refusal::from);
         self.report();
         for Waiting { inputs, reply, _places } in requests {
             drop(_places);
@@ -112,31 +87,23 @@ impl Engine {
     }
 
     /// Gives each prediction its id, and puts the questions on the disk.
-    fn record(&mut self, events: Vec<Event>) -> Result<Vec<Prediction>> {
-        let (mut slips, shared) = (self.session().hand_out()?, &self.shared);
-        let (mut predictions, mut questions, mut position) = (Vec::new(), Vec::new(), 0);
-        for event in events {
-            match event {
-                Event::Predicted(report) => {
-                    position = report.position;
-                    let ids = shared.database().take_ids(report.items.len() as u64)..;
-                    predictions.extend(report.items.into_iter().zip(ids).map(|(item, id)| Prediction {
-                        id,
-                        label: shared.classes[item.guess.class].clone(),
-                        class: item.guess.class,
-                        confidence: item.guess.confidence,
-                        probabilities: item.probabilities,
-                        question: None,
-                    }));
-                }
-                Event::Asked(question) => {
-                    let prediction: &mut Prediction = &mut predictions[question.id as usize - position];
-                    let asked = Asked::new(prediction.id, &question)?;
-                    prediction.question = Some(asked.question(Stage::Confirm, &shared.classes));
-                    questions.extend(slips.remove(&question.id).map(|slip| (asked, slip)));
-                }
-                other => self.announce(other),
-            }
+    fn record(&self, Predictions { items, queries, .. }: Predictions) -> Result<Vec<Prediction>> {
+        let shared = &self.shared;
+        let ids = shared.database().take_ids(items.len() as u64)..;
+        let mut predictions = Vec::from_iter(items.into_iter().zip(ids).map(|(item, id)| Prediction {
+            id,
+            label: shared.classes[item.guess.class].clone(),
+            class: item.guess.class,
+            confidence: item.guess.confidence,
+            probabilities: item.probabilities.concat(),
+            question: None,
+        }));
+        let mut questions = Vec::new();
+        for query in queries {
+            let prediction = &mut predictions[query.item];
+            let stored = StoredQuestion::new(prediction.id, &query)?;
+            prediction.question = Some(stored.question(&shared.classes));
+            questions.push((stored, query));
         }
         let store = || shared.storage.database.note(shared.database().add(&questions), Storage::NO_QUESTIONS);
         if !questions.is_empty() && store().is_err() {
@@ -148,66 +115,55 @@ impl Engine {
         Ok(predictions)
     }
 
-    /// One step, on the latest batch and the next few answers. Says whether there was either.
-    async fn learn(&mut self, has_batch: bool) -> Result<bool> {
-        let mut bookmark = *self.session().bookmark();
+    /// Updates on the latest batch and the next few answers. Says whether there was either.
+    async fn update(&mut self, has_batch: bool) -> Result<bool> {
+        let turn = self.adapter.bookmark.turn;
         let (last, kept) = {
             let database = self.shared.database();
-            let first = database.next_turn(bookmark.turn)?.unwrap_or(database.answered);
+            let first = database.next_turn(turn)?.unwrap_or(database.answered);
             let last = database.answered.min(first + ANSWERS_A_STEP - 1);
-            (last, database.lessons(bookmark.turn + 1..=last)?)
+            (last, database.annotations(turn + 1..=last))
         };
-        if !has_batch && last == bookmark.turn {
+        if !has_batch && last == turn {
             return Ok(false);
         }
-        let (count, mut missed) = (kept.len() as u64, last - bookmark.turn);
-        let slip = |Lesson { asked, slip, verdict }| {
-            verdict.map(|verdict| Ok((slip.map_or_else(|| asked.slip(), Ok)?, verdict)))
+        let learned = async {
+            let kept = kept?;
+            let count = kept.len() as u64;
+            self.adapter.update(kept.into_iter().flatten().collect()).await?;
+            anyhow::Ok(count)
         };
-        let slips: Result<Vec<_>> = kept.into_iter().filter_map(slip).collect();
-        match slips.and_then(|slips| Ok(self.session().hand_in(&slips)?)) {
-            Ok(()) => missed -= count,
-            Err(error) => tell(&format!(
-                "warning: answers {} to {last} can't be learned from: {error}",
-                bookmark.turn + 1
-            )),
+        let learned = learned.await;
+        if let Err(error) = &learned {
+            tell(&format!("warning: answers {} to {last} can't be learned from: {error}", turn + 1));
+            self.adapter.update(Vec::new()).await?;
         }
-        (bookmark.turn, bookmark.missed) = (last, bookmark.missed + missed);
-        let events = self.session().handle(Command::Learn { hold: None }).await?;
-        events.into_iter().for_each(|event| self.announce(event));
-        *self.session().bookmark() = bookmark;
+        self.adapter.bookmark.turn = last;
+        self.adapter.bookmark.missed += last - turn - learned.unwrap_or(0);
         self.report();
         Ok(true)
     }
 
-    fn announce(&self, event: Event) {
-        match event {
-            Event::Alert(alert) => {
-                self.shared.metrics.alerts.inc();
-                tell(&format!("guard: {alert}"));
-            }
-            Event::Warning { message } => tell(&format!("warning: {message}")),
-            _ => {}
-        }
-    }
-
     fn report(&mut self) {
-        let (mut summary, Bookmark { turn, missed, .. }) =
-            (self.session().summary(), *self.session().bookmark());
-        summary.notes.extend(
+        for event in self.adapter.take_events() {
+            self.shared.metrics.alerts.inc_by(matches!(event, Event::Alert(_)).into());
+            notice(&event).inspect(|line| tell(line));
+        }
+        let (mut notes, Bookmark { turn, missed, .. }) = (self.adapter.notes(), self.adapter.bookmark);
+        notes.extend(
             (missed > 0).then(|| {
                 format!("The model has not learned from {missed} answers, which are no longer kept.")
             }),
         );
-        self.shared.progress.send_replace(super::state::Progress {
-            device: summary.device,
-            config: summary.config,
-            predictions: summary.scores.samples,
+        self.shared.progress.send_replace(Progress {
+            device: self.device.clone(),
+            config: self.adapter.config().clone(),
+            predictions: self.adapter.position(),
             batches: self.batches,
             answers_learned: turn - missed,
             answers_missed: missed,
-            guard: summary.guard,
-            notes: summary.notes,
+            guard: self.adapter.guard_report(),
+            notes,
         });
     }
 }

@@ -5,20 +5,41 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Bookmark, Compute, Config, DeviceChoice, User};
+use driftwise_engine::{Adapter, Bookmark, Compute, Config, Dataset, DeviceChoice, Model, User};
 use tokio::sync::{Semaphore, watch};
 
-use super::super::{Arguments, DECODERS, Database, Folder, Metrics, Shared};
+use super::super::Arguments;
+use super::super::database::Database;
+use super::super::folder::Folder;
+use super::super::shared::{Metrics, Shared};
 use super::{Engine, Job, Saver};
 use crate::failure::{bad_input, tell};
-use crate::flags::{method_setting, without_stream};
-use crate::inputs::{Inputs, LIVE, Snapshot};
+use crate::flags::without_stream;
+use crate::inputs::{Inputs, LIVE, Snapshot, is_same_setup};
 use crate::store::Store;
 
 const USUAL_FOLDER: &str = "driftwise-service";
-const USUAL_BATCH: usize = 32;
-/// A batch may be one request of one image, which has no statistics worth the name.
-const STORED_STATS: f64 = 0.9;
+/// How many requests' images are decoded at once. One image may take 300 MB.
+const DECODERS: usize = 2;
+
+/// Returns the snapshot's own adapter if it has this set-up, and else a new one with what the snapshot has learned.
+pub(super) async fn adapter(
+    model: &Model,
+    config: Config,
+    clean_data: &Option<Dataset>,
+    snapshot: Option<&[u8]>,
+) -> Result<Adapter> {
+    let fresh = Adapter::new(model.clone(), config)?;
+    let adapter = match snapshot {
+        Some(bytes) if is_same_setup(Adapter::config_in(bytes)?, fresh.config()) => {
+            Adapter::resume(model.clone(), bytes)?
+        }
+        Some(bytes) => fresh.carry_on(bytes).await?,
+        None => fresh,
+    };
+    // With none named, a method that needs clean data is refused now, and not at the first request.
+    Ok(adapter.with_clean_data(clean_data.clone().map_or_else(|| model.live_data(false), Ok)?)?)
+}
 
 impl Engine {
     pub(in super::super) async fn open(
@@ -50,24 +71,29 @@ impl Engine {
         arguments.model.apply(&mut config);
         (config.data, config.user, config.source, config.device) =
             (Some(LIVE.into()), User::Person, false, device);
-        let batch = *config.batch.get_or_insert(USUAL_BATCH);
 
         let name = config
             .model
             .clone()
             .ok_or_else(|| bad_input(format!("{} has no model yet; give --model", path.display())))?;
         let inputs = Inputs::live(&store, &name, &config, compute)?;
-        if inputs.model.has_batch_norm() && method_setting(&config, "stored_stats").is_some() {
-            config.settings.entry("stored_stats".into()).or_insert(STORED_STATS.into());
-        }
-        let mut run = match &snapshot {
-            Some(snapshot) => snapshot.go_on(&store, &inputs, config).await.with_context(|| {
+        let clean_data = inputs.complete(&store, &mut config)?;
+        let bytes = snapshot.as_ref().map(|snapshot| &snapshot.bytes[..]);
+        let mut adapter = match (adapter(&inputs.model, config, &clean_data, bytes).await, &snapshot) {
+            (Ok(adapter), Some(snapshot)) => {
+                tell(&match adapter.position() {
+                    0 => format!("Starting a new stream with what {} has learned.", snapshot.path.display()),
+                    position => format!("Going on after {position} samples."),
+                });
+                adapter
+            }
+            (failure, Some(snapshot)) => failure.with_context(|| {
                 format!(
                     "the service can't go on from {}; for a new one, give --state another folder",
                     snapshot.path.display()
                 )
             })?,
-            None => inputs.start(&store, config, None)?,
+            (adapter, None) => adapter?,
         };
 
         let folder = Folder::open(path)?;
@@ -82,7 +108,7 @@ impl Engine {
             tell(&format!("{} has a model already, so --resume is not used.", path.display()));
         }
         // A snapshot of another service has learned from none of this one's answers.
-        let bookmark = run.session.bookmark();
+        let bookmark = &mut adapter.bookmark;
         let is_own = current.is_some() && [0, database.store].contains(&bookmark.store);
         let turn = if is_own { bookmark.turn.min(database.answered) } else { 0 };
         *bookmark = Bookmark { turn, missed: bookmark.missed.min(turn), store: database.store };
@@ -95,7 +121,7 @@ impl Engine {
         let shared = Arc::new(Shared {
             classes: inputs.model.classes().to_vec(),
             image_preprocessing: inputs.model.image_preprocessing(),
-            batch,
+            batch: adapter.config().batch.unwrap_or(1),
             folder,
             database: Mutex::new(database),
             storage: Default::default(),
@@ -106,9 +132,9 @@ impl Engine {
             progress: watch::Sender::default(),
             metrics: Metrics::new(),
         });
-        let (model, saver) = (inputs.model, Saver::new());
+        let (device, saver, waiting) = (compute.name().to_owned(), Saver::new(), Default::default());
         let mut engine =
-            Self { shared: Arc::clone(&shared), model, run, waiting: Default::default(), batches: 0, saver };
+            Self { shared: Arc::clone(&shared), device, adapter, clean_data, waiting, batches: 0, saver };
         // A service that has its model on the disk can predict, though the disk is full.
         engine.save().await.or_else(|error| if current.is_some() { Ok(()) } else { Err(error) })?;
         engine.report();

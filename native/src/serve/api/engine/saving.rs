@@ -5,10 +5,13 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use driftwise_engine::Session;
 
-use super::super::{Folder, Refusal, Shared, Storage};
+use super::super::folder::Folder;
+use super::super::shared::Shared;
+use super::super::storage::Storage;
 use super::Engine;
+use super::opening::adapter;
+use crate::serve::Refusal;
 
 /// A kill loses at most this much of what was learned without answers.
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -18,7 +21,7 @@ const WORK_TO_SAVING: u32 = 50;
 pub(super) struct Saver {
     is_stale: bool,
     due: Instant,
-    /// Writes in the background. It gives the last turn whose slip is dropped.
+    /// Writes in the background. It gives the last turn whose whole query is dropped.
     writer: Option<JoinHandle<u64>>,
 }
 
@@ -39,19 +42,19 @@ fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusi
 
 impl Engine {
     pub(super) async fn save(&mut self) -> Result<()> {
-        let turns = self.saver.finish()..=self.session().bookmark().turn;
+        let turns = self.saver.finish()..=self.adapter.bookmark.turn;
         self.saver.is_stale = false;
-        write_current(&self.shared, &self.run.session.snapshot().await?, turns)
+        write_current(&self.shared, &self.adapter.snapshot().await?, turns)
     }
 
-    /// A save that fails is tried again later, and the ledger has the answers meanwhile.
+    /// A save that fails is tried again later, and the database has the answers meanwhile.
     pub(super) async fn save_if_due(&mut self, has_changed: bool) -> Result<()> {
         self.saver.is_stale |= has_changed || self.shared.storage.snapshot.has_failed();
         let (started, is_free) =
             (Instant::now(), self.saver.writer.as_ref().is_none_or(JoinHandle::is_finished));
         if self.saver.is_stale && started >= self.saver.due && is_free {
-            let (dropped, learned) = (self.saver.finish(), self.session().bookmark().turn);
-            let (shared, snapshot) = (Arc::clone(&self.shared), self.session().snapshot().await?);
+            let (dropped, learned) = (self.saver.finish(), self.adapter.bookmark.turn);
+            let (shared, snapshot) = (Arc::clone(&self.shared), self.adapter.snapshot().await?);
             let write =
                 move || write_current(&shared, &snapshot, dropped..=learned).map_or(dropped, |()| learned);
             let due = Instant::now() + INTERVAL.max(started.elapsed() * WORK_TO_SAVING);
@@ -63,26 +66,23 @@ impl Engine {
     pub(super) async fn keep(&mut self) -> Result<u64> {
         let folder = &self.shared.folder;
         let id = self.shared.database().take_snapshot_id(folder.kept_ids()?.pop().unwrap_or(0))?;
-        folder.write(&folder.kept(id), &self.run.session.snapshot().await?).map(|()| id)
+        folder.write(&folder.kept(id), &self.adapter.snapshot().await?).map(|()| id)
     }
 
     /// The service's own settings stay, if they have changed since the snapshot.
     pub(super) async fn roll_back(&mut self, snapshot: Option<Vec<u8>>) -> Result<u64, Refusal> {
-        let (model, data, config) =
-            (self.model.clone(), self.run.data.clone(), self.run.session.config().clone());
-        let earlier = match &snapshot {
-            Some(bytes) if Session::config_in(bytes).is_ok_and(|own| own == config) => {
-                Session::resume(model, data, bytes)
-            }
-            Some(bytes) => Session::carry_on(model, data, config, bytes).await,
-            None => Session::new(model, data, config),
-        };
-        let mut earlier = earlier.map_err(|error| Refusal::bad(error.to_string()))?;
-        *earlier.bookmark() = *self.session().bookmark();
+        let earlier = adapter(
+            self.adapter.model(),
+            self.adapter.config().clone(),
+            &self.clean_data,
+            snapshot.as_deref(),
+        );
+        let mut earlier = earlier.await.map_err(|error| Refusal::bad(error.to_string()))?;
+        earlier.bookmark = self.adapter.bookmark;
         let replaced = self.keep().await?;
-        std::mem::swap(self.session(), &mut earlier);
+        std::mem::swap(&mut self.adapter, &mut earlier);
         if let Err(error) = self.save().await {
-            *self.session() = earlier;
+            self.adapter = earlier;
             return Err(error.into());
         }
         self.report();

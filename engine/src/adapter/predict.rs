@@ -1,0 +1,206 @@
+//! The first half of a step: the scored prediction, the guard's review of it, and the queries.
+
+use std::rc::Rc;
+
+use driftwise_data::LIVE_DOMAIN_SIZE;
+use driftwise_protocol::{Audit, Detail, Event, Guess, Input, Query, QueryId, Task};
+
+use super::clean::clean_batches;
+use super::{AdaptedModel, Adapter};
+use crate::compute::read_rows;
+use crate::decoded::{Decoded, decode};
+use crate::feedback::{Ask, Budget, Feedback};
+use crate::learner::{Batch, Learner, Outputs};
+use crate::method::{Prediction, StepContext};
+use crate::vector::guess;
+use crate::{Error, Result};
+
+/// What [`Adapter::predict`] returns.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// There is one for each input, in order.
+    pub items: Vec<ItemPrediction>,
+    /// Each may be answered at any later time, or never.
+    pub queries: Vec<Query>,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ItemPrediction {
+    /// The class of an image or a text. For a sentence's words it is the least sure tag.
+    pub guess: Guess,
+    /// There is a row for each decision: one for an image or a text, one a word, or two for an answer.
+    pub probabilities: Vec<Vec<f32>>,
+    /// The tags or the answer, for those tasks.
+    pub detail: Option<Detail>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct BatchOptions {
+    /// The most queries that the user can take now.
+    pub capacity: usize,
+    pub domain_size: usize,
+    pub explain: bool,
+    /// Whether the frozen model's probabilities are wanted too.
+    pub with_source: bool,
+}
+
+pub(crate) struct Predicted {
+    /// The inputs as they came, before any model chose its windows of long passages.
+    pub whole: Rc<Batch>,
+    pub batch: Rc<Batch>,
+    pub prediction: Prediction,
+    pub source: Option<(Rc<Batch>, Vec<Vec<f32>>)>,
+    pub queries: Vec<Query>,
+}
+
+impl Adapter {
+    /// Predicts one batch, and says what it would like to ask about. If [`Self::update`] was not called
+    /// after the last batch, it first learns from that batch with no annotations.
+    pub async fn predict(&mut self, inputs: Vec<Input>) -> Result<Predictions> {
+        self.predict_asking(inputs, usize::MAX).await
+    }
+
+    /// Predicts as [`Self::predict`] does, with at most so many queries. The rest of the budget is saved for later.
+    pub async fn predict_asking(&mut self, inputs: Vec<Input>, most_queries: usize) -> Result<Predictions> {
+        if inputs.is_empty() {
+            return Err(Error::Usage("a batch needs at least one input".into()));
+        }
+        inputs.iter().try_for_each(|input| self.model().network.check(input))?;
+        self.update(Vec::new()).await?;
+        let had_collapsed = self.collapse_note().is_some();
+        let options = BatchOptions {
+            capacity: most_queries,
+            domain_size: LIVE_DOMAIN_SIZE,
+            explain: false,
+            with_source: false,
+        };
+        let Predicted { batch, prediction, queries, .. } = self.predict_batch(inputs, options).await?;
+        self.events.extend(
+            self.collapse_note().filter(|_| !had_collapsed).map(|message| Event::Warning { message }),
+        );
+        let item = |(place, own): (usize, Decoded)| ItemPrediction {
+            guess: own.guess(),
+            probabilities: own.probabilities.to_vec(),
+            detail: own.detail(&batch.inputs[place], None, own.asked(place, &queries)),
+        };
+        let items = decode(self.model(), &batch, &prediction.probabilities)?
+            .into_iter()
+            .enumerate()
+            .map(item)
+            .collect();
+        Ok(Predictions { items, queries })
+    }
+
+    pub(crate) async fn predict_batch(
+        &mut self,
+        inputs: Vec<Input>,
+        options: BatchOptions,
+    ) -> Result<Predicted> {
+        let (model, cost, samples) = (self.model().clone(), self.cost(), inputs.len());
+        let whole = Batch::new(inputs, self.counts.samples, self.config.seed).after(self.counts.decisions);
+        let whole = Rc::new(whole.among_batches_of(self.usual_batch()));
+        self.remember(&whole.inputs);
+        let (audited, capacity) = self.share_out(&whole, options.capacity);
+
+        let batch = self.adapted.learner.choose_windows(&whole).await?;
+        let (mut source_batch, mut features, is_guarded) =
+            (Rc::clone(&batch), None, self.adapted.shared().is_guarded());
+        if options.with_source || is_guarded {
+            if self.adapted.shared().params.is_some() {
+                source_batch = Learner::new(&model, Default::default())?.choose_windows(&whole).await?;
+            }
+            let frozen = Outputs::of_source(&model, &source_batch, 1.0)?;
+            source_batch.defer_read_back(frozen.logits);
+            features = Some(frozen.features).filter(|_| is_guarded);
+        }
+        let clean = |count| clean_batches(self.clean.as_ref(), &self.config, count);
+        let context = StepContext {
+            capacity,
+            domain_size: options.domain_size,
+            explain: options.explain,
+            clean: &clean,
+        };
+        let mut prediction = self.adapted.predict(&batch, context).await?;
+        self.warn_of_skips(cost);
+        self.counts.samples += samples;
+        self.counts.decisions += whole.len();
+
+        let (source, mut audits) = (source_batch.take_deferred().await?, Vec::new());
+        if let Some((frozen, features)) = source.as_ref().zip(features) {
+            audits = self.guard.review(&mut prediction, frozen, &audited, samples);
+            let drift = self.guard.watch(&read_rows(features).await?, samples, self.counts.samples);
+            self.events.extend(drift.map(Event::Alert));
+        }
+        if model.task() == Task::Classification {
+            prediction.probabilities.iter().for_each(|row| self.collapse.record(guess(row).class, false));
+        }
+        let queries =
+            queries(&batch, &decode(&model, &batch, &prediction.probabilities)?, &prediction, &audits);
+        self.counts.asked += queries.len() - audits.len();
+        self.latest = Some(Rc::clone(&batch));
+        let source = source.filter(|_| options.with_source).map(|source| (source_batch, source));
+        Ok(Predicted { whole, batch, prediction, source, queries })
+    }
+
+    /// Has another method predict and learn from the same batch, with no queries.
+    pub(crate) async fn step_baseline(
+        &self,
+        baseline: &mut AdaptedModel,
+        whole: &Rc<Batch>,
+        domain_size: usize,
+    ) -> Result<(Rc<Batch>, Vec<Vec<f32>>)> {
+        let clean = |count| clean_batches(self.clean.as_ref(), &self.config, count);
+        let batch = baseline.learner.choose_windows(whole).await?;
+        let prediction = baseline
+            .predict(&batch, StepContext { capacity: 0, domain_size, explain: false, clean: &clean })
+            .await?;
+        baseline.update(&batch, Feedback::default()).await?;
+        Ok((batch, prediction.probabilities))
+    }
+
+    /// Returns the rows to audit, and how many queries that leaves the method.
+    fn share_out(&self, batch: &Batch, capacity: usize) -> (Vec<usize>, usize) {
+        let budget = Budget::of(self.adapted.shared());
+        let is_audited = |row: &usize| budget.is_audited(batch.place_in_stream(*row), self.config.seed);
+        let audited: Vec<usize> = (0..batch.len()).filter(is_audited).take(capacity).collect();
+        let left = budget
+            .credit(self.counts.decisions + batch.len(), self.counts.asked)
+            .min(capacity - audited.len());
+        (audited, left)
+    }
+}
+
+fn queries(
+    batch: &Batch,
+    decoded: &[Decoded],
+    prediction: &Prediction,
+    audits: &[(usize, Audit)],
+) -> Vec<Query> {
+    let query = |ask: &Ask| {
+        let (place, decision) = batch.locate(ask.row);
+        let (input, own) = (&batch.inputs[place], &decoded[place]);
+        // A model that has diverged may favour a place past the end of its window.
+        let exists = |class: &usize| *class < own.classes();
+        let shown = ask.guess.filter(|shown| exists(&shown.class));
+        let shown = shown.unwrap_or_else(|| guess(&own.probabilities[decision][..own.classes()]));
+        let candidates =
+            ask.candidates.iter().copied().filter(|class| exists(class) && *class != shown.class).collect();
+        let mut query = Query::new(
+            batch.place_in_stream(ask.row) as QueryId,
+            input.clone(),
+            shown,
+            candidates,
+            ask.reason,
+        );
+        (query.item, query.focus, query.gate) =
+            (place, own.focus(input, decision, &query.listed()), prediction.gate);
+        query.audit = audits.iter().find(|(row, _)| *row == ask.row).map(|(_, audit)| *audit);
+        query
+    };
+    let mut queries: Vec<Query> = prediction.asks.iter().map(query).collect();
+    // A person reads a sentence or a passage once for all its queries.
+    queries.sort_by_key(|query| query.focus.as_ref().map(|_| query.id));
+    queries
+}

@@ -1,0 +1,88 @@
+//! Snapshots of every format still open. The kept samples stand for what users have, so none is ever remade.
+
+use std::{env, fs};
+
+use ciborium::Value;
+use driftwise_engine::{Compute, Session};
+use pollster::block_on;
+
+use crate::session::varied_runs;
+use crate::support::*;
+
+/// The places in `varied_runs` of the runs that each format has samples of.
+const SAMPLES: [(u32, &[usize]); 2] = [
+    (1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
+    (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
+];
+
+/// Returns a sample, the session that it opens as, and one that has run straight to the same point.
+fn open(format: u32, place: usize) -> (Vec<u8>, Session, Session) {
+    let (name, run) = varied_runs().swap_remove(place);
+    let mut straight = session(name, &Compute::cpu(), run);
+    (0..4).for_each(|_| drop(predict(&mut straight)));
+    let path = fixture(&format!("format-{format}-{place}.snapshot"));
+    if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() && !fs::exists(&path).unwrap() {
+        fs::write(&path, block_on(straight.snapshot()).unwrap()).unwrap();
+    }
+    let ((model, data), bytes) = (model_and_data(name, &Compute::cpu()), fs::read(path).unwrap());
+    assert_eq!(bytes[8..12], format.to_le_bytes());
+    let stored = Session::resume(model, data, &bytes).unwrap();
+    (bytes, stored, straight)
+}
+
+#[test]
+fn every_sample_opens_and_ends_as_a_straight_run_does() {
+    for (format, place) in
+        SAMPLES.into_iter().flat_map(|(format, places)| places.iter().map(move |place| (format, *place)))
+    {
+        let (_, mut stored, mut straight) = open(format, place);
+        assert_eq!(stored.position(), 14);
+        let [own, expected] =
+            [&mut stored, &mut straight].map(|session| probabilities(&play_to_end(session)));
+        // Another processor may have rounded differently.
+        assert!(largest_difference(&own, &expected) < 1e-3, "format {format}, run {place}");
+        let [own, expected] = [stored, straight]
+            .map(|session| session.summary())
+            .map(|end| (end.scores.samples, end.scores.asked, end.answers));
+        assert_eq!(own, expected, "format {format}, run {place}");
+    }
+}
+
+/// Fails where a value of `sample` is not at the same path of `written`.
+fn assert_holds(written: &Value, sample: &Value, path: &str) {
+    match (written, sample) {
+        (Value::Map(written), Value::Map(sample)) => {
+            for (key, value) in sample {
+                let path = format!("{path}/{}", key.as_text().unwrap_or("?"));
+                let found =
+                    written.iter().find(|(own, _)| own == key).unwrap_or_else(|| panic!("{path} is gone"));
+                assert_holds(&found.1, value, &path);
+            }
+        }
+        (Value::Array(written), Value::Array(sample)) if written.len() == sample.len() => {
+            written.iter().zip(sample).for_each(|(written, sample)| assert_holds(written, sample, path));
+        }
+        (Value::Bytes(written), Value::Bytes(sample)) if path.ends_with("/state") => {
+            assert_holds(&cbor(written), &cbor(sample), path)
+        }
+        _ => assert!(written == sample, "{path} has changed"),
+    }
+}
+
+fn cbor(bytes: &[u8]) -> Value {
+    ciborium::from_reader(bytes).unwrap()
+}
+
+/// A renamed field that has a default would still open, and silently lose its value.
+#[test]
+fn the_newest_samples_are_written_back_whole() {
+    let [.., (format, places)] = SAMPLES;
+    for place in places {
+        let (sample, stored, _) = open(format, *place);
+        assert_holds(
+            &cbor(&block_on(stored.snapshot()).unwrap()[12..]),
+            &cbor(&sample[12..]),
+            &place.to_string(),
+        );
+    }
+}
