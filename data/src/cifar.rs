@@ -2,10 +2,12 @@
 
 use driftwise_protocol::{Image, Input};
 
-use crate::{Dataset, Error, Label, Result, Sample, names, numbered_classes};
+use crate::{Dataset, Label, Result, Sample, bail, names, numbered_classes};
 
 const SIDE: usize = 32;
 const PLANE: usize = SIDE * SIDE;
+const CIFAR10_CLASSES: [&str; 10] =
+    ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CifarKind {
@@ -23,18 +25,7 @@ impl CifarKind {
 
     pub fn classes(self) -> Vec<String> {
         match self {
-            Self::Ten => names(&[
-                "airplane",
-                "automobile",
-                "bird",
-                "cat",
-                "deer",
-                "dog",
-                "frog",
-                "horse",
-                "ship",
-                "truck",
-            ]),
+            Self::Ten => names(&CIFAR10_CLASSES),
             Self::Hundred => numbered_classes(100),
         }
     }
@@ -46,20 +37,17 @@ impl CifarKind {
     pub fn parse(self, bytes: &[u8]) -> Result<Vec<Sample>> {
         let (size, classes) = (self.record_size(), self.classes().len());
         if !bytes.len().is_multiple_of(size) {
-            return Err(Error::Data(format!(
+            bail!(
                 "the file ends {} bytes into image {}, and a CIFAR-{classes} record has {size}; it is cut short, so get it again",
                 bytes.len() % size,
-                bytes.len() / size + 1,
-            )));
+                bytes.len() / size + 1
+            );
         }
         let sample = |(index, record): (usize, &[u8])| {
             let (labels, planes) = record.split_at(size - 3 * PLANE);
             let class = usize::from(labels[labels.len() - 1]);
             if class >= classes {
-                return Err(Error::Data(format!(
-                    "image {} has label {class}, so this is not a CIFAR-{classes} file",
-                    index + 1
-                )));
+                bail!("image {} has label {class}, so this is not a CIFAR-{classes} file", index + 1);
             }
             let pixels = (0..3 * PLANE).map(|i| planes[i % 3 * PLANE + i / 3]).collect();
             let input = Input::Image(Image { width: SIDE, height: SIDE, channels: 3, pixels });
@@ -85,9 +73,7 @@ mod tests {
         let record = [vec![3, 42], vec![10; PLANE], vec![20; PLANE], vec![30; PLANE]].concat();
         let samples = CifarKind::of_length(record.len()).parse(&record).unwrap();
         let Input::Image(image) = &samples[0].input else { unreachable!() };
-        assert_eq!(
-            (samples[0].label.clone(), &image.pixels[..6]),
-            (Some(Label::of(42)), &[10, 20, 30, 10, 20, 30][..])
-        );
+        assert_eq!(samples[0].label, Some(Label::of(42)));
+        assert_eq!(image.pixels[..6], [10, 20, 30, 10, 20, 30]);
     }
 }

@@ -24,6 +24,14 @@ pub enum Error {
     Device(String),
 }
 
+/// Returns early with an [`Error::Data`], whose message is written as for `format!`.
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Data(format!($($message)+)))
+    };
+}
+pub(crate) use bail;
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let kind = match error {

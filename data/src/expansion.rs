@@ -2,6 +2,11 @@
 
 use std::io::{self, Read};
 
+/// The largest ratio allowed. Text compresses about 5 times, and a zip bomb about 1,000 times.
+const TIMES: u64 = 200;
+/// The size that any file may expand to, however small it is.
+const SMALL: u64 = 64 << 20;
+
 pub fn too_large(why: String) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, why)
 }
@@ -11,23 +16,15 @@ pub fn too_large(why: String) -> io::Error {
 pub struct Expansion(u64);
 
 impl Expansion {
-    /// The largest ratio allowed. Text compresses about 5 times, and a zip bomb about 1,000 times.
-    const TIMES: u64 = 200;
-    /// The size that any file may expand to, however small it is.
-    const SMALL: u64 = 64 << 20;
-
     pub fn of(packed_size: u64) -> Self {
-        Self(packed_size.saturating_mul(Self::TIMES).max(Self::SMALL))
+        Self(packed_size.saturating_mul(TIMES).max(SMALL))
     }
 
     /// Subtracts `bytes` from the allowance, or fails if too few are left.
     pub fn spend(&mut self, bytes: u64) -> io::Result<()> {
-        self.0 = self.0.checked_sub(bytes).ok_or_else(|| {
-            too_large(format!(
-                "it expands to over {} times its size; if you trust it, unpack it yourself",
-                Self::TIMES
-            ))
-        })?;
+        let why =
+            || format!("it expands to over {TIMES} times its size; if you trust it, unpack it yourself");
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| too_large(why()))?;
         Ok(())
     }
 

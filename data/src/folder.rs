@@ -47,13 +47,13 @@ impl PhotoFolder {
 
     /// Returns the classes that a model trained on this folder would have.
     pub fn classes(&self, map: &LabelMap) -> Vec<String> {
-        let mut classes = self.class_folders();
-        if !map.pairs.is_empty() {
-            let mapped = classes.iter().map(|folder| map.class_for(&canonical(folder)).unwrap_or(folder));
-            let mapped: BTreeSet<&str> = mapped.filter(|class| *class != LabelMap::NO_CLASS).collect();
-            classes = mapped.into_iter().map(Into::into).collect();
+        let folders = self.class_folders();
+        if map.pairs.is_empty() {
+            return folders;
         }
-        classes
+        let mapped = folders.iter().map(|folder| map.class_for(&canonical(folder)).unwrap_or(folder));
+        let mapped: BTreeSet<&str> = mapped.filter(|class| *class != LabelMap::NO_CLASS).collect();
+        mapped.into_iter().map(Into::into).collect()
     }
 
     /// Builds a dataset for a model's classes and preprocessing. Skipping bad files reads them all first.
@@ -124,11 +124,8 @@ fn legend(folders: impl Iterator<Item = String>, classes: &[String], map: &Label
     }
     let read = |map| {
         let legend = Legend::new(&counts, &ClassNames::new(classes), map)?;
-        names
-            .iter()
-            .try_for_each(|name| legend.class_of(name).map(drop))
-            .map_err(Error::Data)
-            .map(|()| legend)
+        names.iter().try_for_each(|name| legend.class_of(name).map(drop)).map_err(Error::Data)?;
+        Ok(legend)
     };
     let may_be_ranks =
         are_unnamed(classes) && names.len() == classes.len() && map.pairs.is_empty() && !map.is_confirmed;

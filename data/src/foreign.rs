@@ -42,6 +42,10 @@ pub fn kind_of(start: &[u8]) -> Option<Kind> {
 impl Kind {
     /// Returns the error for this kind of file. `wanted` names the expected kind, such as "a text file".
     pub fn refusal(&self, wanted: &str) -> Error {
+        let in_format = |noun: &str, ending: &str| {
+            let format = if ending == "heif" { "HEIC".into() } else { ending.to_uppercase() };
+            format!("{noun} in the {format} format")
+        };
         let (what, fix) = match self {
             Self::WebPage => (
                 "a web page".into(),
@@ -49,20 +53,10 @@ impl Kind {
             ),
             Self::LfsPointer => ("a Git LFS pointer".into(), "run `git lfs pull` in its repository"),
             Self::Feather => ("a Feather file".into(), "save its table as Parquet"),
-            Self::Image(ending) => {
-                (format!("an image in the {} format", format(ending)), "convert it to JPEG or PNG")
-            }
-            Self::Document(ending) => {
-                (format!("a document in the {} format", format(ending)), "save its table as CSV")
-            }
-            Self::Other(ending) => {
-                (format!("a file in the {} format", format(ending)), "unpack or convert it")
-            }
+            Self::Image(ending) => (in_format("an image", ending), "convert it to JPEG or PNG"),
+            Self::Document(ending) => (in_format("a document", ending), "save its table as CSV"),
+            Self::Other(ending) => (in_format("a file", ending), "unpack or convert it"),
         };
         Error::Data(format!("this is {what}, not {wanted}; {fix}"))
     }
-}
-
-fn format(ending: &str) -> String {
-    if ending == "heif" { "HEIC".into() } else { ending.to_uppercase() }
 }

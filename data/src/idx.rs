@@ -2,7 +2,7 @@
 
 use driftwise_protocol::{Image, Input};
 
-use crate::{Dataset, Error, Label, Result, Sample};
+use crate::{Dataset, Error, Label, Result, Sample, bail};
 
 impl Dataset {
     #[doc(hidden)]
@@ -10,9 +10,7 @@ impl Dataset {
         let ([count, height, width], pixels) = parse(images, "images")?;
         let ([label_count], labels) = parse(labels, "labels")?;
         if count != label_count {
-            return Err(Error::Data(format!(
-                "there are {count} images but {label_count} labels; the files are not a pair"
-            )));
+            bail!("there are {count} images but {label_count} labels; the files are not a pair");
         }
         let samples = pixels.chunks(height * width).zip(labels).map(|(pixels, class)| Sample {
             input: Input::Image(Image { width, height, channels: 1, pixels: pixels.to_vec() }),
@@ -32,10 +30,10 @@ fn parse<'a, const D: usize>(bytes: &'a [u8], what: &str) -> Result<([usize; D],
     if body.is_empty()
         || shape.iter().try_fold(1usize, |product, size| product.checked_mul(*size)) != Some(body.len())
     {
-        return Err(Error::Data(format!(
+        bail!(
             "the {what} should have the shape {shape:?}, but hold {} bytes; get the file again",
             body.len()
-        )));
+        );
     }
     Ok((shape, body))
 }

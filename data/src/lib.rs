@@ -42,6 +42,7 @@ pub mod text;
 pub use cifar::CifarKind;
 pub use dataset::Dataset;
 use dataset::{Part, names};
+use error::bail;
 pub use error::{Error, Result, unknown_name};
 pub use folder::{PhotoFolder, is_image_name};
 pub use imagenet::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};

@@ -10,7 +10,7 @@ use npyz::{NpyFile, NpyHeader, Order};
 
 use crate::limits::{LONGEST_NPY_HEADER, MOST_ROWS};
 use crate::stored::Stored;
-use crate::{CifarKind, Dataset, Error, Label, Result, Rows};
+use crate::{CifarKind, Dataset, Error, Label, Result, Rows, bail};
 
 const SEVERITIES: usize = 5;
 
@@ -35,9 +35,7 @@ impl CorruptedFolder {
             || !labels.len().is_multiple_of(SEVERITIES)
             || labels.iter().any(|label| *label >= 100)
         {
-            return Err(Error::Data(
-                "labels.npy must hold a label from 0 to 99 for each image at each of 5 severities".into(),
-            ));
+            bail!("labels.npy must hold a label from 0 to 99 for each image at each of 5 severities");
         }
         names.retain(|name| name != "labels");
         Ok(Self { names, labels: labels.into(), open })
@@ -70,12 +68,11 @@ impl CorruptedFolder {
                 "has {found} of its {needed} bytes; it is cut short, so get it again"
             )));
         }
-        let count = self.labels.len() / SEVERITIES;
         Ok(Rc::new(SeverityRows {
             name: name.to_owned(),
             file: RefCell::new(file),
             start,
-            first_row: (level - 1) * count,
+            first_row: (level - 1) * (self.labels.len() / SEVERITIES),
             labels: Rc::clone(&self.labels),
             height: height as usize,
             width: width as usize,
@@ -144,13 +141,11 @@ impl Rows for SeverityRows {
     }
 
     fn input(&self, row: usize) -> Result<Input> {
-        let mut pixels = vec![0; self.height * self.width * 3];
+        let (row, mut pixels) = (self.first_row + row, vec![0; self.height * self.width * 3]);
         let mut file = self.file.borrow_mut();
-        file.seek(SeekFrom::Start(self.start + (self.first_row + row) as u64 * pixels.len() as u64))
+        file.seek(SeekFrom::Start(self.start + row as u64 * pixels.len() as u64))
             .and_then(|_| file.read_exact(&mut pixels))
-            .map_err(|error| {
-                Error::Data(format!("{}.npy, image {}: {error}", self.name, self.first_row + row))
-            })?;
+            .map_err(|error| Error::Data(format!("{}.npy, image {row}: {error}", self.name)))?;
         Ok(Input::Image(Image { width: self.width, height: self.height, channels: 3, pixels }))
     }
 
@@ -163,9 +158,9 @@ impl Dataset {
     #[doc(hidden)]
     pub fn from_corrupted_folder(folder: CorruptedFolder) -> Result<Self> {
         let names = folder.names.clone();
-        let first = names.first().cloned();
-        let first = first
-            .ok_or_else(|| Error::Data("there is no corruption's .npy file beside labels.npy".into()))?;
+        let Some(first) = names.first().cloned() else {
+            bail!("there is no corruption's .npy file beside labels.npy");
+        };
         let kind =
             if folder.labels.iter().all(|label| *label < 10) { CifarKind::Ten } else { CifarKind::Hundred };
         let open = Box::new(move |name: &str, level| folder.rows(name, level));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::labels::number;
 use crate::limits::{LONGEST_PASSAGE, MOST_PASSAGE_BYTES};
 use crate::text::decode;
-use crate::{Answers, Dataset, Error, Label, ReadOptions, Result, Sample};
+use crate::{Answers, Dataset, Error, Label, ReadOptions, Result, Sample, bail};
 
 #[derive(Deserialize)]
 struct Squad {
@@ -28,7 +28,7 @@ struct Paragraph {
     qas: Vec<Question>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Question {
     question: String,
     #[serde(default)]
@@ -90,7 +90,8 @@ pub fn parse_questions(bytes: &[u8], options: ReadOptions, mlqa_language: Option
             (data.into_iter().flat_map(|article| article.paragraphs).collect(), version == "v2.0")
         };
 
-    check_sizes(&paragraphs)?;
+    let add = |total, (paragraph, number)| size_with(total, paragraph, &format!("context {number}"));
+    paragraphs.iter().zip(1..).try_fold(0, add).map_err(Error::Data)?;
     let has_answers = paragraphs.iter().flat_map(|own| &own.qas).any(|question| !question.answers.is_empty());
     let mut samples = Vec::new();
     for Paragraph { context, qas } in &mut paragraphs {
@@ -138,14 +139,10 @@ impl QuestionRows {
             }
         };
         let is_impossible = answers.as_ref().is_some_and(Vec::is_empty);
-        let question = Question {
-            question: question.into(),
-            answers: answers.unwrap_or_default(),
-            is_impossible,
-            ..Question::default()
-        };
+        let (question, answers) = (question.into(), answers.unwrap_or_default());
+        let question = Question { question, answers, is_impossible, detected_answers: Vec::new() };
         let paragraph = Paragraph { context: context.into(), qas: vec![question] };
-        self.size = size_with(self.size, &paragraph, "its context").map_err(|error| error.to_string())?;
+        self.size = size_with(self.size, &paragraph, "its context")?;
         self.samples.push(sample(&paragraph.qas[0], &context.chars().collect::<Vec<_>>(), None)?);
         Ok(())
     }
@@ -161,7 +158,7 @@ impl QuestionRows {
 
 fn dataset(samples: Vec<Sample>) -> Result<Dataset> {
     if samples.is_empty() {
-        return Err(Error::Data("the file has no questions".into()));
+        bail!("the file has no questions");
     }
     let count =
         samples.iter().flat_map(|sample| &sample.label).filter(|label| label.is_unanswerable()).count();
@@ -185,25 +182,20 @@ fn sample(question: &Question, context: &[char], mlqa_language: Option<&str>) ->
     Ok(Sample { input: Input::Passage(passage), label: label.map(Label::Answers) })
 }
 
-fn check_sizes(paragraphs: &[Paragraph]) -> Result<()> {
-    let add = |total, (paragraph, number)| size_with(total, paragraph, &format!("context {number}"));
-    paragraphs.iter().zip(1..).try_fold(0, add).map(drop)
-}
-
 /// Adds a paragraph's cost to `total`. Each question copies its context, and each answer searches it.
-fn size_with(total: usize, Paragraph { context, qas }: &Paragraph, name: &str) -> Result<usize> {
+fn size_with(total: usize, Paragraph { context, qas }: &Paragraph, name: &str) -> Result<usize, String> {
     if context.chars().count() > LONGEST_PASSAGE {
-        return Err(Error::Data(format!("{name} has over {LONGEST_PASSAGE} characters; split it")));
+        return Err(format!("{name} has over {LONGEST_PASSAGE} characters; split it"));
     }
     let spans =
         |question: &Question| question.detected_answers.iter().map(|found| found.char_spans.len()).sum();
     let uses = |question: &Question| question.answers.len().max(spans(question)).max(1);
     let total = total.saturating_add(context.len().saturating_mul(qas.iter().map(uses).sum()));
     if total > MOST_PASSAGE_BYTES {
-        return Err(Error::Data(format!(
-            "counted once for each answer, the contexts come to over {} GiB; split the file",
-            MOST_PASSAGE_BYTES >> 30
-        )));
+        let most = MOST_PASSAGE_BYTES >> 30;
+        return Err(format!(
+            "counted once for each answer, the contexts come to over {most} GiB; split the file"
+        ));
     }
     Ok(total)
 }
@@ -268,11 +260,8 @@ mod tests {
 
     fn places(file: &str) -> Result<Vec<(usize, usize)>> {
         assert!(are_questions(file));
-        let Some(Label::Answers(answers)) =
-            parse_questions(file.as_bytes(), ReadOptions::default(), None)?.sample(0)?.label
-        else {
-            panic!()
-        };
+        let data = parse_questions(file.as_bytes(), ReadOptions::default(), None)?;
+        let Some(Label::Answers(answers)) = data.sample(0)?.label else { panic!() };
         Ok(answers.spans.iter().map(|span| (span.start, span.end)).collect())
     }
 

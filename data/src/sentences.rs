@@ -8,7 +8,7 @@ use crate::labels::{LabelCounts, Legend, MatchedBy, are_unnamed};
 use crate::limits::MOST_WORDS;
 use crate::tags::{in_scheme_of, split_tag};
 use crate::text::decode;
-use crate::{ClassNames, Dataset, Error, Label, LabelMap, ReadOptions, Result, Sample};
+use crate::{ClassNames, Dataset, Error, Label, LabelMap, ReadOptions, Result, Sample, bail};
 
 const UNIVERSAL_TAGS: [&str; 17] = [
     "ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM", "PART", "PRON", "PROPN", "PUNCT",
@@ -43,7 +43,7 @@ impl Sentences {
                 || is_known(last_field(line)) && (2..=4).contains(&line.split_whitespace().count())
         };
         let start = with_tabs(start);
-        let lines = start.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+        let lines = start.lines().filter(is_data);
         let (tagged, others): (Vec<&str>, Vec<&str>) = lines.take(LINES_TO_TELL).partition(is_tagged);
         tagged.len() > others.len() && !others.iter().any(|line| line.to_lowercase().contains("text"))
     }
@@ -52,7 +52,6 @@ impl Sentences {
     pub fn parse(bytes: &[u8], options: ReadOptions) -> Result<Self> {
         let (content, origin) = decode(bytes, options.encoding()?)?;
         let content = with_tabs(&content);
-        let is_data = |line: &&str| !line.trim().is_empty() && !line.starts_with('#');
         let in_conllu = content.lines().find(is_data).is_some_and(is_conllu);
         // `#` may be a word. Its line then has a tag, alone or in as many columns as the others.
         let ordinary = content.lines().filter(|line| is_data(line) && !line.starts_with("-DOCSTART-"));
@@ -79,7 +78,7 @@ impl Sentences {
         }
         sentences.extend((!words.is_empty()).then_some(words));
         if sentences.is_empty() {
-            return Err(Error::Data("the file has no sentences".into()));
+            bail!("the file has no sentences");
         }
         let mut sentences = Self { all: sentences, note: origin.note() };
         sentences.strip_language();
@@ -100,11 +99,8 @@ impl Sentences {
             return Err(format!("{}; split it", too_long()));
         }
         if tags.len() != words.len() {
-            return Err(format!(
-                "it has {} words and {} tags; give a tag for each word",
-                words.len(),
-                tags.len()
-            ));
+            let (words, tags) = (words.len(), tags.len());
+            return Err(format!("it has {words} words and {tags} tags; give a tag for each word"));
         }
         let word = |(text, tag): (String, String)| {
             // Text noise joins a sentence's words with line breaks, so a word must not hold one.
@@ -184,6 +180,10 @@ fn too_long() -> String {
     format!("a sentence has over {MOST_WORDS} words")
 }
 
+fn is_data(line: &&str) -> bool {
+    !line.trim().is_empty() && !line.starts_with('#')
+}
+
 fn last_field(line: &str) -> &str {
     line.split_whitespace().next_back().unwrap_or_default().trim_matches('"')
 }
@@ -215,11 +215,10 @@ fn with_tabs(content: &str) -> String {
     };
     let gap = b",;".iter().copied().find(fits);
     let is_header = |line: &str| {
-        let (line, tag) = (line.to_lowercase(), last_field(line));
-        line.split_whitespace()
-            .next()
-            .is_some_and(|word| ["word", "token"].contains(&word.trim_end_matches('s')))
-            && HEADINGS.contains(&tag.to_lowercase().trim_end_matches('s'))
+        let is_among =
+            |names: &[&str], word: &str| names.contains(&word.to_lowercase().trim_end_matches('s'));
+        line.split_whitespace().next().is_some_and(|word| is_among(&["word", "token"], word))
+            && is_among(&HEADINGS, last_field(line))
     };
     let line = |(place, line): (usize, &str)| {
         let line = gap.map_or_else(|| line.to_owned(), |gap| Vec::from_iter(&cells(line, gap)).join("\t"));

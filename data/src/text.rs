@@ -8,7 +8,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 pub use encoding_rs::UTF_8;
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-use crate::{Error, Result, foreign};
+use crate::{Error, Result, bail, foreign};
 
 /// The most bytes shown to the detector, starting at the first line that is not ASCII.
 const EVIDENCE: u64 = 1 << 20;
@@ -91,10 +91,9 @@ impl<R: Read> Text<R> {
         }
         let start = self.fill_buf().map_err(unreadable)?;
         if start.iter().take_while(|byte| **byte != b'\n').any(|byte| *byte == 0) {
-            return Err(Error::Data(
+            bail!(
                 "this is not a text file, or it is UTF-16 with no mark; save it in UTF-8, or give --encoding utf-16le"
-                    .into(),
-            ));
+            );
         }
         Ok(self)
     }

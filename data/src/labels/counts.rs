@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::LabelMap;
 use super::names::{canonical, is_missing, key, shorten, whole_number};
 use crate::limits::MOST_LABELS;
-use crate::{Error, Result};
+use crate::{Result, bail};
 
 #[derive(Clone)]
 pub(super) struct Occurrences {
@@ -33,10 +33,10 @@ impl LabelCounts {
     ) -> Result<usize> {
         let (label, name) = (canonical(cell), name.map(str::trim).filter(|name| !is_missing(name)));
         if self.0.len() == MOST_LABELS && !self.0.contains_key(&label) {
-            return Err(Error::Data(format!(
+            bail!(
                 "{}: there are over {MOST_LABELS} different labels; check that these are the labels",
                 place()
-            )));
+            );
         }
         let tally = self.0.entry(label).or_insert_with(|| Occurrences {
             count: 0,
@@ -48,21 +48,18 @@ impl LabelCounts {
             tally.place = place();
         }
         tally.count += times;
-        match (&tally.name, name) {
-            (Some(known), Some(name)) if key(known) != key(name) => Err(Error::Data(format!(
-                "{}: the label `{}` is named `{}` here and `{}` above; correct one, or choose the column of names with \
-                 --label-column",
-                place(),
-                shorten(cell),
-                shorten(name),
-                shorten(known)
-            ))),
-            (None, Some(name)) => {
-                tally.name = Some(name.to_owned());
-                Ok(tally.count)
-            }
-            _ => Ok(tally.count),
+        tally.name = tally.name.take().or_else(|| name.map(Into::into));
+        if let Some((known, name)) = tally.name.as_deref().zip(name)
+            && key(known) != key(name)
+        {
+            let [cell, name, known] = [cell, name, known].map(shorten);
+            bail!(
+                "{}: the label `{cell}` is named `{name}` here and `{known}` above; correct one, or choose the column \
+                 of names with --label-column",
+                place()
+            );
         }
+        Ok(tally.count)
     }
 
     /// Returns whether a later label could change what the numbers so far mean, as a 2 does for a 1.

@@ -3,10 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use MatchedBy::{Named, Position, Stated};
+
 use super::counts::Occurrences;
 use super::names::{are_unnamed, canonical, is_missing, shorten, truth, whole_number};
 use super::{ClassNames, LabelCounts, LabelMap};
-use crate::{Error, Result};
+use crate::{Error, Result, bail};
 
 const MOST_LISTED: usize = 12;
 
@@ -46,23 +48,17 @@ impl Legend {
             let stated = map.class_for(label).or_else(|| map.class_for(name?));
             let is_truth = classes.names.len() == 2 && classes.lookup(label).is_empty();
             let number = whole_number(label).or(truth(label).filter(|_| is_truth).map(i64::from));
-            let meaning = match (
-                stated,
-                sorted.get(label),
-                name.filter(|_| are_named).map(|name| classes.lookup(name)),
-                number,
-            ) {
-                (Some(class), ..) => {
-                    Ok(stated_class(class, classes)?.map(|class| (class, MatchedBy::Stated)))
-                }
-                (_, Some(class), ..) => Ok(Some((*class, MatchedBy::Stated))),
-                (.., Some([class]), _) => Ok(Some((*class, MatchedBy::Named))),
+            let named = name.filter(|_| are_named).map(|name| classes.lookup(name));
+            let meaning = match (stated, sorted.get(label), named, number) {
+                (Some(class), ..) => Ok(stated_class(class, classes)?.map(|class| (class, Stated))),
+                (_, Some(class), ..) => Ok(Some((*class, Stated))),
+                (.., Some([class]), _) => Ok(Some((*class, Named))),
                 (.., Some(number)) => {
                     numbers.insert(label.as_str(), number);
                     continue;
                 }
                 _ if is_missing(label) && classes.lookup(label).is_empty() => Ok(None),
-                _ => classes.class_of(label).map(|class| Some((class, MatchedBy::Named))),
+                _ => classes.class_of(label).map(|class| Some((class, Named))),
             };
             legend.meanings.insert(label.clone(), meaning);
         }
@@ -85,11 +81,8 @@ impl Legend {
     pub fn entries(&self) -> Vec<Entry> {
         let entry = |(label, meaning): (&String, &Meaning)| {
             let (class, matched_by) = meaning.clone().ok()??;
-            Some(Entry {
-                label: label.clone(),
-                class,
-                matched_by: if self.is_confirmed { MatchedBy::Stated } else { matched_by },
-            })
+            let matched_by = if self.is_confirmed { Stated } else { matched_by };
+            Some(Entry { label: label.clone(), class, matched_by })
         };
         let mut entries: Vec<Entry> = self.meanings.iter().filter_map(entry).collect();
         entries.sort_by_key(|entry| whole_number(&entry.label));
@@ -119,10 +112,10 @@ impl Legend {
         let are_signs = all == [-1, 1] && count == 2 && !are_names;
         if !are_names && count > 2 && (all == [-1, 1] || all == [-1, 0, 1] && count == 3) {
             let ordered = format!("-1={},0={},1={}", word(0), word(count / 2), word(count - 1));
-            return Err(Error::Data(format!(
+            bail!(
                 "the label -1 could be a class or could mean unlabelled; give --label-map={ordered} for the one, or \
                  --label-map=-1=none for the other"
-            )));
+            );
         }
         // A single label past the last class is more likely a typo than a sign of one-based numbering.
         let tally = |number: i64| counts.0.get(&number.to_string()).map_or(0, |tally| tally.count);
@@ -141,17 +134,17 @@ impl Legend {
         let taken: Vec<Entry> = self.entries().into_iter().filter(|entry| is_number(&entry.label)).collect();
         for (label, number) in numbers {
             let (class, matched_by) = match by_name(*number).filter(|_| are_names) {
-                Some(class) => (class, MatchedBy::Named),
-                None if are_signs => ((*number).max(0), MatchedBy::Position),
+                Some(class) => (class, Named),
+                None if are_signs => ((*number).max(0), Position),
                 None if *number == -1 => {
                     self.meanings.insert((*label).to_owned(), Ok(None));
                     continue;
                 }
-                None => (number - i64::from(starts_at_one), MatchedBy::Position),
+                None => (number - i64::from(starts_at_one), Position),
             };
             let meaning = match taken.iter().find(|entry| entry.class as i64 == class) {
                 _ if !(0..count).contains(&class) => Err(classes.no_class(label)),
-                Some(other) if matched_by == MatchedBy::Position => Err(format!(
+                Some(other) if matched_by == Position => Err(format!(
                     "by its position `{label}` would be {}, but that is the class of `{}`",
                     word(class),
                     other.label
@@ -196,20 +189,16 @@ impl Legend {
         let entries = self.entries();
         let named =
             || entries.iter().filter_map(|entry| Some((entry, counts.0[&entry.label].name.as_ref()?)));
+        let pair = |word: &str, entry: &Entry| format!("{word} is {}", classes.names[entry.class]);
         let is_moved =
             |entry: &Entry| whole_number(&entry.label).is_some_and(|number| number != entry.class as i64);
-        if named().any(|(entry, _)| entry.matched_by == MatchedBy::Named && is_moved(entry)) {
-            let pairs =
-                named().map(|(entry, _)| format!("{} is {}", entry.label, classes.names[entry.class]));
-            self.notes.push(format!(
-                "The labels were read by the names that the data gives them: {}.",
-                listed(pairs, ", ")
-            ));
+        if named().any(|(entry, _)| entry.matched_by == Named && is_moved(entry)) {
+            let pairs = listed(named().map(|(entry, _)| pair(&entry.label, entry)), ", ");
+            self.notes.push(format!("The labels were read by the names that the data gives them: {pairs}."));
         }
-        let unmatched = named()
-            .filter(|(entry, _)| entry.matched_by == MatchedBy::Position && !are_unnamed(&classes.names));
-        let pairs =
-            listed(unmatched.map(|(entry, name)| format!("{name} is {}", classes.names[entry.class])), ", ");
+        let unmatched =
+            named().filter(|(entry, _)| entry.matched_by == Position && !are_unnamed(&classes.names));
+        let pairs = listed(unmatched.map(|(entry, name)| pair(name, entry)), ", ");
         if !pairs.is_empty() {
             self.notes.push(format!("The data's classes were matched to the model's by position: {pairs}."));
         }

@@ -62,13 +62,9 @@ impl ClassNames {
             [class] => Some(*class),
             [] => index(cell).or(truth(cell).filter(|_| count == 2).map(usize::from)),
             several => {
-                let all: Vec<_> =
-                    several.iter().map(|class| format!("{class}, {}", self.names[*class])).collect();
-                return Err(format!(
-                    "`{}` could be the class {}",
-                    shorten(cell),
-                    all.join(", or the class ")
-                ));
+                let named = |class: &usize| format!("the class {class}, {}", self.names[*class]);
+                let all: Vec<_> = several.iter().map(named).collect();
+                return Err(format!("`{}` could be {}", shorten(cell), all.join(", or ")));
             }
         };
         class.filter(|class| *class < count).ok_or_else(|| self.no_class(cell))

@@ -30,11 +30,9 @@ fn read(header: &str, rows: &str, classes: &[&str], map: Option<&str>) -> Result
     let piped = reader(header, rows, map).and_then(|reader| {
         let (mut feed, mut found) = (reader.into_feed(&names(classes))?, String::new());
         while let Some(arrival) = feed.read()? {
-            found.extend(if let Arrival::Sample(sample, _) = arrival {
-                Some(digit(sample.label))
-            } else {
-                None
-            });
+            if let Arrival::Sample(sample, _) = arrival {
+                found += &digit(sample.label);
+            }
         }
         Ok(found)
     });
@@ -168,12 +166,8 @@ fn a_weak_model_shows_another_order_of_many_classes_and_only_its_sure_ones_are_a
 #[test]
 fn images_that_name_their_classes_are_matched_by_name() {
     let idx = |axes: &[u8], body: &[u8]| {
-        [
-            &[0, 0, 8, axes.len() as u8][..],
-            &axes.iter().flat_map(|size| [0, 0, 0, *size]).collect::<Vec<_>>(),
-            body,
-        ]
-        .concat()
+        let sizes = axes.iter().flat_map(|size| [0, 0, 0, *size]);
+        [&[0, 0, 8, axes.len() as u8][..], &sizes.collect::<Vec<_>>(), body].concat()
     };
     let own =
         Dataset::from_idx(&idx(&[2, 1, 1], &[0, 0]), &idx(&[2], &[0, 1]), names(&["cat", "dog"])).unwrap();

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use crate::limits::{LONGEST_SIDE, MOST_PIXELS};
-use crate::{Error, Result, foreign};
+use crate::{Error, Result, bail, foreign};
 
 /// Returns the width and the height that a file's header states, if it can be read.
 pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
@@ -19,20 +19,14 @@ pub fn photo_size(bytes: &[u8]) -> Option<(u32, u32)> {
 /// Decodes an image and applies its orientation. `bits` is the true depth of a 16-bit image, if known.
 pub(super) fn upright(bytes: &[u8], bits: Option<u8>) -> Result<DynamicImage> {
     let photo = pixels(bytes)?;
-    if photo
-        .as_flat_samples_f32()
-        .is_some_and(|own| own.samples.iter().any(|value| !(-0.01..1.01).contains(value)))
-    {
-        return Err(Error::Data(
-            "its values are floats outside 0 to 1; scale them, or save it in 8 bits".into(),
-        ));
+    let is_outside = |value: &f32| !(-0.01..1.01).contains(value);
+    if photo.as_flat_samples_f32().is_some_and(|own| own.samples.iter().any(is_outside)) {
+        bail!("its values are floats outside 0 to 1; scale them, or save it in 8 bits");
     }
     let Some(brightest) = brightest(&photo) else { return Ok(photo) };
     let white = (1u32 << bits.map_or_else(|| depth_for(brightest), Ok)?) - 1;
     if u32::from(brightest) > white {
-        return Err(Error::Data(format!(
-            "it has values up to {brightest}, above {white}; raise --bit-depth"
-        )));
+        bail!("it has values up to {brightest}, above {white}; raise --bit-depth");
     }
     if white == u32::from(u16::MAX) {
         return Ok(photo);
@@ -75,17 +69,20 @@ fn unreadable(why: impl ToString) -> Error {
 
 fn check_size((width, height): (u32, u32)) -> Result<()> {
     if u64::from(width) * u64::from(height) > MOST_PIXELS || width.max(height) > LONGEST_SIDE {
-        return Err(Error::Data(format!(
+        bail!(
             "the image is {width}×{height}, and the limits are {} million pixels and {LONGEST_SIDE} a side; shrink it",
             MOST_PIXELS / 1_000_000
-        )));
+        );
     }
     if width == 0 || height == 0 { Err(unreadable("it has no pixels")) } else { Ok(()) }
 }
 
 fn reader(bytes: &[u8]) -> Result<ImageReader<Cursor<&[u8]>>> {
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(unreadable)?;
-    reader.limits(decoder_limits());
+    let mut limits = image::Limits::default();
+    // This allows the largest image with four channels of 16 bits.
+    limits.max_alloc = Some(8 * MOST_PIXELS);
+    reader.limits(limits);
     let is_readable =
         reader.format().is_some_and(|format| format != ImageFormat::Avif && format.reading_enabled());
     match foreign::kind_of(bytes).filter(|_| !is_readable) {
@@ -109,13 +106,6 @@ fn pixels(bytes: &[u8]) -> Result<DynamicImage> {
     let mut photo = DynamicImage::from_decoder(decoder).map_err(unreadable)?;
     photo.apply_orientation(orientation);
     Ok(photo)
-}
-
-/// Returns limits that allow the largest image with four channels of 16 bits.
-fn decoder_limits() -> image::Limits {
-    let mut limits = image::Limits::default();
-    limits.max_alloc = Some(8 * MOST_PIXELS);
-    limits
 }
 
 /// Detects a truncated JPEG, which the decoder would silently fill in, by its missing end marker. The

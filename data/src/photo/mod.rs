@@ -133,12 +133,8 @@ pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
     let (width, height) = (like.width as u32, like.height as u32);
     let [red, green, blue] = like.rgb().next().unwrap_or_default();
     let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
-    image::imageops::overlay(
-        &mut canvas,
-        &middle_of_strip(upright(bytes, None)?).resize_to_fill(width, height, FilterType::Triangle),
-        0,
-        0,
-    );
+    let photo = middle_of_strip(upright(bytes, None)?).resize_to_fill(width, height, FilterType::Triangle);
+    image::imageops::overlay(&mut canvas, &photo, 0, 0);
     Ok(into_image(canvas.into(), like.channels))
 }
 

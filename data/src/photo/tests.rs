@@ -26,10 +26,8 @@ fn twelve_bits_in_sixteen_are_refused_with_their_range_and_read_with_the_flag() 
     assert_eq!(read(Some(16)).unwrap().pixels, [0, 4, 8, 16]);
     assert!(read(Some(10)).unwrap_err().contains("raise --bit-depth"));
     // A bright image in the same dataset shows that this one is merely dark.
-    assert_eq!(
-        ImagePreprocessing::new(2, 1).for_brightest(Some(60_000)).unwrap().fit(&file).unwrap().pixels[3],
-        16
-    );
+    let among_bright = ImagePreprocessing::new(2, 1).for_brightest(Some(60_000)).unwrap();
+    assert_eq!(among_bright.fit(&file).unwrap().pixels[3], 16);
 }
 
 #[test]
