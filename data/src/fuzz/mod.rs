@@ -3,7 +3,7 @@
 //! `tests/fuzz/inputs/NAME/` holds each parser's seeds and the fuzzer's findings, and a test replays them.
 
 #[cfg(any(test, feature = "fuzz"))]
-mod readers;
+pub(crate) mod readers;
 
 use std::{fs, path};
 

@@ -81,30 +81,31 @@ fn labels(bytes: &[u8]) -> bool {
 
 #[cfg(feature = "files")]
 fn workbook(bytes: &[u8]) -> bool {
-    use std::io::Write;
     // A mutated zip fails its checksum, so bytes that are not a zip are used as a sheet's XML.
+    let is_zip = bytes.starts_with(TableReader::WORKBOOK);
+    let book = if is_zip { bytes.to_vec() } else { with_sheet(bytes, zip::CompressionMethod::Stored) };
+    reads_table(TableReader::of_workbook(Cursor::new(book), ReadOptions::default(), IN_MEMORY))
+}
+
+/// Returns a valid workbook whose first sheet is replaced with this XML.
+#[cfg(feature = "files")]
+pub(crate) fn with_sheet(xml: &[u8], method: zip::CompressionMethod) -> Vec<u8> {
+    use std::io::Write;
+    let seed = include_bytes!("../../../tests/fuzz/inputs/workbook/titled.xlsx");
+    let mut seed = zip::ZipArchive::new(Cursor::new(seed)).unwrap();
     let mut book = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    let mut seed =
-        zip::ZipArchive::new(Cursor::new(include_bytes!("../../../tests/fuzz/inputs/workbook/titled.xlsx")))
-            .unwrap();
     for index in 0..seed.len() {
         let entry = seed.by_index(index).unwrap();
         match entry.name().unwrap().into_owned() {
             name if name.ends_with("sheet1.xml") => {
-                let plain = zip::write::SimpleFileOptions::default()
-                    .compression_method(zip::CompressionMethod::Stored);
-                book.start_file(name, plain).unwrap();
-                book.write_all(bytes).unwrap();
+                let options = zip::write::SimpleFileOptions::default().compression_method(method);
+                book.start_file(name, options).unwrap();
+                book.write_all(xml).unwrap();
             }
             _ => book.raw_copy_file(entry).unwrap(),
         }
     }
-    let book = if bytes.starts_with(TableReader::WORKBOOK) {
-        Cursor::new(bytes.to_vec())
-    } else {
-        book.finish().unwrap()
-    };
-    reads_table(TableReader::of_workbook(book, ReadOptions::default(), IN_MEMORY))
+    book.finish().unwrap().into_inner()
 }
 
 #[cfg(feature = "files")]

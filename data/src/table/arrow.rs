@@ -9,31 +9,28 @@ use arrow_schema::{ArrowError, DataType};
 use serde_json::Value;
 
 use super::Table;
-use super::columnar::{FEATURES, Field, Shard, bytes_value, guarded};
+use super::columnar::{FEATURES, Field, Fields, Shard, bytes_value, failing, guarded};
 use crate::limits::LONGEST_ROW;
 use crate::{Error, Result};
 
 const WHOLE: &str = "a whole Arrow stream with no compression, as save_to_disk() writes it";
 
-/// A reader of record batches. It allocates only as bytes arrive, whatever lengths the file states.
-struct Batches<R>(BufReader<R>, StreamDecoder);
-
-impl<R: Read> Batches<R> {
-    fn next(&mut self) -> Result<Option<RecordBatch>> {
-        guarded(WHOLE, || {
-            loop {
-                let arrived = self.0.fill_buf().map_err(ArrowError::from)?;
-                if arrived.is_empty() {
-                    return self.1.finish().map(|()| None);
-                }
-                let (length, mut unread) = (arrived.len(), arrived.into());
-                let batch = self.1.decode(&mut unread)?;
-                self.0.consume(length - unread.len());
-                if batch.is_some() {
-                    return Ok(batch);
-                }
-            }
-        })
+/// Reads the next record batch. It allocates only as bytes arrive, whatever lengths the file states.
+fn next_batch(
+    file: &mut impl BufRead,
+    decoder: &mut StreamDecoder,
+) -> Result<Option<RecordBatch>, ArrowError> {
+    loop {
+        let arrived = file.fill_buf()?;
+        if arrived.is_empty() {
+            return decoder.finish().map(|()| None);
+        }
+        let (length, mut unread) = (arrived.len(), arrived.into());
+        let batch = decoder.decode(&mut unread)?;
+        file.consume(length - unread.len());
+        if batch.is_some() {
+            return Ok(batch);
+        }
     }
 }
 
@@ -41,20 +38,17 @@ impl Shard {
     pub const ARROW: &[u8] = &[0xff; 4];
 
     pub fn of_arrow(file: impl Read + 'static) -> Result<Self> {
-        let mut batches = Batches(BufReader::new(file), StreamDecoder::new());
-        let first = batches.next()?.ok_or_else(|| Error::Data("the file has no rows".into()))?;
+        let (mut file, mut decoder) = (BufReader::new(file), StreamDecoder::new());
+        let mut next = move || guarded(WHOLE, || next_batch(&mut file, &mut decoder));
+        let first = next()?.ok_or_else(|| Error::Data("the file has no rows".into()))?;
         let schema = first.schema();
-        let batches = [Ok(first)].into_iter().chain(std::iter::from_fn(move || batches.next().transpose()));
-        // A column of nulls takes no space, so a small file may have any number of rows.
-        let batches = batches
-            .map(|batch| batch.and_then(|batch| Table::check_length(batch.num_rows()).map(|()| batch)));
-        let rows = batches.flat_map(|batch| {
-            let (batch, fault) =
-                batch.map_or_else(|error| (None, Some(Err(error))), |batch| (Some(batch), None));
-            let rows =
-                batch.into_iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| fields(&batch, row)));
-            rows.chain(fault)
-        });
+        let batches = [Ok(first)].into_iter().chain(std::iter::from_fn(move || next().transpose()));
+        let rows_of = |batch: RecordBatch| -> Result<Fields> {
+            // A column of nulls takes no space, so a small file may have any number of rows.
+            Table::check_length(batch.num_rows())?;
+            Ok(Box::new((0..batch.num_rows()).map(move |row| fields(&batch, row))))
+        };
+        let rows = batches.flat_map(move |batch| batch.and_then(rows_of).unwrap_or_else(failing));
         Ok(Self {
             names: schema.fields().iter().map(|field| field.name().clone()).collect(),
             features: schema.metadata().get(FEATURES).cloned(),

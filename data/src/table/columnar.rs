@@ -12,7 +12,7 @@ use super::inputs::{InputKind, TextColumn};
 use super::labels::ClassLists;
 use super::lines::too_long;
 use super::reader::{Format, TableReader};
-use super::row::{Records, Row};
+use super::row::{FixedRecords, Row};
 use crate::limits::LONGEST_ROW;
 use crate::{Error, ReadOptions, Result};
 
@@ -27,26 +27,16 @@ pub(super) enum Field {
 
 pub(super) type Fields = Box<dyn Iterator<Item = Result<Vec<Field>>>>;
 
+/// Returns rows that consist of only this error.
+pub(super) fn failing(error: Error) -> Fields {
+    Box::new(std::iter::once(Err(error)))
+}
+
 /// One file of a table.
 pub struct Shard {
     pub(super) names: Vec<String>,
     pub(super) features: Option<String>,
     pub(super) rows: Fields,
-}
-
-pub(super) struct HostRows {
-    pub names: Vec<String>,
-    pub rows: Box<dyn Iterator<Item = Result<Row>>>,
-}
-
-impl Records for HostRows {
-    fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    fn next(&mut self) -> Result<Option<Row>> {
-        self.rows.next().transpose()
-    }
 }
 
 impl TableReader {
@@ -60,52 +50,40 @@ impl TableReader {
         let own = names.clone();
         let later = shards.flat_map(move |shard| match shard {
             Ok(shard) if shard.names == own => shard.rows,
-            shard => {
-                let other =
-                    || Error::Data("its files have different columns; keep one table in a folder".into());
-                Box::new([Err(shard.err().unwrap_or_else(other))].into_iter()) as Fields
+            Ok(_) => {
+                failing(Error::Data("its files have different columns; keep one table in a folder".into()))
             }
+            Err(error) => failing(error),
         });
         let mut rows = rows.chain(later);
         let first = rows.by_ref().take(20).collect::<Result<Vec<_>>>()?;
-        let (wanted, is_image) = (
-            options.text_names(),
-            |field: &Field| matches!(field, Field::File(_, bytes) if infer::is_image(bytes)),
-        );
+        let wanted = options.text_names();
+        let is_image = |field: &Field| matches!(field, Field::File(_, bytes) if infer::is_image(bytes));
         let images = first.iter().find_map(|fields| fields.iter().position(is_image));
         let text = match images.filter(|_| wanted.0.is_none()) {
             Some(place) => TextColumn { place, is_guessed: false, kind: InputKind::Images },
-            None => wanted.find_in(
-                &names,
-                &first.iter().map(|fields| fields.iter().map(cell).collect()).collect::<Vec<_>>(),
-            )?,
+            None => wanted.find_in(&names, &first.iter().map(|fields| cells(fields)).collect::<Vec<_>>())?,
         };
-        let rows = first
-            .into_iter()
-            .map(Ok)
-            .chain(rows)
-            .zip(1..)
-            .map(move |(fields, line)| row(line, fields?, text));
-        let records = Box::new(HostRows { names, rows: Box::new(rows) });
-        Ok(Self {
-            class_lists: class_lists(features),
-            ..Self::new(records, Format::Csv(b','), text, options)?
-        })
+        let rows = first.into_iter().map(Ok).chain(rows).zip(1..);
+        let records = FixedRecords::boxed(names, rows.map(move |(fields, line)| row(line, fields?, text)));
+        let reader = Self::new(records, Format::Csv(b','), text, options)?;
+        Ok(Self { class_lists: class_lists(features), ..reader })
     }
 }
 
-fn cell(field: &Field) -> String {
-    match field {
+fn cells(fields: &[Field]) -> Vec<String> {
+    let cell = |field: &Field| match field {
         Field::File(text, _) | Field::Value(Value::String(text)) => text.clone(),
         Field::Value(Value::Null) => String::new(),
         // JSON would write a whole float with `.0`.
         Field::Value(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         Field::Value(other) => other.to_string(),
-    }
+    };
+    fields.iter().map(cell).collect()
 }
 
 fn row(line: u64, fields: Vec<Field>, text: TextColumn) -> Result<Row> {
-    let mut row = Row::plain(line, fields.iter().map(cell).collect());
+    let mut row = Row::plain(line, cells(&fields));
     if row.cells.iter().map(String::len).sum::<usize>() > LONGEST_ROW {
         return Err(too_long(line));
     }

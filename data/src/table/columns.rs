@@ -1,6 +1,6 @@
 //! Finds a table's columns by their names.
 
-use crate::{Error, Result};
+use crate::{Error, Result, bail};
 
 pub(super) const LABEL_COLUMNS: [&str; 7] =
     ["label", "labels", "class", "target", "toxicity", "toxic", "sentiment"];
@@ -19,16 +19,25 @@ pub(super) fn place_of(names: &[String], key: &str) -> Option<usize> {
     names.iter().position(|name| column_key(name) == key)
 }
 
+/// Returns the column of each key that has one, in the order of the keys.
+pub(super) fn places_of(names: &[String], keys: &[&str]) -> impl Iterator<Item = usize> {
+    keys.iter().filter_map(|key| place_of(names, key))
+}
+
 pub(super) fn listed(names: &[String], places: impl IntoIterator<Item = usize>) -> String {
     let all: Vec<String> = places.into_iter().map(|place| format!("`{}`", names[place].trim())).collect();
     all.join(", ").chars().take(400).collect()
 }
 
-pub(super) fn ambiguous(role: &str, names: &[String], places: Vec<usize>) -> Error {
-    Error::Data(format!(
-        "the {role} could be in any of the columns {}; choose one with --{role}-column, or name only it `{role}`",
-        listed(names, places)
-    ))
+/// Returns the one column that was found for a role, if any, and refuses several.
+pub(super) fn at_most_one(role: &str, names: &[String], found: Vec<usize>) -> Result<Option<usize>> {
+    if found.len() > 1 {
+        bail!(
+            "the {role} could be in any of the columns {}; choose one with --{role}-column, or name only it `{role}`",
+            listed(names, found)
+        );
+    }
+    Ok(found.first().copied())
 }
 
 pub(super) fn absent(role: &str, name: &str, names: &[String]) -> Error {
@@ -44,8 +53,5 @@ pub(super) fn only_column(names: &[String], known: &[&str], role: &str) -> Resul
         (0..names.len()).filter(|place| keys.contains(&column_key(&names[*place]).as_str())).collect()
     };
     let preferred = Some(named(&[role])).filter(|found| known.contains(&role) && !found.is_empty());
-    match preferred.unwrap_or_else(|| named(known)) {
-        found if found.len() > 1 => Err(ambiguous(role, names, found)),
-        found => Ok(found.first().copied()),
-    }
+    at_most_one(role, names, preferred.unwrap_or_else(|| named(known)))
 }

@@ -10,7 +10,7 @@ use super::labels::Columns;
 use super::reader::TableReader;
 use super::row::Row;
 use crate::labels::{LabelCounts, Legend};
-use crate::{ClassNames, Error, OnBad, OrderCheck, Result, Sample, Sheet};
+use crate::{ClassNames, Error, OnBad, OrderCheck, Result, Sample, Sheet, bail};
 
 pub struct TableFeed {
     reader: TableReader,
@@ -38,7 +38,7 @@ impl TableReader {
     pub fn into_feed(self, classes: &[String]) -> Result<TableFeed> {
         let columns = self.columns()?;
         if columns.text.kind != InputKind::Text {
-            return Err(Error::Data("only whole texts can be piped; give --data the file".into()));
+            bail!("only whole texts can be piped; give --data the file");
         }
         let (classes, names) = (classes.to_vec(), ClassNames::new(classes));
         let (counts, legend, ahead) = Default::default();
@@ -116,11 +116,11 @@ impl TableFeed {
         if has_new_label {
             let legend = Legend::new(&self.counts, &self.names, &self.reader.map)?;
             if let Some((label, row)) = legend.revises(&self.legend).zip(self.ahead.back()) {
-                return Err(Error::Data(format!(
+                bail!(
                     "line {}: its label shows that `{label}` means something else than it was taken for; say what \
                      each label means with --label-map",
                     row.line
-                )));
+                );
             }
             self.legend = legend;
         }

@@ -1,11 +1,11 @@
 //! Finds the column that holds a table's inputs, and their kind.
 
 use super::columns::{
-    TAG_COLUMNS, absent, ambiguous, column_key, is_label_name, listed, only_column, place_of,
+    TAG_COLUMNS, absent, at_most_one, column_key, is_label_name, listed, only_column, places_of,
 };
 use crate::labels::number;
 use crate::limits::MOST_COLUMNS;
-use crate::{Error, Result};
+use crate::{Result, bail};
 
 const TEXT_COLUMNS: [&str; 7] =
     ["text", "comment_text", "comment", "sentence", "content", "review", "message"];
@@ -51,15 +51,13 @@ impl TextNames {
     /// Finds the input column from the column names and the first few rows.
     pub fn find_in(&self, names: &[String], rows: &[Vec<String>]) -> Result<TextColumn> {
         if names.len() > MOST_COLUMNS {
-            return Err(Error::Data(format!(
-                "the table has over {MOST_COLUMNS} columns; keep only those that matter"
-            )));
+            bail!("the table has over {MOST_COLUMNS} columns; keep only those that matter");
         }
         let named = match &self.0 {
-            Some(given) => Some(
-                only_column(names, &[&column_key(given)], "text")?
-                    .ok_or_else(|| absent("text", given, names))?,
-            ),
+            Some(given) => match only_column(names, &[&column_key(given)], "text")? {
+                None => return Err(absent("text", given, names)),
+                found => found,
+            },
             None => only_column(names, &TEXT_COLUMNS, "text")?,
         };
         let first = rows.first().map_or(&[][..], Vec::as_slice);
@@ -76,18 +74,12 @@ impl TextNames {
             (0..names.len()).filter(|place| !is_label(*place) && 2 * passes(*place) > rows.len()).collect()
         };
         let sentences = mostly(|cell| cell.split_whitespace().filter(|word| has_letters(word)).count() > 2);
-        match Some(sentences).filter(|found| !found.is_empty()).unwrap_or_else(|| mostly(has_letters)) {
-            found if found.len() > 1 => Err(ambiguous("text", names, found)),
-            found => found
-                .first()
-                .map(|place| TextColumn { place: *place, is_guessed: true, kind: InputKind::Text })
-                .ok_or_else(|| {
-                    Error::Data(format!(
-                        "no column holds text. The header has {}; choose one with --text-column",
-                        listed(names, 0..names.len())
-                    ))
-                }),
-        }
+        let found = if sentences.is_empty() { mostly(has_letters) } else { sentences };
+        let Some(place) = at_most_one("text", names, found)? else {
+            let header = listed(names, 0..names.len());
+            bail!("no column holds text. The header has {header}; choose one with --text-column");
+        };
+        Ok(TextColumn { place, is_guessed: true, kind: InputKind::Text })
     }
 
     /// Detects words or questions, and returns `None` for plain texts. `named` is the text column.
@@ -98,24 +90,18 @@ impl TextNames {
         named: Option<usize>,
     ) -> Result<Option<(usize, InputKind)>> {
         let cell = |place: usize| first.get(place).map_or("", String::as_str);
-        let any_of = |keys: &[&str]| keys.iter().find_map(|key| place_of(names, key));
+        let any_of = |keys: &[&str]| places_of(names, keys).next();
         let is_list = |place: &usize| serde_json::from_str::<Vec<String>>(cell(*place)).is_ok();
         if self.0.is_some() {
             return Ok(named.filter(is_list).map(|place| (place, InputKind::Words)));
         }
-        let has_tags = TAG_COLUMNS
-            .iter()
-            .filter_map(|key| place_of(names, key))
-            .any(|place| cell(place).starts_with('['));
+        let has_tags = places_of(names, &TAG_COLUMNS).any(|place| cell(place).starts_with('['));
         let is_plain = named.is_some() || names.iter().any(|name| is_label_name(name));
         let (words, answers) = (any_of(&WORD_COLUMNS), any_of(&["answers"]));
         let is_python =
             |place: Option<usize>, start| place.is_some_and(|place| cell(place).starts_with(start));
         if has_tags && is_python(words, "['") || is_python(answers, "{'") {
-            return Err(Error::Data(
-                "its lists were saved as Python prints them; save the data with to_json() or to_parquet()"
-                    .into(),
-            ));
+            bail!("its lists were saved as Python prints them; save the data with to_json() or to_parquet()");
         }
         Ok(match (words.filter(is_list), any_of(&["question"]).zip(any_of(&["context"]))) {
             (Some(words), _) if has_tags || !is_plain => Some((words, InputKind::Words)),

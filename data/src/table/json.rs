@@ -10,7 +10,7 @@ use super::lines::Lines;
 use super::nan::NanMask;
 use super::row::{Records, Row};
 use crate::limits::MOST_COLUMNS;
-use crate::{Error, Result};
+use crate::{Error, Result, bail};
 
 /// The number of objects searched for the text's key, if the first has no usual one.
 const ROWS_SEARCHED: usize = 20;
@@ -74,16 +74,14 @@ impl Objects {
         let (mut keys, mut rows) = (Keys::default(), Vec::new());
         for count in [1, ROWS_SEARCHED] {
             if !keys.names.iter().any(|key| names.has(key)) {
-                let objects = lines
-                    .peek(count)?
-                    .iter()
-                    .filter_map(|line| keys.values(&line.text, InputKind::Text).ok());
+                let ahead = lines.peek(count)?;
+                let objects = ahead.iter().filter_map(|line| keys.values(&line.text, InputKind::Text).ok());
                 rows = objects.map(|cells| cells.into_iter().map(|(cell, _)| cell).collect()).collect();
             }
         }
         if let (true, [first, ..]) = (rows.is_empty(), lines.peek(1)?) {
             let why = keys.values(&first.text, InputKind::Text).err().unwrap_or_default();
-            return Err(Error::Data(format!("line {}: {why}", first.number)));
+            bail!("line {}: {why}", first.number);
         }
         Ok(Self { text: names.find_in(&keys.names, &rows)?, lines, keys })
     }
@@ -101,26 +99,18 @@ impl Records for Objects {
 
     fn next(&mut self) -> Result<Option<Row>> {
         let Some(line) = self.lines.next_with_text()? else { return Ok(None) };
-        let (cells, fault) = match self.keys.values(&line.text, self.text.kind) {
-            Ok(cells) if cells.get(self.text.place).is_some_and(|(_, is_text)| *is_text) => (cells, None),
-            Ok(cells) => {
-                let key = &self.keys.names[self.text.place];
-                let fault = if cells
-                    .get(self.text.place)
-                    .is_some_and(|(cell, _)| cell.starts_with(['[', '{']))
-                {
-                    format!(
-                        "no text, as `{key}` holds several values; give an object for each text, as pandas does with \
-                         orient=\"records\""
-                    )
-                } else {
-                    format!("no text; give every object a string under the key `{key}`")
-                };
-                (cells, Some(fault))
-            }
-            Err(why) => (Vec::new(), Some(why)),
+        let values = self.keys.values(&line.text, self.text.kind);
+        let key = &self.keys.names[self.text.place];
+        let fault = match values.as_ref().map(|cells| cells.get(self.text.place)) {
+            Ok(Some((_, true))) => None,
+            Ok(Some((cell, _))) if cell.starts_with(['[', '{']) => Some(format!(
+                "no text, as `{key}` holds several values; give an object for each text, as pandas does with \
+                 orient=\"records\""
+            )),
+            Ok(_) => Some(format!("no text; give every object a string under the key `{key}`")),
+            Err(why) => Some(why.clone()),
         };
-        let cells = cells.into_iter().map(|(cell, _)| cell).collect();
+        let cells = values.into_iter().flatten().map(|(cell, _)| cell).collect();
         Ok(Some(Row { json: Some(line.text), fault: line.fault.or(fault), ..Row::plain(line.number, cells) }))
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::columns::{
-    LABEL_COLUMNS, TAG_COLUMNS, absent, column_key, is_label_name, listed, only_column, place_of,
+    LABEL_COLUMNS, TAG_COLUMNS, absent, column_key, is_label_name, listed, only_column, place_of, places_of,
 };
 use super::inputs::{InputKind, TextColumn};
 use super::row::Row;
 use crate::labels::{LabelCounts, Legend, canonical, is_at_least_half, is_missing, number};
-use crate::{ClassNames, Error, Label, Result};
+use crate::{ClassNames, Label, Result, bail};
 
 /// The suffixes that mark a column of class names, as in `label_text`.
 const NAME_ENDINGS: [&str; 7] = ["text", "name", "names", "str", "string", "desc", "description"];
@@ -22,7 +22,6 @@ const IDENTITIES: [&str; 8] =
 /// The class names that a file's metadata lists, by column.
 pub(super) type ClassLists = BTreeMap<String, Vec<String>>;
 
-#[derive(Clone)]
 pub(super) struct Columns {
     pub names: Vec<String>,
     pub text: TextColumn,
@@ -46,7 +45,7 @@ impl Columns {
         lists: &ClassLists,
     ) -> Result<Self> {
         let label = match (label_column.map(|given| (given, column_key(given))), text.kind) {
-            (None, InputKind::Words) => TAG_COLUMNS.iter().find_map(|key| place_of(names, key)),
+            (None, InputKind::Words) => places_of(names, &TAG_COLUMNS).next(),
             (None, InputKind::Questions(_)) => place_of(names, "answers"),
             (None, _) => {
                 let only_listed = lists.keys().next().filter(|_| lists.len() == 1);
@@ -56,24 +55,16 @@ impl Columns {
             (Some((given, key)), _) => match only_column(names, &[&key], "label")? {
                 None if key != NO_LABELS => return Err(absent("label", given, names)),
                 Some(label) if label == text.place => {
-                    return Err(Error::Data(format!(
-                        "the column `{given}` holds the text; give --label-column another"
-                    )));
+                    bail!("the column `{given}` holds the text; give --label-column another");
                 }
                 found => found,
             },
         };
-        let taken = |role: &str, flag: &str, place: usize| {
-            format!(
-                "The {role} taken from the column {}; --{flag}-column names another.",
-                listed(names, [place])
-            )
-        };
-        let has_other_tags = TAG_COLUMNS.iter().filter_map(|key| place_of(names, key)).count() > 1;
+        let has_other_tags = places_of(names, &TAG_COLUMNS).count() > 1;
         let is_chosen = text.kind == InputKind::Words && label_column.is_none() && has_other_tags;
         let notes = [
-            text.is_guessed.then(|| taken("text was", "text", text.place)),
-            label.filter(|_| is_chosen).map(|label| taken("tags were", "label", label)),
+            text.is_guessed.then(|| taken("text was", "text", names, text.place)),
+            label.filter(|_| is_chosen).map(|label| taken("tags were", "label", names, label)),
         ];
         let identities =
             IDENTITIES.iter().zip(0..).filter_map(|(key, bit)| Some((place_of(names, key)?, bit)));
@@ -128,10 +119,7 @@ impl Columns {
         let note = match (&named[..], listed(&self.names, possible)) {
             (&[only], _) => {
                 self.label = Some(only);
-                format!(
-                    "The labels were taken from the column {}; --label-column names another.",
-                    listed(&self.names, [only])
-                )
+                taken("labels were", "label", &self.names, only)
             }
             (_, candidates) if candidates.is_empty() => {
                 "The data has no label column, so nothing is scored; --label-column names one.".to_owned()
@@ -201,4 +189,9 @@ impl Columns {
         }
         Ok(Some(Label::Class { class, groups }))
     }
+}
+
+/// Returns the note on a column that was chosen for the user.
+fn taken(subject: &str, flag: &str, names: &[String], place: usize) -> String {
+    format!("The {subject} taken from the column {}; --{flag}-column names another.", listed(names, [place]))
 }

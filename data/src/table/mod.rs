@@ -38,7 +38,7 @@ pub use reader::TableReader;
 pub use spool::{IN_MEMORY, Scratch};
 
 use crate::limits::MOST_ROWS;
-use crate::{Dataset, Error, LabelMap, OnBad, ReadOptions, Result, Sheet, unknown_name};
+use crate::{Dataset, Error, LabelMap, OnBad, ReadOptions, Result, Sheet, bail, unknown_name};
 use columns::{column_key, place_of};
 use inputs::InputKind;
 use labels::Columns;
@@ -85,27 +85,18 @@ impl Table {
         }
         if rows.len() == 0 {
             let why = if reader.format == Format::Lines { "is empty" } else { "has a header but no rows" };
-            return Err(Error::Data(format!("the file {why}")));
+            bail!("the file {why}");
         }
         let (mut columns, sheet) = (reader.columns()?, reader.sheet());
         columns.notes.splice(..0, reader.origin.note());
-        Ok(Self {
-            columns,
-            rows,
-            splits,
-            format: reader.format,
-            sheet,
-            map: reader.map,
-            on_bad: reader.on_bad,
-        })
+        let TableReader { format, map, on_bad, .. } = reader;
+        Ok(Self { columns, rows, splits, format, sheet, map, on_bad })
     }
 
     /// Refuses too many rows, whether they were counted or a file states their number.
     fn check_length(rows: usize) -> Result<()> {
         if rows > MOST_ROWS {
-            return Err(Error::Data(format!(
-                "the table has over {MOST_ROWS} rows; split it, or pipe it to --data -"
-            )));
+            bail!("the table has over {MOST_ROWS} rows; split it, or pipe it to --data -");
         }
         Ok(())
     }
@@ -144,11 +135,10 @@ impl Table {
             return Err(unknown_name("split", split, &self.splits));
         }
         self.rows.retain(|_, row| row.fault.is_some() || column_key(row.cell(column)) == *split)?;
-        if self.count() < all {
-            let note = format!(
-                "The split `{split}` has {} of the file's {all} rows; --split names another.",
-                self.count()
-            );
+        let kept = self.count();
+        if kept < all {
+            let note =
+                format!("The split `{split}` has {kept} of the file's {all} rows; --split names another.");
             self.columns.notes.push(note);
         }
         Ok(())

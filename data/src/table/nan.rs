@@ -1,11 +1,8 @@
 //! Python's `json` writes a missing number as `NaN`, which JSON lacks. It is read as an empty string.
 
 /// A filter that rewrites JSON a byte at a time, so that every value keeps its offset.
-#[derive(Default)]
-pub(super) struct NanMask(State);
-
 #[derive(Clone, Copy, Default)]
-enum State {
+pub(super) enum NanMask {
     #[default]
     Outside,
     InString,
@@ -16,18 +13,18 @@ enum State {
 
 impl NanMask {
     pub fn next(&mut self, byte: u8) -> u8 {
-        let (state, masked) = match (self.0, byte) {
-            (State::InString, b'\\') => (State::Escaped, byte),
-            (State::InString, b'"') => (State::Outside, byte),
-            (State::InString | State::Escaped, _) | (_, b'"') => (State::InString, byte),
-            (State::Outside, b'N') => (State::AfterN, b' '),
-            (State::AfterN, b'a') => (State::AfterNa, b'"'),
-            (State::AfterNa, b'N') => (State::Outside, b'"'),
+        let (state, masked) = match (*self, byte) {
+            (Self::InString, b'\\') => (Self::Escaped, byte),
+            (Self::InString, b'"') => (Self::Outside, byte),
+            (Self::InString | Self::Escaped, _) | (_, b'"') => (Self::InString, byte),
+            (Self::Outside, b'N') => (Self::AfterN, b' '),
+            (Self::AfterN, b'a') => (Self::AfterNa, b'"'),
+            (Self::AfterNa, b'N') => (Self::Outside, b'"'),
             // Any other word that starts so must stay an error.
-            (State::AfterN | State::AfterNa, _) => (State::Outside, 0),
-            (State::Outside, _) => (State::Outside, byte),
+            (Self::AfterN | Self::AfterNa, _) => (Self::Outside, 0),
+            (Self::Outside, _) => (Self::Outside, byte),
         };
-        self.0 = state;
+        *self = state;
         masked
     }
 

@@ -23,12 +23,8 @@ impl Shard {
             let names = about.schema().get_fields().iter().map(|field| field.name().to_owned()).collect();
             let features = about.key_value_metadata().into_iter().flatten().find(|pair| pair.key == FEATURES);
             let count = groups.iter().fold(0i64, |count, group| count.saturating_add(group.num_rows()));
-            Ok::<_, ParquetError>((
-                names,
-                features.and_then(|pair| pair.value.clone()),
-                count,
-                reader.into_iter(),
-            ))
+            let features = features.and_then(|pair| pair.value.clone());
+            Ok::<_, ParquetError>((names, features, count, reader.into_iter()))
         })?;
         // Runs of equal values take no space, so a small file may have any number of rows.
         Table::check_length(count.try_into().unwrap_or(usize::MAX))?;

@@ -9,10 +9,10 @@ use super::header::Header;
 use super::inputs::{TextColumn, TextNames};
 use super::json::Objects;
 use super::labels::{ClassLists, Columns, NO_LABELS};
-use super::lines::{Lines, Source};
-use super::row::{Records, Row};
+use super::lines::{Line, Lines, Source};
+use super::row::{FixedRecords, Records, Row};
 use crate::text::{Origin, Text, unreadable};
-use crate::{Error, LabelMap, OnBad, ReadOptions, Result, Sheet};
+use crate::{Error, LabelMap, OnBad, ReadOptions, Result, Sheet, bail};
 
 impl ReadOptions<'_> {
     pub(super) fn text(&self, file: impl Read + 'static) -> Result<Source> {
@@ -34,28 +34,11 @@ pub(super) enum Format {
     Lines,
 }
 
-/// A file with one text on each line.
-struct PlainLines {
-    lines: Lines,
-    keeps_blanks: bool,
-    names: [String; 1],
-}
-
-impl PlainLines {
-    fn boxed(lines: Lines, keeps_blanks: bool) -> Box<Self> {
-        Box::new(Self { lines, keeps_blanks, names: ["text".into()] })
-    }
-}
-
-impl Records for PlainLines {
-    fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    fn next(&mut self) -> Result<Option<Row>> {
-        let line = if self.keeps_blanks { self.lines.next() } else { self.lines.next_with_text() }?;
-        Ok(line.map(|line| Row { fault: line.fault, ..Row::plain(line.number, vec![line.text]) }))
-    }
+/// Reads a file with one text on each line. `next` takes the next line that counts as a row.
+fn plain_lines(mut lines: Lines, next: fn(&mut Lines) -> Result<Option<Line>>) -> Box<FixedRecords> {
+    let lines = std::iter::from_fn(move || next(&mut lines).transpose());
+    let row = |line: Line| Row { fault: line.fault, ..Row::plain(line.number, vec![line.text]) };
+    FixedRecords::boxed(vec!["text".into()], lines.map(move |line| line.map(row)))
 }
 
 /// A table whose header has been read, and whose rows are still to come.
@@ -103,17 +86,15 @@ impl TableReader {
             let format = Format::Csv(if header.delimiter == NO_DELIMITER { b',' } else { header.delimiter });
             (Box::new(Csv::new(lines, header, text.place)?), format, text)
         } else if may_be_lines {
-            (PlainLines::boxed(lines, false), Format::Lines, TextColumn::default())
+            (plain_lines(lines, Lines::next_with_text), Format::Lines, TextColumn::default())
         } else if first.starts_with("```") || first.starts_with("//") {
-            return Err(Error::Data(format!(
-                "the file begins with `{first}`, which is no data; remove such lines"
-            )));
+            bail!("the file begins with `{first}`, which is no data; remove such lines");
         } else {
-            return Err(Error::Data(format!(
+            bail!(
                 "no header names the column `{}`. The file begins: {first}. Add a header, or give --text-column one \
                  of its names; a file with a text on each line takes the ending .txt",
-                names.0.as_deref().unwrap_or("text"),
-            )));
+                names.0.as_deref().unwrap_or("text")
+            );
         };
         let notes = (format == Format::Lines)
             .then(|| "The file has no header, so each line was read as one text.".into());
@@ -123,7 +104,7 @@ impl TableReader {
     /// Opens any text file. Each line is a row, blank or not, and keeps its line break.
     pub fn of_lines(file: impl Read + 'static, options: ReadOptions) -> Result<Self> {
         let source = options.text(file)?;
-        let (origin, records) = (source.origin.clone(), PlainLines::boxed(Lines::with_breaks(source), true));
+        let (origin, records) = (source.origin.clone(), plain_lines(Lines::with_breaks(source), Lines::next));
         Ok(Self { origin, ..Self::new(records, Format::Lines, TextColumn::default(), options)? })
     }
 

@@ -40,3 +40,25 @@ pub(super) trait Records {
 
     fn next(&mut self) -> Result<Option<Row>>;
 }
+
+/// Records whose columns are all known before the first row.
+pub(super) struct FixedRecords {
+    names: Vec<String>,
+    rows: Box<dyn Iterator<Item = Result<Row>>>,
+}
+
+impl FixedRecords {
+    pub fn boxed(names: Vec<String>, rows: impl Iterator<Item = Result<Row>> + 'static) -> Box<Self> {
+        Box::new(Self { names, rows: Box::new(rows) })
+    }
+}
+
+impl Records for FixedRecords {
+    fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn next(&mut self) -> Result<Option<Row>> {
+        self.rows.next().transpose()
+    }
+}

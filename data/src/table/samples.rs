@@ -14,7 +14,9 @@ use crate::labels::{LabelCounts, Legend};
 use crate::limits::MOST_WHOLE_BYTES;
 use crate::photo::{DEPTH_SAMPLE, brightest_of_16_bits};
 use crate::questions::QuestionRows;
-use crate::{ClassNames, Dataset, Error, ImagePreprocessing, Label, OnBad, Result, Rows, Sentences, Sheet};
+use crate::{
+    ClassNames, Dataset, Error, ImagePreprocessing, Label, OnBad, Result, Rows, Sentences, Sheet, bail,
+};
 
 /// The class names for CivilComments, whose labels are only a share or a truth value.
 const TOXICITY: [&str; 2] = ["not toxic", "toxic"];
@@ -87,11 +89,8 @@ impl Table {
             self.keep(label, &mut skipped)?.map_or(Ok(()), |label| kept.push(&(index, label)))?;
         }
         let (notes, modality) = (self.columns.notes.clone(), self.modality());
-        let data = Dataset::of_rows(
-            Rc::new(Classified { table: self, preprocessing, kept }),
-            modality,
-            classes.to_vec(),
-        );
+        let rows = Rc::new(Classified { table: self, preprocessing, kept });
+        let data = Dataset::of_rows(rows, modality, classes.to_vec());
         Dataset { notes, ..data }.with_legend(&legend).without(skipped)
     }
 
@@ -117,9 +116,7 @@ impl Table {
             let row = row?;
             size += row.cells.iter().map(|cell| cell.len() as u64).sum::<u64>();
             if size > MOST_WHOLE_BYTES {
-                return Err(Error::Data(
-                    "it is over 2 GiB, the limit for data that is read whole; split it".into(),
-                ));
+                bail!("it is over 2 GiB, the limit for data that is read whole; split it");
             }
             let cell = self.columns.label.map(|label| row.cell(label)).filter(|cell| !cell.trim().is_empty());
             let label =
@@ -160,12 +157,11 @@ impl Table {
 }
 
 fn image(row: &Row, preprocessing: ImagePreprocessing) -> Result<Input, String> {
-    let bytes = row
-        .image
-        .as_ref()
-        .ok_or_else(|| Error::Data("it holds no image's bytes; save the data with them".into()));
-    let image = bytes.and_then(|bytes| preprocessing.fit(bytes));
-    image.map(Input::Image).map_err(|error| format!("line {}: {error}", row.line))
+    let image = match &row.image {
+        Some(bytes) => preprocessing.fit(bytes).map_err(|error| error.to_string()),
+        None => Err("it holds no image's bytes; save the data with them".into()),
+    };
+    image.map(Input::Image).map_err(|why| format!("line {}: {why}", row.line))
 }
 
 struct Classified {

@@ -1,16 +1,16 @@
-use driftwise_protocol::{Input, Skipped};
+use driftwise_protocol::Skipped;
 use encoding_rs::WINDOWS_1252;
 
 use super::*;
-use crate::{Label, Sample};
+use crate::{Label, names};
 
 fn read(bytes: &[u8]) -> Result<Vec<(String, Option<Label>)>> {
-    let data = Table::parse(bytes)?.into_dataset(&["not toxic".into(), "toxic".into()], None)?;
-    let row = |row| match data.sample(row).unwrap() {
-        Sample { input: Input::Text(text), label } => (text, label),
-        _ => unreachable!(),
-    };
-    Ok((0..data.count()).map(row).collect())
+    let data = Dataset::from_table(bytes, &names(&["not toxic", "toxic"]))?;
+    Ok(texts(&data).into_iter().zip(data.labels()).collect())
+}
+
+fn refusal<T>(result: Result<T>) -> String {
+    result.err().unwrap().to_string()
 }
 
 #[test]
@@ -54,9 +54,16 @@ fn wilds_identities_become_groups_and_an_empty_label_is_unknown() {
     assert_eq!((&rows[0].1, &rows[1].1), (&Some(Label::Class { class: 1, groups: 0b1000_0100 }), &None));
 }
 
-fn open(file: &str, options: ReadOptions) -> Dataset {
-    let reader = TableReader::open(Cursor::new(file.to_owned()), options).unwrap();
-    Table::read(reader, IN_MEMORY).unwrap().into_dataset(&["bad".into(), "good".into()], None).unwrap()
+fn open(file: &str) -> Dataset {
+    open_with(file, ReadOptions::default())
+}
+
+fn open_with(file: &str, options: ReadOptions) -> Dataset {
+    data_of(TableReader::open(Cursor::new(file.to_owned()), options), &["bad", "good"]).unwrap()
+}
+
+fn data_of(reader: Result<TableReader>, classes: &[&str]) -> Result<Dataset> {
+    Table::read(reader?, IN_MEMORY)?.into_dataset(&names(classes), Some(crate::ImagePreprocessing::new(4, 1)))
 }
 
 fn texts(data: &Dataset) -> Vec<String> {
@@ -66,15 +73,15 @@ fn texts(data: &Dataset) -> Vec<String> {
 #[test]
 fn columns_of_unusual_names_are_told_by_their_cells_and_named_in_a_note() {
     let file = "Survey;;\nId;Feedback;Verdict\n1;it broke at once;Bad\n2;works like a charm;GOOD\n";
-    let data = open(file, ReadOptions::default());
+    let data = open(file);
     assert_eq!(texts(&data), ["it broke at once", "works like a charm"]);
     assert_eq!(data.labels().collect::<Vec<_>>(), [Some(Label::of(0)), Some(Label::of(1))]);
     assert!(data.notes()[0].contains("`Feedback`") && data.notes()[1].contains("`Verdict`"));
 
     let flags = "text,paid,liked\na,0,1\nb,1,1\n";
-    let unsure = open(flags, ReadOptions::default());
+    let unsure = open(flags);
     assert!(!unsure.has_labels() && unsure.notes()[0].contains("`paid`, `liked`"));
-    let chosen = open(flags, ReadOptions { label_column: Some("Liked"), ..ReadOptions::default() });
+    let chosen = open_with(flags, ReadOptions { label_column: Some("Liked"), ..ReadOptions::default() });
     assert!(chosen.labels().all(|label| label == Some(Label::of(1))));
 }
 
@@ -88,11 +95,7 @@ fn neither_a_title_nor_a_row_that_holds_a_columns_name_is_the_header() {
         "Export, May\ntext,label\nwhat a film,1\n\"Jaws\" bored me,0\n",
         "Review\nwhat a film\n\"Jaws\" bored me\n",
     ] {
-        assert_eq!(
-            texts(&open(file, ReadOptions::default())),
-            ["what a film", "\"Jaws\" bored me"],
-            "{file}"
-        );
+        assert_eq!(texts(&open(file)), ["what a film", "\"Jaws\" bored me"], "{file}");
     }
 }
 
@@ -111,7 +114,7 @@ fn a_feed_takes_up_labels_that_its_first_row_lacked() {
 
 #[test]
 fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
-    let lines = |file| texts(&open(file, ReadOptions { may_be_lines: true, ..ReadOptions::default() }));
+    let lines = |file| texts(&open_with(file, ReadOptions { may_be_lines: true, ..ReadOptions::default() }));
     assert_eq!(lines("Well, no\n\n\"Oh, review\ntext\n"), ["Well, no", "\"Oh, review", "text"]);
     assert_eq!(lines("Export\nid\ttext\n1\ta, b\n2\tc\n"), ["a, b", "c"]);
     assert_eq!(
@@ -122,10 +125,8 @@ fn prose_is_not_taken_for_a_table_nor_a_table_for_prose() {
 
 #[test]
 fn skipped_rows_are_listed_and_the_others_keep_their_index() {
-    let data = open(
-        "text,label\na,good\nb,c,bad\nd,meh\ne,0\n",
-        ReadOptions { on_bad: OnBad::Skip, ..ReadOptions::default() },
-    );
+    let skipping = ReadOptions { on_bad: OnBad::Skip, ..ReadOptions::default() };
+    let data = open_with("text,label\na,good\nb,c,bad\nd,meh\ne,0\n", skipping);
     assert_eq!((texts(&data), data.rows.index(1)), (vec!["a".to_owned(), "e".to_owned()], 3));
     let Skipped { count: 2, rows, .. } = data.skipped() else { panic!("two rows are bad") };
     assert!(rows[0].starts_with("line 3: 3 cells") && rows[1].starts_with("line 4, column `label`"));
@@ -166,7 +167,7 @@ fn a_bad_file_is_refused_with_its_place() {
         ("<!DOCTYPE html><p>Sign in", "a web page"),
         ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ] {
-        let message = read(file.as_bytes()).unwrap_err().to_string();
+        let message = refusal(read(file.as_bytes()));
         assert!(message.contains(expected), "{file:?} gave: {message}");
     }
 }
@@ -178,13 +179,13 @@ fn a_table_of_one_column_keeps_its_commas() {
         "text\nwell, no\n1,5 stars\n",
         "Review\n\"well, no\"\n1,5 stars",
     ] {
-        assert_eq!(texts(&open(file, ReadOptions::default())), ["well, no", "1,5 stars"], "{file}");
+        assert_eq!(texts(&open(file)), ["well, no", "1,5 stars"], "{file}");
     }
 }
 
 #[test]
 fn our_own_predictions_are_not_taken_for_labels() {
-    assert!(!open("text,prediction\na,good\nb,bad\n", ReadOptions::default()).has_labels());
+    assert!(!open("text,prediction\na,good\nb,bad\n").has_labels());
 }
 
 #[test]
@@ -198,15 +199,15 @@ fn a_copy_of_a_json_array_is_one() {
 #[test]
 fn rows_of_words_or_questions_are_sentences_or_questions() {
     let classes = ["O", "B-PER", "I-PER"].map(String::from);
-    let read = |file: &str| Table::parse(file.as_bytes())?.into_dataset(&classes, None);
+    let read = |file: &str| Dataset::from_table(file.as_bytes(), &classes);
     for tags in [r#"["B-PER", "L-PER", "O"]"#, "[1, 2, 0]"] {
         let data = read(&format!(r#"{{"id": "0", "tokens": ["Ada", "Byron", "left"], "ner_tags": {tags}}}"#))
             .unwrap();
         assert_eq!(data.sample(0).unwrap().label, Some(Label::Tags(vec![1, 2, 0])));
         assert_eq!(data.notes().concat().contains("1 is B-PER"), tags.contains('1'));
     }
-    let uneven = read(r#"{"tokens": ["Ada"], "ner_tags": ["O", "O"]}"#).err().unwrap();
-    assert!(uneven.to_string().starts_with("line 1: it has 1 words and 2 tags"));
+    let uneven = refusal(read(r#"{"tokens": ["Ada"], "ner_tags": ["O", "O"]}"#));
+    assert!(uneven.starts_with("line 1: it has 1 words and 2 tags"));
 
     let row = |answers| format!(r#"{{"context": "a cat", "question": "?", "answers": {answers}}}"#) + "\n";
     let [answered, empty] =
@@ -216,41 +217,29 @@ fn rows_of_words_or_questions_are_sentences_or_questions() {
         matches!(&labels[..], [Label::Answers(first), second] if first.spans[0].start == 2 && second.is_unanswerable())
     );
     assert!(!read(&empty).unwrap().has_labels());
-    assert!(
-        Table::parse(br#"{"context": "a cat", "question": "a b c", "text": "so", "label": 1}"#)
-            .unwrap()
-            .task()
-            == Task::Classification
-    );
+    let plain = br#"{"context": "a cat", "question": "a b c", "text": "so", "label": 1}"#;
+    assert!(Table::parse(plain).unwrap().task() == Task::Classification);
 }
 
 #[cfg(feature = "files")]
 mod files {
     use std::fs::File;
-    use std::io::Write;
+
+    use driftwise_protocol::Input;
 
     use super::*;
+    use crate::Sample;
+    use crate::fuzz::readers::with_sheet;
 
     fn layout(name: &str) -> File {
         File::open(format!("{}/../tests/fixtures/layouts/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
     }
 
-    fn data_of(reader: Result<TableReader>, classes: &[&str]) -> Result<Dataset> {
-        Table::read(reader?, IN_MEMORY)?
-            .into_dataset(&crate::names(classes), Some(crate::ImagePreprocessing::new(4, 1)))
-    }
-
     #[test]
     fn a_workbook_is_read_as_its_sheet_shows_it() {
         let read = |name, sheet| {
-            data_of(
-                TableReader::of_workbook(
-                    layout(name),
-                    ReadOptions { sheet, ..ReadOptions::default() },
-                    IN_MEMORY,
-                ),
-                &["not toxic", "toxic"],
-            )
+            let options = ReadOptions { sheet, ..ReadOptions::default() };
+            data_of(TableReader::of_workbook(layout(name), options, IN_MEMORY), &["not toxic", "toxic"])
         };
         let data = read("titled.xlsx", None).unwrap();
         assert_eq!(texts(&data), ["what a nice day", "you are a fool", "have a good one", "café idiot"]);
@@ -259,15 +248,10 @@ mod files {
             [Some(0), Some(1), Some(0), None].map(|class| class.map(Label::of))
         );
         assert_eq!(data.cells(0).unwrap(), ["", "2026-05-03", "what a nice day", "FALSE"]);
-        assert!(
-            read("months.xlsx", None)
-                .err()
-                .unwrap()
-                .to_string()
-                .contains("`May`, `June` all hold texts; choose one with --sheet")
-        );
+        let unchosen = refusal(read("months.xlsx", None));
+        assert!(unchosen.contains("`May`, `June` all hold texts; choose one with --sheet"));
         assert_eq!(texts(&read("months.xlsx", Some("june")).unwrap()), ["a later one"]);
-        assert!(read("months.xlsx", Some("July")).err().unwrap().to_string().contains("May, About, June"));
+        assert!(refusal(read("months.xlsx", Some("July"))).contains("May, About, June"));
     }
 
     #[test]
@@ -275,22 +259,10 @@ mod files {
         let far_cells = (2..9000).map(|row| format!(r#"<row r="{row}"><c r="XFD{row}"><v>1</v></c></row>"#));
         let header = r#"<row r="1"><c r="A1" t="inlineStr"><is><t>text</t></is></c></row>"#;
         for rows in [" ".repeat(65 << 20), far_cells.collect()] {
-            let (mut seed, mut book) = (
-                zip::ZipArchive::new(layout("titled.xlsx")).unwrap(),
-                zip::ZipWriter::new(Cursor::new(Vec::new())),
-            );
-            for index in 0..seed.len() {
-                let entry = seed.by_index(index).unwrap();
-                if !entry.name().unwrap().ends_with("sheet1.xml") {
-                    book.raw_copy_file(entry).unwrap();
-                }
-            }
-            book.start_file("xl/worksheets/sheet1.xml", zip::write::SimpleFileOptions::default()).unwrap();
-            write!(book, "<worksheet><sheetData>{header}{rows}</sheetData></worksheet>").unwrap();
-            let error = TableReader::of_workbook(book.finish().unwrap(), ReadOptions::default(), IN_MEMORY)
-                .err()
-                .unwrap();
-            assert!(error.to_string().contains("expands to over 200 times"), "{error}");
+            let sheet = format!("<worksheet><sheetData>{header}{rows}</sheetData></worksheet>");
+            let book = Cursor::new(with_sheet(sheet.as_bytes(), zip::CompressionMethod::Deflated));
+            let message = refusal(TableReader::of_workbook(book, ReadOptions::default(), IN_MEMORY));
+            assert!(message.contains("expands to over 200 times"), "{message}");
         }
     }
 
@@ -314,18 +286,13 @@ mod files {
             ("images", &["data-00000-of-00001"], &["cat", "dog", "fox"], vec![of(2), of(1)]),
             ("questions", &["data-00000-of-00001"], &[], Vec::new()),
         ] {
-            let arrows = arrows
-                .iter()
-                .map(|shard| Shard::of_arrow(layout(&format!("{name}/{shard}.arrow"))))
-                .collect();
-            let [parquet, arrow] =
-                [vec![Shard::of_parquet(layout(&format!("{name}.parquet")))], arrows].map(|shards| {
-                    let data =
-                        data_of(TableReader::of_shards(shards.into_iter(), ReadOptions::default()), classes)
-                            .unwrap();
-                    data.samples(0..9).unwrap()
-                });
-            assert_eq!(parquet, arrow, "{name}");
+            let samples = |shards: Vec<Result<Shard>>| {
+                let reader = TableReader::of_shards(shards.into_iter(), ReadOptions::default());
+                data_of(reader, classes).unwrap().samples(0..9).unwrap()
+            };
+            let arrows = arrows.iter().map(|shard| Shard::of_arrow(layout(&format!("{name}/{shard}.arrow"))));
+            let parquet = samples(vec![Shard::of_parquet(layout(&format!("{name}.parquet")))]);
+            assert_eq!(parquet, samples(arrows.collect()), "{name}");
             match &parquet[1] {
                 Sample { input: Input::Passage(passage), label } => {
                     assert!(passage.question == "Who built it?" && label.as_ref().unwrap().is_unanswerable());
@@ -334,11 +301,8 @@ mod files {
                 Sample { input: Input::Image(image), .. } => assert_eq!(image.pixels, [200; 16]),
                 _ => {}
             }
-            assert_eq!(
-                parquet.into_iter().map(|sample| sample.label).collect::<Vec<_>>(),
-                expected,
-                "{name}"
-            );
+            let labels: Vec<_> = parquet.into_iter().map(|sample| sample.label).collect();
+            assert_eq!(labels, expected, "{name}");
         }
     }
 }

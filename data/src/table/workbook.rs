@@ -5,15 +5,15 @@ use std::io::{self, Read, Seek};
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::cells::holds_anything;
-use super::columnar::{HostRows, guarded};
+use super::columnar::guarded;
 use super::header::{HEADER_LINES, Header};
 use super::reader::{Format, TableReader};
-use super::row::Row;
+use super::row::{FixedRecords, Row};
 use super::spool::{Scratch, Spool};
 use crate::expansion::Expansion;
 use crate::limits::{MOST_COLUMNS, MOST_WHOLE_BYTES};
 use crate::text::unreadable;
-use crate::{Error, ReadOptions, Result, unknown_name};
+use crate::{Error, ReadOptions, Result, bail, unknown_name};
 
 const WHOLE: &str = "a whole .xlsx workbook with no password, or its sheet saved as CSV";
 /// The most sheets that are searched for a table.
@@ -35,11 +35,8 @@ impl TableReader {
         let sheets: Vec<String> =
             all.clone().filter(is_wanted).take(MOST_SHEETS).map(|sheet| sheet.name.clone()).collect();
         if sheets.is_empty() {
-            return Err(unknown_name(
-                "sheet",
-                options.sheet.unwrap_or_default(),
-                all.map(|sheet| &sheet.name),
-            ));
+            let choices = all.map(|sheet| &sheet.name);
+            return Err(unknown_name("sheet", options.sheet.unwrap_or_default(), choices));
         }
 
         let (wanted, mut tables, mut refusal) = (options.text_names(), Vec::new(), None);
@@ -62,10 +59,7 @@ impl TableReader {
         }
         if tables.len() > 1 {
             let names: Vec<_> = tables.iter().map(|(sheet, ..)| format!("`{sheet}`")).collect();
-            return Err(Error::Data(format!(
-                "the sheets {} all hold texts; choose one with --sheet",
-                names.join(", ")
-            )));
+            bail!("the sheets {} all hold texts; choose one with --sheet", names.join(", "));
         }
         let (sheet, header, text) = tables.pop().ok_or_else(|| {
             let fix = "add a header, or give --text-column one of its names";
@@ -83,10 +77,10 @@ impl TableReader {
             }
             Ok(true)
         })?;
-        let rows = Box::new((0..rows.len()).map(move |row| rows.get(row)));
+        let records = FixedRecords::boxed(names, (0..rows.len()).map(move |row| rows.get(row)));
         let note =
             (sheets.len() > 1).then(|| format!("The sheet `{sheet}` was read; --sheet names another."));
-        let reader = Self::new(Box::new(HostRows { names, rows }), Format::Workbook, text, options)?;
+        let reader = Self::new(records, Format::Workbook, text, options)?;
         Ok(Self { notes: note.into_iter().collect(), ..reader })
     }
 }
@@ -104,7 +98,7 @@ fn check_expansion(file: impl Read + Seek, mut room: Expansion) -> Result<()> {
         room = content.rest();
     }
     if strings > MOST_WHOLE_BYTES {
-        return Err(Error::Data("its strings come to over 2 GiB; save its sheet as CSV".into()));
+        bail!("its strings come to over 2 GiB; save its sheet as CSV");
     }
     Ok(())
 }
@@ -132,9 +126,7 @@ fn read_rows<R: Read + Seek>(
         number = row;
         let text = shown(cell.get_value());
         if column >= MOST_COLUMNS {
-            return Err(Error::Data(format!(
-                "line {row}: the table has over {MOST_COLUMNS} columns; keep only those that matter"
-            )));
+            bail!("line {row}: the table has over {MOST_COLUMNS} columns; keep only those that matter");
         }
         if !text.is_empty() {
             // One string may fill any number of cells, and one cell may stand after any number of empty ones.
