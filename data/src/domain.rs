@@ -35,21 +35,16 @@ pub(crate) fn expand_shifts(data: &Dataset, specs: &[String]) -> Result<Vec<Stri
     let default = [if data.is_corrupted() { "all" } else { "clean" }.to_owned()];
     let mut written = Vec::new();
     for spec in if specs.is_empty() { &default } else { specs } {
-        match &data.stored {
-            Some(stored) => written.extend(stored.select(spec)?),
-            None => {
-                let mut shifts = Shift::parse(spec, data.modality, &data.assets)?;
-                // A set such as `all` expands only to the members that can run on this task.
-                if shifts.len() > 1 && data.task()? == Task::Tagging {
-                    shifts.retain(|shift| !shift.as_ref().is_some_and(Shift::translates));
-                }
-                written.extend(
-                    shifts
-                        .into_iter()
-                        .map(|shift| shift.map_or("clean".to_owned(), |shift| shift.to_string())),
-                );
-            }
+        if let Some(stored) = &data.stored {
+            written.extend(stored.select(spec)?);
+            continue;
         }
+        let mut shifts = Shift::parse(spec, data.modality, &data.assets)?;
+        // A set such as `all` expands only to the members that can run on this task.
+        if shifts.len() > 1 && data.task()? == Task::Tagging {
+            shifts.retain(|shift| !shift.as_ref().is_some_and(Shift::translates));
+        }
+        written.extend(shifts.iter().map(|shift| shift.as_ref().map_or("clean".into(), Shift::to_string)));
     }
     Ok(written)
 }
@@ -90,10 +85,8 @@ fn ramp(data: &Dataset, part: &Part, spec: &str) -> Result<Phase> {
     let (name, peak) = Severity::split(spec)?;
     let rising = (1..=peak.level()).map(|level| (level, ""));
     let falling = (1..peak.level()).rev().map(|level| (level, " (easing)"));
-    rising
-        .chain(falling)
-        .map(|(level, remark)| domain(data, part, &format!("{name}:{level}"), remark))
-        .collect()
+    let step = |(level, remark)| domain(data, part, &format!("{name}:{level}"), remark);
+    rising.chain(falling).map(step).collect()
 }
 
 fn domain(data: &Dataset, part: &Part, spec: &str, remark: &str) -> Result<Domain> {

@@ -8,18 +8,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use crate::shift::{CorruptionAssets, Misspellings, Shift};
+use crate::shift::{CorruptionAssets, Shift};
 use crate::tags::entities;
 use crate::text::decode;
 use crate::{IN_MEMORY, Label, LabelMap, ReadOptions, Sample, Sentences, Table, TableReader, names};
 
 pub(crate) fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(0),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
+    let rng_seed = RngSeed::Fixed(0);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
 }
 
 /// A reader that yields a few bytes at a time, as a pipe may.
@@ -65,16 +61,6 @@ fn one_bad_byte_does_not_make_utf8_into_another_encoding() {
     assert!(error.to_string().starts_with("line 2: the file is cut short or is not all UTF-8"));
     assert!(decode(b"t\0e\0", None).err().unwrap().to_string().contains("--encoding utf-16le"));
     assert_eq!(decode(b"t\0e\0", Some(encoding_rs::UTF_16LE)).unwrap().0, "te");
-}
-
-#[test]
-fn spelling_leaves_punctuation_though_the_list_has_it() {
-    let assets = CorruptionAssets {
-        misspellings: Misspellings::new("No. ?\nWhy Wy\n"),
-        ..CorruptionAssets::default()
-    };
-    let shift = Shift::parse("spelling:5", Modality::Text, &assets).unwrap().remove(0).unwrap();
-    assert_eq!(shift.apply(&Input::Text("Why? How?".into()), 0, 0).unwrap().text(), Some("Wy? How?"));
 }
 
 proptest! {

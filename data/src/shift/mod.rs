@@ -26,7 +26,8 @@ pub(crate) use text::translation::untranslated;
 use crate::picture::Picture;
 use crate::random::{Generator, Purpose, generator};
 use crate::{Error, Result, unknown_name};
-use table::{Apply, Entry, SHIFTS};
+use table::Apply::{Geometric, Photometric, Text, WithAsset};
+use table::{Entry, SHIFTS};
 
 /// The largest image side that takes CIFAR-10-C's constants. Larger images take ImageNet-C's.
 pub const LARGEST_SMALL_SIDE: usize = 64;
@@ -110,9 +111,9 @@ impl Shift {
     /// Returns the caveat that goes with this shift's results, if it has one.
     pub fn note(&self) -> Option<&'static str> {
         match self.entry.apply {
-            Apply::WithAsset(CorruptionAsset::Frost) => self.assets.frost.note(),
-            Apply::WithAsset(CorruptionAsset::Misspellings) => self.assets.misspellings.note(),
-            Apply::WithAsset(CorruptionAsset::RoundTrips) => {
+            WithAsset(CorruptionAsset::Frost) => self.assets.frost.note(),
+            WithAsset(CorruptionAsset::Misspellings) => self.assets.misspellings.note(),
+            WithAsset(CorruptionAsset::RoundTrips) => {
                 Some("`back_translation` used T5, where STAF used OPUS-MT.")
             }
             _ => None,
@@ -121,7 +122,7 @@ impl Shift {
 
     /// Returns whether the shift needs back-translations of its texts.
     pub fn translates(&self) -> bool {
-        matches!(self.entry.apply, Apply::WithAsset(CorruptionAsset::RoundTrips))
+        matches!(self.entry.apply, WithAsset(CorruptionAsset::RoundTrips))
     }
 
     /// Returns whether the host has, or can still make, this input's back-translation.
@@ -154,11 +155,9 @@ impl Shift {
     fn corrupt_text(&self, text: &str, random: &mut Generator) -> Result<String> {
         let CorruptionAssets { misspellings, round_trips, .. } = &self.assets;
         match self.entry.apply {
-            Apply::Text(apply) => Ok(apply(text, self.severity, random)),
-            Apply::WithAsset(CorruptionAsset::Misspellings) => {
-                Ok(misspellings.apply(text, self.severity, random))
-            }
-            Apply::WithAsset(CorruptionAsset::RoundTrips) => round_trips.apply(text, self.severity, random),
+            Text(apply) => Ok(apply(text, self.severity, random)),
+            WithAsset(CorruptionAsset::Misspellings) => Ok(misspellings.apply(text, self.severity, random)),
+            WithAsset(CorruptionAsset::RoundTrips) => round_trips.apply(text, self.severity, random),
             _ => Err(self.wrong_modality(Modality::Text)),
         }
     }
@@ -171,16 +170,13 @@ impl Shift {
         let opaque =
             || Picture::draw(image.height, image.width, colours, |y, x, channel| whole.at(y, x, channel));
         let corrupted = match self.entry.apply {
-            Apply::Geometric(apply) => return Ok(apply(whole, self.severity, random)?.into()),
-            Apply::Photometric(apply) => apply(opaque(), self.severity, random)?,
-            Apply::WithAsset(CorruptionAsset::Frost) => {
-                self.assets.frost.apply(&opaque(), self.severity, random)
-            }
-            Apply::Text(_) | Apply::WithAsset(_) => return Err(self.wrong_modality(Modality::Image)),
+            Geometric(apply) => return Ok(apply(whole, self.severity, random)?.into()),
+            Photometric(apply) => apply(opaque(), self.severity, random)?,
+            WithAsset(CorruptionAsset::Frost) => self.assets.frost.apply(&opaque(), self.severity, random),
+            Text(_) | WithAsset(_) => return Err(self.wrong_modality(Modality::Image)),
         };
-        Ok(whole
-            .redraw(|y, x, channel| if channel < colours { &corrupted } else { &whole }.at(y, x, channel))
-            .into())
+        let source = |channel| if channel < colours { &corrupted } else { &whole };
+        Ok(whole.redraw(|y, x, channel| source(channel).at(y, x, channel)).into())
     }
 
     fn wrong_modality(&self, modality: Modality) -> Error {

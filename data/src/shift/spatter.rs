@@ -66,19 +66,13 @@ fn rims(drops: &Picture) -> Picture {
     let slope = drops.layer(|y, x| across.at(y, x, 0).abs() + down.at(y, x, 0).abs());
     drops.layer(|y, x| {
         let eighth = std::f32::consts::FRAC_PI_4;
-        let (dy, dx) = ((down.at(y, x, 0).atan2(across.at(y, x, 0)) / eighth).round().rem_euclid(4.0)
-            * eighth)
-            .sin_cos();
-        let beside = |side: f32| {
-            slope.beyond(
-                y as isize + (side * dy).round() as isize,
-                x as isize + (side * dx).round() as isize,
-                0,
-                Edge::Mirror,
-            )
-        };
+        let direction = (down.at(y, x, 0).atan2(across.at(y, x, 0)) / eighth).round().rem_euclid(4.0);
+        let (dy, dx) = (direction * eighth).sin_cos();
+        let (dy, dx) = (dy.round() as isize, dx.round() as isize);
+        let beside =
+            |side: isize| slope.beyond(y as isize + side * dy, x as isize + side * dx, 0, Edge::Mirror);
         let own = slope.at(y, x, 0);
-        f32::from(own > 150.0 && own > beside(-1.0) && own >= beside(1.0))
+        f32::from(own > 150.0 && own > beside(-1) && own >= beside(1))
     })
 }
 

@@ -1,33 +1,18 @@
 //! Statistics and hand-worked cases. `tests/rust/corruptions.rs` compares with SciPy, OpenCV and Pillow.
 
-use std::collections::BTreeSet;
-
 use driftwise_protocol::{Image, Input, Modality};
 
 use super::{SHIFTS, Shift};
 
-fn apply(spec: &str, input: &Input, position: usize) -> Input {
-    let shifts = Shift::parse(spec, input.modality(), &Default::default()).unwrap();
-    shifts[0].as_ref().unwrap().apply(input, 7, position).unwrap()
-}
-
 fn image(width: usize, height: usize, channels: usize, pixel: impl Fn(usize) -> u8) -> Input {
-    Input::Image(Image {
-        width,
-        height,
-        channels,
-        pixels: (0..width * height * channels).map(pixel).collect(),
-    })
+    let pixels = (0..width * height * channels).map(pixel).collect();
+    Input::Image(Image { width, height, channels, pixels })
 }
 
 fn pixels(spec: &str, input: &Input, position: usize) -> Vec<u8> {
-    let Input::Image(image) = apply(spec, input, position) else { unreachable!() };
+    let shift = Shift::parse(spec, Modality::Image, &Default::default()).unwrap().remove(0).unwrap();
+    let Input::Image(image) = shift.apply(input, 7, position).unwrap() else { unreachable!() };
     image.pixels
-}
-
-fn text(spec: &str, text: &str, position: usize) -> String {
-    let Input::Text(text) = apply(spec, &Input::Text(text.into()), position) else { unreachable!() };
-    text
 }
 
 /// Returns the values, from 0 to 1, that a flat image at 0.4 takes over many draws.
@@ -97,38 +82,5 @@ fn transparency_stays_where_it_is_unless_the_pixels_move() {
         assert_eq!(colours.concat(), pixels(entry.name, &opaque, 0), "{}", entry.name);
         let stayed = alpha.into_iter().eq((0..81).map(|i| pixel(4 * i + 3)));
         assert_eq!(stayed, !["elastic_transform", "rotate", "flip"].contains(&entry.name), "{}", entry.name);
-    }
-}
-
-#[test]
-fn keyboard_noise_changes_the_stated_share_of_long_words() {
-    let changed = |spec, original: &str| {
-        text(spec, original, 0).chars().zip(original.chars()).filter(|(a, b)| a != b).count()
-    };
-    let words = ["seventy"; 40].join(" ");
-    // It changes 3 of 7 characters in 5 words (the cap), 10 (the cap) and 20; then 4 of 7 in all 40.
-    assert_eq!(
-        ["keyboard:1", "keyboard:2", "keyboard:3", "keyboard:5"].map(|spec| changed(spec, &words)),
-        [15, 30, 60, 160]
-    );
-    assert_eq!(changed("keyboard:5", "it is a cat, not an ox"), 0);
-}
-
-#[test]
-fn replacements_are_neighbouring_keys_or_lookalikes() {
-    let seen = |spec, word| {
-        (0..200).flat_map(|position| text(spec, word, position).into_bytes()).collect::<BTreeSet<u8>>()
-    };
-    assert_eq!(seen("keyboard:5", "qqqq"), b"q1!2@wWaAsS".iter().copied().collect());
-    assert_eq!(seen("ocr:5", "oo"), b"0u".iter().copied().collect());
-}
-
-#[test]
-fn text_noise_keeps_spacing_and_other_scripts() {
-    for spec in ["keyboard:5", "ocr:5"] {
-        for original in ["", "  \n", "Привет,\tмиру 你好世界 👩‍👩‍👧"] {
-            let expected = original.replace(',', "");
-            assert_eq!(text(spec, original, 0).replace(',', ""), expected);
-        }
     }
 }

@@ -75,9 +75,6 @@ pub(super) fn plasma(picture: &Picture, decay: f32, random: &mut Generator) -> P
         step = half;
         wobble /= decay;
     }
-    let (low, high) = map
-        .values
-        .iter()
-        .fold((f32::MAX, f32::MIN), |(low, high), value| (low.min(*value), high.max(*value)));
+    let (low, high) = (map.values.iter().copied().fold(f32::MAX, f32::min), map.brightest());
     map.map(|value| (value - low) / (high - low))
 }

@@ -196,20 +196,13 @@ impl Stream {
     pub fn admit(&mut self, samples: Vec<Sample>) -> Result<Drawn> {
         let (position, domain) = (self.cursor.position, self.plan.round(0)[0]);
         let item = |(Sample { input, label }, row): (Sample, usize)| {
-            let (input, clean) = shifted(domain, input, self.plan.seed, row)?;
+            let (input, clean) = self.shifted(domain, input, row)?;
             Ok(Item { row, input, clean, label })
         };
         let items = samples.into_iter().zip(position..).map(item).collect::<Result<Vec<_>>>()?;
-        let (domain, begins_domain) = (domain.name.clone(), position == 0);
+        let (domain, domain_size) = (domain.name.clone(), LIVE_DOMAIN_SIZE);
         self.cursor.position += items.len();
-        Ok(Drawn {
-            domain,
-            begins_domain,
-            ends_domain: false,
-            domain_size: LIVE_DOMAIN_SIZE,
-            position,
-            items,
-        })
+        Ok(Drawn { domain, begins_domain: position == 0, ends_domain: false, domain_size, position, items })
     }
 
     fn end_leg(&mut self) {
@@ -222,17 +215,15 @@ impl Stream {
         let (domain, row) = self.rows[place];
         let Domain { rows, part, .. } = round[domain];
         let key = if self.plan.is_mixed() { place } else { position };
-        let (input, clean) = shifted(round[domain], rows.input(row)?, self.plan.seed, key)?;
+        let (input, clean) = self.shifted(round[domain], rows.input(row)?, key)?;
         Ok(Item { row: rows.index(row) - part.rows.start, input, clean, label: rows.label(row) })
     }
-}
 
-/// Returns the input under the domain's shift, and the clean input if there is a shift.
-fn shifted(domain: &Domain, stored: Input, seed: u64, key: usize) -> Result<(Input, Option<Input>)> {
-    Ok(match &domain.shift {
-        Some(shift) => (shift.apply(&stored, seed, key)?, Some(stored)),
-        None => (stored, None),
-    })
+    /// Returns the input under the domain's shift, and the clean input if there is a shift.
+    fn shifted(&self, domain: &Domain, stored: Input, key: usize) -> Result<(Input, Option<Input>)> {
+        let Some(shift) = &domain.shift else { return Ok((stored, None)) };
+        Ok((shift.apply(&stored, self.plan.config.seed, key)?, Some(stored)))
+    }
 }
 
 #[cfg(test)]

@@ -17,27 +17,14 @@ pub(super) struct Plan {
     /// The most samples in a domain.
     pub limit: usize,
     phases: Vec<Phase>,
-    scenario: Scenario,
-    shuffles_domains: bool,
-    order: Order,
-    rounds: usize,
-    pub seed: u64,
+    pub config: Config,
 }
 
 impl Plan {
     pub fn new(data: Dataset, config: &Config) -> Result<Self> {
-        let mut plan = Self {
-            parts: chosen_parts(&data, &config.domains)?,
-            shifts: Vec::new(),
-            limit: 0,
-            phases: Vec::new(),
-            scenario: config.scenario,
-            shuffles_domains: config.shuffle_domains,
-            order: config.order,
-            rounds: config.rounds,
-            seed: config.seed,
-            data,
-        };
+        let parts = chosen_parts(&data, &config.domains)?;
+        let mut plan =
+            Self { data, parts, shifts: Vec::new(), limit: 0, phases: Vec::new(), config: config.clone() };
         plan.set_shifts(&config.shifts)?;
         plan.limit = config.limit.unwrap_or(plan.default_limit()).min(plan.largest_part());
         Ok(plan)
@@ -45,7 +32,7 @@ impl Plan {
 
     pub fn set_shifts(&mut self, shifts: &[String]) -> Result<()> {
         let shifts = expand_shifts(&self.data, shifts)?;
-        self.phases = phases(&self.data, &self.parts, &shifts, self.scenario)?;
+        self.phases = phases(&self.data, &self.parts, &shifts, self.config.scenario)?;
         self.shifts = shifts;
         Ok(())
     }
@@ -61,7 +48,7 @@ impl Plan {
     }
 
     pub fn is_mixed(&self) -> bool {
-        self.scenario == Scenario::Mixed
+        self.config.scenario == Scenario::Mixed
     }
 
     pub fn domains(&self) -> impl Iterator<Item = &Domain> {
@@ -74,14 +61,14 @@ impl Plan {
 
     /// Returns the number of legs whose samples may differ from those of all earlier legs.
     pub fn distinct_legs(&self) -> usize {
-        if self.is_mixed() { 1 } else { self.rounds.saturating_mul(self.legs_a_round()) }
+        if self.is_mixed() { 1 } else { self.config.rounds.saturating_mul(self.legs_a_round()) }
     }
 
     /// Returns the domains in the order of this leg's round.
     pub fn round(&self, leg: usize) -> Vec<&Domain> {
         let mut phases: Vec<&Phase> = self.phases.iter().collect();
-        if self.shuffles_domains && !self.is_mixed() {
-            phases.shuffle(&mut generator(self.seed, Purpose::Domains, leg / self.legs_a_round()));
+        if self.config.shuffle_domains && !self.is_mixed() {
+            phases.shuffle(&mut generator(self.config.seed, Purpose::Domains, leg / self.legs_a_round()));
         }
         phases.into_iter().flatten().collect()
     }
@@ -109,7 +96,7 @@ impl Plan {
 
     /// Returns the number of samples in this leg and all later ones.
     pub fn samples_from(&self, leg: usize) -> usize {
-        let (sizes, rounds) = (self.sizes(leg), self.rounds.saturating_sub(leg / self.legs_a_round()));
+        let (sizes, rounds) = (self.sizes(leg), self.config.rounds.saturating_sub(leg / self.legs_a_round()));
         let played: usize = sizes[..leg % sizes.len()].iter().sum();
         rounds.saturating_mul(sizes.iter().sum()).saturating_sub(played)
     }
@@ -117,7 +104,7 @@ impl Plan {
     pub fn leg_name(&self, leg: usize) -> String {
         let (round, domain) = (leg / self.legs_a_round(), leg % self.legs_a_round());
         let name = if self.is_mixed() { "mixed" } else { &self.round(leg)[domain].name };
-        if self.rounds > 1 { format!("{name} (round {})", round + 1) } else { name.to_owned() }
+        if self.config.rounds > 1 { format!("{name} (round {})", round + 1) } else { name.to_owned() }
     }
 
     /// Returns a leg's samples as (index of the domain in its round, row). Earlier legs drew `drawn`.
@@ -134,7 +121,7 @@ impl Plan {
             domains = turns.map(|(_, domain)| domain).take(size).collect();
         }
         if !self.data.is_corrupted() {
-            domains.shuffle(&mut generator(self.seed, Purpose::Mix, 0));
+            domains.shuffle(&mut generator(self.config.seed, Purpose::Mix, 0));
         }
 
         let (mut shuffles, mut taken) = (HashMap::new(), HashMap::new());
@@ -149,10 +136,10 @@ impl Plan {
         };
         let mut rows: Vec<(usize, usize)> =
             domains.into_iter().map(|place| (place, next_row(place))).collect();
-        if self.order != Order::File {
-            rows.shuffle(&mut generator(self.seed, Purpose::Order, drawn));
+        if self.config.order != Order::File {
+            rows.shuffle(&mut generator(self.config.seed, Purpose::Order, drawn));
         }
-        if self.order == Order::ByClass {
+        if self.config.order == Order::ByClass {
             rows.sort_by_cached_key(|(_, row)| self.data.rows.label(*row).and_then(|label| label.class()));
         }
         rows
@@ -161,9 +148,9 @@ impl Plan {
     /// Shuffles a domain's pool, or returns `None` for file order. Each part has its own permutation, since
     /// parallel languages would otherwise show the same questions.
     fn shuffled(&self, domain: &Domain) -> Option<Vec<u32>> {
-        (self.order != Order::File).then(|| {
+        (self.config.order != Order::File).then(|| {
             let mut shuffled: Vec<u32> = (0..domain.pool_size() as u32).collect();
-            shuffled.shuffle(&mut generator(self.seed, Purpose::Draw, domain.part.key()));
+            shuffled.shuffle(&mut generator(self.config.seed, Purpose::Draw, domain.part.key()));
             shuffled
         })
     }

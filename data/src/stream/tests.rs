@@ -1,9 +1,7 @@
-use std::collections::BTreeSet;
-
 use driftwise_protocol::{Order, Scenario};
 
 use super::*;
-use crate::Sample;
+use crate::shift::CorruptionAssets;
 
 /// Returns a stream of ten texts under three shifts, with four samples each.
 fn stream(change: impl FnOnce(&mut Config)) -> Stream {
@@ -19,21 +17,26 @@ fn stream(change: impl FnOnce(&mut Config)) -> Stream {
 
 fn play(stream: &mut Stream, batch: usize) -> Vec<(String, usize, Input)> {
     let batches = std::iter::from_fn(|| stream.next(batch).unwrap());
-    batches
-        .flat_map(|drawn| {
-            drawn.items.into_iter().map(move |item| (drawn.domain.clone(), item.row, item.input))
-        })
-        .collect()
+    let items = |Drawn { domain, items, .. }| {
+        items.into_iter().map(move |item| (domain.clone(), item.row, item.input))
+    };
+    batches.flat_map(items).collect()
+}
+
+fn rows(played: &[(String, usize, Input)]) -> Vec<usize> {
+    played.iter().map(|(_, row, _)| *row).collect()
+}
+
+fn count_clean(played: &[(String, usize, Input)]) -> usize {
+    played.iter().filter(|(_, row, input)| *input == Input::Text(format!("comment {row}"))).count()
 }
 
 #[test]
 fn domains_draw_other_rows_while_the_data_lasts() {
     let mut stream = stream(|_| {});
-    assert_eq!(
-        (stream.shifts(), stream.remaining()),
-        (vec!["keyboard:3".into(), "ocr:3".into(), "clean".into()], 12)
-    );
-    let rows: Vec<usize> = play(&mut stream, 3).into_iter().map(|(_, row, _)| row).collect();
+    assert_eq!(stream.shifts(), ["keyboard:3", "ocr:3", "clean"]);
+    assert_eq!(stream.remaining(), 12);
+    let rows = rows(&play(&mut stream, 3));
     assert_eq!(rows[..8].iter().collect::<BTreeSet<_>>().len(), 8);
     assert_eq!(stream.repeated_share(), 2.0 / 12.0);
 }
@@ -46,12 +49,7 @@ fn the_seed_decides_the_stream_and_the_batch_size_does_not() {
 
 #[test]
 fn file_order_and_class_order_hold() {
-    let rows = |order| {
-        play(&mut stream(|config| config.order = order), 4)
-            .into_iter()
-            .map(|(_, row, _)| row)
-            .collect::<Vec<_>>()
-    };
+    let rows = |order| rows(&play(&mut stream(|config| config.order = order), 4));
     assert_eq!(rows(Order::File), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1]);
     assert!(rows(Order::ByClass).chunks(4).all(|domain| domain.is_sorted_by_key(|row| row % 2)));
 }
@@ -61,9 +59,7 @@ fn every_mixed_round_plays_the_same_stream() {
     let played = play(&mut stream(|config| (config.scenario, config.rounds) = (Scenario::Mixed, 2)), 4);
     let inputs: Vec<&Input> = played.iter().map(|(_, _, input)| input).collect();
     assert_eq!((&inputs[..10], played[10].0.as_str()), (&inputs[10..], "mixed (round 2)"));
-    let clean =
-        played.iter().filter(|(_, row, input)| *input == Input::Text(format!("comment {row}"))).count();
-    assert!((1..20).contains(&clean), "the domains are not mixed");
+    assert!((1..20).contains(&count_clean(&played)), "the domains are not mixed");
 }
 
 fn domains(change: impl FnOnce(&mut Config)) -> Vec<String> {
@@ -88,27 +84,20 @@ fn shuffled_domains_come_in_every_order_and_each_once() {
 
 #[test]
 fn a_mixed_stream_takes_the_limit_from_each_domain() {
-    let played = play(
-        &mut stream(|config| {
-            (config.scenario, config.limit) = (Scenario::Mixed, Some(7));
-            config.shifts = vec!["keyboard".into(), "keyboard:4".into(), "clean".into()];
-        }),
-        4,
-    );
-    let clean =
-        played.iter().filter(|(_, row, input)| *input == Input::Text(format!("comment {row}"))).count();
-    assert_eq!((played.len(), clean), (21, 7));
+    let mut stream = stream(|config| {
+        (config.scenario, config.limit) = (Scenario::Mixed, Some(7));
+        config.shifts = vec!["keyboard".into(), "keyboard:4".into(), "clean".into()];
+    });
+    let played = play(&mut stream, 4);
+    assert_eq!((played.len(), count_clean(&played)), (21, 7));
 }
 
 fn translating(round_trips: RoundTrips, scenario: Scenario) -> Result<Stream> {
     let mut config = Config::default();
     (config.shifts, config.limit, config.scenario) =
         (vec!["clean".into(), "back_translation".into()], Some(4), scenario);
-    let data = stream(|_| {}).data().clone();
-    Stream::new(
-        data.with_corruption_assets(crate::shift::CorruptionAssets { round_trips, ..Default::default() }),
-        &config,
-    )
+    let assets = CorruptionAssets { round_trips, ..Default::default() };
+    Stream::new(stream(|_| {}).data().clone().with_corruption_assets(assets), &config)
 }
 
 #[test]
@@ -127,6 +116,6 @@ fn a_host_is_told_just_the_sentences_that_it_must_translate() {
 fn a_host_that_cannot_translate_meets_only_the_texts_that_it_has_round_trips_of() {
     let known = RoundTrips::only([3, 8].map(|row| (format!("comment {row}"), "back".into())).into());
     let played = play(&mut translating(known, Scenario::Continual).unwrap(), 3);
-    assert_eq!(played[4..].iter().map(|(_, row, _)| *row).collect::<BTreeSet<_>>(), [3, 8].into());
+    assert_eq!(BTreeSet::from_iter(rows(&played[4..])), [3, 8].into());
     assert!(translating(RoundTrips::only(Default::default()), Scenario::Continual).is_err());
 }

@@ -10,11 +10,8 @@ fn noisy(spec: &str, text: &str, assets: &CorruptionAssets, position: usize) -> 
 }
 
 fn outcomes(spec: &str, text: &str, assets: &CorruptionAssets) -> Vec<String> {
-    (0..200)
-        .map(|position| noisy(spec, text, assets, position))
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
+    let distinct: BTreeSet<_> = (0..200).map(|position| noisy(spec, text, assets, position)).collect();
+    distinct.into_iter().collect()
 }
 
 /// Returns assets whose back-translation of each sentence is its upper case.
@@ -24,12 +21,18 @@ fn upper_casing(text: &str) -> CorruptionAssets {
     assets
 }
 
+fn misspelling(list: &str) -> CorruptionAssets {
+    CorruptionAssets { misspellings: Misspellings::new(list), ..Default::default() }
+}
+
+#[test]
+fn spelling_leaves_punctuation_though_the_list_has_it() {
+    assert_eq!(outcomes("spelling:5", "Why? How?", &misspelling("No. ?\nWhy Wy\n")), ["Wy? How?"]);
+}
+
 #[test]
 fn misspellings_come_from_the_list_in_both_directions_and_with_case() {
-    let assets = CorruptionAssets {
-        misspellings: Misspellings::new("their thier there\r\ndon dun\n"),
-        ..Default::default()
-    };
+    let assets = misspelling("their thier there\r\ndon dun\n");
     assert_eq!(outcomes("spelling:5", "their,  Their", &assets), ["there,  Their", "thier,  Their"]);
     assert_eq!(outcomes("spelling:5", "thier don't", &assets), ["their don't"]);
 }
@@ -92,5 +95,37 @@ fn every_noise_takes_any_unicode_and_repeats_under_its_seed() {
             assert_eq!(run().matches(['👧', 'م']).count(), text.matches(['👧', 'م']).count(), "{name}");
         }
         assert!(noisy(name, &long, &upper_casing(&long), 3) != long, "{name}");
+    }
+}
+
+#[test]
+fn keyboard_noise_changes_the_stated_share_of_long_words() {
+    let changed = |spec, original: &str| {
+        let noisy = noisy(spec, original, &Default::default(), 0);
+        noisy.chars().zip(original.chars()).filter(|(a, b)| a != b).count()
+    };
+    let words = ["seventy"; 40].join(" ");
+    // It changes 3 of 7 characters in 5 words (the cap), 10 (the cap) and 20; then 4 of 7 in all 40.
+    assert_eq!(
+        ["keyboard:1", "keyboard:2", "keyboard:3", "keyboard:5"].map(|spec| changed(spec, &words)),
+        [15, 30, 60, 160]
+    );
+    assert_eq!(changed("keyboard:5", "it is a cat, not an ox"), 0);
+}
+
+#[test]
+fn replacements_are_neighbouring_keys_or_lookalikes() {
+    let seen = |spec, word| BTreeSet::from_iter(outcomes(spec, word, &Default::default()).concat().bytes());
+    assert_eq!(seen("keyboard:5", "qqqq"), b"q1!2@wWaAsS".iter().copied().collect());
+    assert_eq!(seen("ocr:5", "oo"), b"0u".iter().copied().collect());
+}
+
+#[test]
+fn text_noise_keeps_spacing_and_other_scripts() {
+    for spec in ["keyboard:5", "ocr:5"] {
+        for original in ["", "  \n", "Привет,\tмиру 你好世界 👩‍👩‍👧"] {
+            let expected = original.replace(',', "");
+            assert_eq!(noisy(spec, original, &Default::default(), 0).replace(',', ""), expected);
+        }
     }
 }
