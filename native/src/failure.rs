@@ -22,6 +22,14 @@ pub fn bad_input(message: impl Into<String>) -> anyhow::Error {
     BadInput(message.into()).into()
 }
 
+/// Returns early with a [`bad_input`] error, as `anyhow::bail!` does with any other.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::failure::bad_input(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
+
 pub fn report(error: anyhow::Error) -> ExitCode {
     // The reader of a closed pipe has all that it wants.
     if is_closed_pipe(&error) {

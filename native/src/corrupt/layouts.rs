@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::{self, Outputs, Sharing};
 use crate::interrupt;
 use crate::output::png::png;
@@ -42,10 +42,7 @@ pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path, outp
 
 pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &Outputs) -> Result<()> {
     if let Some(ladder) = ladders.iter().find(|ladder| ladder.len() < 5) {
-        return Err(bad_input(format!(
-            "the cifar-c layout holds all five severities; write `{}` without one",
-            ladder[0].name()
-        )));
+        refuse!("the cifar-c layout holds all five severities; write `{}` without one", ladder[0].name());
     }
     let labels: Option<Vec<u8>> = originals
         .labels()?

@@ -12,7 +12,7 @@ use driftwise_data::shift::{CorruptionAssets, Shift};
 use driftwise_engine::DeviceChoice;
 use driftwise_protocol::Modality;
 
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::{self, Force, Outputs};
 use crate::flags::numbers::{bits, count};
 use crate::store::{OpenData, Store, open_data};
@@ -83,7 +83,7 @@ pub async fn corrupt(arguments: &Arguments) -> Result<()> {
         return text::write_copies(table, &store, arguments).await;
     }
     if arguments.text_column.is_some() {
-        return Err(bad_input("--text-column is for a file of your own; leave it out"));
+        refuse!("--text-column is for a file of your own; leave it out");
     }
     let data = open_data(&store, &arguments.data, arguments.split.as_deref())?;
     match data.modality() {
@@ -99,7 +99,7 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
     let is_png = files::extension(out) == "png";
     let layout = arguments.layout.unwrap_or(if is_png { Layout::Sheet } else { Layout::Folders });
     if layout == Layout::Sheet && !is_png {
-        return Err(bad_input("a contact sheet is a PNG file; give --out a name that ends in .png"));
+        refuse!("a contact sheet is a PNG file; give --out a name that ends in .png");
     }
     let ladders = ladders(
         &arguments.shifts,

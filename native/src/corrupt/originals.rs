@@ -9,7 +9,7 @@ use driftwise_data::{ImagePreprocessing, PhotoFolder, decode_image};
 use driftwise_engine::Dataset;
 use driftwise_protocol::{Image, Input};
 
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files;
 use crate::store::OpenData;
 
@@ -36,11 +36,11 @@ impl Originals {
         let is_corrupted = data.is_corrupted();
         let (count, source) = match data.photos() {
             Some(folder) => (folder.files.len(), Source::Photos(folder.clone(), (side, bits))),
-            None if side.is_some() => return Err(bad_input("--side is for folders of images; leave it out")),
+            None if side.is_some() => refuse!("--side is for folders of images; leave it out"),
             None if data.is_table() => {
-                return Err(bad_input(
-                    "`corrupt` does not copy a table of images; `driftwise run --shift` corrupts them as it goes",
-                ));
+                refuse!(
+                    "`corrupt` does not copy a table of images; `driftwise run --shift` corrupts them as it goes"
+                );
             }
             None => {
                 let data = data.into_dataset(&[], None)?;
@@ -48,7 +48,7 @@ impl Originals {
             }
         };
         if is_corrupted {
-            return Err(bad_input("this data is corrupted already; give --data the clean images"));
+            refuse!("this data is corrupted already; give --data the clean images");
         }
         let used = limit.unwrap_or(count).min(count);
         Ok(Self { source, rows: (0..used).map(|place| place * count / used).collect(), seed })

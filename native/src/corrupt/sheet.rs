@@ -9,7 +9,7 @@ use image::imageops::{self, FilterType};
 use image::{DynamicImage, Rgba, RgbaImage};
 
 use super::{Ladder, Originals};
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files::{Kind, Outputs};
 use crate::output::png::png;
 
@@ -35,10 +35,7 @@ pub fn images_that_fit(ladders: &[Ladder]) -> usize {
 pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &mut Outputs) -> Result<()> {
     let group = columns_per_image(ladders);
     if group * originals.len() > MOST_COLUMNS {
-        return Err(bad_input(format!(
-            "this sheet holds at most {} images; lower --limit",
-            MOST_COLUMNS / group
-        )));
+        refuse!("this sheet holds at most {} images; lower --limit", MOST_COLUMNS / group);
     }
     let output = outputs.file("--out", out, Kind::Copy)?;
     let corner =

@@ -11,7 +11,7 @@ use driftwise_protocol::{Input, Modality, Task};
 
 use super::{Arguments, ladders};
 use crate::device::open_device;
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::{Kind, Output, Outputs, Sharing};
 use crate::store::{Store, TextFile};
 
@@ -57,7 +57,7 @@ pub(super) fn not_whole_texts() -> anyhow::Error {
 pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Arguments) -> Result<()> {
     let Arguments { out, seed, .. } = arguments;
     if arguments.layout.is_some() || arguments.side.is_some() {
-        return Err(bad_input("--layout and --side are for images; leave them out"));
+        refuse!("--layout and --side are for images; leave them out");
     }
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
     let assets = store.corruption_assets(&arguments.shifts, Modality::Text)?;
@@ -66,10 +66,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         .extension()
         .is_some_and(|ending| ["gz", "parquet", "arrow", "xlsx"].iter().any(|other| ending == *other))
     {
-        return Err(bad_input(format!(
-            "a copy is plain text; give --out a name that ends in .{}",
-            table.extension()
-        )));
+        refuse!("a copy is plain text; give --out a name that ends in .{}", table.extension());
     }
     let is_one_file = out.extension().is_some() && !out.is_dir();
     let copies: Vec<(&Shift, _)> = match &ladders[..] {
@@ -78,9 +75,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
             ladder.last().map(|shift| (shift, String::new())).into_iter().collect()
         }
         _ if is_one_file => {
-            return Err(bad_input(
-                "one file holds one noise; name it, as in --shift keyboard:3, or give --out a folder",
-            ));
+            refuse!("one file holds one noise; name it, as in --shift keyboard:3, or give --out a folder");
         }
         _ => {
             let name = |shift: &Shift| format!("{}-{}.{}", shift.name(), shift.level(), table.extension());

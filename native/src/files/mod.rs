@@ -16,7 +16,7 @@ pub use inputs::{note_input, note_piped};
 pub use limits::Limit;
 pub use output::{Force, Holds, Kind, Output, Outputs, Sharing};
 
-use crate::failure::{bad_input, is_disk_full};
+use crate::failure::{bad_input, is_disk_full, refuse};
 
 pub const GZIP: &[u8] = &[0x1f, 0x8b, 8];
 
@@ -112,7 +112,7 @@ impl<'a> Staged<'a> {
     /// that it replaces, unless only its owner may read it.
     pub fn by_way_of(folder: &Path, path: &'a Path, readers: Readers) -> Result<Self> {
         if path.is_dir() {
-            return Err(bad_input(format!("{} is a folder; give a file name", path.display())));
+            refuse!("{} is a folder; give a file name", path.display());
         }
         let create = |path: &Path| readers.options().create_new(true).open(path);
         let file = tempfile::Builder::new().make_in(folder, create);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, User};
 use serde_json::Value;
 
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::{self, Force, Limit};
 use crate::flags::{DataFlags, MethodFlags, ModelFlags, without_stream};
 
@@ -80,10 +80,7 @@ fn read_config(path: &Path) -> Result<Config> {
     let text = Limit::RESULT.read_text(path)?;
     let json: Value = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;
     if let Some(format) = json["format"].as_u64().filter(|format| *format > 1) {
-        return Err(bad_input(format!(
-            "{} is in format {format}; upgrade driftwise to open it",
-            path.display()
-        )));
+        refuse!("{} is in format {format}; upgrade driftwise to open it", path.display());
     }
     match json.get("config").unwrap_or(&json) {
         config @ Value::Object(_) => {

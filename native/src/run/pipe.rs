@@ -9,7 +9,7 @@ use driftwise_data::{Arrival, OrderCheck, ReadOptions, Sample, TableFeed, TableR
 use driftwise_engine::{Compute, Config, Model, Skipped, User};
 use driftwise_protocol::Modality;
 
-use crate::failure::{bad_input, tell};
+use crate::failure::{refuse, tell};
 use crate::inputs::{Inputs, predict_into, wanted};
 use crate::store::Store;
 use crate::{files, interrupt};
@@ -67,20 +67,16 @@ pub(super) struct Pipe {
 impl Pipe {
     pub fn open(store: &Store, config: &Config, compute: &Compute) -> Result<(Inputs, Self)> {
         if config.user == User::Person {
-            return Err(bad_input(
-                "standard input can't hold both the data and your answers; give --data a file",
-            ));
+            refuse!("standard input can't hold both the data and your answers; give --data a file");
         }
         if config.split.is_some() {
-            return Err(bad_input("standard input is played whole; leave out --split"));
+            refuse!("standard input is played whole; leave out --split");
         }
         let name = config.model.as_deref().unwrap_or("toxicity");
         let mut inputs = Inputs::live(store, name, config, compute)?;
         let model = inputs.model.clone();
         if model.modality() == Modality::Image {
-            return Err(bad_input(
-                "standard input holds text, and this model reads images; give --data a folder",
-            ));
+            refuse!("standard input holds text, and this model reads images; give --data a folder");
         }
         let reader = TableReader::open(
             Stdin::open(),

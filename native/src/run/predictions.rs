@@ -10,7 +10,7 @@ use driftwise_engine::{Config, Dataset, Session};
 use driftwise_protocol::{BatchReport, Task};
 
 use super::sheet::SheetWriter;
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::{self, Holds, Kind, Output, Outputs, Readers};
 use crate::output::lines::prediction_lines;
 
@@ -44,14 +44,10 @@ impl Claim {
         let is_table = ending == "csv" || ending == "tsv";
         let mut output = outputs.file(FLAG, path, Kind::Predictions)?;
         if is_table && data.task()? != Task::Classification {
-            return Err(bad_input(
-                "tags and answers do not fit a table; give --predictions a name in .jsonl",
-            ));
+            refuse!("tags and answers do not fit a table; give --predictions a name in .jsonl");
         }
         if ["xlsx", "xls", "ods", "parquet"].contains(&ending.as_str()) {
-            return Err(bad_input(
-                "predictions are written as .jsonl, .csv or .tsv; give --predictions such a name",
-            ));
+            refuse!("predictions are written as .jsonl, .csv or .tsv; give --predictions such a name");
         }
         if is_table {
             output = output.as_private_as(Path::new(config.data.as_deref().unwrap_or_default()));

@@ -8,7 +8,7 @@ use driftwise_data::Sheet;
 use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
 
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::output::spreadsheet::inert;
 
 /// A prediction that is buffered until its domain ends.
@@ -79,9 +79,7 @@ impl SheetWriter {
         let header: Vec<String> = header.iter().map(|name| inert(name)).collect();
         if !is_new && *csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&file).headers()? != header
         {
-            return Err(bad_input(
-                "it has other columns than this run would add to it; give --predictions another name",
-            ));
+            refuse!("it has other columns than this run would add to it; give --predictions another name");
         }
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(file);
         if is_new {

@@ -9,7 +9,7 @@ use driftwise_engine::{Dataset, unknown_name};
 use driftwise_protocol::Task;
 
 use super::Wanted;
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files;
 
 /// The splits in order of preference: the first that exists is the default.
@@ -132,10 +132,7 @@ impl Corpus {
         let mut corpus = Self { files: Vec::new(), split: split.map(Into::into) };
         for file in &files {
             if file.task != files[0].task {
-                return Err(bad_input(format!(
-                    "{} is for another task than the files beside it; move it",
-                    file.path.display()
-                )));
+                refuse!("{} is for another task than the files beside it; move it", file.path.display());
             }
             let parsed = file.parse(wanted.reading)?;
             corpus.files.push((Some(file.part.clone()), file.path.display().to_string(), parsed));

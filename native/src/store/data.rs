@@ -13,7 +13,7 @@ use super::names::{DATA, DataOrigin};
 use super::opened::{Content, OpenData};
 use super::paths::open_path;
 use super::{Store, Wanted, looks_like_path};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files;
 
 const COMMENTS: &[u8] = include_bytes!("../../starter/comments.csv");
@@ -94,7 +94,7 @@ impl OpenData {
             return Err(refusal());
         }
         if wanted.split.is_some() && data.split.is_none() {
-            return Err(bad_input(format!("`{word}` has no splits; leave out --split")));
+            refuse!("`{word}` has no splits; leave out --split");
         }
         Ok(data)
     }
@@ -131,7 +131,7 @@ impl Store {
                 Ok(OpenData { notes: vec![format!("{partial}.")], ..data })
             }
             Err(error) if matches!(error.downcast_ref(), Some(driftwise_engine::Error::Usage(_))) => {
-                Err(bad_input(format!("{error}. {partial}")))
+                refuse!("{error}. {partial}")
             }
             opened => opened,
         }

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::arrays::FASHION_CLASSES;
 use super::names::RESNET18;
 use super::opened::{Content, OpenData};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::{Limit, extension, note_input};
 
 const OTHER_IMAGES: [&str; 6] = ["avif", "heic", "heif", "jxl", "pgm", "ppm"];
@@ -102,17 +102,17 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
     });
     if let Some(first) = others.first().filter(|_| files.is_empty()) {
         let format = first.extension().unwrap_or_default().to_ascii_uppercase();
-        return Err(bad_input(format!(
+        refuse!(
             "{} holds images in the {} format, which is not read; convert them to JPEG or PNG",
             folder.display(),
             format.display()
-        )));
+        );
     }
     if files.is_empty() {
-        return Err(bad_input(format!(
+        refuse!(
             "{} holds no JPEG, PNG, CIFAR, CIFAR-C or IDX files; for text, give the CSV or JSONL file itself",
             folder.display()
-        )));
+        );
     }
     Ok((files, left_out.into_iter().collect()))
 }
@@ -142,10 +142,10 @@ fn choose_imagenet_c(
             *files = listed;
             Ok("papers")
         }
-        (Some("papers"), Some(absent)) => Err(bad_input(format!(
+        (Some("papers"), Some(absent)) => refuse!(
             "the papers' list has {}, which is not there; fetch the rest, or use --split all",
             absent.display()
-        ))),
+        ),
         (None | Some("all"), _) => {
             notes.push(format!(
                 "These are the {} images in the folder, not the papers' list of 5,000.",

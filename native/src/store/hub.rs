@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use super::download::{Checksum, Download, acquire_lock, agent, header, with_retries};
 use super::hub_settings::{self, cache, offline_variable};
 use super::names::{DISTILBERT, TO_ENGLISH, TO_GERMAN, XLM_ROBERTA};
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::{self, create_folder};
 
 /// The revisions that the built-in adapters were trained on, and that the round trips are made with.
@@ -69,9 +69,7 @@ impl Repository {
     pub fn at(self, reference: Option<&str>) -> Result<Self> {
         let Some(reference) = reference else { return Ok(self) };
         if !reference.split('/').all(is_name) {
-            return Err(bad_input(format!(
-                "`{reference}` is no revision on the hub; give a branch, a tag or a commit"
-            )));
+            refuse!("`{reference}` is no revision on the hub; give a branch, a tag or a commit");
         }
         Ok(Self { reference: reference.to_owned(), ..self })
     }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::model_folder::ModelFolder;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// The supported ResNets. Others, such as `resnetaa50`, have the same tensors but compute something else.
 const TIMM_ARCHITECTURES: [&str; 13] = [
@@ -72,11 +72,11 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
     let (heads, input, arguments) =
         (timm_heads(architecture), &config["pretrained_cfg"], &config["model_args"]);
     if heads.is_none() && !TIMM_ARCHITECTURES.contains(&architecture) {
-        return Err(bad_input(format!(
+        refuse!(
             "{word}: timm's `{architecture}` is not supported; these are: {}, and the plain ViTs and DeiTs from \
              tiny to large, such as vit_base_patch16_224",
             TIMM_ARCHITECTURES.join(", ")
-        )));
+        );
     }
     let pooling = if heads.is_some() { "token" } else { "avg" };
     expect(word, config, [("global_pool", pooling.into()), (PROBLEM, SINGLE_LABEL.into())])?;
@@ -84,10 +84,10 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
     expect(word, input, [("crop_mode", "center".into())])?;
     let mut changed = arguments.as_object().into_iter().flat_map(|arguments| arguments.keys());
     if let Some(key) = changed.find(|key| !TIMM_ARGUMENTS.contains(&key.as_str())) {
-        return Err(bad_input(format!(
+        refuse!(
             "{word}: config.json has `{key}` in model_args; only {} are supported",
             TIMM_ARGUMENTS.join(", ")
-        )));
+        );
     }
     let lack = input["mean"].is_null().then_some("config.json has no pretrained_cfg with a mean");
     with_card(folder.weights()?, word, lack, |card| {
@@ -114,10 +114,9 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
 /// Refuses a configuration that has any of these keys with another value.
 fn expect<const N: usize>(word: &str, config: &Value, usual: [(&str, Value); N]) -> Result<()> {
     match usual.iter().find(|(key, value)| !config[key].is_null() && config[key] != *value) {
-        Some((key, value)) => Err(bad_input(format!(
-            "{word}: config.json has {key} {}; only {value} is supported",
-            config[key]
-        ))),
+        Some((key, value)) => {
+            refuse!("{word}: config.json has {key} {}; only {value} is supported", config[key])
+        }
         None => Ok(()),
     }
 }

@@ -6,7 +6,7 @@ use driftwise_engine::{Compute, Model, Preprocessing};
 use sha2::{Digest, Sha256};
 
 use super::text_model::TextParts;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// A model that is in memory but not yet on a device.
 pub enum ModelParts {
@@ -49,10 +49,10 @@ impl ModelParts {
         let is_ambiguous =
             ImageCard::may_pool(weights) && own.as_ref().is_none_or(|card| card.max_pool.is_none());
         if is_ambiguous && given.max_pool.is_none() {
-            return Err(bad_input(
+            refuse!(
                 "these weights fit two networks. If a max-pool follows the 3×3 stem, as in huyvnphan/PyTorch_CIFAR10, \
-                 give --max-pool true; if none does, give --max-pool false",
-            ));
+                 give --max-pool true; if none does, give --max-pool false"
+            );
         }
         given.max_pool.take_if(|pools| !*pools && !is_ambiguous);
         if given.is_empty() {
@@ -62,12 +62,12 @@ impl ModelParts {
         let (usual, guess) = ImageCard::by_convention(weights, given.max_pool)?;
         let is_stated = own.is_some() && weights.notes.is_empty();
         if is_stated && (given.side.is_some() || given.mean.is_some() || given.std.is_some()) {
-            return Err(bad_input(
-                "its own files state its preprocessing; leave out --side, --mean and --std, or correct those",
-            ));
+            refuse!(
+                "its own files state its preprocessing; leave out --side, --mean and --std, or correct those"
+            );
         }
         if given.mean.is_some() != given.std.is_some() {
-            return Err(bad_input("--mean and --std go together; give both"));
+            refuse!("--mean and --std go together; give both");
         }
         weights.notes.extend(guess.filter(|_| own.is_none()));
         let mut card = own.unwrap_or(usual);

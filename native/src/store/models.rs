@@ -14,7 +14,7 @@ use super::model_folder::{ADAPTER_CONFIG, ModelFolder, WEIGHTS, read_checkpoint}
 use super::names::{MODELS, ModelOrigin};
 use super::text_model::{is_encoder, open_encoder};
 use super::{ModelParts, Store, image_model, looks_like_path, peft};
-use crate::failure::bad_input;
+use crate::failure::refuse;
 
 pub const COMPANIONS: [&str; 4] =
     ["config.json", "preprocessor_config.json", "tokenizer_config.json", "special_tokens_map.json"];
@@ -68,11 +68,11 @@ fn open_configured(word: &str) -> Result<ModelParts> {
             image_model::check_transformers(word, &config)?;
             image_model::open_transformers(&folder, &config, folder.weights()?).map(ModelParts::Image)
         }
-        _ => Err(bad_input(format!(
+        _ => refuse!(
             "{word}: config.json has model_type {}; the types supported are {}, resnet and vit",
             config["model_type"],
             EncoderConfig::MODEL_TYPES.join(", ")
-        ))),
+        ),
     }
 }
 

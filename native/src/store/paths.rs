@@ -11,7 +11,7 @@ use super::folder::{open_detected_photo, open_photo, open_photos};
 use super::names::{DATA, DataOrigin};
 use super::opened::{DEFAULT_SPLIT, OpenData};
 use super::{TextFile, Wanted, arrays, shards};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files;
 
 pub(super) fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
@@ -19,12 +19,12 @@ pub(super) fn open_path(path: &Path, wanted: Wanted) -> Result<OpenData> {
     match files::extension(path).as_str() {
         _ if path.is_dir() => open_folder(path, wanted),
         "bin" => arrays::open_file(path),
-        "npy" => Err(bad_input(format!(
-            "{place}: give the folder that holds it and labels.npy, and choose the file with --shift"
-        ))),
-        "xls" | "xlsb" | "ods" | "numbers" => Err(bad_input(format!(
-            "{place} is a workbook in a format that is not read; save it as .xlsx or CSV"
-        ))),
+        "npy" => {
+            refuse!("{place}: give the folder that holds it and labels.npy, and choose the file with --shift")
+        }
+        "xls" | "xlsb" | "ods" | "numbers" => {
+            refuse!("{place} is a workbook in a format that is not read; save it as .xlsx or CSV")
+        }
         _ if is_image_name(path) && path.exists() => Ok(open_photo(path)),
         _ => {
             let file = TextFile::open(path)?;

@@ -9,7 +9,7 @@ use super::image_model::{PROCESSOR, check_transformers, named_classes, open_tran
 use super::model_folder::{ADAPTER_CONFIG as CONFIG, ModelFolder};
 use super::model_parts::ModelParts;
 use super::text_model::{Tokenizer, is_encoder, open_in};
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// The keys of LoRA variants whose weights are not simply W + scale·B·A.
 const VARIANTS: [&str; 10] = [
@@ -70,10 +70,10 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
         .or(rewrites_base.then_some("init_lora_weights"))
         .or((config["peft_type"] != "LORA").then_some("peft_type"))
     {
-        return Err(bad_input(format!(
+        refuse!(
             "{word}: {CONFIG} has {key} {}; only plain LoRA is supported, so merge it first with PEFT's merge_and_unload()",
             config[key]
-        )));
+        );
     }
     let base = base_of(folder)?;
     let context = || format!("`{word}` is an adapter for `{base}`");
@@ -149,9 +149,7 @@ fn scale(config: &Value, layer: &str, rank: usize) -> Result<f32> {
     if let Some((pattern, _)) =
         patterns.clone().find(|(pattern, _)| pattern.contains(['*', '(', '[', '^', '\\', '|']))
     {
-        return Err(bad_input(format!(
-            "alpha_pattern has the regular expression `{pattern}`; name the layers in full"
-        )));
+        refuse!("alpha_pattern has the regular expression `{pattern}`; name the layers in full");
     }
     let own = patterns.into_iter().find(|(name, _)| format!(".{layer}").ends_with(&format!(".{name}")));
     let alpha = own.map_or(&config["lora_alpha"], |(_, alpha)| alpha).as_f64();

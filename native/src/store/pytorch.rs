@@ -7,7 +7,7 @@ use driftwise_engine::model::{Array, Checkpoint, decode_floats};
 use pytorch_reader::{DType, PytorchReader};
 use safetensors::Dtype;
 
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// Keys under which training scripts save the weights, beside an optimiser and other things.
 const WRAPPERS: [&str; 4] = ["state_dict", "model_state_dict", "model", "net"];
@@ -46,7 +46,7 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
             // Integer tensors are counters, not weights.
             DType::I64 => continue,
             other => {
-                return Err(bad_input(format!("tensor `{name}` is stored as {other:?}; save it as float32")));
+                refuse!("tensor `{name}` is stored as {other:?}; save it as float32");
             }
         };
         let values = decode_floats(dtype, &tensor.read().map_err(|error| damaged(error.to_string()))?)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use driftwise_data::{Error, Shard, TableReader, unknown_name};
 
 use super::{OpenData, Wanted, text_file};
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files;
 
 /// The splits in order of preference: the first that exists is the default.
@@ -58,10 +58,7 @@ fn open(folder: &Path, mut splits: BTreeMap<String, Vec<PathBuf>>, wanted: Wante
         paths.iter().filter_map(|path| Some(path.parent()?.display().to_string())).collect();
     if places.len() > 1 {
         let places = Vec::from_iter(places).join(", ");
-        return Err(bad_input(format!(
-            "{} holds several tables; give --data one of {places}",
-            folder.display()
-        )));
+        refuse!("{} holds several tables; give --data one of {places}", folder.display());
     }
     let shards = paths.into_iter().map(|path| {
         let at =

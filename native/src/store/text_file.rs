@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use driftwise_data::foreign::{Kind, kind_of};
 use driftwise_data::{ReadOptions, Scratch, Shard, Table, TableReader, text};
 
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::{self, Expansion, GZIP};
 
 /// The number of leading bytes from which the format is detected.
@@ -78,7 +78,7 @@ impl<'a> TextFile<'a> {
     pub fn into_table(self, reading: ReadOptions) -> Result<Table> {
         let (path, reading) = (self.path, ReadOptions { may_be_lines: !self.is_table(), ..reading });
         if reading.sheet.is_some() && !self.is_workbook() {
-            return Err(bad_input(format!("{} is no workbook; leave out --sheet", path.display())));
+            refuse!("{} is no workbook; leave out --sheet", path.display());
         }
         let reader = if self.is_workbook() {
             TableReader::of_workbook(files::open(path)?, reading, SCRATCH)

@@ -12,7 +12,7 @@ use driftwise_engine::train::Recipe;
 use driftwise_engine::{Config, Dataset, DeviceChoice};
 
 use crate::device::open_device;
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::Force;
 use crate::flags::ReadingFlags;
 use crate::flags::numbers::{count, share};
@@ -163,10 +163,7 @@ impl Shared {
         let hold_out = self.hold_out.unwrap_or(if name == "civilcomments" { 2000 } else { 0 });
         let kept = data.count().saturating_sub(hold_out);
         if kept == 0 {
-            return Err(bad_input(format!(
-                "holding out {hold_out} of {} rows leaves none; lower --hold-out",
-                data.count()
-            )));
+            refuse!("holding out {hold_out} of {} rows leaves none; lower --hold-out", data.count());
         }
         let validation = match &self.validation {
             _ if self.validation_limit == Some(0) => None,

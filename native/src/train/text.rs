@@ -10,7 +10,7 @@ use driftwise_protocol::{Modality, Task};
 
 use super::fit::fit;
 use super::{Examples, NO_LABELS, PLAIN, Shared};
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::files::{self, Kind, Outputs, Sharing};
 use crate::flags::numbers::{count, share};
 use crate::store::{DISTILBERT, TextParts, XLM_ROBERTA, open_encoder, tokenizer_config};
@@ -115,7 +115,7 @@ impl Arguments {
     fn prepare(&self, usual_max_characters: Option<usize>) -> Result<(Examples, AdapterCard, TextParts)> {
         let data = self.shared.open(&self.data, self.shared.split.as_deref())?;
         if data.modality() != Modality::Text {
-            return Err(bad_input("an encoder trains on texts; for images, use `driftwise train resnet`"));
+            refuse!("an encoder trains on texts; for images, use `driftwise train resnet`");
         }
         let task = data.task();
         let (base, max_tokens) = match task {

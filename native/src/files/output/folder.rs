@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Outputs, refuse_input};
-use crate::failure::{bad_input, tell};
+use crate::failure::{refuse, tell};
 use crate::files::{self, create_folder, refusal};
 
 const LIST: &str = ".driftwise-output";
@@ -50,7 +50,7 @@ impl Outputs {
         sharing: Sharing,
     ) -> Result<OutputFolder> {
         if path.exists() && !path.is_dir() {
-            return Err(bad_input(format!("{} is a file; give --out a folder", path.display())));
+            refuse!("{} is a file; give --out a folder", path.display());
         }
         let list = fs::read(path.join(LIST)).ok().and_then(|json| serde_json::from_slice::<List>(&json).ok());
         let list = list.filter(|list| list.kind == kind).unwrap_or(List {
@@ -92,11 +92,11 @@ impl Outputs {
         let mut names = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let is_other = |name: &str| !name.starts_with('.') && !is_expected(name);
         match names.find(|name| is_other(&name.to_string_lossy())).filter(|_| !self.force) {
-            Some(other) => Err(bad_input(format!(
+            Some(other) => refuse!(
                 "{} is in use, as it holds {}; give --out a new or empty folder, or write there with --force",
                 path.display(),
                 other.display()
-            ))),
+            ),
             None => Ok(()),
         }
     }

@@ -20,7 +20,7 @@ pub use kind::Kind;
 
 use super::inputs::{has_pipe, input_under};
 use super::{Readers, Staged, folder_of};
-use crate::failure::bad_input;
+use crate::failure::refuse;
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct Force {
@@ -60,11 +60,11 @@ impl Outputs {
     /// Claims a file, which the user named with `flag`.
     pub fn file(&mut self, flag: &str, path: &Path, kind: Kind) -> Result<Output> {
         if path == Path::new("-") {
-            return Err(bad_input(format!("give {flag} a file's name")));
+            refuse!("give {flag} a file's name");
         }
         let holds = match path.metadata() {
             Ok(facts) if facts.is_dir() => {
-                return Err(bad_input(format!("{} is a folder; give {flag} a file's name", path.display())));
+                refuse!("{} is a folder; give {flag} a file's name", path.display());
             }
             Ok(facts) if !facts.is_file() => Holds::Device,
             Ok(facts) if facts.len() > 0 && kind.wrote(path) => Holds::Ours,
@@ -83,10 +83,7 @@ impl Outputs {
         let readers = if kind.is_state() { Readers::Owner } else { Readers::Usual };
         let output = Output { path, readers, holds };
         if holds == Holds::Device && kind == Kind::Copy {
-            return Err(bad_input(format!(
-                "{} is no file; give {flag} a file's name",
-                output.path.display()
-            )));
+            refuse!("{} is no file; give {flag} a file's name", output.path.display());
         }
         if holds != Holds::Device {
             // An unwritable path fails now, not after an hour's work.
@@ -94,10 +91,10 @@ impl Outputs {
             let whole =
                 folder_of(&output.path).canonicalize()?.join(output.path.file_name().unwrap_or_default());
             if self.claimed.contains(&whole) {
-                return Err(bad_input(format!(
+                refuse!(
                     "{} is another output of this command; give {flag} another name",
                     output.path.display()
-                )));
+                );
             }
             self.claimed.push(whole);
         }
@@ -108,15 +105,15 @@ impl Outputs {
     pub fn require_force(&self, flag: &str, path: &Path, what: &str) -> Result<()> {
         let place = path.display();
         if has_pipe() {
-            return Err(bad_input(format!(
+            refuse!(
                 "{place} is not {what} as driftwise wrote it, and may be the file that is piped in, so not even \
                  --force replaces it; give {flag} another name"
-            )));
+            );
         }
         if !self.force {
-            return Err(bad_input(format!(
+            refuse!(
                 "{place} is not {what} as driftwise wrote it; give {flag} another name, or replace it with --force"
-            )));
+            );
         }
         Ok(())
     }
@@ -124,10 +121,10 @@ impl Outputs {
 
 fn refuse_input(flag: &str, path: &Path) -> Result<()> {
     match input_under(path) {
-        Some(input) => Err(bad_input(format!(
+        Some(input) => refuse!(
             "{} is an input of this command, and is never written over; give {flag} another name",
             input.display()
-        ))),
+        ),
         None => Ok(()),
     }
 }

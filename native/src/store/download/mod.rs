@@ -14,7 +14,7 @@ pub use http::{agent, header, with_retries};
 pub use transfer::{Checksum, Download, acquire_lock};
 
 use super::hub_settings;
-use crate::failure::{bad_input, tell};
+use crate::failure::{refuse, tell};
 use crate::files;
 
 /// The extension of a marker file, which says that the file beside it came from the fallback source.
@@ -63,7 +63,7 @@ impl Published {
             (Some(mirror), _) => Ok((format!("{}/{}", mirror.trim_end_matches('/'), self.file), None)),
             (None, Some(path)) => match hub_settings::offline_variable() {
                 Some(variable) => {
-                    Err(bad_input(format!("{} is on the hub; unset {variable} to download it", self.file)))
+                    refuse!("{} is on the hub; unset {variable} to download it", self.file)
                 }
                 None => Ok((format!("{}{path}", hub_settings::endpoint()), hub_settings::token())),
             },
