@@ -1,11 +1,11 @@
-//! Trying the frozen model on some labels, before anything learns from them.
+//! Tries the frozen model on some labels, before anything learns from them.
 
 use anyhow::{Context, Result};
 use driftwise_data::{OrderCheck, Sample};
 use driftwise_engine::{Config, Model};
 
 use super::Inputs;
-use crate::store::DATA;
+use crate::store::{DATA, origin_of};
 
 /// The most classes and the samples of a first look, and of the second that bears it out and names every class.
 const LOOKS: [(usize, usize); 2] = [(12, 72), (250, 192)];
@@ -15,7 +15,7 @@ impl Inputs {
     /// Refuses labels that are in another order than the model's classes.
     pub async fn check_labels(&self, config: &Config) -> Result<()> {
         let name = config.data.as_deref().unwrap_or_default();
-        let is_known_pair = self.model_name == self.usual_model && DATA.iter().any(|data| data.name == name);
+        let is_known_pair = self.model_name == self.usual_model && origin_of(name, DATA).is_some();
         if is_known_pair || self.data.classes().len() != self.model.classes().len() {
             return Ok(());
         }
@@ -45,9 +45,9 @@ pub async fn predict_into(check: &mut OrderCheck, model: &Model, samples: &[Samp
     if !inputs.is_empty() {
         let logits = model.logits(&inputs).await?;
         let mut rest = logits.as_slice();
-        labelled().for_each(|(input, label)| {
-            check.record(label, rest.split_off(..input.decisions()).unwrap_or_default())
-        });
+        for (input, label) in labelled() {
+            check.record(label, rest.split_off(..input.decisions()).unwrap_or_default());
+        }
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Opening the data and the model that a config names, and starting sessions on them.
+//! Opens the data and the model that a config names, and starts sessions on them.
 
 mod labels;
 mod snapshot;
@@ -79,7 +79,7 @@ impl Inputs {
         Self::open_inspecting(store, config, compute, |_| {})
     }
 
-    /// `inspect` sees the model before it goes to the device.
+    /// Opens the inputs, and lets `inspect` see the model before it goes to the device.
     pub fn open_inspecting(
         store: &Store,
         config: &Config,
@@ -113,18 +113,11 @@ impl Inputs {
         let mut preprocessing = config.preprocessing.clone();
         let model = load_inspecting(store, name, &mut preprocessing, compute, |_| {})?;
         let (data, misfit) = (model.live_data(false)?, format!("the model `{name}` does not fit"));
-        Ok(Self {
-            model,
-            data,
-            model_name: name.to_owned(),
-            preprocessing,
-            usual_model: "",
-            split: None,
-            misfit,
-        })
+        let model_name = name.to_owned();
+        Ok(Self { model, data, model_name, preprocessing, usual_model: "", split: None, misfit })
     }
 
-    /// `config` names these inputs. With a snapshot of its run, the session goes on from there.
+    /// Starts a session for `config`, which names these inputs. With a snapshot of its run, it resumes.
     pub fn start(&self, store: &Store, mut config: Config, snapshot: Option<&[u8]>) -> Result<Started> {
         let corruption_assets = store.corruption_assets(&config.shifts, self.data.modality())?;
         let clean_data = self.complete(store, &mut config)?;
@@ -146,33 +139,27 @@ impl Inputs {
         config.preprocessing = self.preprocessing.clone();
         let catalog = driftwise_engine::catalog();
         let method = config.method.as_deref().and_then(|name| catalog.method(name));
-        if method.is_some_and(|method| method.needs_clean_data) {
-            self.clean_data(store, config)
-        } else {
-            Ok(None)
-        }
+        let needs_clean_data = method.is_some_and(|method| method.needs_clean_data);
+        if needs_clean_data { self.clean_data(store, config) } else { Ok(None) }
     }
 
-    /// Unless the config names some, the clean data is the `train` split of the data, or of the CIFAR
-    /// that it was made from. Clean data with no such split is left to stand in for itself.
+    /// Opens the clean data. Unless the config names some, it is the `train` split of the data, or of the
+    /// CIFAR that it was made from. Clean data with no such split is left to stand in for itself.
     fn clean_data(&self, store: &Store, config: &mut Config) -> Result<Option<Dataset>> {
         let Self { model, data, usual_model, .. } = self;
         let cifar =
             usual_model.split('-').next().filter(|name| name.starts_with("cifar") && data.is_corrupted());
         let (name, clean) = match (config.clean_data.as_deref().or(cifar), config.data.as_deref()) {
-            (Some(name), _) => (
-                name,
-                OpenData::for_training(store, name, Wanted::default())
-                    .context("the clean data can't be opened; name some with --clean-data")?,
-            ),
-            (None, Some(name)) if !data.is_corrupted() && name != LIVE => match OpenData::open(
-                store,
-                name,
-                Wanted { split: Some("train"), domains: &[], prefers_english: true, ..wanted(config) },
-            ) {
-                Ok(clean) => (name, clean),
-                Err(_) => return Ok(None),
-            },
+            (Some(name), _) => {
+                let clean = OpenData::for_training(store, name, Wanted::default());
+                (name, clean.context("the clean data can't be opened; name some with --clean-data")?)
+            }
+            (None, Some(name)) if !data.is_corrupted() && name != LIVE => {
+                let train =
+                    Wanted { split: Some("train"), domains: &[], prefers_english: true, ..wanted(config) };
+                let Ok(clean) = OpenData::open(store, name, train) else { return Ok(None) };
+                (name, clean)
+            }
             _ => return Ok(None),
         };
         model

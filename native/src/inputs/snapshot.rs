@@ -1,4 +1,4 @@
-//! A snapshot's file, and going on from it.
+//! Reads a snapshot's file, and resumes from it.
 
 use std::path::{Path, PathBuf};
 
@@ -45,7 +45,7 @@ impl Snapshot {
     }
 }
 
-/// Says whether a snapshot was made under this config. Its fingerprints vouch for the model and the data, under any name.
+/// Returns whether a snapshot was made under this config. Its fingerprints vouch for the model and the data, under any name.
 pub fn is_same_setup(mut saved: Config, config: &Config) -> bool {
     (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
     saved.preprocessing.max_pool = config.preprocessing.max_pool;

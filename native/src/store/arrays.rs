@@ -27,11 +27,8 @@ pub(super) fn open_file(path: &Path) -> Result<OpenData> {
 /// Opens the arrays among the folder's file `names`, or returns `None` if there are none.
 pub(super) fn open_folder(folder: &Path, names: &[String], split: &str) -> Option<Result<OpenData>> {
     let matching = |start: &str, end: &str| -> Vec<&str> {
-        names
-            .iter()
-            .map(String::as_str)
-            .filter(|name| name.starts_with(start) && name.ends_with(end))
-            .collect()
+        let is_match = |name: &&str| name.starts_with(start) && name.ends_with(end);
+        names.iter().map(String::as_str).filter(is_match).collect()
     };
     let has = |start, end| !matching(start, end).is_empty();
     let cifar = |kind, test, train| match split {
@@ -101,9 +98,8 @@ fn open_idx(folder: &Path, names: &[String], split: &str) -> Result<OpenData> {
     };
     let read = |part: &str| {
         let start = format!("{prefix}-{part}");
-        files::read_expanded(
-            &folder.join(names.iter().find(|name| name.starts_with(&start)).unwrap_or(&start)),
-        )
+        let name = names.iter().find(|name| name.starts_with(&start)).unwrap_or(&start);
+        files::read_expanded(&folder.join(name))
     };
     let (images, labels) = (read("images")?, read("labels")?);
     let classes = if folder.to_string_lossy().to_lowercase().contains("fashion") {

@@ -64,9 +64,8 @@ impl CorpusFile {
     pub fn all_in(folders: impl IntoIterator<Item = PathBuf>) -> Vec<Self> {
         let mut found = BTreeMap::new();
         for folder in folders {
-            for entry in
-                walkdir::WalkDir::new(folder).max_depth(DEPTH).follow_links(true).into_iter().flatten()
-            {
+            let entries = walkdir::WalkDir::new(folder).max_depth(DEPTH).follow_links(true);
+            for entry in entries.into_iter().flatten() {
                 if let Some(file) = Self::of(entry.path()) {
                     found.entry(entry.file_name().to_owned()).or_insert(file);
                 }

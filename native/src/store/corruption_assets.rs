@@ -15,7 +15,7 @@ use crate::files::{self, Limit};
 
 /// Each published asset, with its files and the name that `fetch` takes, which also names its folder.
 pub(super) const PUBLISHED: [(CorruptionAsset, &str, &[Published]); 2] =
-    [(CorruptionAsset::Frost, "frost", &FROST), (CorruptionAsset::Misspellings, "spelling", &[SPELLING])];
+    [(CorruptionAsset::Frost, "frost", FROST), (CorruptionAsset::Misspellings, "spelling", &[SPELLING])];
 
 impl Store {
     /// Loads the assets that these shifts need, if present. Round trips are added once the texts are known.

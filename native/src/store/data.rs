@@ -9,7 +9,7 @@ use driftwise_engine::{Dataset, unknown_name};
 use super::arrays::FASHION_CLASSES;
 use super::corpus::Corpus;
 use super::download::Published;
-use super::names::{DATA, DataOrigin};
+use super::names::{DATA, DataOrigin, origin_of};
 use super::opened::{Content, OpenData};
 use super::paths::open_path;
 use super::{Store, Wanted, looks_like_path};
@@ -25,15 +25,13 @@ pub fn open_data(store: &Store, word: &str, split: Option<&str>) -> Result<OpenD
 fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenData> {
     let split = wanted.split;
     let starter = |what: &str| vec![format!("This is the starter: {what}, not a paper's benchmark.")];
-    Ok(match DATA.iter().find(|data| data.name == word).map(|data| &data.origin) {
+    Ok(match origin_of(word, DATA) {
         Some(DataOrigin::StarterImages) => {
             let images = files::expand(include_bytes!("../../starter/t10k-images-idx3-ubyte.gz").to_vec())?;
             let labels = files::expand(include_bytes!("../../starter/t10k-labels-idx1-ubyte.gz").to_vec())?;
             let data = Dataset::from_idx(&images, &labels, FASHION_CLASSES.map(str::to_owned).into())?;
-            OpenData {
-                notes: starter("2,000 Fashion-MNIST test images"),
-                ..OpenData::images(data, "starter-resnet", None)
-            }
+            let notes = starter("2,000 Fashion-MNIST test images");
+            OpenData { notes, ..OpenData::images(data, "starter-resnet", None) }
         }
         Some(DataOrigin::StarterComments) => {
             let table = Table::read(TableReader::open(COMMENTS, wanted.reading)?, IN_MEMORY)?;
@@ -51,10 +49,8 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
             let table = tables.iter().find(|(own, _)| *own == name);
             let (_, table) =
                 table.ok_or_else(|| unknown_name("split", name, tables.iter().map(|(own, _)| own)))?;
-            OpenData {
-                split: Some(name.to_owned()),
-                ..open_path(&store.find(word, table)?, Wanted { split: None, ..wanted })?
-            }
+            let data = open_path(&store.find(word, table)?, Wanted { split: None, ..wanted })?;
+            OpenData { split: Some(name.to_owned()), ..data }
         }
         Some(DataOrigin::Short { of, most_characters }) => {
             let mut data = open_named_or_path(store, of, wanted)?;
@@ -76,14 +72,11 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 impl OpenData {
     pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
         let ReadOptions { text_column, mut label_column, label_map, on_bad, .. } = wanted.reading;
-        let refusal = || {
-            bad_input(format!(
-                "`{word}` has no columns to choose from; leave out --text-column and --label-column"
-            ))
-        };
-        let (map, is_named) = (LabelMap::parse(label_map)?, DATA.iter().any(|data| data.name == word));
+        let refusal =
+            format!("`{word}` has no columns to choose from; leave out --text-column and --label-column");
+        let (map, is_named) = (LabelMap::parse(label_map)?, origin_of(word, DATA).is_some());
         if is_named && text_column.or(label_column.filter(|name| *name != NO_LABELS)).is_some() {
-            return Err(refusal());
+            return Err(bad_input(refusal));
         }
         let mut data = OpenData { map, ..open_named_or_path(store, word, wanted)? };
         if let Content::Photos(folder) = &mut data.content {
@@ -91,7 +84,7 @@ impl OpenData {
             folder.on_bad = on_bad;
         }
         if text_column.or(label_column).is_some() && !matches!(data.content, Content::Table { .. }) {
-            return Err(refusal());
+            return Err(bad_input(refusal));
         }
         if wanted.split.is_some() && data.split.is_none() {
             refuse!("`{word}` has no splits; leave out --split");

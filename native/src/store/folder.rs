@@ -38,21 +38,15 @@ pub(super) fn open_photos(folder: &Path, names: &[String], split: Option<&str>) 
     let first =
         corruptions.first_key_value().map(|(name, levels)| root.join(name).join(levels[0].to_string()));
     let (mut files, mut notes) = list(first.as_deref().unwrap_or(&root))?;
-    let is_imagenet = is_in_an_imagenet_class(&files[0]);
-    if first.is_some() && is_imagenet {
-        split = Some(choose_imagenet_c(&mut files, split, &mut notes)?);
-    } else if first.is_some() {
-        split = None;
+    let is_imagenet_c = first.is_some() && is_in_an_imagenet_class(&files[0]);
+    if first.is_some() {
+        split = is_imagenet_c.then(|| choose_imagenet_c(&mut files, split, &mut notes)).transpose()?;
     }
     note_input(folder);
     let folder = PhotoFolder { corruptions, ..PhotoFolder::new(root, files, read_photo) };
-    let usual_model =
-        if first.is_some() && is_imagenet { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
-    Ok(OpenData {
-        split: split.map(str::to_owned),
-        notes,
-        ..OpenData::new(Content::Photos(folder), usual_model)
-    })
+    let usual_model = if is_imagenet_c { "imagenet-resnet50" } else { model_for(&folder.class_folders()) };
+    let data = OpenData::new(Content::Photos(folder), usual_model);
+    Ok(OpenData { split: split.map(str::to_owned), notes, ..data })
 }
 
 pub(super) fn open_photo(path: &Path) -> OpenData {
@@ -83,9 +77,8 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
         entry.depth() == 0 || !name.starts_with('.') && !STRAY.contains(&&*name)
     };
     let (mut files, mut others) = (Vec::new(), Vec::new());
-    for entry in
-        WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown)
-    {
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(is_shown) {
         let entry = entry.map_err(|error| bad_input(format!("can't list {}: {error}", folder.display())))?;
         if entry.file_type().is_file() && is_image_name(entry.path()) {
             files.push(entry.path().strip_prefix(folder)?.to_owned());
@@ -94,11 +87,8 @@ fn list(folder: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
         }
     }
     let left_out = others.first().map(|first| {
-        format!(
-            "{} images in formats that are not read were left out, such as {}.",
-            others.len(),
-            first.display()
-        )
+        let (count, first) = (others.len(), first.display());
+        format!("{count} images in formats that are not read were left out, such as {first}.")
     });
     if let Some(first) = others.first().filter(|_| files.is_empty()) {
         let format = first.extension().unwrap_or_default().to_ascii_uppercase();
@@ -122,10 +112,8 @@ fn papers_list() -> Vec<PathBuf> {
     let ids = imagenet_ids();
     let path = |line: &str| {
         let (class, number) = line.split_once(' ')?;
-        Some(
-            Path::new(ids.get(class.parse::<usize>().ok()?)?)
-                .join(format!("ILSVRC2012_val_{number:0>8}.JPEG")),
-        )
+        let id = ids.get(class.parse::<usize>().ok()?)?;
+        Some(Path::new(id).join(format!("ILSVRC2012_val_{number:0>8}.JPEG")))
     };
     include_str!("imagenet_c_list.txt").lines().filter_map(path).collect()
 }

@@ -11,7 +11,7 @@ use std::os::windows::fs::symlink_file as link;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::download::{Checksum, Download, acquire_lock, agent, header, with_retries};
 use super::hub_settings::{self, cache, offline_variable};
@@ -54,15 +54,13 @@ impl Repository {
     /// Returns `None` unless the id has the form `owner/name`.
     pub fn new(id: &str) -> Option<Self> {
         id.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
+        let reference = PINNED.iter().find(|(own, _)| *own == id).map_or("main", |(_, commit)| commit);
+        let folder = cache().join(format!("models--{}", id.replace('/', "--")));
         Some(Self {
             id: id.to_owned(),
-            folder: cache().join(format!("models--{}", id.replace('/', "--"))),
+            folder,
             token: hub_settings::token(),
-            reference: PINNED
-                .iter()
-                .find(|(own, _)| *own == id)
-                .map_or("main", |(_, commit)| commit)
-                .to_owned(),
+            reference: reference.to_owned(),
         })
     }
 
@@ -121,11 +119,8 @@ impl Repository {
     /// Downloads into `blobs/` under the lock that Python's client takes, and links it from the snapshot.
     fn download(&self, commit: &str, tag: &str, name: &str) -> Result<PathBuf> {
         let (blob, path) = (self.folder.join("blobs").join(tag), self.in_snapshot(commit, name));
-        let lock = cache()
-            .join(".locks")
-            .join(self.folder.file_name().unwrap_or_default())
-            .join(format!("{tag}.lock"));
-        let _lock = acquire_lock(&lock, &path)?;
+        let locks = cache().join(".locks").join(self.folder.file_name().unwrap_or_default());
+        let _lock = acquire_lock(&locks.join(format!("{tag}.lock")), &path)?;
         [&blob, &path].into_iter().filter_map(|file| file.parent()).try_for_each(create_folder)?;
         if !blob.exists() && !path.exists() {
             let checksum = if is_hex(tag, 64) { Checksum::Sha256(tag) } else { Checksum::Unknown };
@@ -146,10 +141,10 @@ impl Repository {
 
     /// Returns the commit, if the reference is one or the cache resolves it to one.
     fn revision(&self) -> Option<String> {
-        let cached = || {
-            Some(fs::read_to_string(self.folder.join("refs").join(&self.reference)).ok()?.trim().to_owned())
-        };
-        Some(self.reference.clone()).filter(|own| is_hex(own, 40)).or_else(cached)
+        if is_hex(&self.reference, 40) {
+            return Some(self.reference.clone());
+        }
+        Some(fs::read_to_string(self.folder.join("refs").join(&self.reference)).ok()?.trim().to_owned())
     }
 
     fn in_snapshot(&self, commit: &str, name: &str) -> PathBuf {
@@ -180,11 +175,11 @@ impl Repository {
                 }
                 (200..=399, Some(commit), _) => {
                     let etag = header("x-linked-etag").or(header("etag")).unwrap_or_default();
-                    let tag =
-                        Some(etag.trim_start_matches("W/").trim_matches('"')).filter(|tag| is_name(tag));
-                    let tag = tag.with_context(|| {
-                        format!("{url} came with no ETag, so it is not the hub's; check HF_ENDPOINT")
-                    })?;
+                    let tag = etag.trim_start_matches("W/").trim_matches('"');
+                    ensure!(
+                        is_name(tag),
+                        "{url} came with no ETag, so it is not the hub's; check HF_ENDPOINT"
+                    );
                     return Ok(Located::Found { commit: commit.to_owned(), tag: tag.to_owned() });
                 }
                 (300..=399, None, Some(renamed)) if renamed.starts_with('/') => {

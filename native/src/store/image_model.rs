@@ -61,10 +61,8 @@ fn timm_heads(architecture: &str) -> Option<usize> {
     else {
         return None;
     };
-    [("tiny", 3), ("small", 6), ("base", 12), ("large", 16)]
-        .into_iter()
-        .find(|(own, _)| *own == size)
-        .map(|(_, heads)| heads)
+    let heads = [("tiny", 3), ("small", 6), ("base", 12), ("large", 16)];
+    heads.into_iter().find_map(|(own, heads)| (own == size).then_some(heads))
 }
 
 pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoint> {
@@ -105,38 +103,34 @@ pub(super) fn open_timm(folder: &ModelFolder, config: &Value) -> Result<Checkpoi
             is_cubic: input["interpolation"] == "bicubic",
         });
         card.attention = heads.map(|heads| Attention { heads, epsilon: 1e-6 });
-        card.attention
-            .iter_mut()
-            .try_for_each(|attention| take(&mut attention.heads, &arguments["num_heads"]))
+        let Some(attention) = &mut card.attention else { return Ok(()) };
+        take(&mut attention.heads, &arguments["num_heads"])
     })
 }
 
 /// Refuses a configuration that has any of these keys with another value.
 fn expect<const N: usize>(word: &str, config: &Value, usual: [(&str, Value); N]) -> Result<()> {
-    match usual.iter().find(|(key, value)| !config[key].is_null() && config[key] != *value) {
-        Some((key, value)) => {
-            refuse!("{word}: config.json has {key} {}; only {value} is supported", config[key])
+    for (key, value) in usual {
+        if !config[key].is_null() && config[key] != value {
+            refuse!("{word}: config.json has {key} {}; only {value} is supported", config[key]);
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
 /// Refuses an unsupported `transformers` configuration, before the weights are fetched.
 pub(super) fn check_transformers(word: &str, config: &Value) -> Result<()> {
     let is_vit = config["model_type"] == "vit";
     let class = if is_vit { "ViTForImageClassification" } else { "ResNetForImageClassification" };
-    expect(
-        word,
-        config,
-        [
-            ("architectures", [class].as_slice().into()),
-            (PROBLEM, SINGLE_LABEL.into()),
-            ("downsample_in_first_stage", false.into()),
-            ("downsample_in_bottleneck", false.into()),
-            ("qkv_bias", true.into()),
-            ("hidden_act", if is_vit { "gelu" } else { "relu" }.into()),
-        ],
-    )
+    let usual = [
+        ("architectures", [class].as_slice().into()),
+        (PROBLEM, SINGLE_LABEL.into()),
+        ("downsample_in_first_stage", false.into()),
+        ("downsample_in_bottleneck", false.into()),
+        ("qkv_bias", true.into()),
+        ("hidden_act", if is_vit { "gelu" } else { "relu" }.into()),
+    ];
+    expect(word, config, usual)
 }
 
 /// Returns the class names in `id2label` if there are `count` of them, and otherwise the indices.
@@ -158,42 +152,37 @@ pub(super) fn open_transformers(
     weights: Checkpoint,
 ) -> Result<Checkpoint> {
     let (input, is_vit) = (folder.json(PROCESSOR)?, config["model_type"] == "vit");
-    with_card(
-        weights,
-        folder.word,
-        input.is_null().then_some("folder has no preprocessor_config.json"),
-        |card| {
-            if card.classes.len() != IMAGENET_CLASSES
-                || config["id2label"]["0"].as_str().is_some_and(|first| first != "LABEL_0")
-            {
-                card.classes = named_classes(config, card.classes.len());
-            }
-            let size = &input["size"];
-            take(&mut card.side, &config["image_size"])?;
-            take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
-            take(&mut card.mean, &input["image_mean"])?;
-            take(&mut card.deviation, &input["image_std"])?;
-            if input["do_normalize"] == false {
-                card.mean.fill(0.0);
-                card.deviation.fill(1.0);
-            }
-            // The card is for pixels from 0 to 1.
-            let factor =
-                if input["do_rescale"] == false { Some(1.0) } else { input["rescale_factor"].as_f64() };
-            let white = factor.map_or(1.0, |factor| (255.0 * factor) as f32);
-            card.mean.iter_mut().chain(&mut card.deviation).for_each(|value| *value /= white);
-            card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
-            if input["do_center_crop"] == true {
-                let crop = &input["crop_size"];
-                take(&mut card.side, crop.get("height").unwrap_or(crop))?;
-            }
-            let mut attention = Attention { heads: 12, epsilon: 1e-12 };
-            take(&mut attention.heads, &config["num_attention_heads"])?;
-            take(&mut attention.epsilon, &config["layer_norm_eps"])?;
-            card.attention = is_vit.then_some(attention);
-            Ok(())
-        },
-    )
+    let lack = input.is_null().then_some("folder has no preprocessor_config.json");
+    with_card(weights, folder.word, lack, |card| {
+        if card.classes.len() != IMAGENET_CLASSES
+            || config["id2label"]["0"].as_str().is_some_and(|first| first != "LABEL_0")
+        {
+            card.classes = named_classes(config, card.classes.len());
+        }
+        let size = &input["size"];
+        take(&mut card.side, &config["image_size"])?;
+        take(&mut card.side, size.get("shortest_edge").or(size.get("height")).unwrap_or(size))?;
+        take(&mut card.mean, &input["image_mean"])?;
+        take(&mut card.deviation, &input["image_std"])?;
+        if input["do_normalize"] == false {
+            card.mean.fill(0.0);
+            card.deviation.fill(1.0);
+        }
+        // The card is for pixels from 0 to 1.
+        let factor = if input["do_rescale"] == false { Some(1.0) } else { input["rescale_factor"].as_f64() };
+        let white = factor.map_or(1.0, |factor| (255.0 * factor) as f32);
+        card.mean.iter_mut().chain(&mut card.deviation).for_each(|value| *value /= white);
+        card.resizing = (is_vit || input.is_object()).then(|| resizing(&input, card.side, is_vit));
+        if input["do_center_crop"] == true {
+            let crop = &input["crop_size"];
+            take(&mut card.side, crop.get("height").unwrap_or(crop))?;
+        }
+        let mut attention = Attention { heads: 12, epsilon: 1e-12 };
+        take(&mut attention.heads, &config["num_attention_heads"])?;
+        take(&mut attention.epsilon, &config["layer_norm_eps"])?;
+        card.attention = is_vit.then_some(attention);
+        Ok(())
+    })
 }
 
 /// Returns the resizing that ViT's processor does, or that of ConvNeXt's, which ResNets use.

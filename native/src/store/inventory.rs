@@ -37,11 +37,9 @@ impl Store {
                 ));
             }
         }
-        lines.push(format!(
-            "DRIFTWISE_DATA: {}",
-            self.shared.as_ref().map_or("not set".into(), |path| path.to_string_lossy())
-        ));
-        if let Some(shared) = self.shared.as_ref().filter(|shared| !shared.is_dir()) {
+        let shared = self.shared.as_deref();
+        lines.push(format!("DRIFTWISE_DATA: {}", shared.unwrap_or(Path::new("not set")).display()));
+        if let Some(shared) = shared.filter(|shared| !shared.is_dir()) {
             faults.push(format!(
                 "DRIFTWISE_DATA names {}, which is no folder; correct it, or unset it",
                 shared.display()

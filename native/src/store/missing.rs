@@ -10,7 +10,7 @@ use super::download::Published;
 use super::hub::Repository;
 use super::model_folder::WEIGHTS;
 use super::models::names_a_file;
-use super::names::{DATA, DataOrigin, MODELS, ModelOrigin, TO_ENGLISH, TO_GERMAN};
+use super::names::{DATA, DataOrigin, MODELS, ModelOrigin, TO_ENGLISH, TO_GERMAN, origin_of};
 use super::{Store, Wanted, corruption_assets};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,8 +23,8 @@ pub struct Download {
 impl Store {
     /// Returns the download that the data needs. If a run can't download it, the error says how to get it.
     pub fn missing_data(&self, word: &str, wanted: Wanted) -> Result<Option<Download>> {
-        let Some(data) = DATA.iter().find(|data| data.name == word) else { return Ok(None) };
-        Ok(match &data.origin {
+        let Some(origin) = origin_of(word, DATA) else { return Ok(None) };
+        Ok(match origin {
             DataOrigin::StarterImages | DataOrigin::StarterComments => None,
             DataOrigin::ImageNetC => self.find_imagenet_c().map(|_| None)?,
             DataOrigin::UserSupplied(place) => self.find_supplied(place).map(|_| None)?,
@@ -49,7 +49,7 @@ impl Store {
 
     /// Returns the download of the model's weights if they are missing, or of a built-in adapter's base.
     pub fn missing_model(&self, word: &str) -> Option<Download> {
-        match MODELS.iter().find(|model| model.name == word).map(|model| &model.origin) {
+        match origin_of(word, MODELS) {
             Some(ModelOrigin::BuiltIn(bytes)) => {
                 let base = adapter_base(&Checkpoint::from_safetensors(bytes).ok()?)?;
                 Some(Download { name: word.into(), ..self.missing_model(&base)? })

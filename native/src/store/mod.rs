@@ -37,7 +37,7 @@ pub use fetch::fetch;
 pub use missing::Download;
 pub use model_parts::ModelParts;
 pub use models::{COMPANIONS, companions, open_model};
-pub use names::{DATA, DISTILBERT, MODELS, XLM_ROBERTA, built_in_names};
+pub use names::{DATA, DISTILBERT, MODELS, XLM_ROBERTA, built_in_names, origin_of};
 pub use opened::OpenData;
 pub use text_file::TextFile;
 pub use text_model::{TextParts, open_encoder, tokenizer_config};
@@ -95,23 +95,19 @@ impl Store {
         if let Some(mut paths) = found {
             return Ok(paths.swap_remove(0));
         }
-        let wanted = Path::new(folder).join(entries[0]);
+        let (wanted, places) = (Path::new(folder).join(entries[0]), self.places());
         published.fetch_into(&self.cache.join(folder)).with_context(|| {
             format!(
-                "{} is in neither {}; put it in one of them, since downloading failed",
-                wanted.display(),
-                self.places()
+                "{} is in neither {places}; put it in one of them, since downloading failed",
+                wanted.display()
             )
         })?;
         Ok(self.cache.join(wanted))
     }
 
     fn places(&self) -> String {
-        let shared = self
-            .shared
-            .as_ref()
-            .map_or("DRIFTWISE_DATA (not set)".to_owned(), |path| path.display().to_string());
-        format!("{shared} nor {}", self.cache.display())
+        let shared = self.shared.as_deref().unwrap_or(Path::new("DRIFTWISE_DATA (not set)"));
+        format!("{} nor {}", shared.display(), self.cache.display())
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::hub::Repository;
 use super::hub_settings::offline_variable;
 use super::pytorch;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::{self, Limit};
 
 pub(super) const WEIGHTS: &str = "model.safetensors";
@@ -72,12 +72,9 @@ impl<'a> ModelFolder<'a> {
     }
 
     pub fn weights(&self) -> Result<Checkpoint> {
-        self.weights_named(&[
-            WEIGHTS,
-            "model.safetensors.index.json",
-            "pytorch_model.bin",
-            "pytorch_model.bin.index.json",
-        ])
+        let names =
+            [WEIGHTS, "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"];
+        self.weights_named(&names)
     }
 
     /// Reads the weights from the first of these files that exists.
@@ -96,12 +93,9 @@ impl<'a> ModelFolder<'a> {
         let listed =
             serde_json::from_value::<BTreeMap<String, String>>(read_json(index)?["weight_map"].take());
         let is_beside = |name: &String| Path::new(name).file_name().is_some_and(|own| *own == **name);
-        let listed = listed.ok().filter(|listed| listed.values().all(is_beside)).ok_or_else(|| {
-            bad_input(format!(
-                "{} must map each tensor to a file beside it; save the model again",
-                index.display()
-            ))
-        })?;
+        let Some(listed) = listed.ok().filter(|listed| listed.values().all(is_beside)) else {
+            refuse!("{} must map each tensor to a file beside it; save the model again", index.display());
+        };
         let mut whole = Checkpoint::default();
         for shard in listed.values().collect::<BTreeSet<_>>() {
             whole.tensors.append(&mut read_checkpoint(&self.require(shard)?)?.tensors);

@@ -6,7 +6,7 @@ use driftwise_engine::{Compute, Model, Preprocessing};
 use sha2::{Digest, Sha256};
 
 use super::text_model::TextParts;
-use crate::failure::{bad_input, refuse};
+use crate::failure::refuse;
 
 /// A model that is in memory but not yet on a device.
 pub enum ModelParts {
@@ -41,9 +41,10 @@ impl ModelParts {
     pub fn preprocessed(mut self, given: &mut Preprocessing) -> Result<Self> {
         let Self::Image(weights) = &mut self else {
             given.max_pool.take_if(|pools| !*pools);
-            let refusal =
-                "--side, --mean, --std, --max-pool and --bit-depth are for image models; leave them out";
-            return if given.is_empty() { Ok(self) } else { Err(bad_input(refusal)) };
+            if given.is_empty() {
+                return Ok(self);
+            }
+            refuse!("--side, --mean, --std, --max-pool and --bit-depth are for image models; leave them out");
         };
         let own: Option<ImageCard> = weights.card()?;
         let is_ambiguous =

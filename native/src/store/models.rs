@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::download::Published;
 use super::hub::Repository;
 use super::model_folder::{ADAPTER_CONFIG, ModelFolder, WEIGHTS, read_checkpoint};
-use super::names::{MODELS, ModelOrigin};
+use super::names::{MODELS, ModelOrigin, origin_of};
 use super::text_model::{is_encoder, open_encoder};
 use super::{ModelParts, Store, image_model, looks_like_path, peft};
 use crate::failure::refuse;
@@ -34,7 +34,7 @@ pub(super) fn names_a_file(path: &Path) -> bool {
 
 pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     let path = Path::new(word);
-    let checkpoint = match MODELS.iter().find(|model| model.name == word).map(|model| &model.origin) {
+    let checkpoint = match origin_of(word, MODELS) {
         Some(ModelOrigin::BuiltIn(bytes)) => Checkpoint::from_safetensors(bytes)?,
         Some(ModelOrigin::Published(published)) => {
             image_model::with_named_card(read_checkpoint(&store.find_model(word, published)?)?, word)?

@@ -12,14 +12,22 @@ pub(super) const TO_GERMAN: &str = "google-t5/t5-small";
 pub(super) const TO_ENGLISH: &str = "google/flan-t5-base";
 
 #[derive(Serialize)]
-pub struct NamedData {
+pub struct Named<Origin> {
     pub name: &'static str,
     pub summary: &'static str,
     #[serde(skip)]
-    pub(super) origin: DataOrigin,
+    pub(super) origin: Origin,
 }
 
-pub(super) enum DataOrigin {
+const fn named<Origin>(name: &'static str, summary: &'static str, origin: Origin) -> Named<Origin> {
+    Named { name, summary, origin }
+}
+
+pub fn origin_of<'a, Origin>(word: &str, among: &'a [Named<Origin>]) -> Option<&'a Origin> {
+    among.iter().find(|named| named.name == word).map(|named| &named.origin)
+}
+
+pub enum DataOrigin {
     StarterImages,
     StarterComments,
     /// An archive that unpacks to one file or folder.
@@ -65,6 +73,13 @@ macro_rules! published {
     };
 }
 
+/// Describes several published files in one folder.
+macro_rules! published_in {
+    ($folder:literal; $($file:expr, $checksum:expr $(, $entry:literal)*;)*) => {
+        &[$(published!($folder, $file, $checksum $(, $entry)*)),*]
+    };
+}
+
 macro_rules! akamaster {
     ($file:literal, $sha256:literal) => {
         ModelOrigin::Published(published!(
@@ -87,24 +102,14 @@ macro_rules! robustbench {
     };
 }
 
-macro_rules! frost {
-    ($file:literal, $sha256:literal) => {
-        published!(
-            "https://raw.githubusercontent.com/hendrycks/robustness/8190fe329f5f/ImageNet-C/create_c/",
-            $file,
-            Sha256($sha256)
-        )
-    };
-}
-
-#[rustfmt::skip]
-pub(super) const FROST: [Published; 5] = [
-    frost!("frost1.png", "ff9f907860bd7a835d459e32f9d588062b7f61ee267343cc7222b56753a14755"),
-    frost!("frost2.png", "fe211a89b336999c207a852ce05818d4545d0b57c5beadd824b4cc9d9a9b6137"),
-    frost!("frost3.png", "2d0d50b4a9bb213f38b024ef7768731bb83cc08d2f26b5766bbc167cdfa0e504"),
-    frost!("frost4.jpg", "3f8b91ca1a9fa7167b09e773da53f5ae60d0a1fd88f02a783f6e328a72887f6e"),
-    frost!("frost5.jpg", "5fc6a19df4a429ba68abdcc8f8a4278d4c9f81c9ccafd2c92ab0c8cf8992ebd2"),
-];
+pub(super) const FROST: &[Published] = published_in!(
+    "https://raw.githubusercontent.com/hendrycks/robustness/8190fe329f5f/ImageNet-C/create_c/";
+    "frost1.png", Sha256("ff9f907860bd7a835d459e32f9d588062b7f61ee267343cc7222b56753a14755");
+    "frost2.png", Sha256("fe211a89b336999c207a852ce05818d4545d0b57c5beadd824b4cc9d9a9b6137");
+    "frost3.png", Sha256("2d0d50b4a9bb213f38b024ef7768731bb83cc08d2f26b5766bbc167cdfa0e504");
+    "frost4.jpg", Sha256("3f8b91ca1a9fa7167b09e773da53f5ae60d0a1fd88f02a783f6e328a72887f6e");
+    "frost5.jpg", Sha256("5fc6a19df4a429ba68abdcc8f8a4278d4c9f81c9ccafd2c92ab0c8cf8992ebd2");
+);
 
 pub(super) const SPELLING: Published = published!(
     "https://raw.githubusercontent.com/makcedward/nlpaug/1.1.11/nlpaug/res/word/spelling/",
@@ -116,33 +121,19 @@ pub(super) const SPELLING: Published = published!(
     ])
 );
 
-#[rustfmt::skip]
-pub(super) const IMAGENET_C: [Published; 4] = [
-    published!("https://zenodo.org/records/2235448/files/", "noise.tar", Md5("e80562d7f6c3f8834afb1ecf27252745"),
-        "gaussian_noise", "shot_noise", "impulse_noise"),
-    published!("https://zenodo.org/records/2235448/files/", "blur.tar", Md5("2d8e81fdd8e07fef67b9334fa635e45c"),
-        "defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
-    published!("https://zenodo.org/records/2235448/files/", "weather.tar", Md5("33ffea4db4d93fe4a428c40a6ce0c25d"),
-        "snow", "frost", "fog", "brightness"),
-    published!("https://zenodo.org/records/2235448/files/", "digital.tar", Md5("89157860d7b10d5797849337ca2e5c03"),
-        "contrast", "elastic_transform", "pixelate", "jpeg_compression"),
-];
+pub(super) const IMAGENET_C: &[Published] = published_in!(
+    "https://zenodo.org/records/2235448/files/";
+    "noise.tar", Md5("e80562d7f6c3f8834afb1ecf27252745"), "gaussian_noise", "shot_noise", "impulse_noise";
+    "blur.tar", Md5("2d8e81fdd8e07fef67b9334fa635e45c"),
+        "defocus_blur", "glass_blur", "motion_blur", "zoom_blur";
+    "weather.tar", Md5("33ffea4db4d93fe4a428c40a6ce0c25d"), "snow", "frost", "fog", "brightness";
+    "digital.tar", Md5("89157860d7b10d5797849337ca2e5c03"),
+        "contrast", "elastic_transform", "pixelate", "jpeg_compression";
+);
 
 macro_rules! xquad {
     ($($language:literal)*) => {
         &[$(published!("https://raw.githubusercontent.com/deepmind/xquad/master/", concat!("xquad.", $language, ".json"), Unknown)),*]
-    };
-}
-
-macro_rules! mrqa {
-    ($($file:literal $md5:literal)*) => {
-        &[$(published!("https://s3.us-east-2.amazonaws.com/mrqa/release/v2/dev/", $file, Md5($md5))),*]
-    };
-}
-
-macro_rules! squad {
-    ($($file:literal)*) => {
-        &[$(published!("https://raw.githubusercontent.com/rajpurkar/SQuAD-explorer/master/dataset/", $file, Unknown)),*]
     };
 }
 
@@ -196,107 +187,92 @@ const fn corpus(folder: &'static str, published: &'static [Published]) -> DataOr
     DataOrigin::Corpus { folder, published, fallback: &[] }
 }
 
-const fn data(name: &'static str, summary: &'static str, origin: DataOrigin) -> NamedData {
-    NamedData { name, summary, origin }
-}
-
 #[rustfmt::skip]
-pub const DATA: &[NamedData] = &[
-    data("starter-images", "Built in: the first 2,000 test images of Fashion-MNIST (Xiao et al. 2017)",
+pub const DATA: &[Named<DataOrigin>] = &[
+    named("starter-images", "Built in: the first 2,000 test images of Fashion-MNIST (Xiao et al. 2017)",
         DataOrigin::StarterImages),
-    data("starter-comments", "Built in: 400 model-written, model-labelled comments",
+    named("starter-comments", "Built in: 400 model-written, model-labelled comments",
         DataOrigin::StarterComments),
-    data("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test, train, tune and report",
+    named("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test, train, tune and report",
         DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-10-binary.tar.gz",
             Md5("c32a1d4ab5d03f1284b67883e8d87530"), "cifar-10-batches-bin"))),
-    data("cifar100", "CIFAR-100 (Krizhevsky 2009); splits test, train, tune and report",
+    named("cifar100", "CIFAR-100 (Krizhevsky 2009); splits test, train, tune and report",
         DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-100-binary.tar.gz",
             Md5("03b5dce01913d631647c71ecec9e9cb8"), "cifar-100-binary"))),
-    data("cifar10-c", "CIFAR-10-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
+    named("cifar10-c", "CIFAR-10-C (Hendrycks and Dietterich 2019), 2.9 GB; --shift picks its stored corruptions",
         DataOrigin::Archive(published!("https://zenodo.org/records/2535967/files/", "CIFAR-10-C.tar",
             Md5("56bf5dcef84df0e2308c6dcbcbbd8499"), "CIFAR-10-C"))),
-    data("cifar100-c", "CIFAR-100-C, likewise",
+    named("cifar100-c", "CIFAR-100-C, likewise",
         DataOrigin::Archive(published!("https://zenodo.org/records/3555552/files/", "CIFAR-100-C.tar",
             Md5("11f0ed0f1191edbf9fa23466ae6021d3"), "CIFAR-100-C"))),
-    data("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
+    named("imagenet-c", "ImageNet-C, about 50 GB, so only `fetch` downloads it; splits papers (5,000 images) and all",
         DataOrigin::ImageNetC),
-    data("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
+    named("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
         DataOrigin::UserSupplied("imagenet-nips2017/val")),
-    data("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
+    named("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
         DataOrigin::Archive(WILDS)),
-    data("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",
+    named("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",
         DataOrigin::Short { of: "civilcomments", most_characters: 100 }),
-    data("civilcomments-google", "CivilComments in Google's Parquet files, which have no identities; splits test and val",
+    named("civilcomments-google", "CivilComments in Google's Parquet files, which have no identities; splits test and val",
         DataOrigin::Tables(&[
             ("test", civil_comments!("test-00000-of-00001.parquet",
                 "410f803ff161e7c4ba005db7de5b444cac413f4861bf056b0fd69d670d75aa08")),
             ("val", civil_comments!("validation-00000-of-00001.parquet",
                 "2e0eb65474e7e1290df8689fc93eea783160c898c09ae15382c0a9662367bd03")),
         ])),
-    data("panx", "Named entities of WikiANN (Pan et al. 2017) by language. You supply the files", corpus("panx", &[])),
-    data("udpos", "Parts of speech of Universal Dependencies 2.5 by language; splits test, dev and train",
+    named("panx", "Named entities of WikiANN (Pan et al. 2017) by language. You supply the files", corpus("panx", &[])),
+    named("udpos", "Parts of speech of Universal Dependencies 2.5 by language; splits test, dev and train",
         DataOrigin::Corpus { folder: "ud", fallback: TREEBANKS, published: &[published!(
             "https://lindat.mff.cuni.cz/repository/server/api/core/bitstreams/handle/11234/1-3105/",
             "ud-treebanks-v2.5.tgz", Unknown, "ud-treebanks-v2.5")] }),
-    data("xquad", "XQuAD (Artetxe et al. 2020): the same 1,190 questions in 11 languages",
+    named("xquad", "XQuAD (Artetxe et al. 2020): the same 1,190 questions in 11 languages",
         corpus("xquad", xquad!("ar" "de" "el" "en" "es" "hi" "ru" "th" "tr" "vi" "zh"))),
-    data("mlqa", "MLQA (Lewis et al. 2020): questions in 7 languages; splits test and dev",
+    named("mlqa", "MLQA (Lewis et al. 2020): questions in 7 languages; splits test and dev",
         corpus("mlqa", &[published!("https://dl.fbaipublicfiles.com/MLQA/", "MLQA_V1.zip",
             Sha256("246e8089933d13007fe80684d5c5c0713d6834cf8b3b4a0ec7c66f0a0d2baac8"), "MLQA_V1")])),
-    data("mrqa", "MRQA (Fisch et al. 2019): English questions from five other sources than SQuAD",
-        corpus("mrqa", mrqa!(
-            "HotpotQA.jsonl.gz" "125a96846c830381a8acff110ff6bd84"
-            "NaturalQuestionsShort.jsonl.gz" "c0347eebbca02d10d1b07b9a64efe61d"
-            "NewsQA.jsonl.gz" "5c188c92a84ddffe2ab590ac7598bde2"
-            "SearchQA.jsonl.gz" "9217ad3f6925c384702f2a4e6d520c38"
-            "TriviaQA-web.jsonl.gz" "5c9fdc633dfe196f1b428c81205fd82f"))),
-    data("squad", "SQuAD 1.1 (Rajpurkar et al. 2016), to train on; splits dev and train",
-        corpus("squad", squad!("dev-v1.1.json" "train-v1.1.json"))),
+    named("mrqa", "MRQA (Fisch et al. 2019): English questions from five other sources than SQuAD",
+        corpus("mrqa", published_in!("https://s3.us-east-2.amazonaws.com/mrqa/release/v2/dev/";
+            "HotpotQA.jsonl.gz", Md5("125a96846c830381a8acff110ff6bd84");
+            "NaturalQuestionsShort.jsonl.gz", Md5("c0347eebbca02d10d1b07b9a64efe61d");
+            "NewsQA.jsonl.gz", Md5("5c188c92a84ddffe2ab590ac7598bde2");
+            "SearchQA.jsonl.gz", Md5("9217ad3f6925c384702f2a4e6d520c38");
+            "TriviaQA-web.jsonl.gz", Md5("5c9fdc633dfe196f1b428c81205fd82f");))),
+    named("squad", "SQuAD 1.1 (Rajpurkar et al. 2016), to train on; splits dev and train",
+        corpus("squad", published_in!("https://raw.githubusercontent.com/rajpurkar/SQuAD-explorer/master/dataset/";
+            "dev-v1.1.json", Unknown; "train-v1.1.json", Unknown;))),
 ];
 
-#[derive(Serialize)]
-pub struct NamedModel {
-    pub name: &'static str,
-    pub summary: &'static str,
-    #[serde(skip)]
-    pub(super) origin: ModelOrigin,
-}
-
-pub(super) enum ModelOrigin {
+pub enum ModelOrigin {
     BuiltIn(&'static [u8]),
     Published(Published),
 }
 
-const fn model(name: &'static str, summary: &'static str, origin: ModelOrigin) -> NamedModel {
-    NamedModel { name, summary, origin }
-}
-
 #[rustfmt::skip]
-pub const MODELS: &[NamedModel] = &[
-    model("starter-resnet", "Built in: the starter ResNet-8, for Fashion-MNIST",
+pub const MODELS: &[Named<ModelOrigin>] = &[
+    named("starter-resnet", "Built in: the starter ResNet-8, for Fashion-MNIST",
         ModelOrigin::BuiltIn(include_bytes!("../../starter/resnet.safetensors"))),
-    model("toxicity", "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
+    named("toxicity", "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
         ModelOrigin::BuiltIn(include_bytes!("../../starter/toxicity.safetensors"))),
-    model("xlmr-ner", "Built in: an adapter for named entities, trained in English, on the hub's XLM-R base (1.1 GB)",
+    named("xlmr-ner", "Built in: an adapter for named entities, trained in English, on the hub's XLM-R base (1.1 GB)",
         ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-ner.safetensors"))),
-    model("xlmr-pos", "Built in: the same for parts of speech",
+    named("xlmr-pos", "Built in: the same for parts of speech",
         ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-pos.safetensors"))),
-    model("xlmr-qa", "Built in: the same for question answering",
+    named("xlmr-qa", "Built in: the same for question answering",
         ModelOrigin::BuiltIn(include_bytes!("../../adapters/xlmr-qa.safetensors"))),
-    model("cifar10-resnet20", "ResNet-20 for CIFAR-10, trained by Yerlan Idelbayev",
+    named("cifar10-resnet20", "ResNet-20 for CIFAR-10, trained by Yerlan Idelbayev",
         akamaster!("resnet20-12fca82f.th", "12fca82f0bebc4135bf1f32f6e3710e61d5108578464b84fd6d7f5c1b04036c8")),
-    model("cifar10-resnet32", "ResNet-32, likewise", akamaster!("resnet32-d509ac18.th", "d509ac18")),
-    model("cifar10-resnet44", "ResNet-44, likewise", akamaster!("resnet44-014dd654.th", "014dd654")),
-    model("cifar10-resnet56", "ResNet-56, likewise", akamaster!("resnet56-4bfd9763.th", "4bfd9763")),
-    model("cifar10-resnet110", "ResNet-110, likewise", akamaster!("resnet110-1d1ed7c2.th", "1d1ed7c2")),
-    model("cifar10-wrn28-10", "WRN-28-10, RobustBench's Standard: the papers' model for CIFAR-10-C",
+    named("cifar10-resnet32", "ResNet-32, likewise", akamaster!("resnet32-d509ac18.th", "d509ac18")),
+    named("cifar10-resnet44", "ResNet-44, likewise", akamaster!("resnet44-014dd654.th", "014dd654")),
+    named("cifar10-resnet56", "ResNet-56, likewise", akamaster!("resnet56-4bfd9763.th", "4bfd9763")),
+    named("cifar10-resnet110", "ResNet-110, likewise", akamaster!("resnet110-1d1ed7c2.th", "1d1ed7c2")),
+    named("cifar10-wrn28-10", "WRN-28-10, RobustBench's Standard: the papers' model for CIFAR-10-C",
         robustbench!("1t98aEuzeTL8P7Kpd5DIrCoCL21BNZUhC", "Standard.pt")),
-    model("cifar100-resnet56", "ResNet-56 for CIFAR-100, trained by chenyaofo",
+    named("cifar100-resnet56", "ResNet-56 for CIFAR-100, trained by chenyaofo",
         ModelOrigin::Published(published!("https://github.com/chenyaofo/pytorch-cifar-models/releases/download/resnet/",
             "cifar100_resnet56-f2eff4c8.pt", Sha256("f2eff4c8")))),
-    model("cifar100-resnext29", "ResNeXt-29 trained with AugMix: the papers' model for CIFAR-100-C",
+    named("cifar100-resnext29", "ResNeXt-29 trained with AugMix: the papers' model for CIFAR-100-C",
         robustbench!("1ocnHbvDdOBLvgNr6K7vEYL08hUdkD1Rv", "Hendrycks2020AugMix_ResNeXt.pt")),
-    model("imagenet-resnet50", "ResNet-50 with torchvision's V1 weights: the papers' model for ImageNet-C",
+    named("imagenet-resnet50", "ResNet-50 with torchvision's V1 weights: the papers' model for ImageNet-C",
         ModelOrigin::Published(published!("https://download.pytorch.org/models/", "resnet50-0676ba61.pth", Sha256("0676ba61")))),
 ];
 

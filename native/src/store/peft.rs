@@ -1,5 +1,7 @@
 //! Loads LoRA adapters that PEFT saved, and applies them to their base models.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles};
 use driftwise_protocol::Task;
@@ -9,7 +11,7 @@ use super::image_model::{PROCESSOR, check_transformers, named_classes, open_tran
 use super::model_folder::{ADAPTER_CONFIG as CONFIG, ModelFolder};
 use super::model_parts::ModelParts;
 use super::text_model::{Tokenizer, is_encoder, open_in};
-use crate::failure::{bad_input, refuse};
+use crate::failure::refuse;
 
 /// The keys of LoRA variants whose weights are not simply W + scale·B·A.
 const VARIANTS: [&str; 10] = [
@@ -39,13 +41,13 @@ const VIT_NAMES: [(&str, &str); 7] = [
 
 /// Returns the folder or hub id of an adapter's base model.
 pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
-    let base = folder.json(CONFIG)?["base_model_name_or_path"].as_str().map(str::to_owned);
-    let base = base.filter(|base| !base.is_empty()).ok_or_else(|| {
-        bad_input(format!("{}: {CONFIG} names no base model; give it base_model_name_or_path", folder.word))
-    })?;
+    let base = folder.json(CONFIG)?["base_model_name_or_path"].as_str().unwrap_or_default().to_owned();
+    if base.is_empty() {
+        refuse!("{}: {CONFIG} names no base model; give it base_model_name_or_path", folder.word);
+    }
     // A relative path is from where the adapter was trained, which was most likely beside it.
-    let beside = std::path::Path::new(folder.word).join("..").join(&base);
-    if !std::path::Path::new(&base).exists() && beside.is_dir() {
+    let beside = Path::new(folder.word).join("..").join(&base);
+    if !Path::new(&base).exists() && beside.is_dir() {
         return Ok(beside.display().to_string());
     }
     // Older ids have no owner, and the hub has moved them.
@@ -55,7 +57,7 @@ pub(super) fn base_of(folder: &ModelFolder) -> Result<String> {
         ("roberta-", "FacebookAI"),
         ("xlm-", "FacebookAI"),
     ];
-    let is_bare = !base.contains('/') && !std::path::Path::new(&base).exists();
+    let is_bare = !base.contains('/') && !Path::new(&base).exists();
     let owner = owners.into_iter().find(|(start, _)| is_bare && base.starts_with(start));
     Ok(owner.map_or(base.clone(), |(_, owner)| format!("{owner}/{base}")))
 }
@@ -128,12 +130,7 @@ pub(super) fn open(folder: &ModelFolder) -> Result<ModelParts> {
     let outputs = parts.files.outputs(task).with_context(context)?;
     let classes = named_classes(described, outputs);
     let mut marker = Checkpoint::default();
-    marker.set_card(&AdapterCard {
-        base: base.clone(),
-        task,
-        classes,
-        max_tokens: parts.files.config.max_tokens(task),
-    });
+    marker.set_card(&AdapterCard { base, task, classes, max_tokens: parts.files.config.max_tokens(task) });
     parts.files.adapter = Some(marker);
     Ok(ModelParts::Encoder(Box::new(parts)))
 }
@@ -146,15 +143,13 @@ fn apply_adapter(weights: &mut Checkpoint, adapter: Checkpoint, merges: fn(&str)
 /// Returns α / rank, or α / √rank for rank-stabilised LoRA.
 fn scale(config: &Value, layer: &str, rank: usize) -> Result<f32> {
     let patterns = config["alpha_pattern"].as_object().into_iter().flatten();
-    if let Some((pattern, _)) =
-        patterns.clone().find(|(pattern, _)| pattern.contains(['*', '(', '[', '^', '\\', '|']))
-    {
+    let is_regex = |pattern: &str| pattern.contains(['*', '(', '[', '^', '\\', '|']);
+    if let Some((pattern, _)) = patterns.clone().find(|(pattern, _)| is_regex(pattern)) {
         refuse!("alpha_pattern has the regular expression `{pattern}`; name the layers in full");
     }
     let own = patterns.into_iter().find(|(name, _)| format!(".{layer}").ends_with(&format!(".{name}")));
-    let alpha = own.map_or(&config["lora_alpha"], |(_, alpha)| alpha).as_f64();
-    let alpha = alpha
-        .ok_or_else(|| bad_input(format!("{CONFIG} has no number as its lora_alpha; correct it")))?
-        as f32;
-    Ok(alpha / if config["use_rslora"] == true { (rank as f32).sqrt() } else { rank as f32 })
+    let Some(alpha) = own.map_or(&config["lora_alpha"], |(_, alpha)| alpha).as_f64() else {
+        refuse!("{CONFIG} has no number as its lora_alpha; correct it");
+    };
+    Ok(alpha as f32 / if config["use_rslora"] == true { (rank as f32).sqrt() } else { rank as f32 })
 }

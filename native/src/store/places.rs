@@ -36,11 +36,12 @@ impl Store {
     }
 
     pub(super) fn no_corpus(&self, folder: &str) -> anyhow::Error {
-        bad_input(format!(
-            "`{folder}` is in neither {}, and has no address to download it from; put its files in one of them, \
-             named as in {folder}/test-de.tsv",
-            self.places()
-        ))
+        self.no_address(folder, &format!("put its files in one of them, named as in {folder}/test-de.tsv"))
+    }
+
+    fn no_address(&self, name: &str, fix: &str) -> anyhow::Error {
+        let places = self.places();
+        bad_input(format!("`{name}` is in neither {places}, and has no address to download it from; {fix}"))
     }
 
     pub(super) fn corpus_files(&self, folder: &str) -> Vec<CorpusFile> {
@@ -48,30 +49,20 @@ impl Store {
     }
 
     pub(super) fn find_supplied(&self, place: &str) -> Result<PathBuf> {
-        self.look("", &[place]).ok_or_else(|| {
-            bad_input(format!(
-                "`{place}` is in neither {}, and has no address to download it from; put it in one of them, \
-                 with a folder of photographs for each WordNet id",
-                self.places()
-            ))
-        })
+        let fix = "put it in one of them, with a folder of photographs for each WordNet id";
+        self.look("", &[place]).ok_or_else(|| self.no_address(place, fix))
     }
 
     pub(super) fn find_imagenet_c(&self) -> Result<PathBuf> {
-        self.imagenet_c().ok_or_else(|| {
-            bad_input(format!(
-                "imagenet-c is in neither {}; `driftwise fetch imagenet-c` downloads it (about 50 GB)",
-                self.places()
-            ))
-        })
+        let fix = "`driftwise fetch imagenet-c` downloads it (about 50 GB)";
+        self.imagenet_c()
+            .ok_or_else(|| bad_input(format!("imagenet-c is in neither {}; {fix}", self.places())))
     }
 
     /// Returns the folder that holds any of ImageNet-C's corruptions.
     pub(super) fn imagenet_c(&self) -> Option<PathBuf> {
         let corruptions: Vec<&str> = IMAGENET_C.iter().flat_map(Published::entries).copied().collect();
-        let found = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"]
-            .iter()
-            .find_map(|folder| self.look(folder, &corruptions));
-        found?.parent().map(Into::into)
+        let folders = ["imagenet-c", "imagenet-c/ImageNet-C", "ImageNet-C"];
+        folders.iter().find_map(|folder| self.look(folder, &corruptions))?.parent().map(Into::into)
     }
 }

@@ -28,13 +28,14 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
     // A view may repeat a few stored numbers any number of times, so the file's size bounds nothing.
     let mut remaining = MOST_VALUES;
     for (name, tensor) in tensors.iter() {
-        let count = tensor.shape().iter().fold(1u64, |count, size| count.saturating_mul(*size as u64));
-        remaining = remaining.checked_sub(count).ok_or_else(|| {
-            bad_input(format!(
-                "with tensor `{name}` of shape {:?}, it has over {MOST_VALUES} weights; use a smaller model",
-                tensor.shape()
-            ))
-        })?;
+        let shape = tensor.shape();
+        let count = shape.iter().fold(1u64, |count, size| count.saturating_mul(*size as u64));
+        if count > remaining {
+            refuse!(
+                "with tensor `{name}` of shape {shape:?}, it has over {MOST_VALUES} weights; use a smaller model"
+            );
+        }
+        remaining -= count;
     }
     let mut checkpoint = Checkpoint::default();
     for (name, tensor) in tensors {
@@ -45,9 +46,7 @@ pub fn read_checkpoint(path: &Path) -> Result<Checkpoint> {
             DType::BF16 => Dtype::BF16,
             // Integer tensors are counters, not weights.
             DType::I64 => continue,
-            other => {
-                refuse!("tensor `{name}` is stored as {other:?}; save it as float32");
-            }
+            other => refuse!("tensor `{name}` is stored as {other:?}; save it as float32"),
         };
         let values = decode_floats(dtype, &tensor.read().map_err(|error| damaged(error.to_string()))?)
             .unwrap_or_default();

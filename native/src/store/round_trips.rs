@@ -39,9 +39,7 @@ impl Store {
         let files = self.roots().filter_map(|root| fs::read(root.join(CACHE_FILE)).ok());
         let mut known = BTreeMap::new();
         for file in files.chain([STARTER.into()]) {
-            let lines = file
-                .split(|byte| *byte == b'\n')
-                .filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+            let lines = file.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Line>);
             known.extend(lines.filter(|line| line.format == FORMAT).map(|line| (line.text, line.back)));
         }
         known
@@ -81,11 +79,9 @@ impl Store {
             for (text, german) in texts.iter().zip(german) {
                 let back = german.as_ref().and_then(|_| english.next()?).unwrap_or_else(|| text.clone());
                 known.insert(text.clone(), back.clone());
+                let line = Line { format: FORMAT, text: text.clone(), german, back };
                 // The line break comes first, so that a line that was cut short can't swallow this one.
-                lines += &format!(
-                    "\n{}",
-                    serde_json::to_string(&Line { format: FORMAT, text: text.clone(), german, back })?
-                );
+                lines += &format!("\n{}", serde_json::to_string(&line)?);
             }
             cache.write_all(lines.as_bytes()).with_context(unwritable)?;
             progress.advance(texts.iter().map(String::len).sum(), "characters translated");
@@ -95,17 +91,12 @@ impl Store {
 }
 
 pub(super) fn open_translators(compute: &Compute) -> Result<[Translator; 2]> {
+    let open = |folder: ModelFolder| {
+        let (config, tokenizer) = (folder.read("config.json")?, folder.read("tokenizer.json")?);
+        anyhow::Ok(Translator::new(config.as_bytes(), tokenizer.as_bytes(), folder.weights()?, compute)?)
+    };
     let [there, back] = [TO_GERMAN, TO_ENGLISH].map(|id| {
-        let folder = ModelFolder::new(id);
-        let open = || {
-            anyhow::Ok(Translator::new(
-                folder.read("config.json")?.as_bytes(),
-                folder.read("tokenizer.json")?.as_bytes(),
-                folder.weights()?,
-                compute,
-            )?)
-        };
-        open().with_context(|| format!("`back_translation` needs the model `{id}`"))
+        open(ModelFolder::new(id)).with_context(|| format!("`back_translation` needs the model `{id}`"))
     });
     Ok([there?, back?])
 }

@@ -74,9 +74,5 @@ fn open(folder: &Path, mut splits: BTreeMap<String, Vec<PathBuf>>, wanted: Wante
         return OpenData::of_table_split(table, &place, wanted.split);
     }
     let note = (!splits.is_empty()).then(|| format!("The split `{split}` was read; --split names another."));
-    Ok(OpenData {
-        split: Some(split),
-        notes: note.into_iter().collect(),
-        ..OpenData::of_table(table, &place)?
-    })
+    Ok(OpenData { split: Some(split), notes: Vec::from_iter(note), ..OpenData::of_table(table, &place)? })
 }

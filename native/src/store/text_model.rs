@@ -54,7 +54,7 @@ impl Tokenizer {
         if settings["tokenizer_class"].is_null() {
             settings["tokenizer_class"] = config["tokenizer_class"].clone();
         }
-        let mut note = None;
+        let (mut note, place) = (None, || folder.word.to_owned());
         let json = if let Some(json) = folder.read_if_there("tokenizer.json")? {
             Ok(json.into_bytes())
         } else if let Some(words) = folder.read_if_there("vocab.txt")? {
@@ -72,9 +72,7 @@ impl Tokenizer {
             byte_pair_tokenizer(&words, &folder.read("merges.txt")?)
         } else {
             // An unknown tokenizer class makes a more useful error than a missing vocabulary.
-            return with_settings("{}".into(), &settings, &Value::Null)
-                .map(|_| None)
-                .with_context(|| folder.word.to_owned());
+            return with_settings("{}".into(), &settings, &Value::Null).map(|_| None).with_context(place);
         };
         // Newer tokenizers have the content of these two files in their settings.
         let mut added = Value::Null;
@@ -84,16 +82,11 @@ impl Tokenizer {
                 settings[key] = token.clone();
             }
         }
-        let json = json
-            .and_then(|json| with_settings(json, &settings, &added))
-            .with_context(|| folder.word.to_owned())?;
+        let json = json.and_then(|json| with_settings(json, &settings, &added)).with_context(place)?;
         // A tokenizer with no limit states 1e30.
         let max_length = settings.get("model_max_length").or(settings.get("max_len")).and_then(Value::as_f64);
-        Ok(Some(Self {
-            json,
-            max_length: max_length.filter(|length| *length < 1e9).map(|length| length as usize),
-            note,
-        }))
+        let max_length = max_length.filter(|length| *length < 1e9).map(|length| length as usize);
+        Ok(Some(Self { json, max_length, note }))
     }
 
     pub fn put_in(self, files: &mut EncoderFiles) {

@@ -22,14 +22,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
     reason = "ring has no post-quantum key exchange, but the alternative takes minutes to build"
 )]
 pub fn agent(url: &str) -> Result<ConfigBuilder<AgentScope>> {
+    let cryptography = rustls::crypto::ring::default_provider().into();
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
     Ok(Agent::config_builder()
         .proxy(proxy_for(url)?)
-        .tls_config(
-            TlsConfig::builder()
-                .root_certs(RootCerts::PlatformVerifier)
-                .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
-                .build(),
-        )
+        .tls_config(tls.unversioned_rustls_crypto_provider(cryptography).build())
         .user_agent(concat!("driftwise/", env!("CARGO_PKG_VERSION")))
         .http_status_as_error(false)
         // The hub redirects small files to itself, where a private model needs the token again.

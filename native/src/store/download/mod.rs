@@ -20,6 +20,7 @@ use crate::files;
 /// The extension of a marker file, which says that the file beside it came from the fallback source.
 const FALLBACK_MARK: &str = "source";
 
+#[derive(Clone, Copy)]
 pub struct Published {
     pub url: &'static str,
     /// The file's name, both in the cache and on a mirror.
@@ -52,42 +53,43 @@ impl Published {
 
     /// Returns the note that results must carry if the first entry, at `path`, came from the fallback.
     pub fn note_on(&self, path: &Path) -> Option<String> {
-        self.fallback
-            .filter(|_| path.with_added_extension(FALLBACK_MARK).exists())
-            .map(|(_, note)| note.to_owned())
+        let (_, note) = self.fallback?;
+        path.with_added_extension(FALLBACK_MARK).exists().then(|| note.to_owned())
     }
 
     /// Returns the URL to request and its token. Files on the hub follow the hub's own settings.
     fn address(&self) -> Result<(String, Option<String>)> {
-        match (super::variable("DRIFTWISE_MIRROR"), self.url.strip_prefix(hub_settings::USUAL_ENDPOINT)) {
-            (Some(mirror), _) => Ok((format!("{}/{}", mirror.trim_end_matches('/'), self.file), None)),
-            (None, Some(path)) => match hub_settings::offline_variable() {
-                Some(variable) => {
-                    refuse!("{} is on the hub; unset {variable} to download it", self.file)
-                }
-                None => Ok((format!("{}{path}", hub_settings::endpoint()), hub_settings::token())),
-            },
-            (None, None) => Ok((self.url.to_owned(), None)),
+        if let Some(mirror) = super::variable("DRIFTWISE_MIRROR") {
+            return Ok((format!("{}/{}", mirror.trim_end_matches('/'), self.file), None));
+        }
+        match (self.url.strip_prefix(hub_settings::USUAL_ENDPOINT), hub_settings::offline_variable()) {
+            (None, _) => Ok((self.url.to_owned(), None)),
+            (_, Some(variable)) => refuse!("{} is on the hub; unset {variable} to download it", self.file),
+            (Some(path), None) => Ok((format!("{}{path}", hub_settings::endpoint()), hub_settings::token())),
         }
     }
 
     fn fetch_own(&self, folder: &Path) -> Result<()> {
         let (url, token) = self.address()?;
-        let (file, absent) =
-            (folder.join(self.file), || self.entries().iter().find(|entry| !folder.join(entry).exists()));
-        let fetch = || {
+        let file = folder.join(self.file);
+        let lock_file = file.with_added_extension("lock");
+        let _lock = acquire_lock(&lock_file, &file)?;
+        let absent = || self.entries().iter().find(|entry| !folder.join(entry).exists());
+        // Another process may have done the work in the meantime.
+        if absent().is_some() {
             if !file.exists() {
                 Download { url: &url, token: token.as_deref(), checksum: self.checksum }.to(&file)?;
             }
             if !self.unpacks_to.is_empty() {
                 self.unpack(&file, folder)?;
             }
-            match absent() {
-                Some(entry) => bail!("the download from {url} does not hold {entry}"),
-                None => Ok(()),
+            if let Some(entry) = absent() {
+                bail!("the download from {url} does not hold {entry}");
             }
-        };
-        transfer::with_lock(&file, || absent().is_none(), fetch)
+        }
+        // The lock file is removed only now, so whoever creates a new one finds the work done.
+        let _ = fs::remove_file(lock_file);
+        Ok(())
     }
 
     fn unpack(&self, file: &Path, folder: &Path) -> Result<()> {

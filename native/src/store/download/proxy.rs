@@ -37,9 +37,8 @@ fn with_exceptions(proxy: &Proxy, hosts: &str) -> Result<Proxy, ureq::Error> {
     if let Some(user) = proxy.username() {
         builder = builder.username(user).password(proxy.password().unwrap_or_default());
     }
-    for host in
-        hosts.split(',').map(|host| host.trim().trim_start_matches('.')).filter(|host| !host.is_empty())
-    {
+    let hosts = hosts.split(',').map(|host| host.trim().trim_start_matches('.'));
+    for host in hosts.filter(|host| !host.is_empty()) {
         builder = builder.no_proxy(host).no_proxy(&format!(".{host}"));
     }
     builder.build()
@@ -48,6 +47,8 @@ fn with_exceptions(proxy: &Proxy, hosts: &str) -> Result<Proxy, ureq::Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const URL: &str = "https://data.example/file";
 
     /// Returns the proxy's host, or `direct`, or the error.
     fn route(url: &str, variables: &[(&str, &str)]) -> String {
@@ -64,20 +65,15 @@ mod tests {
     fn the_scheme_chooses_the_proxy_and_an_exception_covers_its_subdomains() {
         let all =
             [("ALL_PROXY", "socks5://any"), ("https_proxy", "http://secure:1"), ("HTTP_PROXY", "plain:2")];
-        assert_eq!(route("https://data.example/file", &all), "secure");
+        assert_eq!(route(URL, &all), "secure");
         assert_eq!(route("http://data.example/file", &all), "plain");
-        assert_eq!(route("https://data.example/file", &all[2..]), "direct");
-        assert!(route("https://data.example/file", &all[..1]).starts_with("ALL_PROXY names a SOCKS proxy"));
+        assert_eq!(route(URL, &all[2..]), "direct");
+        assert!(route(URL, &all[..1]).starts_with("ALL_PROXY names a SOCKS proxy"));
 
         for proxy in &all[..2] {
-            assert_eq!(
-                route("https://data.example/file", &[*proxy, ("no_proxy", "other, example")]),
-                "direct"
-            );
+            assert_eq!(route(URL, &[*proxy, ("no_proxy", "other, example")]), "direct");
         }
-        assert_eq!(route("https://data.example/file", &[all[1], ("NO_PROXY", "ample")]), "secure");
-        assert!(
-            !route("https://data.example/file", &[("https_proxy", "http://me:secret@ x")]).contains("secret")
-        );
+        assert_eq!(route(URL, &[all[1], ("NO_PROXY", "ample")]), "secure");
+        assert!(!route(URL, &[("https_proxy", "http://me:secret@ x")]).contains("secret"));
     }
 }

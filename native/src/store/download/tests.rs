@@ -130,13 +130,9 @@ fn a_busy_server_is_asked_four_more_times_and_no_more() {
     let busy = |status: &str| response(&format!("{status}\r\nRetry-After: 0"), 0, b"");
     let folder = tempfile::tempdir().unwrap();
     let fetch = |responses| download(server(responses).0).to(&folder.path().join("file"));
-    assert!(fetch(vec![busy("503 Busy"); 5]).unwrap_err().to_string().contains("answered 503"));
-    assert!(
-        fetch(vec![response("429 Slow\r\nRetry-After: 9999", 0, b"")])
-            .unwrap_err()
-            .to_string()
-            .contains("answered 429")
-    );
+    let refusal = |responses| fetch(responses).unwrap_err().to_string();
+    assert!(refusal(vec![busy("503 Busy"); 5]).contains("answered 503"));
+    assert!(refusal(vec![response("429 Slow\r\nRetry-After: 9999", 0, b"")]).contains("answered 429"));
     fetch(vec![busy("429 Slow"), busy("500 Oops"), busy("502 Oops"), busy("504 Late"), hello()]).unwrap();
 }
 
@@ -167,10 +163,8 @@ fn a_second_source_stands_in_for_a_publisher_that_fails_and_results_say_so() {
     let path = folder.path().join("file");
     for expected in [Some("a copy"), None] {
         published.fetch_into(folder.path()).unwrap();
-        assert_eq!(
-            (fs::read(&path).unwrap(), published.note_on(&path).as_deref()),
-            (b"hello".into(), expected)
-        );
+        assert_eq!(fs::read(&path).unwrap(), b"hello");
+        assert_eq!(published.note_on(&path).as_deref(), expected);
         fs::remove_file(&path).unwrap();
     }
 }

@@ -34,16 +34,13 @@ impl Checksum<'_> {
         }
         let (found, expected) = match self {
             Self::Md5(expected) => (digest::<md5::Md5>(file)?, expected),
-            Self::Sha256(expected) => (digest::<sha2::Sha256>(file)?, expected),
-            Self::EitherSha256([usual, other]) => {
-                let found = digest::<sha2::Sha256>(file)?;
-                let expected = if found == other { other } else { usual };
-                (found, expected)
+            Self::Sha256(expected) | Self::EitherSha256([expected, _]) => {
+                (digest::<sha2::Sha256>(file)?, expected)
             }
             Self::Unknown => return Ok(()),
         };
         ensure!(
-            found.starts_with(expected),
+            found.starts_with(expected) || matches!(self, Self::EitherSha256([_, other]) if found == other),
             "the download's checksum is {found}, not {expected}, so it was thrown away; try again, \
              and if that fails too, the publisher has changed the file"
         );
@@ -62,22 +59,6 @@ pub fn acquire_lock(place: &Path, wanted: &Path) -> Result<File> {
     Ok(lock)
 }
 
-/// Does `work` under the lock for `path`, unless another process has done it in the meantime.
-pub(super) fn with_lock(
-    path: &Path,
-    is_done: impl Fn() -> bool,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let place = path.with_added_extension("lock");
-    let _lock = acquire_lock(&place, path)?;
-    if !is_done() {
-        work()?;
-    }
-    // The lock file is removed only now, so whoever creates a new one finds the work done.
-    let _ = fs::remove_file(place);
-    Ok(())
-}
-
 #[derive(Debug, thiserror::Error)]
 #[error("the connection broke ({0}); run the command again to resume")]
 struct Broken(io::Error);
@@ -91,9 +72,8 @@ pub struct Download<'a> {
 impl Download<'_> {
     /// Downloads to `path`, whose lock the caller must hold.
     pub(super) fn to(&self, path: &Path) -> Result<()> {
-        let [partial, version] =
-            ["partial", "partial-version"].map(|ending| path.with_added_extension(ending));
-        self.via_partial(&partial, Some(&version), path)
+        let version = path.with_added_extension("partial-version");
+        self.via_partial(&path.with_added_extension("partial"), Some(&version), path)
     }
 
     /// Downloads through `partial`, and notes its version in `version`. An immutable URL needs no version.
