@@ -37,11 +37,8 @@ fn identity(path: &Path) -> Option<PathBuf> {
 }
 
 fn files_under(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
-    walkdir::WalkDir::new(path)
-        .follow_links(true)
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file())
+    let entries = walkdir::WalkDir::new(path).follow_links(true);
+    entries.into_iter().flatten().filter(|entry| entry.file_type().is_file())
 }
 
 /// Returns a file at or under this path that is an input, if there is one.

@@ -146,7 +146,7 @@ impl MethodFlags {
     }
 }
 
-/// A snapshot's model and method, with all that is about its stream as usual.
+/// Returns a snapshot's model and method, with the defaults for everything about its stream.
 pub fn without_stream(saved: &Config) -> Config {
     let mut config = Config::default();
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());

@@ -2,7 +2,7 @@
 
 use clap::builder::RangedU64ValueParser;
 
-/// From 1 up.
+/// Parses a number from 1 to `most`.
 pub fn count(most: u32) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=u64::from(most))
 }

@@ -7,11 +7,7 @@ pub fn png(image: &Image) -> Result<Vec<u8>> {
     use ExtendedColorType::{L8, La8, Rgb8, Rgba8};
     let mut bytes = Vec::new();
     let colours = [L8, La8, Rgb8, Rgba8][image.channels - 1];
-    PngEncoder::new(&mut bytes).write_image(
-        &image.pixels,
-        image.width as u32,
-        image.height as u32,
-        colours,
-    )?;
+    let (width, height) = (image.width as u32, image.height as u32);
+    PngEncoder::new(&mut bytes).write_image(&image.pixels, width, height, colours)?;
     Ok(bytes)
 }

@@ -51,7 +51,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// `saved` is that of the snapshot to resume.
+    /// Returns the run's config. `saved` is that of the snapshot to resume.
     pub fn config(&self, saved: Option<&Config>) -> Result<Config> {
         let is_its_data = |saved: &Config| {
             self.data.data.iter().all(|data| saved.data.iter().any(|own| files::is_same(own, data)))
@@ -76,16 +76,15 @@ impl Arguments {
 
 fn read_config(path: &Path) -> Result<Config> {
     let fix = "give what `driftwise run --json` printed, or its `config`";
-    let refuse = |why: String| bad_input(format!("{}: {why}; {fix}", path.display()));
+    let refusal = |why: String| bad_input(format!("{}: {why}; {fix}", path.display()));
     let text = Limit::RESULT.read_text(path)?;
-    let json: Value = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;
+    let json: Value = serde_json::from_str(&text).map_err(|error| refusal(error.to_string()))?;
     if let Some(format) = json["format"].as_u64().filter(|format| *format > 1) {
         refuse!("{} is in format {format}; upgrade driftwise to open it", path.display());
     }
-    match json.get("config").unwrap_or(&json) {
-        config @ Value::Object(_) => {
-            serde_json::from_value(config.clone()).map_err(|error| refuse(error.to_string()))
-        }
-        _ => Err(refuse("this is not a JSON object".into())),
+    let config = json.get("config").unwrap_or(&json);
+    if !config.is_object() {
+        return Err(refusal("this is not a JSON object".into()));
     }
+    serde_json::from_value(config.clone()).map_err(|error| refusal(error.to_string()))
 }

@@ -11,15 +11,14 @@ mod terminal;
 use std::io::{self, Write};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use driftwise_engine::Session;
 use driftwise_protocol::{Command, Event};
 
 pub use arguments::Arguments;
 
 use crate::device::open_device;
-use crate::failure::notice;
-use crate::failure::tell;
+use crate::failure::{notice, tell};
 use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::interrupt;
@@ -40,14 +39,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     } else {
         Inputs::open(&store, &config, &compute).map(|inputs| (inputs, None))
     };
-    let (inputs, mut pipe) = match opened {
-        Err(error) if snapshot.is_some() => {
-            return Err(error.context(
-                "the snapshot's own model and data are used unless --model or --data says otherwise",
-            ));
-        }
-        opened => opened?,
-    };
+    let hint = "the snapshot's own model and data are used unless --model or --data says otherwise";
+    let (inputs, mut pipe) = if snapshot.is_some() { opened.context(hint)? } else { opened? };
     let mut outputs = Outputs::new(arguments.force);
     let save =
         arguments.save.as_deref().map(|path| outputs.file("--save", path, Kind::Snapshot)).transpose()?;
@@ -133,11 +126,9 @@ async fn play(
                 queries.push(round_2);
             }
         }
-        session
-            .handle(Command::Update { hold: None })
-            .await?
-            .iter()
-            .for_each(|event| announce(event, &mut progress));
+        for event in session.handle(Command::Update { hold: None }).await? {
+            announce(&event, &mut progress);
+        }
     }
     Ok(())
 }

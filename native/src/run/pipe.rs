@@ -78,25 +78,13 @@ impl Pipe {
         if model.modality() == Modality::Image {
             refuse!("standard input holds text, and this model reads images; give --data a folder");
         }
-        let reader = TableReader::open(
-            Stdin::open(),
-            ReadOptions { may_be_lines: true, is_live: true, ..wanted(config).reading },
-        );
+        let reading = ReadOptions { may_be_lines: true, is_live: true, ..wanted(config).reading };
+        let reader = TableReader::open(Stdin::open(), reading);
         let feed = reader.and_then(|reader| reader.into_feed(model.classes())).context(PLACE)?;
         inputs.data = model.live_data(feed.has_labels())?;
         let left = config.limit.unwrap_or(usize::MAX);
-        Ok((
-            inputs,
-            Self {
-                feed,
-                skipped: Skipped::default(),
-                left,
-                batch_fault: None,
-                model,
-                check: OrderCheck::default(),
-                checked: 0,
-            },
-        ))
+        let (skipped, check) = (Skipped::default(), OrderCheck::default());
+        Ok((inputs, Self { feed, skipped, left, batch_fault: None, model, check, checked: 0 }))
     }
 
     /// Reads up to `size` samples with their cells, or none at the end. The rows before a bad one come first.

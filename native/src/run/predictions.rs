@@ -69,13 +69,11 @@ impl Claim {
     ) -> Result<Predictions> {
         let Self { output, partial, ending } = self;
         let (is_table, resumes) = (ending == "csv" || ending == "tsv", session.position() > 0);
-        let (target, replaces) = match (&partial, output.holds) {
-            (Some(partial), Holds::Ours) if !resumes || partial.holds == Holds::Ours => {
-                (partial, Some(output.path.clone()))
-            }
-            (Some(partial), Holds::Other) => (partial, Some(output.path.clone())),
-            _ => (&output, None),
-        };
+        let replacement = partial.as_ref().filter(|partial| match output.holds {
+            Holds::Ours => !resumes || partial.holds == Holds::Ours,
+            holds => holds == Holds::Other,
+        });
+        let (target, replaces) = (replacement.unwrap_or(&output), replacement.map(|_| output.path.clone()));
         let (path, appends) = (target.path.clone(), resumes && target.holds == Holds::Ours);
         if appends {
             check_earlier(&path, is_table, session.position())?;
@@ -137,13 +135,12 @@ impl Predictions {
 
 /// Refuses a file that a run resumed at this position can't append to.
 fn check_earlier(path: &Path, is_table: bool, position: usize) -> Result<()> {
-    let refuse =
-        |why: String| Err(bad_input(format!("{} {why}, or give --predictions another name", path.display())));
-    match count_rows(path, is_table).with_context(|| format!("can't read {}", path.display()))? {
-        None => refuse("is cut short; remove its last line".into()),
-        Some(rows) if rows > position => refuse(format!(
-            "has {rows} predictions, and the snapshot is from after {position}; remove the later ones"
-        )),
+    let (place, fix) = (path.display(), "or give --predictions another name");
+    match count_rows(path, is_table).with_context(|| format!("can't read {place}"))? {
+        None => refuse!("{place} is cut short; remove its last line, {fix}"),
+        Some(rows) if rows > position => refuse!(
+            "{place} has {rows} predictions, and the snapshot is from after {position}; remove the later ones, {fix}"
+        ),
         Some(_) => Ok(()),
     }
 }

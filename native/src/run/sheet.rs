@@ -46,13 +46,8 @@ impl SheetWriter {
         has_probabilities: bool,
     ) -> Result<Self> {
         let has_decimal_comma = !is_tsv && sheet.as_ref().is_some_and(|sheet| sheet.delimiter == b';');
-        let delimiter = if is_tsv {
-            b'\t'
-        } else if has_decimal_comma {
-            b';'
-        } else {
-            b','
-        };
+        let csv_delimiter = if has_decimal_comma { b';' } else { b',' };
+        let delimiter = if is_tsv { b'\t' } else { csv_delimiter };
         let is_new = file.metadata()?.len() == 0;
         // Excel reads a file with no byte order mark as Windows-1252.
         if is_new && (has_decimal_comma || sheet.as_ref().is_some_and(|sheet| sheet.is_marked)) {
@@ -131,11 +126,7 @@ impl SheetWriter {
             classes: classes.map(|class| class.map(|class| class as u32)),
             confidence: item.guess.confidence,
             asked: item.asked,
-            probabilities: if self.has_probabilities {
-                item.probabilities.as_slice().into()
-            } else {
-                Box::default()
-            },
+            probabilities: if self.has_probabilities { item.probabilities[..].into() } else { [].into() },
         }
     }
 

@@ -1,7 +1,6 @@
 //! The closing table: each domain's scores, beside the frozen model's.
 
-use driftwise_engine::{AlertKind, GuardReport, Scores, Summary};
-use driftwise_protocol::Metrics;
+use driftwise_engine::{AlertKind, DomainScores, GuardReport, Scores, Summary};
 use driftwise_protocol::SOURCE;
 
 use crate::failure::printable;
@@ -21,34 +20,12 @@ const TEXT_METRICS: [(&str, &str); 10] = [
     ("majority_accuracy", "Majority acc."),
 ];
 
-/// A domain, or the mean of them all.
-struct Line<'a> {
-    name: &'a str,
-    samples: usize,
-    labelled: Option<usize>,
-    error: Option<f64>,
-    asked: f64,
-    metrics: &'a Metrics,
-}
-
-fn lines(scores: &Scores) -> Vec<Line<'_>> {
-    let domains = scores.domains.iter().map(|d| Line {
-        name: &d.name,
-        samples: d.samples,
-        labelled: d.labelled,
-        error: d.error,
-        asked: d.asked,
-        metrics: &d.metrics,
-    });
-    let mean = Line {
-        name: "mean",
-        samples: scores.samples,
-        labelled: scores.labelled,
-        error: scores.error,
-        asked: scores.asked,
-        metrics: &scores.metrics,
-    };
-    domains.chain((scores.domains.len() > 1).then_some(mean)).collect()
+/// Returns each domain's scores, and then their mean if there are several.
+fn lines(scores: &Scores) -> Vec<DomainScores> {
+    let mut mean = DomainScores::default();
+    (mean.name, mean.samples, mean.labelled) = ("mean".into(), scores.samples, scores.labelled);
+    (mean.error, mean.asked, mean.metrics) = (scores.error, scores.asked, scores.metrics.clone());
+    scores.domains.iter().cloned().chain((scores.domains.len() > 1).then_some(mean)).collect()
 }
 
 pub fn render(summary: &Summary, by_entropy: bool) -> String {
@@ -68,7 +45,8 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
 
     let adapted = lines(&summary.scores);
     // The method `source` needs no second column of itself.
-    let source = summary.source.as_ref().filter(|_| method != SOURCE).map(lines).unwrap_or_default();
+    let frozen_scores = summary.source.as_ref().filter(|_| method != SOURCE);
+    let source = frozen_scores.map(lines).unwrap_or_default();
     let own_error = format!("{method} error");
     let beside = ["Source error", "Change"].into_iter().filter(|_| !source.is_empty());
     let is_partial = summary.scores.labelled.is_some_and(|labelled| labelled < summary.scores.samples);
@@ -76,7 +54,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     let mut errors = table(counts.chain(["Asked", &own_error]).chain(beside));
     for (place, line) in adapted.iter().enumerate() {
         let counts = [Some(line.samples), line.labelled.filter(|_| is_partial)].into_iter().flatten();
-        let own = [line.name.to_owned()].into_iter().chain(counts.map(|count| count.to_string()));
+        let own = [line.name.clone()].into_iter().chain(counts.map(|count| count.to_string()));
         let own = own.chain([percent(Some(line.asked)), percent(line.error)]);
         let beside = source.get(place).map(|frozen| {
             let change =
@@ -98,30 +76,22 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
                 let frozen = source.get(place).filter(|_| *key != "majority_accuracy");
                 frozen.into_iter().chain([line]).map(|line| metric(line, key)).collect::<Vec<_>>().join(" → ")
             });
-            others.add_row([line.name.to_owned()].into_iter().chain(cells));
+            others.add_row([line.name.clone()].into_iter().chain(cells));
         }
         blocks.extend((!shown.is_empty()).then(|| finish(others)));
     }
 
     if by_entropy {
-        blocks.extend(
-            summary
-                .source
-                .as_ref()
-                .filter(|_| method != SOURCE)
-                .map(|source| entropy_table("Source", source)),
-        );
+        blocks.extend(frozen_scores.map(|scores| entropy_table("Source", scores)));
         blocks.push(entropy_table(&method, &summary.scores));
     }
 
     blocks.extend(summary.guard.as_ref().map(|guard| guard_lines(guard, &method)));
 
-    let no_help = match (summary.scores.error, summary.source.as_ref().and_then(|source| source.error)) {
-        (Some(own), Some(frozen)) if own >= frozen && method != SOURCE => {
-            Some(format!("{method} did not lower the error here."))
-        }
-        _ => None,
-    };
+    let both_errors = summary.scores.error.zip(frozen_scores.and_then(|scores| scores.error));
+    let no_help = both_errors
+        .filter(|(own, frozen)| own >= frozen)
+        .map(|_| format!("{method} did not lower the error here."));
     let repeats = (summary.repeated > 0.0).then(|| {
         format!("{} of the samples had been in the stream before.", percent(Some(summary.repeated)))
     });
@@ -152,14 +122,13 @@ fn entropy_table(name: &str, scores: &Scores) -> String {
     let mut bins = table([corner.as_str(), "Samples"].into_iter().chain(keys.iter().copied()));
     for bin in &scores.by_entropy {
         let shares = keys.iter().map(|key| percent(bin.metrics.get(*key).copied()));
-        bins.add_row(
-            [format!("{:.2} to {:.2}", bin.from, bin.to), bin.samples.to_string()].into_iter().chain(shares),
-        );
+        let range = format!("{:.2} to {:.2}", bin.from, bin.to);
+        bins.add_row([range, bin.samples.to_string()].into_iter().chain(shares));
     }
     finish(bins)
 }
 
-fn metric(line: &Line, key: &str) -> String {
+fn metric(line: &DomainScores, key: &str) -> String {
     match line.metrics.get(key) {
         Some(auc) if key == "auc" => format!("{auc:.3}"),
         share => percent(share.copied()),

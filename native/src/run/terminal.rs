@@ -20,7 +20,7 @@ impl TerminalUser {
         Self { classes: classes.iter().map(|class| printable(class)).collect(), has_left: false }
     }
 
-    /// Nothing more is asked of a person who has left.
+    /// Returns a limit of no queries once the person has left.
     pub fn capacity(&self) -> Option<usize> {
         self.has_left.then_some(0)
     }
@@ -83,7 +83,7 @@ impl TerminalUser {
     }
 }
 
-/// Empty at the end of the input, and at Ctrl-C.
+/// Reads a line, which is empty at the end of the input and at Ctrl-C.
 fn read_line() -> io::Result<Vec<u8>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {

@@ -18,7 +18,7 @@ const STAGING: &str = ".driftwise-partial";
 /// A model does not load without this file, so it is removed first and written last.
 const MODEL_CONFIG: &str = "config.json";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct List {
     format: u32,
     /// The command that wrote the files.
@@ -53,11 +53,8 @@ impl Outputs {
             refuse!("{} is a file; give --out a folder", path.display());
         }
         let list = fs::read(path.join(LIST)).ok().and_then(|json| serde_json::from_slice::<List>(&json).ok());
-        let list = list.filter(|list| list.kind == kind).unwrap_or(List {
-            format: 1,
-            kind: kind.into(),
-            ..List::default()
-        });
+        let empty = List { format: 1, kind: kind.into(), entries: BTreeMap::new() };
+        let list = list.filter(|list| list.kind == kind).unwrap_or(empty);
         let taken = || names.iter().filter(|name| path.join(name).symlink_metadata().is_ok());
         taken().try_for_each(|name| refuse_input("--out", &path.join(name)))?;
         for name in taken() {
@@ -116,7 +113,7 @@ impl OutputFolder {
             tell(&format!("They would replace whole ones, so {} stays as it was.", self.path.display()));
             return Ok(());
         }
-        let mut list = List { kind: self.list.kind.clone(), entries: self.list.entries.clone(), ..self.list };
+        let mut list = self.list.clone();
         let mut names: Vec<&String> = self.names.iter().collect();
         names.sort_by_key(|name| *name == MODEL_CONFIG);
         for name in &names {
@@ -126,8 +123,7 @@ impl OutputFolder {
             }
         }
         // Nothing needs disk space after the list of checksums is written.
-        let list_path = self.path.join(LIST);
-        files::write(&list_path, &serde_json::to_vec(&list)?)?;
+        files::write(&self.path.join(LIST), &serde_json::to_vec(&list)?)?;
         let shift = |name: &str, from: &Path, to: &Path| {
             let moved =
                 if is_there(from, name) { fs::rename(from.join(name), to.join(name)) } else { Ok(()) };

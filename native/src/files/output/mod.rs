@@ -64,7 +64,7 @@ impl Outputs {
         }
         let holds = match path.metadata() {
             Ok(facts) if facts.is_dir() => {
-                refuse!("{} is a folder; give {flag} a file's name", path.display());
+                refuse!("{} is a folder; give {flag} a file's name", path.display())
             }
             Ok(facts) if !facts.is_file() => Holds::Device,
             Ok(facts) if facts.len() > 0 && kind.wrote(path) => Holds::Ours,
@@ -79,22 +79,18 @@ impl Outputs {
         }
         // A link to our own file stays a link. A link to someone else's is replaced, and its target stays.
         let target = path.canonicalize().ok().filter(|_| path.is_symlink() && holds != Holds::Other);
-        let path = target.filter(|_| holds != Holds::Device).unwrap_or_else(|| path.to_owned());
+        let path = target.as_deref().filter(|_| holds != Holds::Device).unwrap_or(path);
         let readers = if kind.is_state() { Readers::Owner } else { Readers::Usual };
-        let output = Output { path, readers, holds };
+        let output = Output { path: path.to_owned(), readers, holds };
         if holds == Holds::Device && kind == Kind::Copy {
-            refuse!("{} is no file; give {flag} a file's name", output.path.display());
+            refuse!("{} is no file; give {flag} a file's name", path.display());
         }
         if holds != Holds::Device {
             // An unwritable path fails now, not after an hour's work.
             output.staged()?;
-            let whole =
-                folder_of(&output.path).canonicalize()?.join(output.path.file_name().unwrap_or_default());
+            let whole = folder_of(path).canonicalize()?.join(path.file_name().unwrap_or_default());
             if self.claimed.contains(&whole) {
-                refuse!(
-                    "{} is another output of this command; give {flag} another name",
-                    output.path.display()
-                );
+                refuse!("{} is another output of this command; give {flag} another name", path.display());
             }
             self.claimed.push(whole);
         }
@@ -120,13 +116,11 @@ impl Outputs {
 }
 
 fn refuse_input(flag: &str, path: &Path) -> Result<()> {
-    match input_under(path) {
-        Some(input) => refuse!(
-            "{} is an input of this command, and is never written over; give {flag} another name",
-            input.display()
-        ),
-        None => Ok(()),
-    }
+    let Some(input) = input_under(path) else { return Ok(()) };
+    refuse!(
+        "{} is an input of this command, and is never written over; give {flag} another name",
+        input.display()
+    )
 }
 
 impl Output {
