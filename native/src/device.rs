@@ -30,7 +30,7 @@ pub fn threads() -> usize {
     given.filter(|count| *count > 0).unwrap_or_else(cores)
 }
 
-/// On a Linux server with no GPU, starting Vulkan is slow, and Mesa prints errors that are not ours.
+/// Returns false on a Linux server with no GPU, where Vulkan starts slowly and Mesa prints its own errors.
 fn may_have_gpu() -> bool {
     !cfg!(target_os = "linux")
         || ["/dev/dri", "/dev/nvidiactl", "/dev/dxg"].iter().any(|node| Path::new(node).exists())

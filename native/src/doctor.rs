@@ -58,11 +58,8 @@ async fn examine(device: DeviceChoice) -> Result<()> {
 }
 
 async fn check(compute: &Compute) -> Result<()> {
-    writeln!(
-        io::stdout(),
-        "Checking {} against plain burn on the CPU, over {BATCHES} batches each.",
-        compute.name()
-    )?;
+    let device = compute.name();
+    writeln!(io::stdout(), "Checking {device} against plain burn on the CPU, over {BATCHES} batches each.")?;
     let text = Architecture::DistilBert { layers: 2, hidden: 32, vocabulary: 512 };
     let checks = [
         ("ResNet", Architecture::CifarResNet { blocks: 1, channels: 3 }, "uitta", "all"),
@@ -98,8 +95,7 @@ async fn check(compute: &Compute) -> Result<()> {
     }
     ensure!(
         failures == 0,
-        "{} failed {failures} checks; update its driver, or choose another --device",
-        compute.name()
+        "{device} failed {failures} checks; update its driver, or choose another --device"
     );
     Ok(())
 }

@@ -107,14 +107,8 @@ fn describe(kind: Kind, mut weights: Checkpoint, files: &mut Files) -> Result<(C
         }
         json.get("architecture").is_some()
     })?;
-    Ok((
-        weights,
-        if is_timm {
-            "timm.create_model(\"local-dir:DIR\", pretrained=True)"
-        } else {
-            "transformers' from_pretrained()"
-        },
-    ))
+    let timm = "timm.create_model(\"local-dir:DIR\", pretrained=True)";
+    Ok((weights, if is_timm { timm } else { "transformers' from_pretrained()" }))
 }
 
 fn edit<T>(files: &mut Files, name: &'static str, change: impl FnOnce(&mut Value) -> T) -> Result<T> {

@@ -107,7 +107,7 @@ pub fn main() -> ExitCode {
     outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }
 
-/// By way of a buffer, since the crate panics on a closed pipe.
+/// Prints the completions by way of a buffer, since the crate panics on a closed pipe.
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "driftwise", &mut script);

@@ -1,5 +1,6 @@
 //! `driftwise list`
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -7,6 +8,12 @@ use driftwise_protocol::{Catalog, Modality, as_typed};
 use serde_json::{Value, json};
 
 use crate::store::{DATA, MODELS};
+
+const SHIFTS_HINT: &str = "--shift NAME:SEVERITY, from 1 to 5; also `clean`, and `all` for the standard ones";
+const DATA_TITLE: &str = "Data (--data; or a path to images, class folders, or a table, tagged sentences, questions, CIFAR, CIFAR-C or IDX files)";
+const MODELS_TITLE: &str =
+    "Models (--model; or a path, or the hub id of a ResNet, ViT, DistilBERT, BERT, RoBERTa or XLM-R)";
+const SUITES_TITLE: &str = "Suites (driftwise bench NAME; or the path of a TOML file)";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,72 +27,48 @@ pub fn list(arguments: &Arguments) -> Result<()> {
     let suites = crate::bench::built_in_suites()?;
     let mut out = io::stdout().lock();
     if arguments.json {
-        return Ok(writeln!(
-            out,
-            "{:#}",
-            json!({ "format": 1, "methods": methods, "shifts": shifts, "data": DATA, "models": MODELS, "suites": suites })
-        )?);
+        let json = json!({ "format": 1, "methods": methods, "shifts": shifts, "data": DATA, "models": MODELS, "suites": suites });
+        return Ok(writeln!(out, "{json:#}")?);
     }
     writeln!(out, "Methods (--method), and their settings with defaults (--set KEY=VALUE)")?;
     for method in &methods {
         writeln!(out, "\n  {:<7} {}", method.name, method.summary)?;
         for setting in &method.settings {
-            writeln!(
-                out,
-                "    {:<16} {:<24} {}: {}",
-                setting.name,
-                defaults(&setting.image_default, &setting.text_default),
-                setting.summary,
-                setting.range
-            )?;
+            let defaults = defaults(&setting.image_default, &setting.text_default);
+            writeln!(out, "    {:<16} {defaults:<24} {}: {}", setting.name, setting.summary, setting.range)?;
         }
-        writeln!(
-            out,
-            "    --batch {}",
-            defaults(
-                &method.modalities.contains(&Modality::Image).then_some(method.image_batch).into(),
-                &method.modalities.contains(&Modality::Text).then_some(method.text_batch).into()
-            )
-        )?;
+        let batch = |modality, size| Value::from(method.modalities.contains(&modality).then_some(size));
+        let sizes =
+            defaults(&batch(Modality::Image, method.image_batch), &batch(Modality::Text, method.text_batch));
+        writeln!(out, "    --batch {sizes}")?;
         for preset in &method.presets {
             let batch = preset.batch.map(|batch| format!("--batch {batch}"));
             let changes = preset.settings.iter().map(|(name, value)| format!("{name}={}", as_typed(value)));
-            writeln!(
-                out,
-                "    Preset {} ({}): {}",
-                preset.name,
-                preset.applies_to.as_ref().map_or("with --preset".to_owned(), |case| format!("for {case}")),
-                batch.into_iter().chain(changes).collect::<Vec<_>>().join(" ")
-            )?;
+            let changes: Vec<String> = batch.into_iter().chain(changes).collect();
+            let when =
+                preset.applies_to.as_ref().map_or("with --preset".to_owned(), |case| format!("for {case}"));
+            writeln!(out, "    Preset {} ({when}): {}", preset.name, changes.join(" "))?;
         }
     }
     for modality in [Modality::Image, Modality::Text] {
-        writeln!(
-            out,
-            "\nShifts for {} (--shift NAME:SEVERITY, from 1 to 5; also `clean`, and `all` for the standard ones)",
-            modality.noun()
-        )?;
-        for shift in shifts.iter().filter(|shift| shift.modality == modality) {
-            writeln!(out, "  {:<20} {}", shift.name, shift.summary)?;
-        }
+        let title = format!("Shifts for {} ({SHIFTS_HINT})", modality.noun());
+        let shifts = shifts.iter().filter(|shift| shift.modality == modality);
+        section(&mut out, &title, shifts.map(|shift| (&shift.name, &shift.summary)))?;
     }
-    writeln!(
-        out,
-        "\nData (--data; or a path to images, class folders, or a table, tagged sentences, questions, CIFAR, CIFAR-C or IDX files)"
-    )?;
-    for data in DATA {
-        writeln!(out, "  {:<20} {}", data.name, data.summary)?;
-    }
-    writeln!(
-        out,
-        "\nModels (--model; or a path, or the hub id of a ResNet, ViT, DistilBERT, BERT, RoBERTa or XLM-R)"
-    )?;
-    for model in MODELS {
-        writeln!(out, "  {:<20} {}", model.name, model.summary)?;
-    }
-    writeln!(out, "\nSuites (driftwise bench NAME; or the path of a TOML file)")?;
-    for suite in &suites {
-        writeln!(out, "  {:<20} {}", suite.name, suite.summary)?;
+    section(&mut out, DATA_TITLE, DATA.iter().map(|data| (data.name, data.summary)))?;
+    section(&mut out, MODELS_TITLE, MODELS.iter().map(|model| (model.name, model.summary)))?;
+    section(&mut out, SUITES_TITLE, suites.iter().map(|suite| (suite.name, &suite.summary)))
+}
+
+/// Writes a title, and under it each name with its summary.
+fn section(
+    out: &mut impl Write,
+    title: &str,
+    rows: impl Iterator<Item = (impl Display, impl Display)>,
+) -> Result<()> {
+    writeln!(out, "\n{title}")?;
+    for (name, summary) in rows {
+        writeln!(out, "  {name:<20} {summary}")?;
     }
     Ok(())
 }

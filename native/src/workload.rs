@@ -46,7 +46,7 @@ pub struct Comments {
 }
 
 impl Comments {
-    /// Their lengths are spread about as CivilComments' are: mostly short, with a long tail.
+    /// Makes comments whose lengths are spread about as CivilComments' are: mostly short, with a long tail.
     pub fn synthetic(count: usize) -> Result<Self> {
         let mut random = ChaCha8Rng::seed_from_u64(0);
         let mut text = || {
@@ -62,7 +62,7 @@ impl Comments {
 }
 
 impl Workload {
-    /// Also gives its weights. A text network takes its first `batches` of the comments.
+    /// Returns a workload and its weights. A text network takes its first `batches` of the comments.
     pub fn new(
         architecture: Architecture,
         (method, settings): (&str, Value),
@@ -82,23 +82,15 @@ impl Workload {
                     "n_layers": layers, "n_heads": hidden.div_ceil(64), "vocab_size": vocabulary,
                 });
                 let texts = comments.texts.iter().cycle().take(count).cloned().collect();
-                (
-                    2,
-                    Inputs::Texts {
-                        texts,
-                        config,
-                        tokenizer: String::from_utf8_lossy(&comments.tokenizer).into_owned(),
-                    },
-                )
+                let tokenizer = String::from_utf8_lossy(&comments.tokenizer).into_owned();
+                (2, Inputs::Texts { texts, config, tokenizer })
             }
             Architecture::Bottlenecks { .. } => (1000, images(224)),
             _ => (10, images(32)),
         };
         let labels = (0..count).map(|_| random.random_range(0..classes as u32) as usize).collect();
-        (
-            Self { method: method.to_owned(), settings, batch, classes, inputs, labels },
-            architecture.initialise(classes, 0),
-        )
+        let workload = Self { method: method.to_owned(), settings, batch, classes, inputs, labels };
+        (workload, architecture.initialise(classes, 0))
     }
 
     pub fn session(&self, mut weights: Checkpoint, compute: &Compute) -> Result<Session> {
@@ -113,19 +105,13 @@ impl Workload {
             }
             Inputs::Texts { texts, config, tokenizer } => {
                 let config = EncoderConfig::from_json(config.to_string().as_bytes())?;
-                let files = EncoderFiles {
-                    config,
-                    tokenizer: tokenizer.clone().into_bytes(),
-                    weights,
-                    adapter: None,
-                };
+                let files =
+                    EncoderFiles { config, tokenizer: tokenizer.clone().into(), weights, adapter: None };
                 (Model::encoder(files, compute)?, texts.iter().cloned().map(Input::Text).collect())
             }
         };
-        let samples = inputs
-            .into_iter()
-            .zip(&self.labels)
-            .map(|(input, class)| Sample { input, label: Some(Label::of(*class)) });
+        let labels = self.labels.iter().map(|class| Some(Label::of(*class)));
+        let samples = inputs.into_iter().zip(labels).map(|(input, label)| Sample { input, label });
         let mut config = Config::default();
         (config.method, config.settings) =
             (Some(self.method.clone()), serde_json::from_value(self.settings.clone())?);
@@ -134,7 +120,7 @@ impl Workload {
     }
 }
 
-/// Predicts one batch and learns from it. Gives its probabilities, row after row.
+/// Predicts one batch and learns from it. Returns its probabilities, row after row.
 pub async fn step(session: &mut Session) -> Result<Vec<f32>> {
     let events = session.handle(Command::STEP).await?;
     let items = events
@@ -143,7 +129,7 @@ pub async fn step(session: &mut Session) -> Result<Vec<f32>> {
     Ok(items.flat_map(|item| item.probabilities).collect())
 }
 
-/// NaN if either has one.
+/// Returns the largest absolute difference, or NaN if either slice has one.
 pub fn largest_difference(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap_or(f32::NAN)
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use npyz::WriterBuilder;
 
 use super::{Ladder, Originals};
-use crate::failure::{bad_input, refuse};
+use crate::failure::refuse;
 use crate::files::{self, Outputs, Sharing};
 use crate::interrupt;
 use crate::output::png::png;
@@ -28,11 +28,8 @@ pub fn write_folders(originals: &Originals, ladders: &[Ladder], out: &Path, outp
             }
             progress.advance(1, "corrupting");
             if interrupt::is_requested() {
-                progress.print(&format!(
-                    "Only the first {} of {} images are kept.",
-                    place + 1,
-                    originals.len()
-                ));
+                let kept = place + 1;
+                progress.print(&format!("Only the first {kept} of {} images are kept.", originals.len()));
                 break;
             }
         }
@@ -44,14 +41,10 @@ pub fn write_cifar_c(originals: &Originals, ladders: &[Ladder], out: &Path, outp
     if let Some(ladder) = ladders.iter().find(|ladder| ladder.len() < 5) {
         refuse!("the cifar-c layout holds all five severities; write `{}` without one", ladder[0].name());
     }
-    let labels: Option<Vec<u8>> = originals
-        .labels()?
-        .into_iter()
-        .map(|label| label.filter(|label| *label < 100).map(|label| label as u8))
-        .collect();
-    let labels = labels.ok_or_else(|| {
-        bad_input("the cifar-c layout needs every image in a class folder, and at most 100 classes")
-    })?;
+    let as_byte = |label: Option<usize>| label.filter(|label| *label < 100).map(|label| label as u8);
+    let Some(labels) = originals.labels()?.into_iter().map(as_byte).collect::<Option<Vec<u8>>>() else {
+        refuse!("the cifar-c layout needs every image in a class folder, and at most 100 classes");
+    };
     let first = originals.image(0)?;
     let shape = [5 * originals.len(), first.height, first.width, 3].map(|side| side as u64);
     let names =

@@ -101,30 +101,23 @@ fn write_images(data: OpenData, store: &Store, arguments: &Arguments) -> Result<
     if layout == Layout::Sheet && !is_png {
         refuse!("a contact sheet is a PNG file; give --out a name that ends in .png");
     }
-    let ladders = ladders(
-        &arguments.shifts,
-        Modality::Image,
-        &store.corruption_assets(&arguments.shifts, Modality::Image)?,
-    )?;
+    let assets = store.corruption_assets(&arguments.shifts, Modality::Image)?;
+    let ladders = ladders(&arguments.shifts, Modality::Image, &assets)?;
     let notes =
         data.notes.iter().map(String::as_str).chain(ladders.iter().find_map(|ladder| ladder[0].note()));
     notes.for_each(tell);
 
     let side = arguments.side.or((layout == Layout::CifarC && data.photos().is_some()).then_some(32));
     let limit = arguments.limit.or((layout == Layout::Sheet).then(|| sheet::images_that_fit(&ladders)));
-    let originals = Originals::new(data, (side, arguments.bit_depth), limit, arguments.seed)?;
+    let originals = Originals::new(data, side, arguments.bit_depth, limit, arguments.seed)?;
     let mut outputs = Outputs::new(arguments.force);
     match layout {
         Layout::Folders => layouts::write_folders(&originals, &ladders, out, &outputs)?,
         Layout::CifarC => layouts::write_cifar_c(&originals, &ladders, out, &outputs)?,
         Layout::Sheet => sheet::write(&originals, &ladders, out, &mut outputs)?,
     }
-    tell(&format!(
-        "Wrote {}: {} images under {} corruptions.",
-        out.display(),
-        originals.len(),
-        ladders.len()
-    ));
+    let (images, corruptions) = (originals.len(), ladders.len());
+    tell(&format!("Wrote {}: {images} images under {corruptions} corruptions.", out.display()));
     Ok(())
 }
 

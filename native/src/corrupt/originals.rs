@@ -15,7 +15,7 @@ use crate::store::OpenData;
 
 enum Source {
     /// Image files, with the side to resize them to and the bit depth of 16-bit ones.
-    Photos(PhotoFolder, (Option<usize>, Option<u8>)),
+    Photos(PhotoFolder, Option<usize>, Option<u8>),
     Packed(Dataset),
 }
 
@@ -29,13 +29,14 @@ pub struct Originals {
 impl Originals {
     pub fn new(
         data: OpenData,
-        (side, bits): (Option<usize>, Option<u8>),
+        side: Option<usize>,
+        bits: Option<u8>,
         limit: Option<usize>,
         seed: u64,
     ) -> Result<Self> {
         let is_corrupted = data.is_corrupted();
         let (count, source) = match data.photos() {
-            Some(folder) => (folder.files.len(), Source::Photos(folder.clone(), (side, bits))),
+            Some(folder) => (folder.files.len(), Source::Photos(folder.clone(), side, bits)),
             None if side.is_some() => refuse!("--side is for folders of images; leave it out"),
             None if data.is_table() => {
                 refuse!(
@@ -60,14 +61,14 @@ impl Originals {
 
     pub fn image(&self, place: usize) -> Result<Image> {
         match &self.source {
-            Source::Photos(folder, (side, bits)) => {
+            Source::Photos(folder, side, bits) => {
                 let path = folder.root.join(&folder.files[self.rows[place]]);
                 let bytes = files::Limit::IMAGE.read(&path)?;
-                side.map_or_else(
-                    || decode_image(&bytes, *bits),
-                    |side| ImagePreprocessing::new(side, 3).with_bits(*bits).fit(&bytes),
-                )
-                .with_context(|| path.display().to_string())
+                let image = match side {
+                    Some(side) => ImagePreprocessing::new(*side, 3).with_bits(*bits).fit(&bytes),
+                    None => decode_image(&bytes, *bits),
+                };
+                image.with_context(|| path.display().to_string())
             }
             Source::Packed(data) => match data.sample(self.rows[place])?.input {
                 Input::Image(image) => Ok(image),
@@ -84,24 +85,19 @@ impl Originals {
     /// Returns the labels. A folder's classes are numbered in sorted order, unless their names are numbers.
     pub fn labels(&self) -> Result<Vec<Option<usize>>> {
         match &self.source {
-            Source::Packed(data) => self
-                .rows
-                .iter()
-                .map(|row| Ok(data.sample(*row)?.label.and_then(|label| label.class())))
-                .collect(),
-            Source::Photos(folder, _) => {
+            Source::Packed(data) => {
+                let label = |row: &usize| Ok(data.sample(*row)?.label.and_then(|label| label.class()));
+                self.rows.iter().map(label).collect()
+            }
+            Source::Photos(folder, ..) => {
                 let classes = folder.class_folders();
                 let numbers: Option<Vec<usize>> = classes.iter().map(|class| class.parse().ok()).collect();
-                let rank = |row: &usize| {
-                    classes.iter().position(|class| {
-                        folder.files[*row].parent().is_some_and(|parent| parent.starts_with(class))
-                    })
+                let label = |row: &usize| {
+                    let parent = folder.files[*row].parent()?;
+                    let rank = classes.iter().position(|class| parent.starts_with(class))?;
+                    Some(numbers.as_ref().map_or(rank, |numbers| numbers[rank]))
                 };
-                Ok(self
-                    .rows
-                    .iter()
-                    .map(|row| rank(row).map(|rank| numbers.as_ref().map_or(rank, |numbers| numbers[rank])))
-                    .collect())
+                Ok(self.rows.iter().map(label).collect())
             }
         }
     }
@@ -109,16 +105,13 @@ impl Originals {
     /// Returns a distinct relative path that ends in `.png` for each image.
     pub fn names(&self) -> Result<Vec<PathBuf>> {
         let plain: Vec<PathBuf> = match &self.source {
-            Source::Photos(folder, _) => self.rows.iter().map(|row| folder.files[*row].clone()).collect(),
+            Source::Photos(folder, ..) => self.rows.iter().map(|row| folder.files[*row].clone()).collect(),
             Source::Packed(data) => {
                 let class = |label: Option<usize>| {
                     label.map_or(String::new(), |class| data.classes()[class].replace(['/', '\\', '.'], "_"))
                 };
-                self.labels()?
-                    .into_iter()
-                    .zip(&self.rows)
-                    .map(|(label, row)| Path::new(&class(label)).join(format!("{row:05}")))
-                    .collect()
+                let name = |(label, row)| Path::new(&class(label)).join(format!("{row:05}"));
+                self.labels()?.into_iter().zip(&self.rows).map(name).collect()
             }
         };
         // Some file systems ignore letter case.

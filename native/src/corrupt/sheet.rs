@@ -50,30 +50,19 @@ pub fn write(originals: &Originals, ladders: &[Ladder], out: &Path, outputs: &mu
         for (row, ladder) in ladders.iter().enumerate() {
             paste(&mut sheet, corner(row, place * group), &original, "clean")?;
             for (shift, column) in ladder.iter().zip(place * group + 1..) {
-                let caption = format!("severity {}", shift.level());
-                paste(
-                    &mut sheet,
-                    corner(row, column),
-                    &originals.corrupt(place, &original, shift)?,
-                    &caption,
-                )?;
+                let corrupted = originals.corrupt(place, &original, shift)?;
+                paste(&mut sheet, corner(row, column), &corrupted, &format!("severity {}", shift.level()))?;
             }
         }
     }
+    let (width, height) = (sheet.width() as usize, sheet.height() as usize);
     let pixels = DynamicImage::from(sheet).into_rgb8().into_raw();
-    output.write(&png(&Image {
-        width: width as usize,
-        height: (height + GAP) as usize,
-        channels: 3,
-        pixels,
-    })?)
+    output.write(&png(&Image { width, height, channels: 3, pixels })?)
 }
 
 fn paste(sheet: &mut RgbaImage, (left, top): (u32, u32), image: &Image, caption: &str) -> Result<()> {
-    let alphas = image
-        .pixels
-        .chunks(image.channels)
-        .map(|pixel| if pixel.len() % 2 == 0 { pixel[pixel.len() - 1] } else { u8::MAX });
+    let alpha = |pixel: &[u8]| if pixel.len().is_multiple_of(2) { pixel[pixel.len() - 1] } else { u8::MAX };
+    let alphas = image.pixels.chunks(image.channels).map(alpha);
     let pixels =
         image.rgb().zip(alphas).flat_map(|([red, green, blue], alpha)| [red, green, blue, alpha]).collect();
     let tile = RgbaImage::from_raw(image.width as u32, image.height as u32, pixels)
@@ -81,12 +70,8 @@ fn paste(sheet: &mut RgbaImage, (left, top): (u32, u32), image: &Image, caption:
     // Enlarged pixels stay sharp, so that the sheet adds no blur of its own.
     let filter =
         if tile.width().max(tile.height()) <= TILE { FilterType::Nearest } else { FilterType::Triangle };
-    imageops::overlay(
-        sheet,
-        &DynamicImage::from(tile).resize(TILE, TILE, filter),
-        left.into(),
-        (top + CAPTION).into(),
-    );
+    let tile = DynamicImage::from(tile).resize(TILE, TILE, filter);
+    imageops::overlay(sheet, &tile, left.into(), (top + CAPTION).into());
     draw_text(sheet, left, top + GAP + 1, caption);
     Ok(())
 }

@@ -62,10 +62,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     arguments.limit.map_or(Ok(()), |limit| table.keep_first(limit))?;
     let assets = store.corruption_assets(&arguments.shifts, Modality::Text)?;
     let ladders = ladders(&arguments.shifts, Modality::Text, &assets)?;
-    if out
-        .extension()
-        .is_some_and(|ending| ["gz", "parquet", "arrow", "xlsx"].iter().any(|other| ending == *other))
-    {
+    if ["gz", "parquet", "arrow", "xlsx"].iter().any(|ending| out.extension() == Some(ending.as_ref())) {
         refuse!("a copy is plain text; give --out a name that ends in .{}", table.extension());
     }
     let is_one_file = out.extension().is_some() && !out.is_dir();
@@ -97,9 +94,8 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
         for text in table.texts() {
             sentences.extend(RoundTrips::sentences(&text?).map(str::to_owned));
         }
-        assets
-            .round_trips
-            .extend(store.round_trips(sentences, &open_device(arguments.device).await?.0).await?);
+        let (compute, _) = open_device(arguments.device).await?;
+        assets.round_trips.extend(store.round_trips(sentences, &compute).await?);
     }
     let write = |shift: &Shift, output: &Output| {
         let noisy = |row, text: &str| {

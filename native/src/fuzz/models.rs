@@ -13,8 +13,7 @@ use crate::store::{Store, open_data, open_model};
 
 /// A model that was accepted must predict, or refuse its input.
 fn predicts(model: &Model) -> bool {
-    let is_quick =
-        model.image_preprocessing().is_none_or(|image_preprocessing| image_preprocessing.side <= 32);
+    let is_quick = model.image_preprocessing().is_none_or(|preprocessing| preprocessing.side <= 32);
     let blank = model.live_data(false).ok().filter(|_| is_quick);
     let input = blank.map_or(Input::Words(vec!["a".into()]), |data| data.sample(0).unwrap().input);
     pollster::block_on(model.logits(&[input])).is_ok()
@@ -41,37 +40,28 @@ pub(super) fn config(bytes: &[u8]) -> bool {
     thread_local!(static FOLDERS: [TempDir; 3] = ["encoders/bert-classification", "saved/timm-vit", "saved/vit"].map(copy_of));
     let has = |word: &str| bytes.windows(word.len()).any(|part| part == word.as_bytes());
     FOLDERS.with(|[bert, timm, vit]| {
-        let folder = if has("bert") {
-            bert
-        } else if has("pretrained_cfg") {
-            timm
-        } else {
-            vit
-        };
-        for name in ["config.json", "preprocessor_config.json"] {
-            fs::write(folder.path().join(name), bytes).unwrap();
-        }
-        opens(folder)
+        let image_model = if has("pretrained_cfg") { timm } else { vit };
+        let folder = if has("bert") { bert } else { image_model };
+        opens_with(folder, ["config.json", "preprocessor_config.json"], bytes)
     })
 }
 
 /// The bytes stand in for a tokenizer's settings and for its added tokens.
 pub(super) fn tokenizer_config(bytes: &[u8]) -> bool {
     thread_local!(static FOLDER: TempDir = copy_of("encoders/bert-classification"));
-    FOLDER.with(|folder| {
-        for name in ["tokenizer_config.json", "added_tokens.json"] {
-            fs::write(folder.path().join(name), bytes).unwrap();
-        }
-        opens(folder)
-    })
+    FOLDER.with(|folder| opens_with(folder, ["tokenizer_config.json", "added_tokens.json"], bytes))
 }
 
-fn opens(folder: &TempDir) -> bool {
+/// Writes the bytes to each of these files, and returns whether the folder's model then predicts.
+fn opens_with(folder: &TempDir, names: [&str; 2], bytes: &[u8]) -> bool {
+    for name in names {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
     let parts = open_model(&Store::from_environment().unwrap(), folder.path().to_str().unwrap());
     parts.is_ok_and(|parts| parts.load(&Compute::cpu()).is_ok_and(|model| predicts(&model)))
 }
 
-/// With its checksum made right again, or no change would get past that.
+/// Resumes a snapshot after correcting its checksum, since no change would get past that otherwise.
 pub(super) fn snapshot(bytes: &[u8]) -> bool {
     fn source() -> anyhow::Result<(Model, Dataset)> {
         let weights = fs::read(in_repository("tests/fixtures/tiny-resnet.safetensors"))?;

@@ -26,10 +26,8 @@ pub(super) async fn fit(
     let mut trainer = Trainer::new(model, examples.training.clone(), recipe)?;
     interrupt::watch("batch")?;
     let Recipe { epochs, batch, lr, .. } = recipe;
-    tell(&format!(
-        "Training on {} samples: epochs {epochs}, batch {batch}, rate {lr:e}.",
-        examples.training.count()
-    ));
+    let count = examples.training.count();
+    tell(&format!("Training on {count} samples: epochs {epochs}, batch {batch}, rate {lr:e}."));
     if output.holds == Holds::Ours {
         let refusal =
             || format!("can't go on from {}; give the same command as before, or delete it", state.display());
@@ -37,27 +35,21 @@ pub(super) async fn fit(
         tell(&format!("Going on from step {}.", trainer.progress().0));
     }
 
-    let (first, steps) = trainer.progress();
+    let ((first, steps), steps_an_epoch) = (trainer.progress(), trainer.steps_an_epoch());
     let (mut progress, mut smooth, mut saved) = (Progress::of_items(steps - first), None, Instant::now());
     for step in first + 1..=steps {
         let loss = trainer.step().await?;
         let loss = *smooth.insert(smooth.map_or(loss, |smooth: f32| 0.95 * smooth + 0.05 * loss));
         progress.advance(1, &format!("loss {loss:.3}"));
         let mut is_best = step == steps;
-        if let Some(data) =
-            examples.validation.as_ref().filter(|_| step.is_multiple_of(trainer.steps_an_epoch()))
-        {
+        if let Some(data) = examples.validation.as_ref().filter(|_| step.is_multiple_of(steps_an_epoch)) {
             let scores;
             (scores, is_best) = trainer.validate(data).await?;
             let figures: Vec<String> =
                 scores.metrics.iter().map(|(name, value)| format!("{name} {value:.3}")).collect();
-            let (epoch, verdict) =
-                (step / trainer.steps_an_epoch(), if is_best { "kept" } else { "not kept" });
-            progress.print(&format!(
-                "Epoch {epoch}, {verdict}. On {} samples: {}",
-                scores.samples,
-                figures.join(", ")
-            ));
+            let (epoch, verdict) = (step / steps_an_epoch, if is_best { "kept" } else { "not kept" });
+            let (samples, figures) = (scores.samples, figures.join(", "));
+            progress.print(&format!("Epoch {epoch}, {verdict}. On {samples} samples: {figures}"));
         }
         if is_best {
             write(trainer.checkpoint().await?)?;

@@ -169,18 +169,13 @@ impl Shared {
             _ if self.validation_limit == Some(0) => None,
             Some(split) => Some(read(self.open(name, Some(split))?)?),
             None if hold_out > 0 => Some(data.slice(kept..data.count())?),
-            None => self
-                .open(name, Some("val"))
-                .ok()
-                .filter(|other| other.split != split)
-                .map(read)
-                .transpose()?,
+            None => {
+                let other = self.open(name, Some("val")).ok().filter(|other| other.split != split);
+                other.map(read).transpose()?
+            }
         };
-        Ok(Examples {
-            training: labelled(data.slice(0..kept.min(self.limit.unwrap_or(kept)))?)?,
-            validation: validation
-                .map(|data| data.slice(0..self.validation_limit.unwrap_or(usize::MAX)))
-                .transpose()?,
-        })
+        let training = labelled(data.slice(0..kept.min(self.limit.unwrap_or(kept)))?)?;
+        let validation = validation.map(|data| data.slice(0..self.validation_limit.unwrap_or(usize::MAX)));
+        Ok(Examples { training, validation: validation.transpose()? })
     }
 }
