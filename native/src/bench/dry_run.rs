@@ -65,20 +65,17 @@ pub async fn describe(
     let done = jobs.iter().filter(|job| job.is_done).count();
     lines.push(format!("{} runs, {done} of them done.", runs.len()));
     if done < runs.len() {
+        let (time, device) = (duration(total), compute.name());
         lines.push(format!(
-            "The rest take roughly {} on {}, without downloads, training and translation.",
-            duration(total),
-            compute.name()
+            "The rest take roughly {time} on {device}, without downloads, training and translation."
         ));
     }
-    lines.extend(
-        (unknown < unseen.len())
-            .then(|| "Runs whose data or model is not here are counted at this CPU's rate.".into()),
-    );
-    lines.extend(
-        (unknown > 0)
-            .then(|| format!("{unknown} runs can't be counted until their data and model are here.")),
-    );
+    if unknown < unseen.len() {
+        lines.push("Runs whose data or model is not here are counted at this CPU's rate.".into());
+    }
+    if unknown > 0 {
+        lines.push(format!("{unknown} runs can't be counted until their data and model are here."));
+    }
     writeln!(io::stdout(), "{}", printable(&format!("{}\n\n{}", finish(listing), lines.join("\n"))))?;
     // A dry run has done its job when it shows what is wrong.
     needs.check().or_else(|problems| {

@@ -20,8 +20,7 @@ pub fn passes(config: &Config) -> Option<f64> {
 
 /// Returns the seconds a sample takes the frozen model, in one small batch.
 pub async fn time_forward(store: &Store, inputs: &Inputs, like: &Config) -> Result<f64> {
-    let is_small =
-        inputs.model.image_preprocessing().is_some_and(|image_preprocessing| image_preprocessing.side <= 64);
+    let is_small = inputs.model.image_preprocessing().is_some_and(|preprocessing| preprocessing.side <= 64);
     let mut config = Config::default();
     (config.method, config.source) = (Some(SOURCE.into()), false);
     config.batch = Some(if is_small { 64 } else { 8 }.min(like.limit.unwrap_or(usize::MAX)));
@@ -37,10 +36,7 @@ pub async fn time_forward(store: &Store, inputs: &Inputs, like: &Config) -> Resu
 /// Returns the samples and seconds of a run whose data or model is not here, from what its suite says of them.
 pub fn unseen(run: &Run, peak_rate: f64) -> Option<(usize, f64)> {
     let (size, config) = (run.size?, &run.config);
-    let samples = size
-        .samples
-        .min(config.limit.unwrap_or(usize::MAX))
-        .saturating_mul(size.domains)
-        .saturating_mul(config.rounds);
+    let in_domain = size.samples.min(config.limit.unwrap_or(usize::MAX));
+    let samples = in_domain.saturating_mul(size.domains).saturating_mul(config.rounds);
     Some((samples, samples as f64 * passes(config)? * size.gflop * 1e9 / (OF_PEAK * peak_rate)))
 }

@@ -48,18 +48,11 @@ struct Shared {
 }
 
 pub fn share_inputs(a: &Run, b: &Run) -> bool {
-    let inputs = |Run { config, train, .. }: &Run| {
-        (
-            config.data.clone(),
-            config.split.clone(),
-            config.domains.clone(),
-            config.model.clone(),
-            train.clone(),
-            [&config.text_column, &config.label_column, &config.label_map, &config.encoding, &config.sheet]
-                .map(Clone::clone),
-            config.preprocessing.clone(),
-        )
-    };
+    fn inputs(Run { config, train, .. }: &Run) -> impl PartialEq {
+        let reading =
+            [&config.text_column, &config.label_column, &config.label_map, &config.encoding, &config.sheet];
+        (&config.data, &config.split, &config.domains, &config.model, &config.preprocessing, train, reading)
+    }
     inputs(a) == inputs(b)
 }
 
@@ -67,26 +60,24 @@ impl Resolver<'_> {
     pub async fn resolve(&self, runs: &[&Run]) -> Result<Vec<Job>> {
         let mut jobs = Vec::new();
         for group in runs.chunk_by(|a, b| share_inputs(a, b)) {
-            let mut weights = String::new();
-            let inputs = Inputs::open_inspecting(self.store, &self.config(group[0]), self.compute, |parts| {
-                weights = parts.checksum()
-            });
-            let inputs = inputs.with_context(|| group[0].stream.clone())?;
-            inputs
-                .check_labels(&group[0].config)
-                .await
-                .with_context(|| format!("{} (a suite has the flag as `label_map`)", group[0].stream))?;
-            let mut shared = Shared { inputs, weights, data: BTreeMap::new(), forward_seconds: None };
+            let mut shared = self.open(group[0]).await?;
             for run in group {
-                jobs.push(
-                    self.job(run, &mut shared)
-                        .await
-                        .with_context(|| format!("{}: {}", run.stream, run.row))?,
-                );
+                let job = self.job(run, &mut shared).await;
+                jobs.push(job.with_context(|| format!("{}: {}", run.stream, run.row))?);
             }
         }
         crate::memory::release_freed();
         Ok(jobs)
+    }
+
+    async fn open(&self, run: &Run) -> Result<Shared> {
+        let (config, mut weights) = (self.config(run), String::new());
+        let inputs =
+            Inputs::open_inspecting(self.store, &config, self.compute, |parts| weights = parts.checksum());
+        let inputs = inputs.with_context(|| run.stream.clone())?;
+        let hint = || format!("{} (a suite has the flag as `label_map`)", run.stream);
+        inputs.check_labels(&run.config).await.with_context(hint)?;
+        Ok(Shared { inputs, weights, data: BTreeMap::new(), forward_seconds: None })
     }
 
     fn config(&self, run: &Run) -> Config {
@@ -136,10 +127,8 @@ impl Shared {
         let mut stored = if data.is_corrupted() { config.shifts.clone() } else { Vec::new() };
         stored.sort();
         let mut checksums = BTreeMap::from([("weights".to_owned(), self.weights.clone())]);
-        let clean = started
-            .clean_data
-            .as_ref()
-            .map(|clean| ("clean_data", clean, (config.clean_data.clone(), Vec::new())));
+        let clean_key = (config.clean_data.clone(), Vec::new());
+        let clean = started.clean_data.as_ref().map(|clean| ("clean_data", clean, clean_key));
         for (name, data, known_as) in [("data", data, (None, stored))].into_iter().chain(clean) {
             if !self.data.contains_key(&known_as) {
                 self.data.insert(known_as.clone(), data.checksum(&known_as.1)?);

@@ -120,14 +120,14 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
     }
     folder.claim(Some(&plan), arguments.force)?;
     needs.download_all(&store)?;
-    if arguments.cluster.slurm {
-        return slurm::submit(arguments, &store, &plan, &runs, &folder).await;
-    }
-
-    let (compute, device) = open_device(arguments.device).await?;
     // Runs that need no training are checked first, so that a mistake does not cost hours.
     let (trained, ready): (Vec<&Run>, Vec<&Run>) =
         runs.iter().partition(|run| training::is_due(run, Some(&folder)));
+    if arguments.cluster.slurm {
+        return slurm::submit(arguments, &store, &plan, &ready, &trained, &folder).await;
+    }
+
+    let (compute, device) = open_device(arguments.device).await?;
     let resolver =
         jobs::Resolver { store: &store, folder: Some(&folder), compute: &compute, device, translates: true };
     let mut jobs = resolver.resolve(&ready).await?;
@@ -140,7 +140,7 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
         return Ok(());
     }
 
-    let workers = pool::Workers::new(arguments.jobs.unwrap_or(1), device).await;
+    let workers = pool::environments(arguments.jobs.unwrap_or(1), device).await;
     let failed = pool::run_all(&jobs, &folder, &workers, arguments.save_every)?;
     // Other shards may still be running.
     let reported = if arguments.shard.is_none() { show_report(&plan, &folder) } else { Ok(()) };

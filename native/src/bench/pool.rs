@@ -1,6 +1,6 @@
 //! Runs each job in its own process, so that a crash fails one run and each has its own peak memory.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -16,31 +16,30 @@ use crate::device::threads;
 use crate::failure::{Interrupted, tell};
 use crate::interrupt;
 use crate::progress::Progress;
-use crate::results::{Folder, Outcome};
+use crate::results::{Folder, Outcome, Record};
 
-/// The environment variables that give each worker its share of the machine.
-pub struct Workers(Vec<Vec<(&'static str, String)>>);
+/// The environment variables that give a worker its share of the machine.
+type Environment = Vec<(&'static str, String)>;
 
-impl Workers {
-    pub async fn new(count: usize, device: DeviceChoice) -> Self {
-        let cards = if count > 1 && device != DeviceChoice::Cpu { Compute::cards().await } else { 0 };
-        let cards = match env::var("CUDA_VISIBLE_DEVICES") {
-            Ok(list) if device == DeviceChoice::Cuda => list.split(',').map(str::to_owned).collect(),
-            _ => (0..cards).map(|card| card.to_string()).collect::<Vec<_>>(),
-        };
-        Self::sharing(count, threads(), &cards, device)
-    }
+/// Returns an environment for each of `count` workers.
+pub async fn environments(count: usize, device: DeviceChoice) -> Vec<Environment> {
+    let cards = if count > 1 && device != DeviceChoice::Cpu { Compute::cards().await } else { 0 };
+    let cards = match env::var("CUDA_VISIBLE_DEVICES") {
+        Ok(list) if device == DeviceChoice::Cuda => list.split(',').map(str::to_owned).collect(),
+        _ => (0..cards).map(|card| card.to_string()).collect::<Vec<_>>(),
+    };
+    share(count, threads(), &cards, device)
+}
 
-    fn sharing(count: usize, threads: usize, cards: &[String], device: DeviceChoice) -> Self {
-        let environment = |worker: usize| {
-            let card = cards.get(worker % cards.len().max(1)).map(|card| match device {
-                DeviceChoice::Cuda => ("CUDA_VISIBLE_DEVICES", card.clone()),
-                _ => ("CUBECL_WGPU_DEFAULT_DEVICE", format!("DiscreteGpu({card})")),
-            });
-            [("RAYON_NUM_THREADS", (threads / count).max(1).to_string())].into_iter().chain(card).collect()
-        };
-        Self((0..count).map(environment).collect())
-    }
+fn share(count: usize, threads: usize, cards: &[String], device: DeviceChoice) -> Vec<Environment> {
+    let environment = |worker: usize| {
+        let card = cards.get(worker % cards.len().max(1)).map(|card| match device {
+            DeviceChoice::Cuda => ("CUDA_VISIBLE_DEVICES", card.clone()),
+            _ => ("CUBECL_WGPU_DEFAULT_DEVICE", format!("DiscreteGpu({card})")),
+        });
+        [("RAYON_NUM_THREADS", (threads / count).max(1).to_string())].into_iter().chain(card).collect()
+    };
+    (0..count).map(environment).collect()
 }
 
 enum Update {
@@ -49,26 +48,27 @@ enum Update {
 }
 
 /// Runs the jobs and returns how many failed. At Ctrl-C, running jobs save their state and no others start.
-pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64) -> Result<usize> {
+pub fn run_all(jobs: &[Job], folder: &Folder, workers: &[Environment], save_every: u64) -> Result<usize> {
     interrupt::watch("batch")?;
-    let mut tracker = JobTracker::open(jobs, folder)?;
-    let queue = Mutex::new(tracker.open.values().map(|open| (open.place, false)).collect::<VecDeque<_>>());
+    // Two requested runs may resolve to the same job.
+    let mut keys = BTreeSet::new();
+    let unfinished: Vec<&Job> = jobs.iter().filter(|job| !job.is_done && keys.insert(&job.key)).collect();
+    let mut tracker = JobTracker::open(jobs, &unfinished, folder)?;
+    let queue = Mutex::new(VecDeque::from_iter(unfinished.into_iter().map(|job| (job, false))));
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-    queue().make_contiguous().sort();
+    let next = || queue().pop_front().filter(|_| !interrupt::is_requested());
     let (program, (sender, updates)) = (env::current_exe()?, mpsc::channel());
     thread::scope(|scope| {
-        for environment in &workers.0 {
+        for environment in workers {
             let (sender, program) = (sender.clone(), &program);
             scope.spawn(move || {
-                for (place, wait) in
-                    std::iter::from_fn(|| queue().pop_front()).take_while(|_| !interrupt::is_requested())
-                {
+                while let Some((job, wait)) = next() {
                     // The receiver lives until every sender is gone.
-                    let send = |update| drop(sender.send((place, update)));
-                    let order = Order { job: jobs[place].clone(), folder: folder.clone(), wait, save_every };
+                    let send = |update| drop(sender.send((job, update)));
+                    let order = Order { job: job.clone(), folder: folder.clone(), wait, save_every };
                     match run_one(program, environment, &order, |signal| send(Update::Signal(signal))) {
                         // Another worker has the job. After the rest, wait for that worker or take over.
-                        Ok(false) => queue().push_back((place, true)),
+                        Ok(false) => queue().push_back((job, true)),
                         Err(_) if interrupt::is_requested() => {}
                         outcome => send(Update::Ended(outcome.map(drop))),
                     }
@@ -76,7 +76,7 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64
             });
         }
         drop(sender);
-        updates.into_iter().for_each(|(place, update)| tracker.note(&jobs[place], update));
+        updates.into_iter().for_each(|(job, update)| tracker.note(job, update));
     });
     Ok(tracker.failed)
 }
@@ -84,7 +84,7 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &Workers, save_every: u64
 /// Runs one job in a child process. Returns false if another worker has the job.
 fn run_one(
     program: &Path,
-    environment: &[(&str, String)],
+    environment: &Environment,
     order: &Order,
     forward: impl Fn(Signal),
 ) -> Result<bool> {
@@ -112,13 +112,12 @@ fn run_one(
             Err(_) => messages.push(String::from_utf8_lossy(&line).trim_start_matches("error: ").to_owned()),
         }
     }
-    match child.wait()? {
-        status if status.success() => Ok(sent.map(|()| !is_busy)?),
-        status if status.code().is_none() => {
-            bail!("it was stopped ({status}); if memory ran out, lower --jobs")
-        }
-        status if status.code() == Some(Interrupted::STATUS.into()) => bail!("it was told to stop"),
-        _ => bail!("{}", messages.join("\n").trim()),
+    let status = child.wait()?;
+    match status.code() {
+        Some(0) => Ok(sent.map(|()| !is_busy)?),
+        None => bail!("it was stopped ({status}); if memory ran out, lower --jobs"),
+        Some(code) if code == i32::from(Interrupted::STATUS) => bail!("it was told to stop"),
+        Some(_) => bail!("{}", messages.join("\n").trim()),
     }
 }
 
@@ -126,16 +125,11 @@ fn run_one(
 struct JobTracker<'a> {
     jobs: &'a [Job],
     folder: &'a Folder,
-    /// The unfinished jobs by key, since two requested runs may resolve to the same job.
-    open: BTreeMap<&'a str, Unfinished>,
+    /// The number of samples that each started job has reached, by its key.
+    positions: BTreeMap<String, usize>,
     progress: Progress,
     ended: usize,
     failed: usize,
-}
-
-struct Unfinished {
-    place: usize,
-    position: usize,
 }
 
 /// Returns the estimated milliseconds of work in a job's first `samples`.
@@ -144,25 +138,21 @@ fn work(job: &Job, samples: usize) -> usize {
 }
 
 impl<'a> JobTracker<'a> {
-    fn open(jobs: &'a [Job], folder: &'a Folder) -> Result<Self> {
-        let mut open = BTreeMap::new();
-        for (place, job) in jobs.iter().enumerate() {
-            if job.is_done {
-                folder.set_outcome(&job.slot, Outcome::Done(job.key.clone()))?;
-            } else {
-                open.entry(job.key.as_str()).or_insert(Unfinished { place, position: 0 });
-            }
+    fn open(jobs: &'a [Job], unfinished: &[&Job], folder: &'a Folder) -> Result<Self> {
+        let mut ended = 0;
+        for job in jobs.iter().filter(|job| job.is_done) {
+            folder.set_outcome(&job.slot, Outcome::Done(job.key.clone()))?;
+            ended += 1;
         }
-        let ended = jobs.iter().filter(|job| job.is_done).count();
         tell(&format!("{} runs, {ended} of them done already.", jobs.len()));
-        let total = open.values().map(|open| work(&jobs[open.place], jobs[open.place].samples)).sum();
-        Ok(Self { jobs, folder, open, progress: Progress::of_work(total), ended, failed: 0 })
+        let progress = Progress::of_work(unfinished.iter().map(|job| work(job, job.samples)).sum());
+        Ok(Self { jobs, folder, positions: BTreeMap::new(), progress, ended, failed: 0 })
     }
 
     fn note(&mut self, job: &Job, update: Update) {
-        let Some(open) = self.open.get_mut(job.key.as_str()) else { return };
         let mut reach = |position| {
-            work(job, position).saturating_sub(work(job, std::mem::replace(&mut open.position, position)))
+            let earlier = self.positions.insert(job.key.clone(), position).unwrap_or(0);
+            work(job, position).saturating_sub(work(job, earlier))
         };
         match update {
             Update::Signal(Signal::Reached(position)) => self.progress.advance(reach(position), &job.title),
@@ -183,23 +173,16 @@ impl<'a> JobTracker<'a> {
 
     fn end(&mut self, job: &Job, outcome: Result<()>) {
         let record = outcome.and_then(|()| self.folder.record(&job.key, &job.config));
-        let mut status = match &record {
-            Ok(record) => {
-                let error = record
-                    .summary
-                    .scores
-                    .error
-                    .map_or(String::new(), |error| format!("error {:.1}% in ", 100.0 * error));
-                format!("{error}{:.1} s", record.summary.seconds)
+        let (outcome, mut status) = match &record {
+            Ok(Record { summary, .. }) => {
+                let error = summary.scores.error.map(|error| format!("error {:.1}% in ", 100.0 * error));
+                let status = format!("{}{:.1} s", error.unwrap_or_default(), summary.seconds);
+                (Outcome::Done(job.key.clone()), status)
             }
-            Err(error) => format!("failed: {error:#}"),
+            Err(error) => (Outcome::Failed(format!("{error:#}")), format!("failed: {error:#}")),
         };
         for same in self.jobs.iter().filter(|other| other.key == job.key && !other.is_done) {
-            let outcome = record.as_ref().map_or_else(
-                |error| Outcome::Failed(format!("{error:#}")),
-                |_| Outcome::Done(job.key.clone()),
-            );
-            let noted = self.folder.set_outcome(&same.slot, outcome);
+            let noted = self.folder.set_outcome(&same.slot, outcome.clone());
             if let (Ok(_), Err(error)) = (&record, &noted) {
                 status = format!("failed: {error:#}");
             }
@@ -216,13 +199,9 @@ mod tests {
 
     #[test]
     fn workers_take_the_cards_in_turn_and_split_the_threads() {
-        let shares = |device| {
-            let Workers(workers) = Workers::sharing(3, 8, &["0".into(), "1".into()], device);
-            workers
-                .into_iter()
-                .map(|own| own.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "))
-                .collect::<Vec<_>>()
-        };
+        let values = |own: &Environment| Vec::from_iter(own.iter().map(|(_, value)| &value[..])).join(" ");
+        let shares =
+            |device| Vec::from_iter(share(3, 8, &["0".into(), "1".into()], device).iter().map(values));
         assert_eq!(shares(DeviceChoice::Gpu), ["2 DiscreteGpu(0)", "2 DiscreteGpu(1)", "2 DiscreteGpu(0)"]);
         assert_eq!(shares(DeviceChoice::Cuda), ["2 0", "2 1", "2 0"]);
     }

@@ -9,7 +9,6 @@ use driftwise_engine::{Compute, DeviceChoice};
 use driftwise_protocol::Modality;
 
 use super::jobs::Resolver;
-use super::training;
 use crate::failure::bad_input;
 use crate::files::create_folder;
 use crate::results::{Folder, Plan, Run};
@@ -45,28 +44,24 @@ pub fn quoted(word: &str) -> String {
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
+/// Submits the runs that are `ready` and those whose model must first be `trained`.
 pub async fn submit(
     arguments: &super::Arguments,
     store: &Store,
     plan: &Plan,
-    runs: &[&Run],
+    ready: &[&Run],
+    trained: &[&Run],
     folder: &Folder,
 ) -> Result<()> {
     // A mistake in a setting shows now, not after hours in the queue.
-    let (trained, ready): (Vec<&Run>, Vec<&Run>) =
-        runs.iter().partition(|run| training::is_due(run, Some(folder)));
-    let checker = Resolver {
-        store,
-        folder: Some(folder),
-        compute: &Compute::cpu(),
-        device: DeviceChoice::Cpu,
-        translates: false,
-    };
-    let jobs = checker.resolve(&ready).await?;
+    let (compute, device) = (&Compute::cpu(), DeviceChoice::Cpu);
+    let jobs =
+        Resolver { store, folder: Some(folder), compute, device, translates: false }.resolve(ready).await?;
 
     let cluster = &arguments.cluster;
     let plan_path = folder.write_plan(plan)?;
-    create_folder(&folder.path().join("logs"))?;
+    let logs = folder.path().join("logs");
+    create_folder(&logs)?;
     let [program, plan_path, out] = [&std::env::current_exe()?, &plan_path, folder.path()]
         .map(|path: &std::path::Path| quoted(&path.to_string_lossy()));
     // With `auto`, a node whose GPU did not start would fall back to its CPU.
@@ -84,7 +79,7 @@ pub async fn submit(
         [option("gpus", &cluster.gpus), option("time", &cluster.time)].into_iter().flatten().collect();
     let submit = |name: &str, log: &str, options: &[String], command: &str| {
         // In the name of a log, `%` starts a pattern.
-        let logs = folder.path().join("logs").display().to_string().replace('%', "%%");
+        let logs = logs.display().to_string().replace('%', "%%");
         let named =
             [format!("--job-name={}-{name}", plan.stem()), format!("--output={logs}/{name}-{log}.log")];
         let all = named.into_iter().chain(option("partition", &cluster.partition)).chain(options.to_vec());
@@ -100,15 +95,11 @@ pub async fn submit(
         let id = submit("prepare", "%j", &heavy, &format!("{bench} --prepare"))?;
         heavy.extend([format!("--dependency=afterok:{id}"), "--kill-on-invalid-dep=yes".into()]);
     }
-    let tasks = arguments.jobs.unwrap_or(USUAL_TASKS).min(runs.len()).max(1);
+    let tasks = arguments.jobs.unwrap_or(USUAL_TASKS).min(ready.len() + trained.len()).max(1);
     heavy.push(format!("--array=1-{tasks}"));
     let id = submit("runs", "%A-%a", &heavy, &format!("{bench} --shard \"$SLURM_ARRAY_TASK_ID/{tasks}\""))?;
-    submit(
-        "report",
-        "%j",
-        &[format!("--dependency=afterany:{id}")],
-        &format!("exec {program} report {out}"),
-    )?;
+    let after_runs = format!("--dependency=afterany:{id}");
+    submit("report", "%j", &[after_runs], &format!("exec {program} report {out}"))?;
     Ok(writeln!(io::stdout(), "The logs and the report will be in {}", folder.path().display())?)
 }
 
@@ -117,10 +108,8 @@ fn sbatch(options: impl Iterator<Item = String>, command: &str) -> Result<String
     let mut sbatch = Command::new("sbatch");
     sbatch.args(["--parsable", "--requeue", "--open-mode=append"]).args(options).args(["--wrap", command]);
     let output = sbatch.output().map_err(|error| {
-        bad_input(format!(
-            "can't start sbatch: {}; run this where Slurm takes jobs, or leave out --slurm",
-            error.kind()
-        ))
+        let why = error.kind();
+        bad_input(format!("can't start sbatch: {why}; run this where Slurm takes jobs, or leave out --slurm"))
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).replace("sbatch: error: ", "");

@@ -23,9 +23,8 @@ pub fn model_path(training: &Training, folder: &Folder) -> PathBuf {
 
 /// Returns whether the run's model has yet to be trained.
 pub fn is_due(run: &Run, folder: Option<&Folder>) -> bool {
-    run.train
-        .as_ref()
-        .is_some_and(|training| folder.is_none_or(|folder| !model_path(training, folder).exists()))
+    let is_missing = |training| folder.is_none_or(|folder| !model_path(training, folder).exists());
+    run.train.as_ref().is_some_and(is_missing)
 }
 
 /// Trains the model, resuming from any saved state. The model gets its final name only at the end.
@@ -41,15 +40,12 @@ pub async fn train(training: &Training, folder: &Folder, device: DeviceChoice) -
     let words =
         ["train", "full", "--data", &training.data, "--base", &training.base, "--device", &device, "--force"];
     let words = words.into_iter().chain(training.flags.iter().map(String::as_str)).map(OsString::from);
-    let line = CommandLine::try_parse_from(words.chain(["--out".into(), partial.clone().into()])).map_err(
-        |error| {
-            let why = error.to_string();
-            bad_input(format!(
-                "the suite's train.flags: {}",
-                why.lines().next().unwrap_or_default().trim_start_matches("error: ")
-            ))
-        },
-    )?;
+    let words = words.chain(["--out".into(), partial.clone().into()]);
+    let line = CommandLine::try_parse_from(words).map_err(|error| {
+        let error = error.to_string();
+        let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
+        bad_input(format!("the suite's train.flags: {why}"))
+    })?;
     crate::train::train(line.arguments).await?;
     crate::memory::release_freed();
     fs::rename(&partial, &path).with_context(|| format!("can't write {}", path.display()))

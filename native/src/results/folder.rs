@@ -22,7 +22,7 @@ use crate::files::{self, Force, Kind, Outputs, create_folder, write_if_changed};
 pub struct Folder(PathBuf);
 
 /// The latest outcome of a requested run.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// The run finished, and its record has this key.
@@ -39,9 +39,7 @@ struct JobStatus {
 impl Folder {
     /// Makes the path absolute, so that a job on another machine finds it.
     pub fn new(path: &Path) -> Result<Self> {
-        Ok(Self(
-            std::path::absolute(path).map_err(|error| bad_input(format!("{}: {error}", path.display())))?,
-        ))
+        std::path::absolute(path).map(Self).map_err(|error| bad_input(format!("{}: {error}", path.display())))
     }
 
     pub fn path(&self) -> &Path {
@@ -54,36 +52,35 @@ impl Folder {
         Ok(self.0.join(folder).join(name))
     }
 
+    /// Returns the paths in a subfolder, of which there are none if it can't be read.
+    fn files_in(&self, folder: &str) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
     /// Refuses a folder in which the report, or a plan that is new there, would replace someone's files.
     pub fn claim(&self, plan: Option<&Plan>, force: Force) -> Result<()> {
         let mut outputs = Outputs::new(force);
-        for report in
-            ["report.html", "report.md"].map(|name| self.0.join(name)).iter().filter(|path| path.exists())
-        {
+        let reports = ["report.html", "report.md"].map(|name| self.0.join(name));
+        for report in reports.iter().filter(|path| path.exists()) {
             outputs.file("--out", report, Kind::Report)?;
         }
         let Some(stem) = plan.map(Plan::stem) else { return Ok(()) };
         let own = self.0.join("plans").join(format!("{stem}.json"));
         let json = fs::read(&own).ok();
         // A plan that was cut short is ours too, and is made again.
-        if json.as_ref().is_some_and(|json| json.iter().zip(br#"{"format":"#).all(|(own, ours)| own == ours))
-        {
+        let is_ours = |json: &Vec<u8>| json.iter().zip(br#"{"format":"#).all(|(own, ours)| own == ours);
+        if json.as_ref().is_some_and(is_ours) {
             return Ok(());
         }
         let known: Vec<String> =
             self.plan_files().iter().filter_map(|path| Some(Self::read_plan(path).ok()?.stem())).collect();
-        let made = ["tables", "plots"]
-            .into_iter()
-            .flat_map(|kind| fs::read_dir(self.0.join(kind)))
-            .flatten()
-            .flatten();
+        let made = self.files_in("tables").chain(self.files_in("plots"));
         let is_in_the_way = |path: &PathBuf| {
-            let is_of = |stem: &String| {
-                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&format!("{stem}-")))
-            };
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_of = |stem: &String| name.starts_with(&format!("{stem}-"));
             is_of(&stem) && !known.iter().any(is_of)
         };
-        let mut others = made.map(|entry| entry.path()).filter(is_in_the_way).chain(json.map(|_| own));
+        let mut others = made.filter(is_in_the_way).chain(json.map(|_| own));
         others.try_for_each(|path| outputs.require_force("--out", &path, "a benchmark's file"))
     }
 
@@ -99,12 +96,11 @@ impl Folder {
 
     /// Returns the paths of the plans, sorted by name.
     pub fn plan_files(&self) -> Vec<PathBuf> {
-        let entries = fs::read_dir(self.0.join("plans")).into_iter().flatten().flatten();
         let is_plan = |path: &PathBuf| {
             path.extension().is_some_and(|extension| extension == "json")
                 && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
         };
-        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(is_plan).collect();
+        let mut paths: Vec<PathBuf> = self.files_in("plans").filter(is_plan).collect();
         paths.sort();
         paths
     }
@@ -122,11 +118,10 @@ impl Folder {
         let path = self.record_path(key);
         let record: Record = read_json(&path)?;
         let own = &record.summary.config;
-        if own.method == config.method && own.seed == config.seed {
-            Ok(record)
-        } else {
-            Err(damaged(&path, "it holds another run"))
+        if own.method != config.method || own.seed != config.seed {
+            return Err(damaged(&path, "it holds another run"));
         }
+        Ok(record)
     }
 
     /// Returns whether a run's files exist. If one is damaged, the error names it.

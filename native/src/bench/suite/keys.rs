@@ -68,10 +68,9 @@ impl Level {
     }
 
     pub fn misplaced(self, key: &str) -> String {
-        let is_setting = driftwise_engine::catalog()
-            .methods
-            .iter()
-            .any(|method| method.settings.iter().any(|setting| setting.name == key));
+        let methods = driftwise_engine::catalog().methods;
+        let is_setting =
+            methods.iter().flat_map(|method| &method.settings).any(|setting| setting.name == key);
         match self {
             _ if is_setting => format!("`{key}` is a method's setting; write it as settings.{key}"),
             Self::Row | Self::Stream if Self::Suite.keys().contains(&key) => {

@@ -39,10 +39,8 @@ pub struct Listed {
 }
 
 pub fn built_in_suites() -> Result<Vec<Listed>> {
-    BUILT_IN
-        .iter()
-        .map(|(name, text)| Ok(Listed { name, summary: reader::read(text, name)?.summary }))
-        .collect()
+    let listed = |&(name, text)| Ok(Listed { name, summary: reader::read(text, name)?.summary });
+    BUILT_IN.iter().map(listed).collect()
 }
 
 /// Returns the plan for a built-in suite's name, a TOML file, or a plan that an earlier command wrote.
@@ -55,13 +53,12 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
         return Err(unknown_name("suite", word, BUILT_IN.iter().map(|(name, _)| name)).into());
     }
     if path.extension().is_some_and(|extension| extension == "json") {
-        return if *choices == Choices::default() {
-            Folder::read_plan(path)
-        } else {
-            Err(bad_input(format!(
+        if *choices != Choices::default() {
+            return Err(bad_input(format!(
                 "{word} is a plan, which is run as it is; leave out --scale, --limit, --seeds and --model"
-            )))
-        };
+            )));
+        }
+        return Folder::read_plan(path);
     }
     let text = Limit::SUITE.read_text(path)?;
     let (name, folder) = (path.file_stem().unwrap_or_default().to_string_lossy(), std::path::absolute(path)?);

@@ -17,7 +17,7 @@ use crate::inputs::Inputs;
 use crate::interrupt;
 use crate::memory;
 use crate::output::lines::prediction_lines;
-use crate::results::{Folder, Record};
+use crate::results::{Folder, Record, Trace};
 use crate::store::Store;
 use workbench::{SoFar, Workbench};
 
@@ -63,18 +63,18 @@ pub async fn work() -> Result<()> {
         return Ok(());
     }
     let mut bench = Workbench::open(folder, &job.key)?;
-    let (mut session, mut so_far) = start(job, &mut bench).await?;
+    let mut session = start(job, &mut bench).await?;
     memory::release_freed();
     interrupt::watch("batch")?;
-    play(&mut session, &mut so_far, &mut bench, &order).await?;
+    play(&mut session, &mut bench, &order).await?;
 
     let mut summary = session.summary();
-    summary.seconds = so_far.seconds;
-    so_far.trace.threads = threads();
-    bench.finish(&Record { summary, identity: job.identity.clone(), trace: so_far.trace })
+    summary.seconds = bench.so_far.seconds;
+    let trace = Trace { threads: threads(), ..bench.so_far.trace.clone() };
+    bench.finish(&Record { summary, identity: job.identity.clone(), trace })
 }
 
-async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<(Session, SoFar)> {
+async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<Session> {
     let (store, (compute, _)) = (Store::from_environment()?, open_device(job.config.device).await?);
     let inputs = Inputs::open(&store, &job.config, &compute)?;
     let start = |snapshot: Option<&[u8]>| inputs.start(&store, job.config.clone(), snapshot);
@@ -88,38 +88,32 @@ async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<(Session, SoFar)>
         }
         Ok(None) => (start(None)?, SoFar::default()),
         Err(error) => {
-            signal(Signal::Warning(format!(
-                "it starts afresh, as {} can't be used ({error:#})",
-                bench.state_path().display()
-            )))?;
+            let path = bench.state_path().display().to_string();
+            signal(Signal::Warning(format!("it starts afresh, as {path} can't be used ({error:#})")))?;
             (start(None)?, SoFar::default())
         }
     };
-    bench.rewind_to(&so_far)?;
+    bench.rewind_to(so_far)?;
     let mut session = started.translated(&store, &compute).await?;
     if job.identity.examples > 0 {
         session.explain();
     }
-    Ok((session, so_far))
+    Ok(session)
 }
 
-async fn play(
-    session: &mut Session,
-    so_far: &mut SoFar,
-    bench: &mut Workbench<'_>,
-    order: &Order,
-) -> Result<()> {
+async fn play(session: &mut Session, bench: &mut Workbench<'_>, order: &Order) -> Result<()> {
     let mut saved = Instant::now();
     while session.remaining() > 0 {
         let started = Instant::now();
         let events = session.handle(Command::STEP).await?;
+        let so_far = &mut bench.so_far;
         so_far.seconds += started.elapsed().as_secs_f64();
         so_far.trace.peak_bytes = so_far.trace.peak_bytes.max(memory::peak_bytes());
         for event in events {
             match event {
                 Event::Predicted(batch) => {
-                    so_far.trace.add(&batch, order.job.samples, order.job.identity.examples);
-                    bench.append(&prediction_lines(&batch, false)?, so_far)?;
+                    bench.so_far.trace.add(&batch, order.job.samples, order.job.identity.examples);
+                    bench.append(&prediction_lines(&batch, false)?)?;
                 }
                 Event::Warning { message } => signal(Signal::Warning(message))?,
                 _ => {}
@@ -127,7 +121,7 @@ async fn play(
         }
         let is_stopping = interrupt::is_requested();
         if session.remaining() > 0 && (is_stopping || saved.elapsed().as_secs() >= order.save_every) {
-            bench.save(so_far, &session.snapshot().await?)?;
+            bench.save(&session.snapshot().await?)?;
             if is_stopping {
                 return Err(Interrupted.into());
             }

@@ -19,7 +19,7 @@ const STATE: &str = "state";
 #[derive(Serialize, Deserialize)]
 pub struct SoFar {
     format: u32,
-    /// Of the predictions. A run that goes on drops any later ones, and makes them again.
+    /// The length of the predictions. A run that goes on drops any later ones, and makes them again.
     bytes: u64,
     pub seconds: f64,
     pub trace: Trace,
@@ -37,6 +37,7 @@ pub struct Workbench<'a> {
     key: &'a str,
     path: PathBuf,
     predictions: File,
+    pub so_far: SoFar,
 }
 
 impl<'a> Workbench<'a> {
@@ -44,17 +45,14 @@ impl<'a> Workbench<'a> {
         let path = folder.place("work", key)?;
         create_folder(&path)?;
         // A kill may have left a state that was half written.
-        for entry in fs::read_dir(&path)?
-            .flatten()
-            .filter(|entry| entry.file_name() != PREDICTIONS && entry.file_name() != STATE)
-        {
-            fs::remove_file(entry.path())
-                .with_context(|| format!("can't remove {}", entry.path().display()))?;
+        let entries = fs::read_dir(&path)?.flatten().map(|entry| entry.path());
+        for other in entries.filter(|path| !path.ends_with(PREDICTIONS) && !path.ends_with(STATE)) {
+            fs::remove_file(&other).with_context(|| format!("can't remove {}", other.display()))?;
         }
         let predictions =
             File::options().read(true).write(true).create(true).truncate(false).open(path.join(PREDICTIONS));
         let predictions = predictions.with_context(|| format!("can't write in {}", path.display()))?;
-        Ok(Self { folder, key, path, predictions })
+        Ok(Self { folder, key, path, predictions, so_far: SoFar::default() })
     }
 
     fn unwritable(&self) -> String {
@@ -78,37 +76,38 @@ impl<'a> Workbench<'a> {
         Ok(Some((so_far, bytes)))
     }
 
-    pub fn rewind_to(&mut self, so_far: &SoFar) -> Result<()> {
+    pub fn rewind_to(&mut self, so_far: SoFar) -> Result<()> {
         self.predictions.set_len(so_far.bytes).with_context(|| self.unwritable())?;
         self.predictions.seek(io::SeekFrom::End(0))?;
+        self.so_far = so_far;
         Ok(())
     }
 
-    pub fn append(&mut self, lines: &[u8], so_far: &mut SoFar) -> Result<()> {
-        so_far.bytes += lines.len() as u64;
+    pub fn append(&mut self, lines: &[u8]) -> Result<()> {
+        self.so_far.bytes += lines.len() as u64;
         self.predictions.write_all(lines).with_context(|| self.unwritable())
     }
 
-    pub fn save(&self, so_far: &SoFar, snapshot: &[u8]) -> Result<()> {
+    pub fn save(&self, snapshot: &[u8]) -> Result<()> {
         self.predictions.sync_all().with_context(|| self.unwritable())?;
-        let line = serde_json::to_string(so_far)? + "\n";
+        let line = serde_json::to_string(&self.so_far)? + "\n";
         Staged::by_way_of(&self.path, &self.state_path(), Readers::Owner)?
             .commit_with(|file| file.write_all(line.as_bytes()).and_then(|()| file.write_all(snapshot)))
     }
 
-    /// The record comes last, since it marks the run as done.
+    /// Moves the run among the finished ones. The record comes last, since it marks the run as done.
     pub fn finish(mut self, record: &Record) -> Result<()> {
         create_folder(&self.folder.path().join("runs"))?;
         self.predictions.rewind()?;
-        Staged::by_way_of(&self.path, &self.folder.predictions_path(self.key), Readers::Usual)?.commit_with(
-            |file| {
-                let mut packer = GzEncoder::new(file, flate2::Compression::default());
-                io::copy(&mut self.predictions, &mut packer)?;
-                packer.finish().map(drop)
-            },
-        )?;
-        Staged::by_way_of(&self.path, &self.folder.record_path(self.key), Readers::Usual)?
-            .commit(&serde_json::to_vec(record)?)?;
+        let stage = |path| Staged::by_way_of(&self.path, path, Readers::Usual);
+        let (packed, record_path) =
+            (self.folder.predictions_path(self.key), self.folder.record_path(self.key));
+        stage(&packed)?.commit_with(|file| {
+            let mut packer = GzEncoder::new(file, flate2::Compression::default());
+            io::copy(&mut self.predictions, &mut packer)?;
+            packer.finish().map(drop)
+        })?;
+        stage(&record_path)?.commit(&serde_json::to_vec(record)?)?;
         drop(self.predictions);
         fs::remove_dir_all(&self.path).with_context(|| format!("can't remove {}", self.path.display()))
     }

@@ -6,54 +6,43 @@ use anyhow::{Context, Result};
 use driftwise_engine::unknown_name;
 use driftwise_protocol::MethodInfo;
 
-use super::{Column, Grid, has_setting};
+use super::{Column, Grid, has_setting, refuse};
 use crate::bench::suite::keys::SETTING;
 use crate::bench::suite::layer::Layer;
-use crate::failure::bad_input;
 
-impl Grid<'_> {
+impl<'a> Grid<'a> {
     /// Refuses a name that matches nothing, which would otherwise be silently ignored.
-    pub(super) fn check_names(&self, columns: &[Column], rows: &[Layer]) -> Result<()> {
+    pub(super) fn check_names(&self, columns: &[Column], rows: &'a [Layer]) -> Result<()> {
         let all_methods: Vec<&MethodInfo> = rows.iter().flat_map(|row| self.methods(row)).collect();
         let streams: Vec<&String> = columns.iter().flat_map(|column| &column.known_as).collect();
         let shared = [&self.suite.shared].into_iter().chain(&self.suite.streams);
-        let layers = shared
-            .map(|layer| (layer, all_methods.clone()))
-            .chain(rows.iter().map(|row| (row, self.methods(row))));
-        for (layer, methods) in layers {
+        let shared = shared.map(|layer| (layer, all_methods.clone()));
+        for (layer, methods) in shared.chain(rows.iter().map(|row| (row, self.methods(row)))) {
             if methods.is_empty() {
-                let place =
-                    Some(layer.place_of("")).filter(|place| !place.is_empty()).unwrap_or(&self.suite.file);
-                return Err(bad_input(format!(
-                    "{place}: no method is named; add method = \"tent\", or a list"
-                )));
+                let why = "no method is named; add method = \"tent\", or a list";
+                return Err(refuse(self.start_of(&[layer]), why));
             }
-            let mut settings = layer.places.iter().filter(|(key, _)| key.starts_with(SETTING));
-            if let Some((key, place)) =
-                settings.find(|(key, _)| !methods.iter().any(|method| has_setting(method, key)))
-            {
-                let known = methods.iter().flat_map(|method| &method.settings).map(|setting| &setting.name);
-                let known: BTreeSet<_> = known.collect();
-                return Err(unknown_name("setting", key.trim_start_matches(SETTING), known))
-                    .context(place.clone());
+            for (key, place) in &layer.places {
+                if key.starts_with(SETTING) && !methods.iter().any(|method| has_setting(method, key)) {
+                    let known =
+                        methods.iter().flat_map(|method| &method.settings).map(|setting| &setting.name);
+                    let unknown =
+                        unknown_name("setting", key.trim_start_matches(SETTING), BTreeSet::from_iter(known));
+                    return Err(unknown).context(place.clone());
+                }
             }
-            let known = || streams.iter().copied().chain(methods.iter().map(|method| &method.name));
-            let used = layer.on.iter().flat_map(|(names, _)| names.clone()).chain(layer.texts("only"));
-            if let Some(name) = used.into_iter().find(|name| !known().any(|known| known == name)) {
-                let known: BTreeSet<_> = known().collect();
+            let known: BTreeSet<&String> =
+                streams.iter().copied().chain(methods.iter().map(|method| &method.name)).collect();
+            let mut used = layer.on.iter().flat_map(|(names, _)| names.clone()).chain(layer.texts("only"));
+            if let Some(name) = used.find(|name| !known.contains(name)) {
                 return Err(unknown_name("stream, tag or method", &name, known))
                     .context(layer.place_of("only").to_owned());
             }
         }
-        let is_stream = |name: &&String| columns.iter().any(|column| column.name == **name);
-        match self
-            .choices
-            .models
-            .iter()
-            .filter_map(|(stream, _)| stream.as_ref())
-            .find(|name| !is_stream(name))
-        {
-            Some(name) => Err(unknown_name("stream", name, columns.iter().map(|column| &column.name)).into()),
+        let names = || columns.iter().map(|column| &column.name);
+        let mut given = self.choices.models.iter().filter_map(|(stream, _)| stream.as_ref());
+        match given.find(|name| !names().any(|known| known == *name)) {
+            Some(name) => Err(unknown_name("stream", name, names()).into()),
             None => Ok(()),
         }
     }

@@ -4,11 +4,10 @@ use anyhow::{Context, Result};
 use driftwise_engine::unknown_name;
 use serde_json::Value;
 
-use super::{Column, Grid};
+use super::{Column, Grid, refuse};
 use crate::bench::suite::keys::STREAM_KEYS;
 use crate::bench::suite::layer::{Layer, texts};
 use crate::bench::suite::names::{Point, name};
-use crate::failure::bad_input;
 
 /// Returns the streams that this one inherits from through `like`, the most general first.
 fn ancestors<'a>(stream: &Layer, known: &'a [Layer]) -> Result<Vec<&'a Layer>> {
@@ -30,27 +29,13 @@ impl<'a> Grid<'a> {
         if template.is_none() {
             shown.extend(own.values.keys().cloned());
         }
+        let no_data =
+            || refuse(self.start_of(&[own, &self.suite.shared]), "no data is named; add data = \"NAME\"");
         let column = |point: Point| {
-            let place = [own, &self.suite.shared]
-                .map(|layer| layer.place_of(""))
-                .into_iter()
-                .find(|place| !place.is_empty());
-            let no_data = || {
-                bad_input(format!(
-                    "{}: no data is named; add data = \"NAME\"",
-                    place.unwrap_or(&self.suite.file)
-                ))
-            };
             let data = point.get("data").and_then(Value::as_str).ok_or_else(no_data)?.to_owned();
             let name = name(template.as_deref().unwrap_or("{data}"), &point, &shown);
-            Ok(Column {
-                known_as: [known_as.clone(), vec![name.clone(), data]].concat(),
-                name,
-                is_named: template.is_some(),
-                layers: layers.clone(),
-                own,
-                point,
-            })
+            let known_as = [known_as.clone(), vec![name.clone(), data]].concat();
+            Ok(Column { name, is_named: template.is_some(), layers: layers.clone(), own, known_as, point })
         };
         points.into_iter().map(column).collect()
     }

@@ -1,4 +1,4 @@
-//! Multiplying a suite's layers out into runs: streams × rows × seeds × orders.
+//! Multiplies a suite's layers out into runs: streams × rows × seeds × orders.
 
 mod checks;
 mod columns;
@@ -8,7 +8,7 @@ mod runs;
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_protocol::{Catalog, MethodInfo};
+use driftwise_protocol::{Catalog, MethodInfo, SOURCE};
 use serde_json::Value;
 
 use super::keys::SETTING;
@@ -17,7 +17,6 @@ use super::names::Point;
 use crate::failure::bad_input;
 use crate::results::{FORMAT, Plan, Scale, Stream};
 
-use driftwise_protocol::SOURCE;
 const MOST_RUNS: usize = 10_000;
 
 /// What the command line changes about a suite.
@@ -26,7 +25,7 @@ pub struct Choices {
     pub scale: Option<Scale>,
     pub limit: Option<usize>,
     pub seeds: Option<usize>,
-    /// Each with the name of its stream, or none for them all.
+    /// The models, each with the name of its stream, or with none if it is for them all.
     pub models: Vec<(Option<String>, String)>,
 }
 
@@ -35,7 +34,7 @@ struct Grid<'a> {
     /// Where the suite's relative paths start.
     folder: Option<&'a Path>,
     choices: &'a Choices,
-    catalog: Catalog,
+    catalog: &'a Catalog,
     plan: Plan,
 }
 
@@ -45,7 +44,7 @@ struct Column<'a> {
     /// Streams that were given the same name are scored as one.
     is_named: bool,
     layers: Vec<&'a Layer>,
-    /// The last of them.
+    /// The last of the layers, which is the `[[stream]]` itself.
     own: &'a Layer,
     /// What `on` and `only` know it by.
     known_as: Vec<String>,
@@ -71,7 +70,7 @@ pub fn expand(
         published: suite.published.clone(),
         figures: suite.figures.clone(),
     };
-    let mut grid = Grid { suite, folder, choices, catalog: driftwise_engine::catalog(), plan };
+    let mut grid = Grid { suite, folder, choices, catalog: &driftwise_engine::catalog(), plan };
     let blank = [Layer::default()];
     let [streams, rows] =
         [&suite.streams, &suite.rows].map(|own| if own.is_empty() { &blank[..] } else { own });
@@ -87,6 +86,10 @@ pub fn expand(
     Ok(grid.plan)
 }
 
+fn refuse(place: &str, why: impl std::fmt::Display) -> anyhow::Error {
+    bad_input(format!("{place}: {why}"))
+}
+
 fn has_setting(method: &MethodInfo, key: &str) -> bool {
     method.settings.iter().any(|setting| key.strip_prefix(SETTING) == Some(&setting.name))
 }
@@ -98,7 +101,7 @@ impl<'a> Grid<'a> {
         values
     }
 
-    /// Every way to take one value of each key, with the keys that have several.
+    /// Returns every way to take one value of each key, with the keys that have several.
     fn points(&self, values: &Values, is_wanted: impl Fn(&str) -> bool) -> Result<(Vec<Point>, Vec<String>)> {
         let (mut points, mut varied) = (vec![Point::new()], Vec::new());
         for (key, choices) in values.iter().filter(|(key, _)| is_wanted(key)) {
@@ -114,15 +117,18 @@ impl<'a> Grid<'a> {
 
     fn check_count(&self, runs: usize) -> Result<()> {
         if runs > MOST_RUNS {
-            return Err(bad_input(format!(
-                "{}: the suite has over {MOST_RUNS} runs; shorten its lists, take fewer seeds, or split it",
-                self.suite.file
-            )));
+            let fix = "shorten its lists, take fewer seeds, or split it";
+            return Err(refuse(&self.suite.file, format!("the suite has over {MOST_RUNS} runs; {fix}")));
         }
         Ok(())
     }
 
-    fn methods(&self, row: &Layer) -> Vec<&MethodInfo> {
+    /// Returns where the first of these layers that has a key starts, or else the suite's file.
+    fn start_of(&self, layers: &[&'a Layer]) -> &'a str {
+        layers.iter().find_map(|layer| layer.places.first()).map_or(&self.suite.file, |(_, place)| place)
+    }
+
+    fn methods(&self, row: &Layer) -> Vec<&'a MethodInfo> {
         let names = texts(&self.values(&[&self.suite.shared, row], &[]), "method");
         names.iter().filter_map(|name| self.catalog.method(name)).collect()
     }
@@ -139,20 +145,16 @@ impl<'a> Grid<'a> {
             caveats.extend(self.given_model(column).map(|_| "Its model was given with --model.".to_owned()));
             self.plan.streams.push(Stream { name: column.name.clone(), caveats });
         } else if !column.is_named {
-            let place = column.own.place_of("");
-            return Err(bad_input(format!(
-                "{place}: two streams are called `{}`; give each its own `name`",
-                column.name
-            )));
+            let why = format!("two streams are called `{}`; give each its own `name`", column.name);
+            return Err(refuse(column.own.place_of(""), why));
         }
         let first = self.plan.runs.len();
-        let source: Vec<MethodInfo> = self.catalog.method(SOURCE).cloned().into_iter().collect();
-        self.add_rows(column, &Layer::default(), &source, first)?;
+        self.add_rows(column, &Layer::default(), self.catalog.method(SOURCE).as_slice(), first)?;
         for row in rows {
             let only = row.texts("only");
             if only.is_empty() || only.iter().any(|name| column.known_as.contains(name)) {
-                let methods: Vec<MethodInfo> =
-                    self.methods(row).into_iter().filter(|method| method.name != SOURCE).cloned().collect();
+                let mut methods = self.methods(row);
+                methods.retain(|method| method.name != SOURCE);
                 self.add_rows(column, row, &methods, first)?;
             }
         }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use driftwise_protocol::MethodInfo;
 
-use super::{Column, Grid, SOURCE, has_setting};
+use super::{Column, Grid, SOURCE, has_setting, refuse};
 use crate::bench::suite::keys::{OF_STREAMS, ROW_KEYS, SETTING, STREAM_KEYS};
 use crate::bench::suite::layer::Layer;
 use crate::bench::suite::names::{name, name_without};
@@ -16,13 +16,13 @@ impl Grid<'_> {
         &mut self,
         column: &Column,
         layer: &Layer,
-        methods: &[MethodInfo],
+        methods: &[&MethodInfo],
         first: usize,
     ) -> Result<()> {
+        let of_stream = self.values(&column.layers, &column.known_as);
         for method in methods {
             let names = [column.known_as.clone(), vec![method.name.clone()]].concat();
             let values = self.values(&[&column.layers[..], &[layer]].concat(), &names);
-            let of_stream = self.values(&column.layers, &column.known_as);
             let mut fixed =
                 STREAM_KEYS.into_iter().chain(OF_STREAMS).filter(|key| !layer.values.contains_key(*key));
             if let Some(key) = fixed.find(|key| values.get(*key) != of_stream.get(*key)) {
@@ -52,21 +52,16 @@ impl Grid<'_> {
             for point in points {
                 let name = name(&template, &point, &shown);
                 if self.plan.runs[first..].iter().any(|run| run.row == name) {
-                    let place = layer.place_of("name");
-                    return Err(bad_input(format!(
-                        "{place}: two rows are called `{name}`; give each its own `name`"
-                    )));
+                    let why = format!("two rows are called `{name}`; give each its own `name`");
+                    return Err(refuse(layer.place_of("name"), why));
                 }
                 if !self.plan.rows.iter().any(|row| row.name == name) {
-                    let without =
-                        |key: &String| (point[key].clone(), name_without(key, &template, &point, &shown));
-                    let varied =
-                        varied.iter().map(|key| (key.trim_start_matches(SETTING).to_owned(), without(key)));
-                    self.plan.rows.push(Row {
-                        name: name.clone(),
-                        method: method.name.clone(),
-                        varied: varied.collect(),
-                    });
+                    let entry = |key: &String| {
+                        let without = name_without(key, &template, &point, &shown);
+                        (key.trim_start_matches(SETTING).to_owned(), (point[key].clone(), without))
+                    };
+                    let varied = varied.iter().map(entry).collect();
+                    self.plan.rows.push(Row { name: name.clone(), method: method.name.clone(), varied });
                 }
                 let config =
                     self.config(column, method, point).with_context(|| format!("{}: {name}", column.name))?;

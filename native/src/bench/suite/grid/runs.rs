@@ -23,9 +23,8 @@ impl Grid<'_> {
             let preset = crate::flags::preset(Some(&method.name), name)?;
             (config.settings, config.batch) = (preset.settings, config.batch.or(preset.batch));
         }
-        config
-            .settings
-            .extend(settings.into_iter().map(|(key, value)| (key[SETTING.len()..].to_owned(), value)));
+        let unprefixed = |(key, value): (String, Value)| (key[SETTING.len()..].to_owned(), value);
+        config.settings.extend(settings.into_iter().map(unprefixed));
         config.limit = config.limit.into_iter().chain(self.choices.limit).min();
         for word in [&mut config.data, &mut config.clean_data, &mut config.model].into_iter().flatten() {
             self.anchor(word);
@@ -50,25 +49,20 @@ impl Grid<'_> {
         config: Config,
         values: &Values,
     ) -> Result<()> {
-        let numbers =
-            |key| values.get(key).map(|own| own.iter().filter_map(Value::as_u64).collect::<Vec<_>>());
-        let one = |key| values.get(key).and_then(|own| own.first());
-        let seeds = self
-            .choices
-            .seeds
-            .map(|count| (0..count as u64).collect())
-            .or(numbers("seeds"))
-            .unwrap_or(vec![0]);
-        let orders = numbers("orders")
-            .map_or(vec![None], |orders| orders.into_iter().map(|order| Some(order as usize)).collect());
+        let numbers = |key| Some(values.get(key)?.iter().filter_map(Value::as_u64));
+        let one = |key| values.get(key)?.first();
+        let seeds: Vec<u64> = match self.choices.seeds {
+            Some(count) => (0..count as u64).collect(),
+            None => numbers("seeds").map_or(vec![0], Iterator::collect),
+        };
+        let orders =
+            numbers("orders").map_or(vec![None], |orders| orders.map(|order| Some(order as usize)).collect());
+        let train = one("train").filter(|_| config.model.is_none());
         let mut run = Run {
             stream: column.name.clone(),
             row,
             domain_order: None,
-            train: one("train")
-                .filter(|_| config.model.is_none())
-                .map(Deserialize::deserialize)
-                .transpose()?,
+            train: train.map(Deserialize::deserialize).transpose()?,
             size: one("size").map(Deserialize::deserialize).transpose()?,
             examples: one("examples").and_then(Value::as_u64).unwrap_or(0) as usize,
             config,
