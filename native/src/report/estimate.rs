@@ -19,6 +19,11 @@ impl Estimate {
             student.map(|student| student.inverse_cdf(0.975) * values.iter().std_dev() / count.sqrt());
         (count > 0.0).then(|| Self { mean: values.iter().mean(), margin })
     }
+
+    /// Returns a mean that is shown without an interval.
+    pub fn point(mean: f64) -> Self {
+        Self { mean, margin: None }
+    }
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {

@@ -53,10 +53,6 @@ impl Style {
 }
 
 impl Number {
-    pub fn new(estimate: Option<Estimate>, style: Style) -> Self {
-        Self { estimate, style, ..Self::default() }
-    }
-
     /// Formats the measured figure, as in `27.7 ± 0.4`.
     pub fn ours(&self) -> String {
         let Some(Estimate { mean, margin }) = self.estimate else { return "–".into() };

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use crate::output::spreadsheet::inert;
-use crate::report::table::{Entry, Number, Table};
+use crate::report::table::{Number, Table};
 
 /// One of the columns that a number expands to: its heading's suffix and its cell. Empty ones are left out.
 type Part = (&'static str, fn(&Number) -> Option<String>);
@@ -28,13 +28,10 @@ pub fn csv(table: &Table) -> Result<Vec<u8>> {
             continue;
         }
         for (ending, part) in PARTS {
-            let cells: Vec<Option<String>> =
-                entries().map(|entry| Entry::number(entry).and_then(part)).collect();
-            if ending.is_empty() || cells.iter().any(Option::is_some) {
-                columns.push((
-                    format!("{heading}{ending}"),
-                    cells.into_iter().map(Option::unwrap_or_default).collect(),
-                ));
+            let cells = || entries().map(|entry| entry.number().and_then(part));
+            if ending.is_empty() || cells().any(|cell| cell.is_some()) {
+                let cells = cells().map(Option::unwrap_or_default).collect();
+                columns.push((format!("{heading}{ending}"), cells));
             }
         }
     }

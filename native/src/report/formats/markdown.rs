@@ -3,11 +3,8 @@ use crate::report::Section;
 use crate::report::table::{Entry, Table};
 
 fn escape(text: &str) -> String {
-    let written = |character: char| match character {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '#' | '~' | '&' | '$' => {
-            format!("\\{character}")
-        }
-        other => other.to_string(),
+    let written = |character: char| {
+        if r"\`*_[]<>|#~&$".contains(character) { format!("\\{character}") } else { character.to_string() }
     };
     one_line(text).chars().map(written).collect()
 }
@@ -36,15 +33,12 @@ pub fn markdown(sections: &[Section]) -> String {
     };
     let mut blocks = vec!["# Benchmark report".to_owned()];
     for section in sections {
-        blocks.extend([
-            format!("## {}", escape(&section.title)),
-            escape(&section.summary),
-            list(&section.problems),
-        ]);
+        blocks.push(format!("## {}", escape(&section.title)));
+        blocks.extend([escape(&section.summary), list(&section.problems)]);
         blocks.extend(section.main.iter().map(table));
-        blocks.extend(
-            section.plots.iter().map(|plot| format!("![{}](plots/{}.svg)", escape(&plot.title), plot.name)),
-        );
+        for plot in &section.plots {
+            blocks.push(format!("![{}](plots/{}.svg)", escape(&plot.title), plot.name));
+        }
         blocks.extend(section.details.iter().map(table));
         if !section.provenance.is_empty() {
             blocks.extend(["### What was measured".to_owned(), list(&section.provenance)]);

@@ -23,7 +23,6 @@ const COLOURS: [u32; 16] = [
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
-#[derive(Default)]
 pub struct Chart {
     pub title: String,
     pub x_label: String,
@@ -77,6 +76,11 @@ fn number(value: f64) -> String {
 }
 
 impl Chart {
+    pub fn new(title: &str, x_label: &str, y_label: &str, series: Vec<Series>) -> Self {
+        let [title, x_label, y_label] = [title, x_label, y_label].map(str::to_owned);
+        Self { title, x_label, y_label, ticks: Vec::new(), is_radar: false, series }
+    }
+
     /// Draws the chart, which must have at least one point.
     pub fn to_svg(&self, footnote: &str) -> Result<String> {
         let mut svg = String::new();
@@ -136,11 +140,8 @@ impl Chart {
                 let ends = margin
                     .map(|margin| [mean - margin, mean + margin].map(|y| (*x, y.clamp(up.start, up.end))));
                 chart.draw_series(ends.map(|ends| PathElement::new(ends, colour.mix(0.5))))?;
-                chart.draw_series([Circle::new(
-                    (*x, *mean),
-                    if series.points.len() == 1 { 5 } else { 3 },
-                    colour.filled(),
-                )])?;
+                let radius = if series.points.len() == 1 { 5 } else { 3 };
+                chart.draw_series([Circle::new((*x, *mean), radius, colour.filled())])?;
             }
         }
         Ok(())
@@ -150,13 +151,11 @@ impl Chart {
         let (range, (width, height)) = (around(self.means().map(|(_, y)| y)), area.dim_in_pixel());
         // The lowest value is a quarter of the way out, so that its spokes stay apart.
         let reach = |value: f64| 0.25 + 0.75 * (value - range.start) / (range.end - range.start);
+        let (centre_x, centre_y) = (f64::from(width) / 2.0, f64::from(height) / 2.0);
+        let angle = |spoke: f64| TAU * spoke / self.ticks.len() as f64;
         let at = |spoke: f64, reach: f64| {
-            let (angle, radius) =
-                (TAU * spoke / self.ticks.len() as f64, reach * (f64::from(height) / 2.0 - 26.0));
-            (
-                (f64::from(width) / 2.0 + radius * angle.sin()) as i32,
-                (f64::from(height) / 2.0 - radius * angle.cos()) as i32,
-            )
+            let (angle, radius) = (angle(spoke), reach * (centre_y - 26.0));
+            ((centre_x + radius * angle.sin()) as i32, (centre_y - radius * angle.cos()) as i32)
         };
         let centred = |pixels, colour| text(pixels, colour).pos(Pos::new(HPos::Center, VPos::Center));
         for value in (0..=3).map(|ring| range.start + f64::from(ring) / 3.0 * (range.end - range.start)) {
@@ -166,7 +165,7 @@ impl Chart {
         }
         for (spoke, name) in (0..).map(f64::from).zip(&self.ticks) {
             area.draw(&PathElement::new([at(spoke, 0.0), at(spoke, 1.0)], RULE))?;
-            let sideways = (TAU * spoke / self.ticks.len() as f64).sin().abs();
+            let sideways = angle(spoke).sin().abs();
             area.draw_text(&shortened(name, 20), &centred(12.0, &INK), at(spoke, 1.08 + 0.25 * sideways))?;
         }
         for series in &self.series {

@@ -57,11 +57,8 @@ pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
             chart.title =
                 format!("{}: {}", view.map_or(&results.plan.name, |view| &view.stream.name), chart.title);
             let svg = chart.to_svg(&results.stand_in().unwrap_or_default())?;
-            plots.push(Plot {
-                name: parts.into_iter().flatten().collect::<Vec<_>>().join("-"),
-                title: chart.title,
-                svg,
-            });
+            let name = parts.into_iter().flatten().collect::<Vec<_>>().join("-");
+            plots.push(Plot { name, title: chart.title, svg });
         }
     }
     Ok(plots)
@@ -77,16 +74,6 @@ fn by_row(view: View, points: impl Fn(&Cell) -> Vec<(f64, Estimate)>) -> Vec<Ser
     view.cells().take(MOST_LINES).map(|(row, cell)| of_row(view.results, row, points(cell))).collect()
 }
 
-fn chart(title: &str, x_label: &str, y_label: &str, series: Vec<Series>) -> Chart {
-    Chart {
-        title: title.into(),
-        x_label: x_label.into(),
-        y_label: y_label.into(),
-        series,
-        ..Chart::default()
-    }
-}
-
 fn over_time(view: View) -> Chart {
     let points = |cell: &Cell| {
         let mut stretches: BTreeMap<usize, Vec<(f64, f64)>> = BTreeMap::new();
@@ -100,10 +87,7 @@ fn over_time(view: View) -> Chart {
             }
         }
         let point = |own: &Vec<(f64, f64)>| {
-            Some((
-                mean(own.iter().map(|(x, _)| *x))?,
-                Estimate { mean: mean(own.iter().map(|(_, y)| *y))?, margin: None },
-            ))
+            Some((mean(own.iter().map(|(x, _)| *x))?, Estimate::point(mean(own.iter().map(|(_, y)| *y))?)))
         };
         stretches.values().filter_map(point).collect()
     };
@@ -112,7 +96,7 @@ fn over_time(view: View) -> Chart {
         Some("token-classification") => "Wrong tags, %",
         _ => "Error, %",
     };
-    chart("error over time", "Samples", wrong, by_row(view, points))
+    Chart::new("error over time", "Samples", wrong, by_row(view, points))
 }
 
 fn against_answers(view: View) -> Chart {
@@ -121,12 +105,8 @@ fn against_answers(view: View) -> Chart {
     let point = |cell: &Cell| Vec::from_iter(answers(cell).zip(cell.estimate(|repeat| repeat.error(None))));
     let anyone_asks = view.cells().any(|(_, cell)| answers(cell) > Some(0.0));
     let error = if view.score_name() == "F1" { "100 − F1" } else { "Error, %" };
-    chart(
-        "error against questions asked",
-        "Questions answered",
-        error,
-        if anyone_asks { by_row(view, point) } else { Vec::new() },
-    )
+    let series = if anyone_asks { by_row(view, point) } else { Vec::new() };
+    Chart::new("error against questions asked", "Questions answered", error, series)
 }
 
 fn by_entropy(view: View) -> Chart {
@@ -141,7 +121,7 @@ fn by_entropy(view: View) -> Chart {
         Series { name: format!("Top {k}"), colour: place + 1, points: points.collect() }
     };
     let series = [1, 3, 5, 10].into_iter().enumerate().map(series).collect();
-    chart("Source's top-K accuracy by entropy", "Entropy, in nats", "Accuracy, %", series)
+    Chart::new("Source's top-K accuracy by entropy", "Entropy, in nats", "Accuracy, %", series)
 }
 
 /// Plots the gain over Source in each domain, signed so that higher is better on every task.
@@ -157,10 +137,8 @@ fn gain_along_stream(view: View) -> Chart {
         Some(first) if view.repeats().map(names).all(|other| other == first) => first,
         _ => (1..=view.domains().len()).map(|number| number.to_string()).collect(),
     };
-    Chart {
-        ticks,
-        ..chart("gain along the stream", "Domain", "Points better than Source", by_row(view, points))
-    }
+    let series = by_row(view, points);
+    Chart { ticks, ..Chart::new("gain along the stream", "Domain", "Points better than Source", series) }
 }
 
 fn radar(view: View) -> Chart {
@@ -170,7 +148,7 @@ fn radar(view: View) -> Chart {
         domains.iter().enumerate().filter_map(|(place, name)| Some((place as f64, gain(name)?))).collect()
     };
     let ticks = domains.iter().map(|name| (*name).to_owned()).collect();
-    Chart { ticks, is_radar: true, ..chart("points better than Source", "", "", by_row(view, points)) }
+    Chart { ticks, is_radar: true, ..Chart::new("points better than Source", "", "", by_row(view, points)) }
 }
 
 fn across_streams(results: &Results) -> Chart {
@@ -182,5 +160,5 @@ fn across_streams(results: &Results) -> Chart {
     });
     let score = format!("{}, %", views.first().map_or("", |view| view.score_name()));
     let ticks = views.iter().map(|view| view.stream.name.clone()).collect();
-    Chart { ticks, ..chart("scores by stream", "", &score, series.collect()) }
+    Chart { ticks, ..Chart::new("scores by stream", "", &score, series.collect()) }
 }

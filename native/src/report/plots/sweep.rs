@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::draw::{Chart, Series};
 use crate::report::gather::{Cell, Repeat, View};
-use crate::results::Measure;
+use crate::results::{Measure, Record};
 
 pub(super) fn chart(view: View, along: &str, x: Option<Measure>, y: Option<Measure>) -> Chart {
-    let setting = |record: &crate::results::Record, name| record.summary.config.settings.get(name)?.as_f64();
+    let setting = |record: &Record, name| record.summary.config.settings.get(name)?.as_f64();
     // The highest cut in a suite is taken to be the model's last layer.
     let layers = view.records().filter_map(|record| setting(record, "cut_layer")).fold(1.0, f64::max);
     let measure = |measure: Measure| {
@@ -27,35 +27,30 @@ pub(super) fn chart(view: View, along: &str, x: Option<Measure>, y: Option<Measu
     let mut lines: Vec<Series> = Vec::new();
     for (row, cell) in view.cells() {
         let Some((value, name)) = row.varied.get(along) else { continue };
-        let name = if name.is_empty() { &row.method } else { name };
         let point = x.map_or_else(|| as_number(value), |x| cell.mean(measure(x))).zip(height(cell));
-        match lines.iter_mut().find(|line| line.name == *name) {
+        let name = if name.is_empty() { row.method.clone() } else { name.clone() };
+        match lines.iter_mut().find(|line| line.name == name) {
             Some(line) => line.points.extend(point),
-            None => lines.push(Series {
-                name: name.clone(),
-                colour: lines.len() + 1,
-                points: Vec::from_iter(point),
-            }),
+            None => lines.push(Series { name, colour: lines.len() + 1, points: Vec::from_iter(point) }),
         }
     }
     lines.iter_mut().for_each(|line| line.points.sort_by(|a, b| a.0.total_cmp(&b.0)));
     let across = || lines.iter().flat_map(|line| &line.points).map(|(x, _)| *x);
     let ends = [across().reduce(f64::min), across().reduce(f64::max)];
     // Source, and any other row without the key, is a level line.
-    let levels = view.cells().filter(|(row, _)| !row.varied.contains_key(along)).enumerate().map(
-        |(place, (row, cell))| Series {
-            name: row.name.clone(),
-            colour: if row.method == driftwise_protocol::SOURCE { 0 } else { lines.len() + place.max(1) },
-            points: ends.into_iter().filter_map(|x| x.zip(height(cell))).collect(),
-        },
-    );
+    let levels = view.cells().filter(|(row, _)| !row.varied.contains_key(along)).enumerate();
+    let levels = levels.map(|(place, (row, cell))| Series {
+        name: row.name.clone(),
+        colour: if row.method == driftwise_protocol::SOURCE { 0 } else { lines.len() + place.max(1) },
+        points: ends.into_iter().filter_map(|x| x.zip(height(cell))).collect(),
+    });
     let lines = levels.collect::<Vec<_>>().into_iter().chain(lines).collect();
 
     let own = if along == "user" { "the share of spoiled answers" } else { along };
     let (x, y) = (x.map(describe).unwrap_or(own), y.map_or(view.score_name(), describe));
     let unit =
         |name: &str| if name == own || name == "seconds" { name.to_owned() } else { format!("{name}, %") };
-    super::chart(&format!("{y} against {x}"), &unit(x), &unit(y), lines)
+    Chart::new(&format!("{y} against {x}"), &unit(x), &unit(y), lines)
 }
 
 fn describe(measure: Measure) -> &'static str {

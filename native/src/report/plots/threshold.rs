@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::draw::Chart;
+use super::draw::{Chart, Series};
 use crate::files;
 use crate::report::estimate::{Estimate, mean};
 use crate::report::gather::{Cell, Repeat, View};
@@ -62,7 +62,7 @@ pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
     let repeats = source.repeats().map(|repeat| rankings(repeat, folder)).collect::<Result<Vec<_>>>()?;
     let share = |cell: &Cell| cell.mean(|repeat| repeat.metric(SHARE));
     let widest = (2.0 * view.cells().filter_map(|(_, cell)| share(cell)).fold(10.0, f64::max)).min(100.0);
-    let chart = |(place, (key, name)): (usize, (&str, &str))| {
+    let chart = |place: usize, key: &str, name: &str| {
         let point = |cell: &Cell| Vec::from_iter(share(cell).zip(cell.estimate(|repeat| repeat.metric(key))));
         let mut series = super::by_row(view, point);
         let curve = (0..=STEPS).map(|step| widest * f64::from(step) / f64::from(STEPS)).filter_map(|share| {
@@ -71,22 +71,12 @@ pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
             };
             Some((share, Estimate::of(repeats.iter().filter_map(score))?))
         });
-        series.insert(
-            0,
-            super::Series { name: "Source, threshold moved".into(), colour: 0, points: curve.collect() },
-        );
-        super::chart(
-            &format!("{name} against a moved threshold"),
-            "Said class 1, %",
-            &format!("{name}, %"),
-            series,
-        )
+        let moved = Series { name: "Source, threshold moved".into(), colour: 0, points: curve.collect() };
+        series.insert(0, moved);
+        let title = format!("{name} against a moved threshold");
+        Chart::new(&title, "Said class 1, %", &format!("{name}, %"), series)
     };
-    Ok([("accuracy", "accuracy"), ("balanced_accuracy", "balanced accuracy")]
-        .into_iter()
-        .enumerate()
-        .map(chart)
-        .collect())
+    Ok(vec![chart(0, "accuracy", "accuracy"), chart(1, "balanced_accuracy", "balanced accuracy")])
 }
 
 #[cfg(test)]

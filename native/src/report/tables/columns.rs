@@ -30,8 +30,17 @@ const GUARD_FINDINGS: [(&str, Style, Finding); 5] = [
     ("Fallbacks", Style::Whole, |guard| Some(guard.count(AlertKind::FellBack) as f64)),
 ];
 
-/// A heading, and the entry for each row.
-pub struct Column<'a>(pub String, pub Box<dyn Fn(&'a Row) -> Number + 'a>);
+pub struct Column {
+    pub heading: String,
+    /// An entry for each of the plan's rows.
+    pub entries: Vec<Number>,
+}
+
+impl Column {
+    fn new<'a>(view: View<'a>, heading: &str, entry: impl Fn(&'a Row) -> Number) -> Self {
+        Self { heading: heading.to_owned(), entries: view.results.plan.rows.iter().map(entry).collect() }
+    }
+}
 
 pub fn shows_gains(results: &Results) -> bool {
     results.plan.published.as_ref().is_some_and(|published| published.gains)
@@ -39,7 +48,7 @@ pub fn shows_gains(results: &Results) -> bool {
 
 type Figures = BTreeMap<String, Vec<Option<f64>>>;
 
-/// The paper's figure for a stream or for one of its domains, with whether ours can be held against it.
+/// Returns the paper's figure for a stream or for one of its domains, with whether ours can be held against it.
 fn published(view: View, row: &Row, domain: Option<&str>, which: fn(&Published) -> &Figures) -> Number {
     let plan = view.results.plan;
     let values = plan.published.as_ref().and_then(|published| which(published).get(&row.name));
@@ -61,100 +70,78 @@ fn is_source(row: &Row) -> bool {
     row.method == driftwise_protocol::SOURCE
 }
 
-pub fn score_column<'a>(view: View<'a>, heading: String, domain: Option<&'a str>) -> Column<'a> {
-    let entry = move |row: &'a Row| {
+pub fn score_column(view: View, heading: &str, domain: Option<&str>) -> Column {
+    Column::new(view, heading, |row| {
         let (cell, score) = (view.cell(row), view.score(domain));
-        let (estimate, style) = match cell {
-            _ if shows_gains(view.results) && !is_source(row) => {
-                (cell.and_then(|cell| cell.over(view.source(), score)), Style::Signed)
-            }
-            _ => (cell.and_then(|cell| cell.estimate(score)), Style::Plain),
+        let (estimate, style) = if shows_gains(view.results) && !is_source(row) {
+            (cell.and_then(|cell| cell.over(view.source(), score)), Style::Signed)
+        } else {
+            (cell.and_then(|cell| cell.estimate(score)), Style::Plain)
         };
         let asked =
             cell.and_then(|cell| cell.mean(Repeat::asked)).filter(|asked| *asked > 0.0 && domain.is_none());
         Number { estimate, style, asked, ..published(view, row, domain, |published| &published.scores) }
-    };
-    Column(heading, Box::new(entry))
+    })
 }
 
-pub fn seconds_column<'a>(view: View<'a>, heading: String) -> Column<'a> {
-    let entry = move |row| Number {
+pub fn seconds_column(view: View) -> Column {
+    Column::new(view, &view.stream.name, |row| Number {
         estimate: view.cell(row).and_then(|cell| cell.estimate(Repeat::seconds)),
         // The paper's are of its own GPU.
         is_comparable: false,
         ..published(view, row, None, |published| &published.seconds)
-    };
-    Column(heading, Box::new(entry))
+    })
 }
 
-type Estimator<'a> = Box<dyn Fn(&Cell) -> Option<Estimate> + 'a>;
-
-pub fn with_cost<'a>(view: View<'a>) -> Vec<Column<'a>> {
-    let column = |heading: &str, style, estimate: Estimator<'a>| {
-        let entry = move |row| {
+pub fn with_cost(view: View) -> Vec<Column> {
+    type Measure<'a> = &'a dyn Fn(&Repeat) -> Option<f64>;
+    let column = |heading: &str, style, estimate: &dyn Fn(&Cell) -> Option<Estimate>| {
+        Column::new(view, heading, |row| {
             let cell = view.cell(row).filter(|_| style != Style::Signed || !is_source(row));
-            Number {
-                is_partial: cell.is_some_and(|cell| cell.is_partial),
-                ..Number::new(cell.and_then(&estimate), style)
-            }
-        };
-        Column(heading.to_owned(), Box::new(entry))
+            let is_partial = cell.is_some_and(|cell| cell.is_partial);
+            Number { estimate: cell.and_then(estimate), style, is_partial, ..Number::default() }
+        })
     };
-    let alone = |mean: Option<f64>| mean.map(|mean| Estimate { mean, margin: None });
+    let score =
+        |heading: &str, measure: Measure| column(heading, Style::Plain, &|cell| cell.estimate(measure));
+    let gain =
+        |heading, measure: Measure| column(heading, Style::Signed, &|cell| cell.over(view.source(), measure));
+    let average = |heading, style, measure: Measure| {
+        column(heading, style, &|cell| cell.mean(measure).map(Estimate::point))
+    };
     let count = |heading, amount: fn(&Record) -> usize| {
-        column(
-            heading,
-            Style::Whole,
-            Box::new(move |cell| alone(cell.mean(|repeat| repeat.sum(|record| amount(record) as f64)))),
-        )
+        average(heading, Style::Whole, &|repeat| repeat.sum(|record| amount(record) as f64))
     };
+
     let name = view.score_name();
-    let mut columns = vec![
-        column(
-            &(name[..1].to_uppercase() + &name[1..]),
-            Style::Plain,
-            Box::new(move |cell| cell.estimate(view.score(None))),
-        ),
-        column(
-            "Less Source's",
-            Style::Signed,
-            Box::new(move |cell| cell.over(view.source(), view.score(None))),
-        ),
-    ];
-    for (key, heading) in
-        TEXT_METRICS.into_iter().filter(|(key, _)| !view.is_images() && view.has_metric(key))
-    {
-        columns.push(column(
-            heading,
-            Style::Plain,
-            Box::new(move |cell| cell.estimate(|repeat| repeat.metric(key))),
-        ));
-        if key == "balanced_accuracy" {
-            let change = move |cell: &Cell| cell.over(view.source(), |repeat| repeat.metric(key));
-            columns.push(column("Balanced, less Source's", Style::Signed, Box::new(change)));
+    let heading = name[..1].to_uppercase() + &name[1..];
+    let mut columns = vec![score(&heading, &view.score(None)), gain("Less Source's", &view.score(None))];
+    for (key, heading) in TEXT_METRICS {
+        if !view.is_images() && view.has_metric(key) {
+            let metric = |repeat: &Repeat| repeat.metric(key);
+            columns.push(score(heading, &metric));
+            columns.extend((key == "balanced_accuracy").then(|| gain("Balanced, less Source's", &metric)));
         }
     }
-    let asked = move |row| Number {
-        estimate: alone(view.cell(row).and_then(|cell| cell.mean(Repeat::asked))),
-        style: Style::Whole,
-        ..published(view, row, None, |published| &published.asked)
-    };
     let peak = |repeat: &Repeat| {
         Some(repeat.records().filter_map(|record| record.trace.peak_bytes).max()? as f64 / 1e6)
     };
     columns.extend([
-        Column("Asked, %".into(), Box::new(asked)),
+        Column::new(view, "Asked, %", |row| Number {
+            estimate: view.cell(row).and_then(|cell| cell.mean(Repeat::asked)).map(Estimate::point),
+            style: Style::Whole,
+            ..published(view, row, None, |published| &published.asked)
+        }),
         count("Answers", |record| record.summary.answers.simulated),
         count("Forward passes", |record| record.summary.cost.forward_passes),
         count("Backward passes", |record| record.summary.cost.backward_passes),
-        column("Seconds", Style::Plain, Box::new(move |cell| alone(cell.mean(Repeat::seconds)))),
-        column("Peak MB", Style::Whole, Box::new(move |cell| alone(cell.mean(peak)))),
+        average("Seconds", Style::Plain, &Repeat::seconds),
+        average("Peak MB", Style::Whole, &peak),
     ]);
     if view.records().any(|record| record.summary.guard.is_some()) {
         for (heading, style, finding) in GUARD_FINDINGS {
-            let of_record = move |record: &Record| finding(record.summary.guard.as_ref()?);
-            let of_repeat = move |repeat: &Repeat| mean(repeat.records().filter_map(of_record));
-            columns.push(column(heading, style, Box::new(move |cell| alone(cell.mean(of_repeat)))));
+            let of_record = |record: &Record| finding(record.summary.guard.as_ref()?);
+            columns.push(average(heading, style, &|repeat| mean(repeat.records().filter_map(of_record))));
         }
     }
     columns

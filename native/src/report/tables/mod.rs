@@ -3,9 +3,11 @@
 mod columns;
 mod notes;
 
+use std::iter::once;
+
 use super::gather::{Results, View};
 use super::table::{Entry, Table};
-use crate::results::Row;
+use crate::results::{Row, Run};
 use columns::{Column, score_column, seconds_column, shows_gains, with_cost};
 use notes::notes;
 
@@ -22,21 +24,15 @@ pub fn main(results: &Results) -> Vec<Table> {
         [] => return Vec::new(),
         [view] if is_shown_by_domain(view) => vec![by_domain(view, "scores")],
         _ => {
-            let columns = views.iter().map(|view| {
-                score_column(*view, format!("{}, {}", view.stream.name, view.score_name()), None)
-            });
-            vec![table(
-                results,
-                "scores",
-                &format!("scores in percent{}", gains_caption(results)),
-                &views,
-                columns.collect(),
-            )]
+            let heading = |view: &View| format!("{}, {}", view.stream.name, view.score_name());
+            let columns = views.iter().map(|view| score_column(*view, &heading(view), None)).collect();
+            let caption = format!("scores in percent{}", gains_caption(results));
+            vec![table(results, "scores", &caption, &views, columns)]
         }
     };
     if results.plan.published.as_ref().is_some_and(|published| !published.seconds.is_empty()) {
-        let columns = views.iter().map(|view| seconds_column(*view, view.stream.name.clone()));
-        tables.push(table(results, "seconds", "seconds", &views, columns.collect()));
+        let columns = views.iter().copied().map(seconds_column).collect();
+        tables.push(table(results, "seconds", "seconds", &views, columns));
     }
     tables
 }
@@ -64,40 +60,26 @@ fn gains_caption(results: &Results) -> &'static str {
 }
 
 fn by_domain(view: View, name: &str) -> Table {
-    let domains =
-        view.domains().into_iter().map(|domain| score_column(view, domain.to_owned(), Some(domain)));
-    let columns = domains.chain([score_column(view, "Mean".into(), None)]).collect();
+    let domains = view.domains().into_iter().map(|domain| score_column(view, domain, Some(domain)));
+    let columns = domains.chain([score_column(view, "Mean", None)]).collect();
     let caption =
         format!("{}, {} in percent{}", view.stream.name, view.score_name(), gains_caption(view.results));
     table(view.results, name, &caption, &[view], columns)
 }
 
-fn table<'a>(
-    results: &'a Results,
-    name: &str,
-    caption: &str,
-    views: &[View<'a>],
-    columns: Vec<Column<'a>>,
-) -> Table {
-    let is_planned = |row: &&Row| {
-        results
-            .plan
-            .runs
-            .iter()
-            .any(|run| run.row == row.name && views.iter().any(|view| view.stream.name == run.stream))
-    };
-    let entries = |row: &'a Row| {
-        let numbers = columns.iter().map(|Column(_, entry)| Entry::Number(entry(row)));
-        [Entry::Text(row.name.clone())].into_iter().chain(numbers).collect()
+fn table(results: &Results, name: &str, caption: &str, views: &[View], columns: Vec<Column>) -> Table {
+    let plan = results.plan;
+    let is_shown = |run: &&Run| views.iter().any(|view| view.stream.name == run.stream);
+    let is_planned = |row: &Row| plan.runs.iter().filter(is_shown).any(|run| run.row == row.name);
+    let entries = |(place, row): (usize, &Row)| {
+        let numbers = columns.iter().map(|column| Entry::Number(column.entries[place]));
+        once(Entry::Text(row.name.clone())).chain(numbers).collect()
     };
     let mut table = Table {
-        name: format!("{}-{name}", results.plan.stem()),
+        name: format!("{}-{name}", plan.stem()),
         caption: format!("{}: {caption}", results.title()),
-        headings: ["Method".to_owned()]
-            .into_iter()
-            .chain(columns.iter().map(|column| column.0.clone()))
-            .collect(),
-        rows: results.plan.rows.iter().filter(is_planned).map(entries).collect(),
+        headings: once("Method".into()).chain(columns.iter().map(|column| column.heading.clone())).collect(),
+        rows: plan.rows.iter().enumerate().filter(|(_, row)| is_planned(row)).map(entries).collect(),
         notes: Vec::new(),
     };
     table.notes = notes(&table, results, views);
@@ -106,13 +88,12 @@ fn table<'a>(
 
 /// Returns a table of the inputs that each stream began with, if the suite keeps them.
 fn examples(results: &Results) -> Option<Table> {
-    let rows = results.streams().flat_map(|view| {
-        let texts = view.records().next().map_or(&[][..], |record| &record.trace.examples);
-        texts.iter().enumerate().map(move |(place, text)| {
-            (place, vec![Entry::Text(view.stream.name.clone()), Entry::Text(text.clone())])
-        })
-    });
-    let mut rows: Vec<_> = rows.collect();
+    let mut rows = Vec::new();
+    for view in results.streams() {
+        let texts = view.records().take(1).flat_map(|record| &record.trace.examples);
+        let row = |text: &String| vec![Entry::Text(view.stream.name.clone()), Entry::Text(text.clone())];
+        rows.extend(texts.map(row).enumerate());
+    }
     rows.sort_by_key(|(place, _)| *place);
     (!rows.is_empty()).then(|| Table {
         name: format!("{}-examples", results.plan.stem()),

@@ -16,16 +16,14 @@ pub fn notes(table: &Table, results: &Results, views: &[View]) -> Vec<String> {
     notes.extend(any(|number| number.published.is_some()).then(|| format!("[ ] is published, in {paper}.")));
     if any(|number| number.published.is_some() && !number.is_comparable) {
         notes.push(format!("{NOT_COMPARABLE} is not comparable with ours."));
-        for view in
-            views.iter().filter(|view| !view.stream.caveats.is_empty() && results.stand_in().is_none())
-        {
-            notes.push(format!("{}: {}", view.stream.name, view.stream.caveats.join(" ")));
+        let streams = views.iter().map(|view| view.stream).filter(|_| results.stand_in().is_none());
+        for stream in streams.filter(|stream| !stream.caveats.is_empty()) {
+            notes.push(format!("{}: {}", stream.name, stream.caveats.join(" ")));
         }
     }
-    notes.extend(
-        any(|number| number.is_partial && number.estimate.is_some())
-            .then(|| format!("{PARTIAL} lacks some of its runs.")),
-    );
+    if any(|number| number.is_partial && number.estimate.is_some()) {
+        notes.push(format!("{PARTIAL} lacks some of its runs."));
+    }
     notes.extend(views.iter().filter_map(|view| provenance::mixture(*view)));
     for view in views {
         let majority = view.source().and_then(|cell| cell.mean(|repeat| repeat.metric("majority_accuracy")));
