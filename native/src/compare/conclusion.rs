@@ -52,6 +52,10 @@ fn points(share: f64) -> String {
     format!("{:+.1}", (1000.0 * share).round() / 10.0 + 0.0)
 }
 
+fn interval(gain: &Gain) -> String {
+    format!("{} to {}", points(gain.low), points(gain.high))
+}
+
 impl Comparison {
     pub fn of(trials: Vec<Trial>, is_balanced: bool, task: Task) -> Self {
         let (count, labelled) = (trials.len(), trials[0].pairs.samples());
@@ -69,25 +73,16 @@ impl Comparison {
             Task::Classification if is_balanced => "balanced_accuracy",
             _ => "accuracy",
         };
-        let mut all = Self {
-            format: FORMAT,
-            metric,
-            labelled,
-            best: None,
-            methods: trials.into_iter().map(entry).collect(),
-        };
+        let methods = trials.into_iter().map(entry).collect();
+        let mut all = Self { format: FORMAT, metric, labelled, best: None, methods };
         all.best = all.best_among(|_| true).map(|entry| entry.name.clone());
         all
     }
 
     /// Returns the eligible method that helps most. The earlier one wins a tie.
     fn best_among(&self, is_eligible: fn(&Entry) -> bool) -> Option<&Entry> {
-        let helping = self
-            .methods
-            .iter()
-            .rev()
-            .filter(|entry| entry.conclusion == Conclusion::Helps && is_eligible(entry));
-        helping.max_by(|a, b| a.gain.gain.total_cmp(&b.gain.gain))
+        let helping = self.methods.iter().rev().filter(|entry| entry.conclusion == Conclusion::Helps);
+        helping.filter(|entry| is_eligible(entry)).max_by(|a, b| a.gain.gain.total_cmp(&b.gain.gain))
     }
 
     pub fn render(&self) -> String {
@@ -105,7 +100,7 @@ impl Comparison {
                 name.clone(),
                 percent(gain.score),
                 points(gain.gain),
-                format!("{} to {}", points(gain.low), points(gain.high)),
+                interval(gain),
                 percent(result.scores.asked),
                 format!("{:.0} s", result.seconds),
                 conclusion.to_owned(),
@@ -125,15 +120,9 @@ impl Comparison {
     }
 
     fn conclusion(&self, metric: &str) -> String {
-        let describe = |entry: &Entry| {
-            let Gain { gain, low, high, .. } = entry.gain;
-            let flags = entry.name.replace(':', " --set ");
-            format!(
-                "{} points of {metric} ({} to {}), with --method {flags}",
-                points(gain),
-                points(low),
-                points(high)
-            )
+        let describe = |Entry { name, gain, .. }: &Entry| {
+            let flags = name.replace(':', " --set ");
+            format!("{} points of {metric} ({}), with --method {flags}", points(gain.gain), interval(gain))
         };
         let Some(best) = self.best_among(|_| true) else {
             let most = self.methods.iter().map(|entry| entry.gain.high).fold(0.0, f64::max);
@@ -142,10 +131,8 @@ impl Comparison {
             } else {
                 "Keep the frozen model: none gains more than {} points."
             };
-            return format!(
-                "No method clearly helps. {}",
-                advice.replace("{}", &format!("{:.1}", 100.0 * most))
-            );
+            let advice = advice.replace("{}", &format!("{:.1}", 100.0 * most));
+            return format!("No method clearly helps. {advice}");
         };
         let alone = match self.best_among(|entry| entry.result.scores.asked == 0.0) {
             _ if best.result.scores.asked == 0.0 => "That needs no person.".to_owned(),
@@ -159,13 +146,8 @@ impl Comparison {
     fn notes(&self) -> String {
         let is_shared = |note: &String| self.methods.iter().all(|entry| entry.result.notes.contains(note));
         let shared = self.methods[0].result.notes.iter().filter(|note| is_shared(note)).cloned();
-        let own = self.methods.iter().flat_map(|entry| {
-            entry
-                .result
-                .notes
-                .iter()
-                .filter(|note| !is_shared(note))
-                .map(|note| format!("{}: {note}", entry.name))
+        let own = self.methods.iter().flat_map(|Entry { name, result, .. }| {
+            result.notes.iter().filter(|note| !is_shared(note)).map(move |note| format!("{name}: {note}"))
         });
         let method = "The intervals hold together, for this order of the samples. The labels answered the questions, \
                       each after its sample was scored.";

@@ -72,9 +72,8 @@ mod tests {
             }
             // There are 20 wins and 10 losses, so Σ(d − 0.1)² = 29. `Paired` adds one draw's worth, 1.
             let Gain { gain, high, .. } = pairs.gain(false, 1);
-            assert!(
-                (gain - 0.1).abs() < 1e-9 && (high - 0.1 - 1.959_964 * 30f64.sqrt() / 100.0).abs() < 1e-6
-            );
+            assert!((gain - 0.1).abs() < 1e-9);
+            assert!((high - 0.1 - 1.959_964 * 30f64.sqrt() / 100.0).abs() < 1e-6);
         }
     }
 

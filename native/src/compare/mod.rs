@@ -46,7 +46,7 @@ pub struct Arguments {
     model: ModelFlags,
 }
 
-/// The first need no person.
+/// Returns the methods that suit the model. The first ones need no person.
 fn usual_methods(model: &Model) -> &'static [&'static str] {
     match (model.task(), model.modality()) {
         (Task::Classification, Modality::Text) => &["tent", "staf", "thrift:budget=0", "thrift"],
@@ -123,7 +123,7 @@ fn with_method(config: &Config, spec: &str) -> Result<Config> {
     Ok(config)
 }
 
-/// `None` if Ctrl-C stops it.
+/// Plays a session to its end. Returns `None` if Ctrl-C stops it.
 async fn try_out(name: &str, mut session: Session, progress: &mut Progress) -> Result<Option<Trial>> {
     let (started, mut pairs) = (Instant::now(), Pairs::default());
     while session.remaining() > 0 {

@@ -43,13 +43,8 @@ pub async fn cached() -> Result<PathBuf> {
     let kept = std::fs::read(out.join(MANIFEST)).ok();
     match kept.and_then(|json| serde_json::from_slice::<Manifest>(&json).ok()) {
         None => {
-            site(&Arguments {
-                out: out.clone(),
-                page: None,
-                round_trips: ROUND_TRIPS,
-                force: Force { force: true },
-            })
-            .await?
+            let force = Force { force: true };
+            site(&Arguments { out: out.clone(), page: None, round_trips: ROUND_TRIPS, force }).await?
         }
         // Retrying automatically would delay every start without a network.
         Some(Manifest { missing, .. }) if !missing.is_empty() => tell(&format!(

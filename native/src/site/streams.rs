@@ -30,11 +30,8 @@ pub async fn write_stream(
     arguments: &Arguments,
 ) -> Result<StreamInfo> {
     let (out, domain) = (&arguments.out, offer.instead.map(|(domain, _)| domain.to_owned()));
-    let data = OpenData::open(
-        store,
-        offer.data,
-        Wanted { split: offer.split, domains: domain.as_slice(), ..Wanted::default() },
-    )?;
+    let wanted = Wanted { split: offer.split, domains: domain.as_slice(), ..Wanted::default() };
+    let data = OpenData::open(store, offer.data, wanted)?;
     let model = offer.instead.map_or(data.usual_model, |(_, model)| model);
     let (files, classes) = match earlier.iter().find(|stream| stream.model == model) {
         Some(stream) => (stream.files.clone(), stream.classes.clone()),
@@ -78,11 +75,8 @@ async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTr
         tell(&format!("No more texts were translated: {error:#}"));
     }
     let known = store.known_round_trips();
-    let of_text = |text| {
-        RoundTrips::sentences(text)
-            .map(|own| Some((own.to_owned(), known.get(own)?.clone())))
-            .collect::<Option<Vec<_>>>()
-    };
+    let entry = |sentence: &str| Some((sentence.to_owned(), known.get(sentence)?.clone()));
+    let of_text = |text| RoundTrips::sentences(text).map(entry).collect::<Option<Vec<_>>>();
     Ok(texts().filter_map(of_text).flatten().collect())
 }
 

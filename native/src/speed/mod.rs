@@ -6,7 +6,7 @@ mod works;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -72,11 +72,8 @@ pub struct Arguments {
 pub async fn speed(arguments: &Arguments) -> Result<()> {
     let (compute, device) = open_device(arguments.device).await?;
     if let Some(folder) = &arguments.trial {
-        return Ok(writeln!(
-            io::stdout(),
-            "{}",
-            serde_json::to_string(&trial::run(folder, &compute).await?)?
-        )?);
+        let trial = trial::run(folder, &compute).await?;
+        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&trial)?)?);
     }
     let threads = arguments.threads.unwrap_or_else(cores);
     let python = find_python(arguments)?;
@@ -86,45 +83,25 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
     let script = folder.path().join("baseline.py");
     std::fs::write(&script, BASELINE)?;
 
-    let run = |program: &Path, words: &[&str]| -> Result<Trial> {
-        let mut command = Command::new(program);
-        command
-            .args(words)
-            .arg(folder.path())
-            .envs(["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| (name, threads.to_string())));
-        let output = command.envs(KEEP_FREED_MEMORY).output()?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(
-            output.status.success(),
-            "{} stopped ({}): {}",
-            program.display(),
-            output.status,
-            complaint.trim().lines().last().unwrap_or_default()
-        );
-        Ok(serde_json::from_slice(&output.stdout)?)
-    };
-    let (script, torch_device) =
-        (script.to_string_lossy(), if device == DeviceChoice::Cpu { "cpu" } else { "cuda" });
+    let run = |program: &Path, words: &[&str]| run_trial(program, words, folder.path(), threads);
+    let (script, own_device) = (script.to_string_lossy(), device.to_string());
+    let torch_device = if device == DeviceChoice::Cpu { "cpu" } else { "cuda" };
     let time = |work: &Work| {
         let samples = trial::prepare(work, arguments.batches, &comments, folder.path())?;
         let mut row = Row { work: work.name, samples, ..Row::default() };
         for repeat in 1..=arguments.repeats {
             interrupt::check()?;
             tell(&format!("{}: run {repeat} of {}", work.name, arguments.repeats));
-            row.driftwise.push(run(
-                &std::env::current_exe()?,
-                &["speed", "--device", &device.to_string(), "--trial"],
-            )?);
+            let words = ["speed", "--device", &own_device, "--trial"];
+            row.driftwise.push(run(&std::env::current_exe()?, &words)?);
             let Some(python) = &python else { continue };
-            row.pytorch.push(
-                run(python, &[&script, torch_device, "eager"])
-                    .context("PyTorch failed; --alone leaves it out")?,
-            );
+            let torch = |mode| run(python, &[&script, torch_device, mode]);
+            row.pytorch.push(torch("eager").context("PyTorch failed; --alone leaves it out")?);
             if arguments.compile && row.compiled.len() + 1 == repeat {
-                let compiled = run(python, &[&script, torch_device, "compile"]);
-                row.compiled.extend(
-                    compiled.inspect_err(|error| tell(&format!("torch.compile did not run: {error}"))),
-                );
+                match torch("compile") {
+                    Ok(trial) => row.compiled.push(trial),
+                    Err(error) => tell(&format!("torch.compile did not run: {error}")),
+                }
             }
         }
         anyhow::Ok(row)
@@ -139,14 +116,22 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
             row => rows.push(row?),
         }
     }
-    let setting = report::Setting {
-        device: compute.name(),
-        threads,
-        comments: arguments.comments.as_deref().unwrap_or("synthetic"),
-    };
+    let comments = arguments.comments.as_deref().unwrap_or("synthetic");
+    let setting = report::Setting { device: compute.name(), threads, comments };
     let report = if arguments.json { report::json(&setting, &rows) } else { report::table(&setting, &rows) };
     writeln!(io::stdout(), "{report}")?;
     interrupt::check()
+}
+
+/// Runs a program on the workload in `folder`, and returns the figures that it prints.
+fn run_trial(program: &Path, words: &[&str], folder: &Path, threads: usize) -> Result<Trial> {
+    let threads = ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| (name, threads.to_string()));
+    let Output { status, stdout, stderr } =
+        Command::new(program).args(words).arg(folder).envs(threads).envs(KEEP_FREED_MEMORY).output()?;
+    let stderr = String::from_utf8_lossy(&stderr);
+    let complaint = stderr.trim().lines().last().unwrap_or_default();
+    ensure!(status.success(), "{} stopped ({status}): {complaint}", program.display());
+    Ok(serde_json::from_slice(&stdout)?)
 }
 
 fn find_python(arguments: &Arguments) -> Result<Option<PathBuf>> {
@@ -161,9 +146,9 @@ fn find_python(arguments: &Arguments) -> Result<Option<PathBuf>> {
     } else if has_torch() {
         Ok(Some(python))
     } else if arguments.python.is_some() {
+        let python = python.display();
         Err(bad_input(format!(
-            "{} can't import torch and safetensors; install them, with transformers",
-            python.display()
+            "{python} can't import torch and safetensors; install them, with transformers"
         )))
     } else {
         tell(

@@ -81,18 +81,13 @@ pub fn table(setting: &Setting, rows: &[Row]) -> String {
         let megabytes = |trials| {
             median(trials, |trial| Some(trial.peak_bytes? as f64 / 1e6)).map(|size| format!("{size:.0}"))
         };
-        let share = median(&row.driftwise, |trial| trial.flops)
-            .zip(peak)
-            .map(|(rate, peak)| format!("{:.0}%", 100.0 * rate / peak));
+        let flops = median(&row.driftwise, |trial| trial.flops);
+        let share = flops.zip(peak).map(|(rate, peak)| format!("{:.0}%", 100.0 * rate / peak));
+        let difference = row.difference().map(|gap| format!("{gap:.0e}"));
         let mut cells = vec![Some(row.work.to_owned()), rates(&row.driftwise)];
         cells.extend(against(&row.pytorch));
         cells.extend(against(&row.compiled).into_iter().filter(|_| has_compiled));
-        cells.extend([
-            megabytes(&row.driftwise),
-            megabytes(&row.pytorch),
-            share,
-            row.difference().map(|gap| format!("{gap:.0e}")),
-        ]);
+        cells.extend([megabytes(&row.driftwise), megabytes(&row.pytorch), share, difference]);
         table.add_row(cells.into_iter().map(|cell| cell.unwrap_or_else(|| "-".to_owned())));
     }
     let Setting { device, threads, comments } = setting;

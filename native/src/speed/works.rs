@@ -18,28 +18,18 @@ const WRN28_10: Architecture = Architecture::WideResNet { blocks: 4, widening: 1
 const RESNET50: Architecture = Architecture::Bottlenecks { blocks: [3, 4, 6, 3], width: 64 };
 const DISTILBERT: Architecture = Architecture::DistilBert { layers: 6, hidden: 768, vocabulary: 30_522 };
 
-const fn work(
-    name: &'static str,
-    architecture: Architecture,
-    method: &'static str,
-    batch: usize,
-    batches: usize,
-) -> Work {
-    Work { name, architecture, method, batch, batches }
-}
-
 pub const WORKS: [Work; 7] = [
-    work("tent-resnet20", RESNET20, "tent", 200, 10),
-    work("uitta-resnet20", RESNET20, "uitta", 200, 3),
-    work("tent-wrn28-10", WRN28_10, "tent", 64, 1),
-    work("tent-resnet50", RESNET50, "tent", 64, 1),
-    work("tent-distilbert", DISTILBERT, "tent", 8, 6),
-    work("staf-distilbert", DISTILBERT, "staf", 8, 4),
-    work("uitta-distilbert", DISTILBERT, "uitta", 32, 1),
+    Work { name: "tent-resnet20", architecture: RESNET20, method: "tent", batch: 200, batches: 10 },
+    Work { name: "uitta-resnet20", architecture: RESNET20, method: "uitta", batch: 200, batches: 3 },
+    Work { name: "tent-wrn28-10", architecture: WRN28_10, method: "tent", batch: 64, batches: 1 },
+    Work { name: "tent-resnet50", architecture: RESNET50, method: "tent", batch: 64, batches: 1 },
+    Work { name: "tent-distilbert", architecture: DISTILBERT, method: "tent", batch: 8, batches: 6 },
+    Work { name: "staf-distilbert", architecture: DISTILBERT, method: "staf", batch: 8, batches: 4 },
+    Work { name: "uitta-distilbert", architecture: DISTILBERT, method: "uitta", batch: 32, batches: 1 },
 ];
 
 impl Work {
-    /// Written out, so that both programs read the same ones.
+    /// Returns the settings written out, so that both programs read the same ones.
     pub fn settings(&self) -> Value {
         let is_text = matches!(self.architecture, Architecture::DistilBert { .. });
         let mut settings = match (self.method, is_text) {
