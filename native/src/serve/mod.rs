@@ -104,7 +104,7 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     }
 }
 
-/// Runs an engine on a thread of its own, once `open` has worked there. Gives what `open` tells.
+/// Runs an engine on a thread of its own, once `open` has worked there. Returns what `open` tells.
 fn spawn_engine<Engine, Told: Send + 'static>(
     open: impl FnOnce() -> Result<(Engine, Told)> + Send + 'static,
     work: impl FnOnce(Engine) -> Result<()> + Send + 'static,

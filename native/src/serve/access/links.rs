@@ -10,10 +10,8 @@ impl Access {
         // Connecting a UDP socket sends nothing. It only picks the interface that leads out.
         let outward = || {
             let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
-            socket
-                .connect((Ipv4Addr::new(192, 0, 2, 1), 9))
-                .and_then(|()| socket.local_addr())
-                .map(|own| own.ip())
+            socket.connect((Ipv4Addr::new(192, 0, 2, 1), 9))?;
+            socket.local_addr().map(|own| own.ip())
         };
         let (ip, port) = (self.address.ip(), self.address.port());
         match self.names.first().filter(|_| !ip.is_loopback()) {

@@ -71,9 +71,8 @@ impl Access {
         names: Vec<String>,
         has_class: bool,
     ) -> Result<Self> {
-        if let Some(name) =
-            names.iter().find(|name| name.parse::<Authority>().map_or(true, |own| own.host() != *name))
-        {
+        let is_bare = |name: &&String| name.parse::<Authority>().is_ok_and(|own| own.host() == *name);
+        if let Some(name) = names.iter().find(|name| !is_bare(name)) {
             return Err(bad_input(format!(
                 "give --allow-host a bare name, with no scheme or port, not `{name}`"
             )));
@@ -97,20 +96,13 @@ impl Access {
 
     fn role(&self, headers: &HeaderMap) -> Option<Role> {
         let texts = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-        let bearers = texts(header::AUTHORIZATION).filter_map(|value| {
-            value
-                .split_once(' ')
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map(|(_, key)| key)
-        });
-        let name = self.cookie();
-        let cookies = texts(header::COOKIE)
-            .flat_map(|all| all.split(';'))
-            .filter_map(|pair| pair.trim().strip_prefix(&name));
-        bearers
-            .chain(cookies)
-            .find_map(|key| self.role_of(key))
-            .or(self.token.is_none().then_some(Role::Owner))
+        let credentials = texts(header::AUTHORIZATION).filter_map(|value| value.split_once(' '));
+        let bearers =
+            credentials.filter_map(|(scheme, key)| scheme.eq_ignore_ascii_case("bearer").then_some(key));
+        let (pairs, name) = (texts(header::COOKIE).flat_map(|all| all.split(';')), self.cookie());
+        let cookies = pairs.filter_map(|pair| pair.trim().strip_prefix(&name));
+        let role = bearers.chain(cookies).find_map(|key| self.role_of(key));
+        role.or(self.token.is_none().then_some(Role::Owner))
     }
 }
 

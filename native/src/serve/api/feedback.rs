@@ -13,9 +13,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::job::Job;
 use super::question::Question;
-use super::shared::{Shared, blocking};
+use super::shared::{Served, Shared, SharedState, blocking};
 use super::state::{Deleted, caught_up};
-use super::storage::Storage;
 use super::{Refusal, body_of, parse};
 
 const MOST_LISTED: usize = 100;
@@ -65,10 +64,7 @@ pub(super) struct Receipt {
     (status = 409, description = "The question has another answer already", body = Refusal),
     (status = 507, description = "The answer can't be stored now", body = Refusal),
 ))]
-pub(super) async fn feedback(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-) -> Result<Json<Receipt>, Refusal> {
+pub(super) async fn feedback(State(shared): SharedState, request: Request) -> Served<Receipt> {
     let feedback = parse(&body_of(request).await?, r#"{"id": 7, "answer": "yes"}"#)?;
     blocking(&shared, |shared| store(shared, feedback)).await.map(Json)
 }
@@ -107,28 +103,17 @@ fn store(shared: &Shared, Feedback { id, answer, label }: Feedback) -> Result<Re
             Some(Ok(Outcome::NextRound(round_2))) => round_2.apply(reply).ok(),
             Some(_) => None,
         };
-        let outcome = outcome.ok_or_else(|| {
-            Refusal::new(
-                StatusCode::CONFLICT,
-                format!("question {id} has another answer already, which stands"),
-            )
-        })?;
-        shared.storage.database.note(database.advance(id, &outcome), Storage::NO_QUESTIONS).map_err(
-            |error| {
-                Refusal::new(
-                    StatusCode::INSUFFICIENT_STORAGE,
-                    format!("the answer was not stored ({error}); send it again later"),
-                )
-            },
-        )?;
+        let conflict = format!("question {id} has another answer already, which stands");
+        let outcome = outcome.ok_or(Refusal::new(StatusCode::CONFLICT, conflict))?;
+        if let Err(error) = shared.storage.database.note(database.advance(id, &outcome)) {
+            let why = format!("the answer was not stored ({error}); send it again later");
+            return Err(Refusal::new(StatusCode::INSUFFICIENT_STORAGE, why));
+        }
         stored.reply = matches!(outcome, Outcome::NextRound(_)).then_some(Reply::No);
         let _ = shared.jobs.send(Job::Wake);
     }
-    Ok(Receipt {
-        id,
-        repeated,
-        question: (stored.reply == Some(Reply::No)).then(|| stored.question(classes)),
-    })
+    let question = (stored.reply == Some(Reply::No)).then(|| stored.question(classes));
+    Ok(Receipt { id, repeated, question })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -154,14 +139,16 @@ pub(super) struct OpenQuestions {
     (status = 400, description = "The query can't be read", body = Refusal),
 ))]
 pub(super) async fn questions(
-    State(shared): State<Arc<Shared>>,
+    State(shared): SharedState,
     page: Result<Query<Page>, QueryRejection>,
-) -> Result<Json<OpenQuestions>, Refusal> {
+) -> Served<OpenQuestions> {
     let Query(Page { limit, before }) = page.map_err(|error| Refusal::bad(error.body_text()))?;
-    let limit = Some(limit.unwrap_or(20)).filter(|limit| *limit <= MOST_LISTED);
-    let limit = limit.ok_or_else(|| {
-        Refusal::bad(format!("`limit` may be up to {MOST_LISTED}; `before` gives the next page"))
-    })?;
+    let limit = limit.unwrap_or(20);
+    if limit > MOST_LISTED {
+        return Err(Refusal::bad(format!(
+            "`limit` may be up to {MOST_LISTED}; `before` gives the next page"
+        )));
+    }
     let list = move |shared: &Shared| {
         let database = shared.database();
         let found = database.open_questions(before.unwrap_or(i64::MAX), limit)?.into_iter();
@@ -176,10 +163,7 @@ pub(super) async fn questions(
     (status = 200, description = "It is gone from the disk", body = Deleted),
     (status = 404, description = "No question has this id", body = Refusal),
 ))]
-pub(super) async fn delete_question(
-    State(shared): State<Arc<Shared>>,
-    Path(id): Path<String>,
-) -> Result<Json<Deleted>, Refusal> {
+pub(super) async fn delete_question(State(shared): SharedState, Path(id): Path<String>) -> Served<Deleted> {
     let absent = || Refusal::not_found("no question has this id");
     let id = id.parse().map_err(|_| absent())?;
     Some(delete(&shared, id..=id).await?).filter(|outcome| outcome.deleted > 0).ok_or_else(absent)
@@ -199,14 +183,14 @@ pub(super) struct Older {
     (status = 400, description = "The query can't be read", body = Refusal),
 ))]
 pub(super) async fn delete_questions(
-    State(shared): State<Arc<Shared>>,
+    State(shared): SharedState,
     older: Result<Query<Older>, QueryRejection>,
-) -> Result<Json<Deleted>, Refusal> {
+) -> Served<Deleted> {
     let Query(Older { before }) = older.map_err(|error| Refusal::bad(error.body_text()))?;
     delete(&shared, 0..=before.saturating_sub(1)).await
 }
 
-async fn delete(shared: &Arc<Shared>, ids: std::ops::RangeInclusive<i64>) -> Result<Json<Deleted>, Refusal> {
+async fn delete(shared: &Arc<Shared>, ids: std::ops::RangeInclusive<i64>) -> Served<Deleted> {
     caught_up(shared).await?;
     blocking(shared, |shared| Ok(Json(Deleted { deleted: shared.database().delete(ids)? }))).await
 }

@@ -27,10 +27,8 @@ impl Folder {
         };
         let lock = create("lock")?;
         lock.try_lock().map_err(|_| {
-            bad_input(format!(
-                "another service is using {}; stop it, or give --state another folder",
-                path.display()
-            ))
+            let path = path.display();
+            bad_input(format!("another service is using {path}; stop it, or give --state another folder"))
         })?;
         let folder = Self { path: path.to_owned(), _lock: lock };
         // A kill may have left half a snapshot there.
@@ -42,7 +40,8 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Also what an earlier start left open to others. A folder that holds anything else is the user's to guard.
+    /// Makes our files private, also those that an earlier start left open to others. A folder that holds
+    /// anything else is the user's to guard.
     fn keep_private(&self) -> Result<()> {
         let is_ours = |name: &str| {
             name.starts_with(DATABASE) || ["lock", "snapshots", CURRENT, UNFINISHED].contains(&name)
@@ -73,7 +72,7 @@ impl Folder {
         self.path.join("snapshots").join(format!("{id}{ENDING}"))
     }
 
-    /// Oldest first.
+    /// Returns the ids of the kept snapshots, oldest first.
     pub fn kept_ids(&self) -> Result<Vec<u64>> {
         let id = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(ENDING)?.parse().ok();
         let mut ids: Vec<u64> = fs::read_dir(self.path.join("snapshots"))?.flatten().filter_map(id).collect();

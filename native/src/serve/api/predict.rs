@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, Prediction, Waiting};
-use super::shared::{Shared, blocking};
+use super::shared::{Served, SharedState, blocking};
 use super::{Refusal, body_of, parse};
 
 const MOST_CHARACTERS: usize = 20_000;
@@ -48,17 +48,12 @@ enum Raw {
     (status = 413, description = "The request is past a limit", body = Refusal),
     (status = 429, description = "The queue is full", body = Refusal),
 ))]
-pub(super) async fn predict(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-) -> Result<Json<Predictions>, Refusal> {
+pub(super) async fn predict(State(shared): SharedState, request: Request) -> Served<Predictions> {
     let raw = read(request, shared.image_preprocessing.is_some()).await?;
     let count = if let Raw::Texts(all) | Raw::Base64(all) = &raw { all.len() } else { 1 };
-    if count > shared.queue_size {
-        return Err(Refusal::too_large(format!(
-            "a request may have {} inputs, not {count}",
-            shared.queue_size
-        )));
+    let most = shared.queue_size;
+    if count > most {
+        return Err(Refusal::too_large(format!("a request may have {most} inputs, not {count}")));
     }
     let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
     let mut places = Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)?;
@@ -87,10 +82,8 @@ pub(super) async fn predict(
 }
 
 async fn read(request: Request, wants_images: bool) -> Result<Raw, Refusal> {
-    let is_file = request
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|kind| kind.as_bytes().starts_with(b"image/"));
+    let kind = request.headers().get(header::CONTENT_TYPE);
+    let is_file = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"image/"));
     let body = body_of(request).await?;
     if is_file {
         return Ok(Raw::File(body));
@@ -119,35 +112,23 @@ fn text((text, number): (String, usize)) -> Result<Input, Refusal> {
     Ok(Input::Text(text))
 }
 
-fn images(raw: Raw, image_preprocessing: ImagePreprocessing) -> Result<Vec<Input>, Refusal> {
+fn images(raw: Raw, preprocessing: ImagePreprocessing) -> Result<Vec<Input>, Refusal> {
     let image = |bytes: &[u8], number: usize| {
-        if let Some((width, height)) =
-            photo_size(bytes).filter(|(x, y)| u64::from(*x) * u64::from(*y) > MOST_PIXELS)
+        if let Some((width, height)) = photo_size(bytes)
+            && u64::from(width) * u64::from(height) > MOST_PIXELS
         {
-            return Err(Refusal::too_large(format!(
-                "image {number} is {width}×{height}, over 50 million pixels; shrink it"
-            )));
+            let why = format!("image {number} is {width}×{height}, over 50 million pixels; shrink it");
+            return Err(Refusal::too_large(why));
         }
-        image_preprocessing
-            .fit(bytes)
-            .map(Input::Image)
-            .map_err(|error| Refusal::bad(format!("image {number}: {error}")))
+        let fitted = preprocessing.fit(bytes).map(Input::Image);
+        fitted.map_err(|error| Refusal::bad(format!("image {number}: {error}")))
     };
     let encoded = |(text, number): (&String, usize)| {
         // A `data:` address and line breaks are taken too.
-        let digits: Vec<u8> = text
-            .rsplit(',')
-            .next()
-            .unwrap_or_default()
-            .bytes()
-            .filter(|byte| !byte.is_ascii_whitespace())
-            .collect();
-        let bytes = BASE64_STANDARD.decode(digits);
-        image(
-            &bytes
-                .map_err(|error| Refusal::bad(format!("image {number} is not a file in Base64: {error}")))?,
-            number,
-        )
+        let digits = text.rsplit(',').next().unwrap_or_default();
+        let digits: Vec<u8> = digits.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        let unreadable = |error| Refusal::bad(format!("image {number} is not a file in Base64: {error}"));
+        image(&BASE64_STANDARD.decode(digits).map_err(unreadable)?, number)
     };
     match raw {
         Raw::File(bytes) => Ok(vec![image(&bytes, 1)?]),

@@ -43,10 +43,9 @@ pub(super) struct Question {
 
 impl StoredQuestion {
     pub fn new(id: u64, query: &Query) -> Result<Self> {
-        let image = if let Input::Image(image) = &query.input {
-            Some(BASE64_STANDARD.encode(png(image)?))
-        } else {
-            None
+        let image = match &query.input {
+            Input::Image(image) => Some(BASE64_STANDARD.encode(png(image)?)),
+            _ => None,
         };
         let (text, candidates) = (query.input.text().map(str::to_owned), query.candidates.clone());
         Ok(Self { id, text, image, guess: query.guess.class, candidates, reply: None })
@@ -59,13 +58,8 @@ impl StoredQuestion {
             None => Input::Text(self.text.clone().unwrap_or_default()),
         };
         // The model was unsure, or it would not have asked.
-        Ok(Query::new(
-            self.id,
-            input,
-            Guess { class: self.guess, confidence: 0.5 },
-            self.candidates.clone(),
-            Reason::Unsure,
-        ))
+        let guess = Guess { class: self.guess, confidence: 0.5 };
+        Ok(Query::new(self.id, input, guess, self.candidates.clone(), Reason::Unsure))
     }
 
     pub fn question(&self, classes: &[String]) -> Question {

@@ -3,6 +3,8 @@
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use axum::Json;
+use axum::extract::State;
 use driftwise_data::ImagePreprocessing;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -14,6 +16,10 @@ use super::folder::Folder;
 use super::job::{Job, Progress};
 use super::storage::Storage;
 use crate::serve::Refusal;
+
+pub(super) type SharedState = State<Arc<Shared>>;
+/// A handler's response, which is JSON either way.
+pub(super) type Served<T> = Result<Json<T>, Refusal>;
 
 pub(super) struct Shared {
     pub classes: Vec<String>,
@@ -37,7 +43,7 @@ impl Shared {
         self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Gives the engine a job, and its answer later.
+    /// Sends the engine a job at once, and returns a future of its answer.
     pub fn order<T, F: FnOnce(oneshot::Sender<Result<T, Refusal>>) -> Job>(
         &self,
         job: F,
@@ -68,12 +74,7 @@ pub(super) struct Metrics {
 impl Metrics {
     pub fn new() -> Self {
         let (requests, predictions, questions, alerts) = Default::default();
-        Self {
-            requests,
-            latency: Histogram::new(exponential_buckets(0.005, 2.0, 13)),
-            predictions,
-            questions,
-            alerts,
-        }
+        let latency = Histogram::new(exponential_buckets(0.005, 2.0, 13));
+        Self { requests, latency, predictions, questions, alerts }
     }
 }

@@ -1,6 +1,8 @@
 //! How the service stands, and keeping and going back to snapshots.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
 
 use axum::Json;
 use axum::extract::{Path, Request, State};
@@ -10,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, Progress};
-use super::shared::{Shared, blocking};
+use super::shared::{Served, Shared, SharedState, blocking};
 use super::{Refusal, body_of, parse};
 
 #[derive(Serialize, ToSchema)]
@@ -27,23 +29,16 @@ pub(super) struct Status {
 
 pub(super) async fn status_of(shared: &Arc<Shared>) -> Result<Status, Refusal> {
     let read = |shared: &Shared| {
-        let (progress, queued) =
-            (shared.progress.borrow().clone(), shared.queue_size - shared.queue.available_permits());
-        let database = shared.database();
-        Ok(Status {
-            classes: shared.classes.clone(),
-            queued,
-            open_questions: database.open,
-            answers: database.answered,
-            progress,
-        })
+        let (classes, progress) = (shared.classes.clone(), shared.progress.borrow().clone());
+        let (queued, database) = (shared.queue_size - shared.queue.available_permits(), shared.database());
+        Ok(Status { classes, queued, open_questions: database.open, answers: database.answered, progress })
     };
     blocking(shared, read).await
 }
 
 /// Gives the set-up, the counts and the guard's estimates.
 #[utoipa::path(get, path = "/v1/status", responses((status = 200, description = "How the service stands", body = Status)))]
-pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Status>, Refusal> {
+pub(super) async fn status(State(shared): SharedState) -> Served<Status> {
     status_of(&shared).await.map(Json)
 }
 
@@ -77,13 +72,13 @@ pub(super) struct Snapshots {
 
 /// Lists the snapshots that were taken.
 #[utoipa::path(get, path = "/v1/snapshots", responses((status = 200, description = "Their ids", body = Snapshots)))]
-pub(super) async fn snapshots(State(shared): State<Arc<Shared>>) -> Result<Json<Snapshots>, Refusal> {
+pub(super) async fn snapshots(State(shared): SharedState) -> Served<Snapshots> {
     blocking(&shared, |shared| Ok(Json(Snapshots { snapshots: shared.folder.kept_ids()? }))).await
 }
 
 /// Keeps the model as it is now, with every answer so far learned from.
 #[utoipa::path(post, path = "/v1/snapshots", responses((status = 200, description = "It is on the disk", body = Snapshot)))]
-pub(super) async fn take_snapshot(State(shared): State<Arc<Shared>>) -> Result<Json<Snapshot>, Refusal> {
+pub(super) async fn take_snapshot(State(shared): SharedState) -> Served<Snapshot> {
     caught_up(&shared).await?;
     shared.order(Job::Keep).await.map(|snapshot| Json(Snapshot { snapshot }))
 }
@@ -91,19 +86,21 @@ pub(super) async fn take_snapshot(State(shared): State<Arc<Shared>>) -> Result<J
 /// Waits until the engine has been through the answers that are stored by now.
 pub(super) async fn caught_up(shared: &Arc<Shared>) -> Result<(), Refusal> {
     let (answers, mut progress) = (status_of(shared).await?.answers, shared.progress.subscribe());
-    progress
-        .wait_for(|progress| progress.answers_learned + progress.answers_missed >= answers)
-        .await
-        .map(drop)
-        .map_err(|_| Refusal::stopping())
+    let reached = progress.wait_for(|progress| progress.answers_learned + progress.answers_missed >= answers);
+    reached.await.map(drop).map_err(|_| Refusal::stopping())
 }
 
-pub(super) fn read_kept(shared: &Shared, id: u64) -> Result<Vec<u8>, Refusal> {
-    std::fs::read(shared.folder.kept(id)).map_err(|error| no_snapshot(id, &error))
-}
-
-fn no_snapshot(id: u64, error: &std::io::Error) -> Refusal {
-    Refusal::not_found(format!("snapshot {id} can't be reached ({}); /v1/snapshots lists them", error.kind()))
+/// Reads or deletes the file of a kept snapshot.
+async fn with_kept<T: Send + 'static>(
+    shared: &Arc<Shared>,
+    id: u64,
+    action: fn(PathBuf) -> io::Result<T>,
+) -> Result<T, Refusal> {
+    let outcome = blocking(shared, move |shared| Ok(action(shared.folder.kept(id)))).await?;
+    outcome.map_err(|error| {
+        let why = error.kind();
+        Refusal::not_found(format!("snapshot {id} can't be reached ({why}); /v1/snapshots lists them"))
+    })
 }
 
 /// Gives a snapshot's file, for `driftwise export` or `--resume`.
@@ -112,14 +109,11 @@ fn no_snapshot(id: u64, error: &std::io::Error) -> Refusal {
     (status = 404, description = "There is no such snapshot", body = Refusal),
 ))]
 pub(super) async fn download(
-    State(shared): State<Arc<Shared>>,
+    State(shared): SharedState,
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let id = snapshot_id(&id)?;
-    Ok((
-        [(header::CONTENT_TYPE, "application/octet-stream")],
-        blocking(&shared, move |shared| read_kept(shared, id)).await?,
-    ))
+    let bytes = with_kept(&shared, snapshot_id(&id)?, fs::read).await?;
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], bytes))
 }
 
 fn snapshot_id(word: &str) -> Result<u64, Refusal> {
@@ -137,15 +131,8 @@ pub(super) struct Deleted {
     (status = 200, description = "It is gone", body = Deleted),
     (status = 404, description = "There is no such snapshot", body = Refusal),
 ))]
-pub(super) async fn delete_snapshot(
-    State(shared): State<Arc<Shared>>,
-    Path(id): Path<String>,
-) -> Result<Json<Deleted>, Refusal> {
-    let id = snapshot_id(&id)?;
-    blocking(&shared, move |shared| {
-        std::fs::remove_file(shared.folder.kept(id)).map_err(|error| no_snapshot(id, &error))
-    })
-    .await?;
+pub(super) async fn delete_snapshot(State(shared): SharedState, Path(id): Path<String>) -> Served<Deleted> {
+    with_kept(&shared, snapshot_id(&id)?, fs::remove_file).await?;
     Ok(Json(Deleted { deleted: 1 }))
 }
 
@@ -162,15 +149,10 @@ pub(super) struct RolledBack {
     (status = 400, description = "The request or the snapshot can't be read", body = Refusal),
     (status = 404, description = "There is no such snapshot", body = Refusal),
 ))]
-pub(super) async fn roll_back(
-    State(shared): State<Arc<Shared>>,
-    request: Request,
-) -> Result<Json<RolledBack>, Refusal> {
+pub(super) async fn roll_back(State(shared): SharedState, request: Request) -> Served<RolledBack> {
     let Snapshot { snapshot } =
         parse(&body_of(request).await?, r#"{"snapshot": 1}, where 0 is the original model"#)?;
-    let bytes =
-        blocking(&shared, move |shared| (snapshot > 0).then(|| read_kept(shared, snapshot)).transpose())
-            .await?;
+    let bytes = if snapshot > 0 { Some(with_kept(&shared, snapshot, fs::read).await?) } else { None };
     caught_up(&shared).await?;
     let replaced = shared.order(|reply| Job::RollBack(bytes, reply)).await?;
     Ok(Json(RolledBack { snapshot, replaced }))

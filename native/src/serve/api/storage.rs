@@ -1,67 +1,61 @@
 //! Whether the service's folder takes what is written to it. Predictions go on while it does not.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use anyhow::Result;
+use tokio::sync::watch;
 
 use crate::failure::{is_disk_full, tell};
 
-#[derive(Default)]
 pub(super) struct Storage {
     pub database: Writes,
     pub snapshot: Writes,
 }
 
 /// How the latest write to one file went.
-#[derive(Default)]
 pub(super) struct Writes {
-    has_failed: AtomicBool,
-    is_full: AtomicBool,
+    /// What can't be done while the writes fail.
+    loss: &'static str,
+    fault: watch::Sender<Option<String>>,
+}
+
+impl Storage {
+    pub fn new() -> Self {
+        let writes = |loss| Writes { loss, fault: watch::Sender::default() };
+        Self {
+            database: writes("predictions come with no questions, and answers are not stored"),
+            snapshot: writes("what the model learns is not saved"),
+        }
+    }
+
+    /// Returns what is wrong, if anything. It names no path, since `/health` needs no token.
+    pub fn fault(&self) -> Option<String> {
+        self.database.fault().or_else(|| self.snapshot.fault())
+    }
 }
 
 impl Writes {
-    /// Logs a change of state, and not each failure. `loss` says what can't be done meanwhile.
-    pub fn note<T>(&self, outcome: Result<T>, loss: &str) -> Result<T> {
-        let had_failed = self.has_failed.swap(outcome.is_err(), Ordering::Relaxed);
-        match &outcome {
-            Ok(_) if had_failed => tell("The service's folder can be written again."),
-            Ok(_) => {}
-            Err(error) => {
-                let is_full = error.chain().any(|cause| {
-                    let code = cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-                    code == Some(rusqlite::ErrorCode::DiskFull)
-                        || cause.downcast_ref().is_some_and(is_disk_full)
-                });
-                self.is_full.store(is_full, Ordering::Relaxed);
-                if !had_failed {
-                    tell(&format!("warning: {}, so {loss}: {error:#}", self.cause()));
-                }
+    /// Logs a change of state, and not each failure.
+    pub fn note<T>(&self, outcome: Result<T>) -> Result<T> {
+        if let Err(error) = &outcome {
+            let cause =
+                if is_full(error) { "the disk is full" } else { "the service's folder can't be written" };
+            let fault = format!("{cause}, so {}", self.loss);
+            if self.fault.send_replace(Some(fault.clone())).is_none() {
+                tell(&format!("warning: {fault}: {error:#}"));
             }
+        } else if self.fault.send_replace(None).is_some() {
+            tell("The service's folder can be written again.");
         }
         outcome
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.has_failed.load(Ordering::Relaxed)
-    }
-
-    fn cause(&self) -> &'static str {
-        if self.is_full.load(Ordering::Relaxed) {
-            "the disk is full"
-        } else {
-            "the service's folder can't be written"
-        }
+    pub fn fault(&self) -> Option<String> {
+        self.fault.borrow().clone()
     }
 }
 
-impl Storage {
-    pub const NO_QUESTIONS: &str = "predictions come with no questions, and answers are not stored";
-    pub const NOT_SAVED: &str = "what the model learns is not saved";
-
-    /// It names no path, since `/health` needs no token.
-    pub fn fault(&self) -> Option<String> {
-        let all = [(&self.database, Self::NO_QUESTIONS), (&self.snapshot, Self::NOT_SAVED)];
-        let (writes, loss) = all.into_iter().find(|(writes, _)| writes.has_failed())?;
-        Some(format!("{}, so {loss}", writes.cause()))
-    }
+fn is_full(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let code = cause.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+        code == Some(rusqlite::ErrorCode::DiskFull) || cause.downcast_ref().is_some_and(is_disk_full)
+    })
 }

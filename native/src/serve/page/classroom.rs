@@ -47,15 +47,12 @@ impl Classroom {
     }
 
     pub fn join(&mut self, id: u64, is_teacher: bool, sender: watch::Sender<View>) {
-        let own = View {
-            is_teacher,
-            invitation: self.invitation.clone().filter(|_| is_teacher),
-            ..View::default()
-        };
+        let invitation = self.invitation.clone().filter(|_| is_teacher);
+        let own = View { is_teacher, invitation, ..View::default() };
         self.members.insert(id, Member { own, sender });
     }
 
-    /// Another student gets the question that this one held, from round 1.
+    /// Removes a member. Another student gets the question that this one held, from round 1.
     pub fn leave(&mut self, id: u64) {
         let held = self.members.remove(&id).and_then(|member| member.own.open);
         if let Some((class, mut open)) = self.class.as_mut().zip(held)
@@ -127,11 +124,9 @@ impl Classroom {
         for Member { own, sender } in self.members.values() {
             let view =
                 View { students, run: self.class.as_ref().map(|class| class.run.clone()), ..own.clone() };
-            sender.send_if_modified(|shown| {
-                let differs = *shown != view;
-                *shown = view;
-                differs
-            });
+            if *sender.borrow() != view {
+                sender.send_replace(view);
+            }
         }
     }
 
@@ -174,10 +169,8 @@ impl ClassSession {
         baseline: MethodChoice,
         loader: &mut ServerLoader,
     ) -> Result<Self, Failure> {
-        let (stream, compute) = (
-            loader.stream(config.data.as_deref().unwrap_or_default())?,
-            loader.compute(config.device).await?,
-        );
+        let stream = loader.stream(config.data.as_deref().unwrap_or_default())?;
+        let compute = loader.compute(config.device).await?;
         let (model, data) = host::open(loader, &stream, None, &compute).await?;
         (config.user, config.source) = (User::Person, true);
         let mut session = Session::new(model, data, config)?;

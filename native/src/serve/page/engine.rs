@@ -13,7 +13,7 @@ use super::classroom::Classroom;
 use super::crash::survive;
 use super::loader::ServerLoader;
 
-/// Each names its connection.
+/// A call to the engine, which names its connection by id.
 pub(super) enum Call {
     /// A visitor's framed request.
     Request(u64, Bytes, oneshot::Sender<Vec<u8>>),
@@ -76,10 +76,7 @@ impl Engine {
             Request::Kernels { .. } => return Err(FailureKind::Input.with("a server keeps its kernels")),
             _ => {}
         }
-        self.visitors
-            .entry(id)
-            .or_default()
-            .handle(&mut self.loader, request, files.into_iter().map(<[u8]>::to_vec))
-            .await
+        let files = files.into_iter().map(<[u8]>::to_vec);
+        self.visitors.entry(id).or_default().handle(&mut self.loader, request, files).await
     }
 }

@@ -86,7 +86,7 @@ impl ServerLoader {
         Ok(())
     }
 
-    /// A page only names a stream. The paths and the model are always this server's own.
+    /// Finds a stream. A page only names it, so the paths and the model are always this server's own.
     pub fn stream(&self, name: &str) -> Result<StreamInfo, Failure> {
         let found = self.streams.iter().find(|stream| stream.data == name).cloned();
         found.ok_or_else(|| FailureKind::Input.with("this server has no such stream; reload the page"))

@@ -51,7 +51,7 @@ fn read_question(row: &Row) -> Result<StoredQuestion> {
 }
 
 impl Database {
-    /// `retention` is in bytes.
+    /// Opens the database, which may keep `retention` bytes of answered questions.
     pub fn open(path: &Path, retention: u64) -> Result<Self> {
         let (connection, damaged) = (schema::open(path)?, |error| schema::damaged(path, error));
         let facts = connection
@@ -96,10 +96,8 @@ impl Database {
     pub fn add(&mut self, questions: &[(StoredQuestion, Query)]) -> Result<()> {
         let all = self.connection.transaction()?;
         for (question, query) in questions {
-            all.execute(
-                "INSERT INTO questions (id, asked) VALUES (?, ?)",
-                params![question.id, serde_json::to_string(question)?],
-            )?;
+            let asked = serde_json::to_string(question)?;
+            all.execute("INSERT INTO questions (id, asked) VALUES (?, ?)", params![question.id, asked])?;
             all.execute("INSERT INTO slips VALUES (?, ?)", params![question.id, seal_query(query)?])?;
         }
         all.commit()?;
@@ -109,20 +107,16 @@ impl Database {
 
     pub fn question(&self, id: u64) -> Result<Option<StoredQuestion>> {
         let Ok(id) = i64::try_from(id) else { return Ok(None) };
-        let found = self
-            .connection
-            .query_row("SELECT * FROM questions WHERE id = ?", [id], |row| Ok(read_question(row)));
-        found.optional()?.transpose()
+        let select = "SELECT * FROM questions WHERE id = ?";
+        self.connection.query_row(select, [id], |row| Ok(read_question(row))).optional()?.transpose()
     }
 
-    /// Returns the newest first.
+    /// Returns the open questions, newest first.
     pub fn open_questions(&self, before: i64, limit: usize) -> Result<Vec<StoredQuestion>> {
         let query =
             "SELECT * FROM questions INDEXED BY open WHERE turn IS NULL AND id < ? ORDER BY id DESC LIMIT ?";
-        self.connection
-            .prepare_cached(query)?
-            .query_and_then(params![before, limit], read_question)?
-            .collect()
+        let mut statement = self.connection.prepare_cached(query)?;
+        statement.query_and_then(params![before, limit], read_question)?.collect()
     }
 
     /// Stores where a reply has led an open question.
@@ -159,16 +153,13 @@ impl Database {
             let outcome = question.reply.map(|reply| query.apply(reply)).transpose()?;
             Ok(if let Some(Outcome::Answered(annotation)) = outcome { Some(annotation) } else { None })
         };
-        self.connection
-            .prepare_cached(select)?
-            .query_and_then([turns.start(), turns.end()], annotation)?
-            .collect()
+        let mut statement = self.connection.prepare_cached(select)?;
+        statement.query_and_then([turns.start(), turns.end()], annotation)?.collect()
     }
 
     /// Returns the first turn after this one whose answer is still kept.
     pub fn next_turn(&self, after: u64) -> Result<Option<u64>> {
-        Ok(self
-            .connection
-            .query_row("SELECT min(turn) FROM questions WHERE turn > ?", [after], |row| row.get(0))?)
+        let select = "SELECT min(turn) FROM questions WHERE turn > ?";
+        Ok(self.connection.query_row(select, [after], |row| row.get(0))?)
     }
 }

@@ -11,8 +11,8 @@ use super::Database;
 pub(super) const SIZE: &str = "octet_length(asked) + 64";
 
 impl Database {
-    /// Once a snapshot on the disk has learned from the answers in these turns. The oldest go, until those that
-    /// stay are within the retention.
+    /// Drops the whole queries of these turns, which a snapshot on the disk has learned from. The oldest
+    /// answers go too, until those that stay are within the retention.
     pub fn settle(&mut self, turns: RangeInclusive<u64>) -> Result<()> {
         let all = self.connection.transaction()?;
         let slips = "DELETE FROM slips WHERE id IN (SELECT id FROM questions WHERE turn BETWEEN ? AND ?)";
@@ -35,7 +35,7 @@ impl Database {
         Ok(())
     }
 
-    /// The questions with these ids, open or answered, with their inputs. Gives how many there were.
+    /// Deletes the questions with these ids, open or answered, with their inputs. Returns their number.
     pub fn delete(&mut self, ids: RangeInclusive<i64>) -> Result<usize> {
         let (all, ids) = (self.connection.transaction()?, params![ids.start(), ids.end()]);
         all.execute("DELETE FROM slips WHERE id BETWEEN ? AND ?", ids)?;

@@ -29,13 +29,11 @@ const STEPS: [&str; 2] = [
 ];
 
 pub(super) fn damaged(path: &Path, error: rusqlite::Error) -> anyhow::Error {
-    bad_input(format!(
-        "{} can't be opened ({error}); restore it, or give --state another folder",
-        path.display()
-    ))
+    let path = path.display();
+    bad_input(format!("{path} can't be opened ({error}); restore it, or give --state another folder"))
 }
 
-/// In the newest format.
+/// Opens the database, and brings it to the newest format.
 pub(super) fn open(path: &Path) -> Result<Connection> {
     let (place, damaged) = (path.display(), |error| damaged(path, error));
     let connection = Connection::open(path).map_err(damaged)?;

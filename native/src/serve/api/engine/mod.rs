@@ -15,7 +15,6 @@ use driftwise_protocol::Event;
 use super::job::{Job, Prediction, Progress, Waiting};
 use super::question::StoredQuestion;
 use super::shared::Shared;
-use super::storage::Storage;
 use crate::failure::{notice, tell};
 use crate::serve::Refusal;
 use saving::Saver;
@@ -60,7 +59,7 @@ impl Engine {
         self.save().await
     }
 
-    /// Predicts as many of the waiting requests as fit in a batch, and replies. Says whether there were any.
+    /// Predicts as many of the waiting requests as fit in a batch, and replies. Returns whether there were any.
     async fn predict(&mut self) -> Result<bool> {
         self.waiting.retain(|request| !request.reply.is_closed());
         let (mut requests, mut inputs) = (Vec::new(), Vec::new());
@@ -105,7 +104,7 @@ impl Engine {
             prediction.question = Some(stored.question(&shared.classes));
             questions.push((stored, query));
         }
-        let store = || shared.storage.database.note(shared.database().add(&questions), Storage::NO_QUESTIONS);
+        let store = || shared.storage.database.note(shared.database().add(&questions));
         if !questions.is_empty() && store().is_err() {
             predictions.iter_mut().for_each(|prediction| prediction.question = None);
             questions.clear();
@@ -115,7 +114,7 @@ impl Engine {
         Ok(predictions)
     }
 
-    /// Updates on the latest batch and the next few answers. Says whether there was either.
+    /// Updates on the latest batch and the next few answers. Returns whether there was either.
     async fn update(&mut self, has_batch: bool) -> Result<bool> {
         let turn = self.adapter.bookmark.turn;
         let (last, kept) = {
@@ -150,11 +149,9 @@ impl Engine {
             notice(&event).inspect(|line| tell(line));
         }
         let (mut notes, Bookmark { turn, missed, .. }) = (self.adapter.notes(), self.adapter.bookmark);
-        notes.extend(
-            (missed > 0).then(|| {
-                format!("The model has not learned from {missed} answers, which are no longer kept.")
-            }),
-        );
+        if missed > 0 {
+            notes.push(format!("The model has not learned from {missed} answers, which are no longer kept."));
+        }
         self.shared.progress.send_replace(Progress {
             device: self.device.clone(),
             config: self.adapter.config().clone(),

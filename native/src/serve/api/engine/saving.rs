@@ -5,12 +5,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use driftwise_engine::{Adapter, Config, Dataset, Model};
 
 use super::super::folder::Folder;
 use super::super::shared::Shared;
-use super::super::storage::Storage;
 use super::Engine;
-use super::opening::adapter;
+use crate::inputs::is_same_setup;
 use crate::serve::Refusal;
 
 /// A kill loses at most this much of what was learned without answers.
@@ -37,7 +37,26 @@ impl Saver {
 
 fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusive<u64>) -> Result<()> {
     let written = shared.folder.write(&Folder::current(&shared.folder.path), snapshot);
-    shared.storage.snapshot.note(written.and_then(|()| shared.database().settle(turns)), Storage::NOT_SAVED)
+    shared.storage.snapshot.note(written.and_then(|()| shared.database().settle(turns)))
+}
+
+/// Returns the snapshot's own adapter if it has this set-up, and else a new one with what the snapshot has learned.
+pub(super) async fn restore(
+    model: &Model,
+    config: Config,
+    clean_data: &Option<Dataset>,
+    snapshot: Option<&[u8]>,
+) -> Result<Adapter> {
+    let fresh = Adapter::new(model.clone(), config)?;
+    let adapter = match snapshot {
+        Some(bytes) if is_same_setup(Adapter::config_in(bytes)?, fresh.config()) => {
+            Adapter::resume(model.clone(), bytes)?
+        }
+        Some(bytes) => fresh.carry_on(bytes).await?,
+        None => fresh,
+    };
+    // With none named, a method that needs clean data is refused now, and not at the first request.
+    Ok(adapter.with_clean_data(clean_data.clone().map_or_else(|| model.live_data(false), Ok)?)?)
 }
 
 impl Engine {
@@ -47,9 +66,10 @@ impl Engine {
         write_current(&self.shared, &self.adapter.snapshot().await?, turns)
     }
 
-    /// A save that fails is tried again later, and the database has the answers meanwhile.
+    /// Starts a save in the background if one is due. A save that fails is tried again later, and the
+    /// database has the answers meanwhile.
     pub(super) async fn save_if_due(&mut self, has_changed: bool) -> Result<()> {
-        self.saver.is_stale |= has_changed || self.shared.storage.snapshot.has_failed();
+        self.saver.is_stale |= has_changed || self.shared.storage.snapshot.fault().is_some();
         let (started, is_free) =
             (Instant::now(), self.saver.writer.as_ref().is_none_or(JoinHandle::is_finished));
         if self.saver.is_stale && started >= self.saver.due && is_free {
@@ -69,14 +89,10 @@ impl Engine {
         folder.write(&folder.kept(id), &self.adapter.snapshot().await?).map(|()| id)
     }
 
-    /// The service's own settings stay, if they have changed since the snapshot.
+    /// Goes back to a snapshot. The service's own settings stay, if they have changed since then.
     pub(super) async fn roll_back(&mut self, snapshot: Option<Vec<u8>>) -> Result<u64, Refusal> {
-        let earlier = adapter(
-            self.adapter.model(),
-            self.adapter.config().clone(),
-            &self.clean_data,
-            snapshot.as_deref(),
-        );
+        let (model, config) = (self.adapter.model(), self.adapter.config().clone());
+        let earlier = restore(model, config, &self.clean_data, snapshot.as_deref());
         let mut earlier = earlier.await.map_err(|error| Refusal::bad(error.to_string()))?;
         earlier.bookmark = self.adapter.bookmark;
         let replaced = self.keep().await?;
