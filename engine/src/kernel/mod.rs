@@ -48,11 +48,8 @@ fn runs_on_cpu<const D: usize>(x: &Tensor<D>) -> bool {
 /// `[out, in / groups, side, side]`, with an odd side.
 pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
     let (tracked, [_, inputs, side, _]) = ([x.is_tracked(), kernel.is_tracked()], kernel.dims());
-    let output = if runs_on_cpu(&x) {
-        cpu::convolve(x, kernel, stride)
-    } else {
-        reference::convolve(x, kernel, stride)
-    };
+    let run = if runs_on_cpu(&x) { cpu::convolve } else { reference::convolve };
+    let output = run(x, kernel, stride);
     count(output.dims().iter().product(), inputs * side * side, tracked);
     output
 }
@@ -84,11 +81,8 @@ pub(crate) enum Epilogue<'a> {
 
 /// Normalises `[batch, height, width, channels]`, and returns the `[channels]` statistics that it used.
 pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
-    if runs_on_cpu(&x) {
-        cpu::batch_norm(x, norm, epilogue)
-    } else {
-        reference::batch_norm(x, norm, epilogue)
-    }
+    let run = if runs_on_cpu(&x) { cpu::batch_norm } else { reference::batch_norm };
+    run(x, norm, epilogue)
 }
 
 /// Max-pools 3×3 at stride 2, from `[batch, height, width, channels]` to half the height and width.
@@ -107,19 +101,11 @@ pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
     if runs_on_cpu(&x) { cpu::gelu(x) } else { reference::gelu(x) }
 }
 
-/// Applies LayerNorm to `x + other`, each `[tokens, hidden]`. `scale` and `shift` are `[hidden]`.
-pub(crate) fn add_layer_norm(
-    x: Tensor<2>,
-    other: Tensor<2>,
-    scale: Tensor<1>,
-    shift: Tensor<1>,
-    epsilon: f32,
-) -> Tensor<2> {
-    if runs_on_cpu(&x) {
-        cpu::add_layer_norm(x, other, scale, shift, epsilon)
-    } else {
-        reference::add_layer_norm(x, other, scale, shift, epsilon)
-    }
+/// Applies LayerNorm to the sum of two terms, each `[tokens, hidden]`. `affine` is the scale and the shift,
+/// each `[hidden]`.
+pub(crate) fn add_layer_norm(terms: [Tensor<2>; 2], affine: [Tensor<1>; 2], epsilon: f32) -> Tensor<2> {
+    let run = if runs_on_cpu(&terms[0]) { cpu::add_layer_norm } else { reference::add_layer_norm };
+    run(terms, affine, epsilon)
 }
 
 /// A batch of sequences laid end to end. Rows past the last one are padding.
@@ -133,11 +119,8 @@ pub(crate) struct Packing<'a> {
 /// Applies multi-head attention within each sequence. The inputs are the queries, the keys and the values,
 /// each `[tokens, hidden]`. The result has the shape of the queries, with zeros for padding.
 pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
-    if runs_on_cpu(&inputs[0]) {
-        cpu::attention(inputs, packing)
-    } else {
-        reference::attention(inputs, packing)
-    }
+    let run = if runs_on_cpu(&inputs[0]) { cpu::attention } else { reference::attention };
+    run(inputs, packing)
 }
 
 /// Yields the offset of each sequence when they are laid end to end.
@@ -157,11 +140,8 @@ pub(crate) struct AdamStep {
 
 /// Takes an Adam step on the parameters and their first and second moments, each `[parameters]`.
 pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
-    if runs_on_cpu(&gradient) {
-        cpu::adam(state, gradient, step)
-    } else {
-        reference::adam(state, gradient, step)
-    }
+    let run = if runs_on_cpu(&gradient) { cpu::adam } else { reference::adam };
+    run(state, gradient, step)
 }
 
 /// Reduces `[values]` to Σ x², `[1]`, with no gradient.

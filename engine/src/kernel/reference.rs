@@ -70,29 +70,18 @@ pub(super) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -
     module::linear(x, weight.transpose(), bias)
 }
 
-pub(super) fn add_layer_norm(
-    x: Tensor<2>,
-    other: Tensor<2>,
-    scale: Tensor<1>,
-    shift: Tensor<1>,
-    epsilon: f32,
-) -> Tensor<2> {
+pub(super) fn add_layer_norm(terms: [Tensor<2>; 2], affine: [Tensor<1>; 2], epsilon: f32) -> Tensor<2> {
+    let ([x, other], [scale, shift]) = (terms, affine);
     module::layer_norm(x + other, scale, Some(shift), epsilon.into())
 }
 
-pub(super) fn adam(
-    [values, exp_avg, exp_avg_sq]: [Tensor<1>; 3],
-    gradient: Tensor<1>,
-    step: AdamStep,
-) -> [Tensor<1>; 3] {
+pub(super) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
+    let [values, exp_avg, exp_avg_sq] = state;
     let AdamStep { betas, epsilon, unbias, rate } = step;
     let exp_avg = exp_avg * betas[0] + gradient.clone() * (1.0 - betas[0]);
     let exp_avg_sq = exp_avg_sq * betas[1] + gradient.clone() * gradient * (1.0 - betas[1]);
-    [
-        values - exp_avg.clone() * (rate * unbias[0]) / ((exp_avg_sq.clone() * unbias[1]).sqrt() + epsilon),
-        exp_avg,
-        exp_avg_sq,
-    ]
+    let change = exp_avg.clone() * (rate * unbias[0]) / ((exp_avg_sq.clone() * unbias[1]).sqrt() + epsilon);
+    [values - change, exp_avg, exp_avg_sq]
 }
 
 /// Pads the sequences to one length, so that a batch takes a few launches and not a few for each sequence.

@@ -99,23 +99,16 @@ fn winograds_convolutions_match() {
 #[test]
 fn batch_norms_match_under_any_statistics_and_epilogue() {
     check(|random| {
-        let shape = [
-            between(random, 2, 5),
-            between(random, 2, 19),
-            between(random, 1, 19),
-            one_of(random, &[1, 7, 16, 50, 300]),
-        ];
+        let (batch, height, width) = (between(random, 2, 5), between(random, 2, 19), between(random, 1, 19));
+        let shape = [batch, height, width, one_of(random, &[1, 7, 16, 50, 300])];
         let (stored_share, choice) = (one_of(random, &[0, 0, 3, 10]) as f32 / 10.0, between(random, 0, 2));
         let running =
             Moments { mean: noise(random, shape[3]), variance: noise(random, shape[3]).abs() + 0.1 };
         let operation = move |[x, scale, shift, shortcut]: [Tensor<1>; 4]| {
             let added = shortcut.clone().reshape(shape);
             let epilogue = [Epilogue::Nothing, Epilogue::Relu, Epilogue::AddRelu(&added)][choice];
-            let (output, Moments { mean, variance }) = batch_norm(
-                (x + 3.0).reshape(shape),
-                Norm { scale, shift, running: running.clone(), stored_share },
-                epilogue,
-            );
+            let norm = Norm { scale, shift, running: running.clone(), stored_share };
+            let (output, Moments { mean, variance }) = batch_norm((x + 3.0).reshape(shape), norm, epilogue);
             // Squaring hides which side of zero rounding puts a value on.
             let output = (output.clone() * output).reshape([shape.iter().product::<usize>()]) + shortcut;
             Tensor::cat(vec![output, mean.without_autodiff(), variance.without_autodiff()], 0)
@@ -137,11 +130,9 @@ fn max_pools_match() {
 #[test]
 fn linear_layers_and_gelu_match() {
     check(|random| {
-        let (rows, inputs, outputs) = (
-            one_of(random, &[1, 5, 13, 131, 400]),
-            one_of(random, &[1, 9, 64, 391, 512]),
-            between(random, 1, 70),
-        );
+        let rows = one_of(random, &[1, 5, 13, 131, 400]);
+        let inputs = one_of(random, &[1, 9, 64, 391, 512]);
+        let outputs = between(random, 1, 70);
         let operation = move |[x, weight, bias]: [Tensor<1>; 3]| {
             gelu(linear(x.reshape([rows, inputs]), (weight * 0.2).reshape([outputs, inputs]), Some(bias)))
         };
@@ -154,7 +145,7 @@ fn layer_norms_match() {
     check(|random| {
         let shape @ [rows, hidden] = [between(random, 1, 150), between(random, 4, 70)];
         let operation = move |[x, other, scale, shift]: [Tensor<1>; 4]| {
-            add_layer_norm(x.reshape(shape), other.reshape(shape), scale, shift, 1e-5)
+            add_layer_norm([x.reshape(shape), other.reshape(shape)], [scale, shift], 1e-5)
         };
         ([rows * hidden, rows * hidden, hidden, hidden], operation)
     });
@@ -180,22 +171,20 @@ fn attention_matches_with_padding_and_with_first_tokens_only() {
 #[test]
 fn buckets_are_few_and_waste_at_most_a_quarter() {
     let sizes: std::collections::BTreeSet<usize> = (1..=4096).map(bucket).collect();
-    assert!(
-        sizes.len() <= 32 && (32..=4096).all(|tokens| (tokens..=tokens * 5 / 4).contains(&bucket(tokens)))
-    );
+    assert!(sizes.len() <= 32);
+    assert!((32..=4096).all(|tokens| (tokens..=tokens * 5 / 4).contains(&bucket(tokens))));
 }
 
 #[test]
 fn adams_step_matches() {
     let wave = |phase: f32| {
         let values = (0..40_001).map(|place| (place as f32 * 0.37 + phase).sin()).collect();
-        crate::compute::floats(values, [40_001], &Device::flex())
+        floats(values, [40_001], &Device::flex())
     };
     let step = AdamStep { betas: [0.9, 0.999], epsilon: 1e-8, unbias: [2.0, 30.0], rate: 0.01 };
     let state = || [wave(0.0), wave(1.0), wave(2.0).abs()];
-    for (cpu, reference) in
-        cpu::adam(state(), wave(3.0), step).into_iter().zip(reference::adam(state(), wave(3.0), step))
-    {
+    let [cpu, reference] = [cpu::adam, reference::adam].map(|adam| adam(state(), wave(3.0), step));
+    for (cpu, reference) in cpu.into_iter().zip(reference) {
         assert!((cpu - reference).abs().max().into_scalar::<f32>() < 1e-5);
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct LayerNorm {
 impl LayerNorm {
     /// Normalises the sum of two `[tokens, hidden]` tensors, and keeps that shape.
     pub fn forward(&self, weights: &Weights, (x, other): (Tensor<2>, Tensor<2>)) -> Tensor<2> {
-        add_layer_norm(x, other, self.scale.of(weights), self.shift.of(weights), self.epsilon)
+        add_layer_norm([x, other], [self.scale.of(weights), self.shift.of(weights)], self.epsilon)
     }
 }
 

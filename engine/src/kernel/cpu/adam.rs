@@ -2,18 +2,15 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::Values;
+use super::extension::{Values, to_tensor};
 use super::simd::{sum_over, vectorised};
 use super::threads;
 use crate::kernel::AdamStep;
 
 const PIECE: usize = 1 << 14;
 
-pub(in crate::kernel) fn adam(
-    [values, exp_avg, exp_avg_sq]: [Tensor<1>; 3],
-    gradient: Tensor<1>,
-    step: AdamStep,
-) -> [Tensor<1>; 3] {
+pub(in crate::kernel) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
+    let [values, exp_avg, exp_avg_sq] = state;
     let (AdamStep { betas, epsilon, unbias, rate }, gradient) = (step, Values::of(gradient));
     let exp_avg = Values::of(exp_avg).update(PIECE, |start, piece| {
         vectorised!({
@@ -48,5 +45,5 @@ pub(in crate::kernel) fn squared_length(vector: Tensor<1>) -> Tensor<1> {
         vectorised!({ sum = sum_over(piece, piece, |a, b| a * b) });
         sum
     });
-    Values::from(vec![sums.into_iter().sum::<f32>()]).into_tensor()
+    to_tensor(vec![sums.into_iter().sum::<f32>()])
 }

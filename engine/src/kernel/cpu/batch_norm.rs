@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::extension::{Values, flat, record, to_tensor};
 use super::simd::vectorised;
 use super::threads;
 use crate::kernel::{BATCH_NORM_EPSILON, Epilogue, Moments, Norm};
@@ -84,8 +84,7 @@ pub(in crate::kernel) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue
         Epilogue::AddRelu(shortcut) => (true, Some(flat(shortcut.clone()))),
     };
     let added = shortcut.clone().map(Values::of);
-    let tensors =
-        [flat(x), norm.scale, norm.shift, shortcut.unwrap_or_else(|| Values::from(vec![0.0]).into_tensor())];
+    let tensors = [flat(x), norm.scale, norm.shift, shortcut.unwrap_or_else(|| to_tensor(vec![0.0]))];
     let ([x, scale, shift, _], needs_grad) =
         (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
     let stripes = Stripes::new(shape[3], x.len());
@@ -125,10 +124,7 @@ pub(in crate::kernel) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue
         mask
     });
 
-    let moments = Moments {
-        mean: Values::from(mean.clone()).into_tensor(),
-        variance: Values::from(variance).into_tensor(),
-    };
+    let moments = Moments { mean: to_tensor(mean.clone()), variance: to_tensor(variance) };
     let [batch_mean, _] = batch;
     let saved = Saved { stripes, x, mask, gain, mean, batch_mean, inv_std, batch_share: 1.0 - share };
     (record(tensors, output, shape, move |gradient| saved.backward(gradient, needs_grad)), moments)
@@ -201,11 +197,7 @@ impl Saved {
         let grad_scale: Vec<f32> =
             slope.iter().zip(&inv_std).map(|(slope, inv_std)| slope * inv_std * stripes.pixels()).collect();
         let grad_shift: Vec<f32> = level.iter().map(|level| level * stripes.pixels()).collect();
-        [
-            grad_x,
-            Some(grad_scale.into()),
-            Some(grad_shift.into()),
-            grad_shortcut.map(|gradient| gradient.update(piece, to_shortcut)),
-        ]
+        let grad_shortcut = grad_shortcut.map(|gradient| gradient.update(piece, to_shortcut));
+        [grad_x, Some(grad_scale.into()), Some(grad_shift.into()), grad_shortcut]
     }
 }

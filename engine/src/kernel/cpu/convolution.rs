@@ -26,17 +26,11 @@ pub(in crate::kernel) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize
     let output = geometry.forward(&x, &kernel);
 
     let x = needs_grad[1].then_some(x);
-    record(
-        tensors,
-        output,
-        [batch, height.div_ceil(stride), width.div_ceil(stride), outputs],
-        move |gradient| {
-            [
-                needs_grad[0].then(|| geometry.grad_input(&gradient, &kernel).into()),
-                x.map(|x| geometry.grad_kernel(&gradient, &x).into()),
-            ]
-        },
-    )
+    let shape = [batch, height.div_ceil(stride), width.div_ceil(stride), outputs];
+    record(tensors, output, shape, move |gradient| {
+        let grad_x = needs_grad[0].then(|| geometry.grad_input(&gradient, &kernel).into());
+        [grad_x, x.map(|x| geometry.grad_kernel(&gradient, &x).into())]
+    })
 }
 
 impl Geometry {

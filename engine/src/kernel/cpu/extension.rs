@@ -65,6 +65,10 @@ impl Deref for Values {
     }
 }
 
+pub(super) fn to_tensor(values: Vec<f32>) -> Tensor<1> {
+    Values::from(values).into_tensor()
+}
+
 pub(super) fn flat<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
     let len: usize = tensor.dims().iter().product();
     tensor.reshape([len])

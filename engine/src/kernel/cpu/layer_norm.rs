@@ -9,10 +9,8 @@ use super::threads;
 const ROWS: usize = 64;
 
 pub(in crate::kernel) fn add_layer_norm(
-    x: Tensor<2>,
-    other: Tensor<2>,
-    scale: Tensor<1>,
-    shift: Tensor<1>,
+    [x, other]: [Tensor<2>; 2],
+    [scale, shift]: [Tensor<1>; 2],
     epsilon: f32,
 ) -> Tensor<2> {
     let shape @ [_, hidden] = x.dims();

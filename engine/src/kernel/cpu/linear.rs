@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::extension::{Values, flat, record, to_tensor};
 use super::matrix::Matrix;
 use super::simd::{exp, vectorised};
 use super::threads;
@@ -11,7 +11,7 @@ const PIECE: usize = 1 << 15;
 
 pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
     let ([rows, inputs], [outputs, _]) = (x.dims(), weight.dims());
-    let bias = bias.unwrap_or_else(|| Values::from(vec![0.0; outputs]).into_tensor());
+    let bias = bias.unwrap_or_else(|| to_tensor(vec![0.0; outputs]));
     let tensors = [flat(x), flat(weight), bias];
     let ([x, weight, bias], needs_grad) =
         (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
