@@ -57,7 +57,7 @@ impl Checkpoint {
         for (name, Array { shape, values }) in &self.tensors {
             hasher.update(format!("{name}{shape:?}"));
             for block in values.chunks(1 << 14) {
-                hasher.update(block.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
+                hasher.update(encode(block));
             }
         }
     }
@@ -74,21 +74,19 @@ impl Checkpoint {
         let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
         let mut tensors = BTreeMap::new();
         for (name, view) in file.iter().filter(|(name, _)| !name.ends_with(SCALE_SUFFIX)) {
-            let values = match view.dtype() {
+            let dtype = view.dtype();
+            let values = match dtype {
                 // These are counters and position ids, not weights.
                 Dtype::I64 => continue,
                 Dtype::I8 => file
                     .tensor(&format!("{name}{SCALE_SUFFIX}"))
                     .ok()
                     .and_then(|scales| dequantise(&view, &decode_floats(scales.dtype(), scales.data())?)),
-                _ => decode_floats(view.dtype(), view.data()),
+                _ => decode_floats(dtype, view.data()),
             };
-            let values = values.ok_or_else(|| {
-                Error::Model(format!(
-                    "tensor `{name}` is stored as {:?}; save the weights as float32, f16 or bf16",
-                    view.dtype()
-                ))
-            })?;
+            let Some(values) = values else {
+                refuse!("tensor `{name}` is stored as {dtype:?}; save the weights as float32, f16 or bf16");
+            };
             tensors.insert(name.to_owned(), Array { shape: view.shape().to_vec(), values });
         }
         Ok(Self { tensors, card, notes: Vec::new() })
@@ -132,9 +130,7 @@ impl Checkpoint {
         let Versioned::<serde_json::Value> { format, card } =
             serde_json::from_str(json).map_err(unreadable)?;
         if format > CARD_FORMAT {
-            return Err(Error::Model(format!(
-                "these weights are in format {format}; upgrade driftwise to open them"
-            )));
+            refuse!("these weights are in format {format}; upgrade driftwise to open them");
         }
         serde_json::from_value(card).map_err(unreadable)
     }
@@ -155,8 +151,10 @@ impl Checkpoint {
         self.tensors.range(prefix.clone()..).next().is_some_and(|(name, _)| name.starts_with(&prefix))
     }
 
-    pub(crate) fn shape<const D: usize>(&self, name: &str) -> Result<[usize; D]> {
-        let array = self.tensors.get(name).ok_or_else(|| missing(name))?;
+    /// Returns the shape of a layer's `weight`, which must have `D` axes and some values.
+    pub(crate) fn weight_shape<const D: usize>(&self, layer: &str) -> Result<[usize; D]> {
+        let name = format!("{layer}.weight");
+        let array = self.tensors.get(&name).ok_or_else(|| missing(&name))?;
         let shape: Option<[usize; D]> = array.shape.as_slice().try_into().ok();
         shape.filter(|shape| !shape.contains(&0)).ok_or_else(|| {
             Error::Model(format!("tensor `{name}` has shape {:?}, but needs {D} non-empty axes", array.shape))

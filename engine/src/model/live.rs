@@ -18,12 +18,8 @@ impl Model {
         }
         let input = self.image_preprocessing().map_or(Input::Text(String::new()), |preprocessing| {
             let (side, channels) = (preprocessing.side, preprocessing.channels);
-            Input::Image(Image {
-                width: side,
-                height: side,
-                channels,
-                pixels: vec![0; side * side * channels],
-            })
+            let pixels = vec![0; side * side * channels];
+            Input::Image(Image { width: side, height: side, channels, pixels })
         });
         let blank = Sample { input, label: has_labels.then(|| Label::of(0)) };
         Dataset::of_arrivals(blank, self.classes().to_vec())

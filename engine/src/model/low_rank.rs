@@ -2,7 +2,7 @@
 
 use super::Checkpoint;
 use super::checkpoint::missing;
-use crate::{Error, Result};
+use crate::Result;
 
 /// The factor on a pair's product, α / rank, with α = 2 × rank.
 pub(super) const LORA_SCALE: f32 = 2.0;
@@ -32,16 +32,14 @@ impl Checkpoint {
             let [down, up, mut weight] =
                 [DOWN, UP, ".weight"].map(|part| self.tensors.remove(&format!("{layer}{part}")));
             let (Some(down), Some(up), Some(whole)) = (down, up, &mut weight) else {
-                return Err(Error::Model(format!(
-                    "the adapter changes `{layer}`, which the base model lacks"
-                )));
+                refuse!("the adapter changes `{layer}`, which the base model lacks");
             };
             let inputs = down.values.len() / rank.max(1);
             if rank == 0 || inputs == 0 || up.values.len() * inputs != whole.values.len() * rank {
-                return Err(Error::Model(format!(
+                refuse!(
                     "the adapter's pair for `{layer}` does not fit a weight of shape {:?}; it is for another model",
                     whole.shape
-                )));
+                );
             }
             for (row, factors) in whole.values.chunks_mut(inputs).zip(up.values.chunks(rank)) {
                 for (factor, direction) in factors.iter().zip(down.values.chunks(inputs)) {

@@ -1,6 +1,13 @@
 //! Networks and their weights. A network is a pure function of the weights that it is handed,
 //! so the frozen model and any number of adapted ones share it and every tensor left unchanged.
 
+/// Returns from the function with an [`Error::Model`], whose message is written as for `format!`.
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Model(format!($($message)+)))
+    };
+}
+
 mod checkpoint;
 mod encoder;
 mod image;
@@ -18,7 +25,6 @@ use std::rc::Rc;
 
 use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality, Task};
-use sha2::{Digest, Sha256};
 
 pub use self::image::{Attention, ImageCard};
 pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
@@ -188,46 +194,29 @@ impl Model {
         &self.fingerprint
     }
 
-    fn assemble(
-        network: impl Network + 'static,
-        loader: Loader,
-        classes: Vec<String>,
-        notes: Vec<String>,
-    ) -> Result<Self> {
+    fn assemble(network: impl Network + 'static, mut loader: Loader, classes: Vec<String>) -> Result<Self> {
         if classes.len() < 2 {
-            return Err(Error::Model("the model has one output; a classifier needs two or more".into()));
+            refuse!("the model has one output; a classifier needs two or more");
         }
-        let compute = loader.compute().clone();
-        let (layout, source, digest): (_, _, Sha256) = loader.finish()?;
-        Ok(Self {
-            network: Rc::new(network),
-            layout: Rc::new(layout),
-            source,
-            compute,
-            classes,
-            notes,
-            fingerprint: format!("{:x}", digest.finalize()),
-        })
+        let (compute, notes) = (loader.compute.clone(), std::mem::take(&mut loader.checkpoint.notes));
+        let (layout, source, fingerprint) = loader.finish()?;
+        let (network, layout) = (Rc::new(network), Rc::new(layout));
+        Ok(Self { network, layout, source, compute, classes, notes, fingerprint })
     }
 }
 
 fn check_kind(network: &dyn Network, modality: Modality, task: Task) -> Result<()> {
-    match (network.modality(), network.task()) {
-        (own, _) if own != modality => Err(wrong_modality(own, modality)),
-        (_, own) if own != task => {
-            let layout = if (own, task) == (Task::Tagging, Task::Classification) {
-                ". A file of tags has a word first and its tag last on each line, or lists `tokens` in each row"
-            } else {
-                ""
-            };
-            Err(Error::Model(format!(
-                "the model is for {}, but the data is for {}{layout}",
-                own.noun(),
-                task.noun()
-            )))
-        }
-        _ => Ok(()),
+    if network.modality() != modality {
+        return Err(wrong_modality(network.modality(), modality));
     }
+    let hint = match (network.task(), task) {
+        (own, _) if own == task => return Ok(()),
+        (Task::Tagging, Task::Classification) => {
+            ". A file of tags has a word first and its tag last on each line, or lists `tokens` in each row"
+        }
+        _ => "",
+    };
+    refuse!("the model is for {}, but the data is for {}{hint}", network.task().noun(), task.noun())
 }
 
 fn wrong_modality(model: Modality, data: Modality) -> Error {

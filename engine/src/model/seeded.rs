@@ -30,18 +30,15 @@ pub enum Architecture {
     },
 }
 
-struct Initialiser {
-    checkpoint: Checkpoint,
+pub(super) struct Initialiser {
+    pub checkpoint: Checkpoint,
     random: Generator,
 }
 
 impl Architecture {
     /// Draws random weights. Convolutions get He's initialisation.
     pub fn initialise(self, classes: usize, seed: u64) -> Checkpoint {
-        let mut init = Initialiser {
-            checkpoint: Checkpoint::default(),
-            random: generator(seed, Purpose::Initialise, 0),
-        };
+        let mut init = Initialiser::new(seed);
         let (head, features) = match self {
             Self::CifarResNet { blocks, channels } => ("linear", init.cifar_resnet(blocks, channels)),
             Self::WideResNet { blocks, widening } => ("fc", init.wide_resnet(blocks, widening)),
@@ -57,6 +54,10 @@ impl Architecture {
 
 // Each network's function returns the width of its features.
 impl Initialiser {
+    pub fn new(seed: u64) -> Self {
+        Self { checkpoint: Checkpoint::default(), random: generator(seed, Purpose::Initialise, 0) }
+    }
+
     fn cifar_resnet(&mut self, blocks: usize, channels: usize) -> usize {
         let mut width = self.conv_norm("conv1", "bn1", channels, 16, 3);
         for (stage, block) in (0..3).flat_map(|stage| (0..blocks).map(move |block| (stage, block))) {
@@ -141,11 +142,14 @@ impl Initialiser {
         self.checkpoint.insert(format!("{name}.bias"), &[width], || 0.0);
     }
 
-    fn linear(&mut self, name: &str, inputs: usize, outputs: usize) {
-        let bound = (inputs as f32).sqrt().recip();
-        self.checkpoint
-            .insert(format!("{name}.weight"), &[outputs, inputs], || self.random.random_range(-bound..bound));
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize) {
+        self.uniform(format!("{name}.weight"), inputs, outputs);
         self.checkpoint.insert(format!("{name}.bias"), &[outputs], || 0.0);
+    }
+
+    pub fn uniform(&mut self, name: String, inputs: usize, outputs: usize) {
+        let bound = (inputs as f32).sqrt().recip();
+        self.checkpoint.insert(name, &[outputs, inputs], || self.random.random_range(-bound..bound));
     }
 
     fn normal(&mut self, name: String, shape: &[usize], std: f32) {

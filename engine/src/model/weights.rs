@@ -33,8 +33,6 @@ pub(crate) struct Param {
     pub role: Role,
     /// The layer depth in a transformer: 0 in the embeddings, N in layer N, one more in the head. Else 0.
     pub depth: usize,
-    /// The sum of its squared source values, if it is a convolution's kernel.
-    pub(super) kernel_squares: Option<f64>,
 }
 
 impl Param {
@@ -43,17 +41,22 @@ impl Param {
     }
 }
 
-pub(crate) struct Layout(pub(super) Vec<Param>);
+#[derive(Default)]
+pub(crate) struct Layout {
+    pub(super) params: Vec<Param>,
+    /// The sum of the squared source values in all convolution kernels.
+    pub(super) kernel_squares: f64,
+}
 
 impl Layout {
     /// Returns the root mean square of the source's convolution kernels, if it has any.
     pub fn kernel_rms(&self) -> Option<f32> {
-        let kernels = self.0.iter().filter_map(|param| Some((param.kernel_squares?, param.len() as f64)));
-        kernels.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(squares, count)| (squares / count).sqrt() as f32)
+        let count: usize = self.params.iter().filter(|param| param.shape.len() == 4).map(Param::len).sum();
+        (count > 0).then(|| (self.kernel_squares / count as f64).sqrt() as f32)
     }
 
     pub fn get(&self, id: ParamId) -> &Param {
-        &self.0[id.0]
+        &self.params[id.0]
     }
 
     /// Returns the ids of each BatchNorm's `running_mean` and `running_var`.
@@ -62,7 +65,7 @@ impl Layout {
     }
 
     pub fn select(&self, wanted: impl Fn(Role) -> bool) -> Vec<ParamId> {
-        (0..self.0.len()).map(ParamId).filter(|id| wanted(self.get(*id).role)).collect()
+        (0..self.params.len()).map(ParamId).filter(|id| wanted(self.get(*id).role)).collect()
     }
 }
 

@@ -49,8 +49,8 @@ impl LoraLinear {
         let base = loader.linear(name, inputs, outputs, Role::Body)?;
         let (down, up) = (format!("{name}.lora_A.weight"), format!("{name}.lora_B.weight"));
         let mut low_rank = None;
-        if loader.has(&down) {
-            let [rank, _] = loader.shape(&down)?;
+        if loader.checkpoint.tensors.contains_key(&down) {
+            let [rank, _] = loader.weight_shape(&format!("{name}.lora_A"))?;
             let down = loader.take(&down, [rank, inputs], Role::Adapter)?;
             low_rank = Some((down, loader.take(&up, [outputs, rank], Role::Adapter)?));
         }

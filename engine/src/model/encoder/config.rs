@@ -6,6 +6,7 @@ use driftwise_protocol::Task;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::EncoderFiles;
 use super::family::Family;
 use crate::{Error, Result};
 
@@ -15,15 +16,6 @@ pub(super) const ARCHITECTURES: [(Task, &str); 3] = [
     (Task::Tagging, "ForTokenClassification"),
     (Task::Answering, "ForQuestionAnswering"),
 ];
-
-/// Returns XTREME's sequence length for a task. A classifier reads as much as it has positions for.
-pub(super) fn usual_max_tokens(task: Task) -> usize {
-    match task {
-        Task::Classification => usize::MAX,
-        Task::Tagging => 128,
-        Task::Answering => 384,
-    }
-}
 
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -63,41 +55,35 @@ pub struct EncoderConfig {
 }
 
 impl EncoderConfig {
-    pub const MODEL_TYPES: [&str; 4] = Family::NAMES;
+    /// The `model_type` of each family.
+    pub const MODEL_TYPES: [&str; 4] = ["distilbert", "bert", "roberta", "xlm-roberta"];
 
     pub fn from_json(bytes: &[u8]) -> Result<Self> {
-        let refuse = |why: String| Error::Model(format!("config.json {why}"));
-        let unreadable = |error| refuse(format!("can't be read: {error}"));
+        let unreadable = |error| Error::Model(format!("config.json can't be read: {error}"));
         let json: Value = serde_json::from_slice(bytes).map_err(unreadable)?;
         for (key, supported) in [
-            ("model_type", &Family::NAMES[..]),
+            ("model_type", &Self::MODEL_TYPES[..]),
             ("problem_type", &["single_label_classification"]),
             ("position_embedding_type", &["absolute"]),
         ] {
             if json[key].as_str().is_some_and(|found| !supported.contains(&found)) {
-                return Err(refuse(format!(
-                    "has {key} {}; what is supported is {}",
-                    json[key],
-                    supported.join(", ")
-                )));
+                refuse!("config.json has {key} {}; what is supported is {}", json[key], supported.join(", "));
             }
         }
         let config = Self { json, ..serde_json::from_slice(bytes).map_err(unreadable)? };
         let Self { hidden_size, num_hidden_layers, num_attention_heads, .. } = config;
         if num_hidden_layers == 0 || hidden_size == 0 || !hidden_size.is_multiple_of(num_attention_heads) {
-            return Err(refuse(
-                "needs a layer or more, and a number of heads that divides the hidden size".into(),
-            ));
+            refuse!("config.json needs a layer or more, and a number of heads that divides the hidden size");
         }
         if config.json["is_decoder"] == true {
-            return Err(refuse("is of a decoder; only encoders are supported".into()));
+            refuse!("config.json is of a decoder; only encoders are supported");
         }
         Ok(config)
     }
 
     /// Returns the length at which texts are truncated for a task, unless training says otherwise.
     pub fn max_tokens(&self, task: Task) -> usize {
-        usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
+        EncoderFiles::usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
     }
 
     pub(super) fn epsilon(&self) -> f32 {
@@ -106,7 +92,8 @@ impl EncoderConfig {
 
     /// Returns the first position id. RoBERTa counts from just past its padding token's id.
     pub(super) fn first_position(&self) -> usize {
-        if self.family.is_roberta() { self.pad_token_id.unwrap_or(1).saturating_add(1) } else { 0 }
+        let is_roberta = matches!(self.family, Family::Roberta | Family::XlmRoberta);
+        if is_roberta { self.pad_token_id.unwrap_or(1).saturating_add(1) } else { 0 }
     }
 
     pub(super) fn task(&self) -> Option<Task> {

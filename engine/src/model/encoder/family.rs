@@ -25,14 +25,8 @@ pub(super) struct LayerNames {
 }
 
 impl Family {
-    /// The `model_type` of each family.
-    pub const NAMES: [&str; 4] = ["distilbert", "bert", "roberta", "xlm-roberta"];
     /// The prefixes that `transformers` puts before an encoder's tensor names.
     pub const PREFIXES: [&str; 3] = ["distilbert.", "bert.", "roberta."];
-
-    pub fn is_roberta(self) -> bool {
-        matches!(self, Self::Roberta | Self::XlmRoberta)
-    }
 
     /// Returns the prefixes of its tensor names and of its class names in `transformers`.
     pub fn in_transformers(self) -> (&'static str, &'static str) {

@@ -1,17 +1,16 @@
 //! Converts an encoder's files between the form that `transformers` saves and the one that we load.
 
 use driftwise_data::numbered_classes;
-use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::Task;
-use rand::RngExt;
 use serde_json::json;
 
 use super::adapter::{AdapterCard, LowRank};
-use super::config::{ARCHITECTURES, EncoderConfig, usual_max_tokens};
+use super::config::{ARCHITECTURES, EncoderConfig};
 use super::family::Family;
 use super::head::layer_names;
+use crate::Result;
 use crate::model::Checkpoint;
-use crate::{Error, Result};
+use crate::model::seeded::Initialiser;
 
 /// The prefixes of pretraining heads, such as the masked-language-model head, which base models come with.
 const PRETRAINING_HEADS: [&str; 3] = ["vocab_", "cls.", "lm_head."];
@@ -41,31 +40,53 @@ impl EncoderFiles {
         });
     }
 
+    /// Returns XTREME's sequence length for a task. A classifier reads as much as it has positions for.
     pub fn usual_max_tokens(task: Task) -> usize {
-        usual_max_tokens(task)
+        match task {
+            Task::Classification => usize::MAX,
+            Task::Tagging => 128,
+            Task::Answering => 384,
+        }
     }
 
     /// Returns the number of outputs of the head for this task.
     pub fn outputs(&self, task: Task) -> Result<usize> {
-        head_width(&self.config, &self.weights, task)
+        self.weights.weight_shape(layer_names(self.config.family, task).1).map(|[outputs, _]| outputs)
     }
 
     /// Returns the card that describes the head's task and classes.
     pub fn card(&mut self) -> Result<AdapterCard> {
         Self::trim(&mut self.weights);
-        self.adapter.as_ref().map_or_else(|| own_card(&self.config, &self.weights), AdapterCard::of)
+        self.adapter.as_ref().map_or_else(|| self.own_card(), AdapterCard::of)
+    }
+
+    /// Infers the card of a model with no adapter from its configuration, or else from its tensors.
+    fn own_card(&self) -> Result<AdapterCard> {
+        let config = &self.config;
+        let has_weight = |layer| self.weights.tensors.contains_key(&format!("{layer}.weight"));
+        let has_head = |task: &Task| {
+            let (hidden, output) = layer_names(config.family, *task);
+            hidden.is_none_or(has_weight) && has_weight(output)
+        };
+        let task = config.task().or_else(|| ARCHITECTURES.iter().map(|(task, _)| *task).find(has_head));
+        let Some(task) = task else {
+            refuse!(
+                "this encoder has no head for any task; use a fine-tuned one, or make one with `driftwise train`"
+            );
+        };
+        let outputs = self.outputs(task)?;
+        let named = !config.id2label.is_empty() && task != Task::Answering;
+        let classes =
+            if named { config.id2label.values().cloned().collect() } else { numbered_classes(outputs) };
+        let max_tokens = config.driftwise_max_tokens.unwrap_or(config.max_tokens(task));
+        Ok(AdapterCard { base: String::new(), task, classes, max_tokens })
     }
 
     /// Creates an untrained adapter: LoRA pairs that change nothing yet, and a new head.
     pub fn new_adapter(&mut self, card: &AdapterCard, low_rank: LowRank, seed: u64) -> Result<Checkpoint> {
         Self::trim(&mut self.weights);
         let (family, hidden) = (self.config.family, self.config.hidden_size);
-        let mut random = generator(seed, Purpose::Initialise, 0);
-        let mut adapter = Checkpoint::default();
-        let mut draw = |adapter: &mut Checkpoint, name: String, shape: [usize; 2]| {
-            let bound = (shape[1] as f32).sqrt().recip();
-            adapter.insert(name, &shape, || random.random_range(-bound..bound));
-        };
+        let mut init = Initialiser::new(seed);
         for names in (0..self.config.num_hidden_layers).map(|layer| family.layer(layer)) {
             let (rank, layers) = match low_rank {
                 LowRank::Nowhere => break,
@@ -75,33 +96,31 @@ impl EncoderFiles {
                 }
             };
             for name in layers {
-                let [outputs, inputs] = self.weights.shape(&format!("{name}.weight"))?;
-                draw(&mut adapter, format!("{name}.lora_A.weight"), [rank, inputs]);
-                adapter.insert(format!("{name}.lora_B.weight"), &[outputs, rank], || 0.0);
+                let [outputs, inputs] = self.weights.weight_shape(&name)?;
+                init.uniform(format!("{name}.lora_A.weight"), inputs, rank);
+                init.checkpoint.insert(format!("{name}.lora_B.weight"), &[outputs, rank], || 0.0);
             }
         }
         let (first, last) = layer_names(family, card.task);
         // BERT comes with a trained pooler, which is kept.
-        let first = first.filter(|name| !self.weights.has_part(name)).map(|name| (name, hidden));
-        for (name, outputs) in first.into_iter().chain([(last, card.outputs())]) {
-            draw(&mut adapter, format!("{name}.weight"), [outputs, hidden]);
-            adapter.insert(format!("{name}.bias"), &[outputs], || 0.0);
+        if let Some(first) = first.filter(|name| !self.weights.has_part(name)) {
+            init.linear(first, hidden, hidden);
         }
-        adapter.set_card(card);
-        Ok(adapter)
+        init.linear(last, hidden, card.outputs());
+        init.checkpoint.set_card(card);
+        Ok(init.checkpoint)
     }
 
-    /// Returns the configuration, the tokenizer, the tensors of the body and one head, and its card.
-    pub(super) fn merged(mut self) -> Result<(EncoderConfig, Vec<u8>, Checkpoint, AdapterCard)> {
+    /// Lays the adapter over the weights, drops every head but one, and returns that head's card.
+    pub(super) fn merge(&mut self) -> Result<AdapterCard> {
         let card = self.card()?;
-        let Self { config, tokenizer, mut weights, adapter } = self;
-        weights.tensors.extend(adapter.into_iter().flat_map(|adapter| adapter.tensors));
-        let (hidden, output) = layer_names(config.family, card.task);
-        weights.tensors.retain(|name, _| {
+        self.weights.tensors.extend(self.adapter.take().into_iter().flat_map(|adapter| adapter.tensors));
+        let (hidden, output) = layer_names(self.config.family, card.task);
+        self.weights.tensors.retain(|name, _| {
             let layer = name.rsplit_once('.').map(|(layer, _)| layer);
             !HEADS.iter().any(|head| name.starts_with(head)) || [hidden, Some(output)].contains(&layer)
         });
-        Ok((config, tokenizer, weights, card))
+        Ok(card)
     }
 
     /// Returns the `config.json` and the weights with which `transformers` loads a fully fine-tuned model.
@@ -127,34 +146,4 @@ impl EncoderFiles {
         json["label2id"] = labels.iter().enumerate().map(|(id, name)| (name, id)).collect();
         (format!("{json:#}\n").into_bytes(), trained)
     }
-}
-
-fn head_width(config: &EncoderConfig, weights: &Checkpoint, task: Task) -> Result<usize> {
-    weights.shape(&format!("{}.weight", layer_names(config.family, task).1)).map(|[outputs, _]| outputs)
-}
-
-/// Infers the card of a model with no adapter from its configuration, or else from its tensors.
-fn own_card(config: &EncoderConfig, weights: &Checkpoint) -> Result<AdapterCard> {
-    let has_head = |task: &Task| {
-        let (hidden, output) = layer_names(config.family, *task);
-        hidden
-            .into_iter()
-            .chain([output])
-            .all(|layer| weights.tensors.contains_key(&format!("{layer}.weight")))
-    };
-    let task = config.task().or_else(|| ARCHITECTURES.iter().map(|(task, _)| *task).find(has_head));
-    let task = task.ok_or_else(|| {
-        Error::Model(
-            "this encoder has no head for any task; use a fine-tuned one, or make one with `driftwise train`"
-                .into(),
-        )
-    })?;
-    let outputs = head_width(config, weights, task)?;
-    let named = !config.id2label.is_empty() && task != Task::Answering;
-    Ok(AdapterCard {
-        base: String::new(),
-        task,
-        classes: if named { config.id2label.values().cloned().collect() } else { numbered_classes(outputs) },
-        max_tokens: config.driftwise_max_tokens.unwrap_or(config.max_tokens(task)),
-    })
 }

@@ -5,6 +5,7 @@ use burn::tensor::activation::{relu, tanh};
 use driftwise_protocol::Task;
 
 use super::family::Family;
+use super::{AdapterCard, EncoderConfig};
 use crate::Result;
 use crate::compute::{floats, indices};
 use crate::model::layers::Linear;
@@ -31,19 +32,13 @@ pub(super) fn layer_names(family: Family, task: Task) -> (Option<&'static str>, 
 }
 
 impl Head {
-    pub fn load(
-        loader: &mut Loader,
-        family: Family,
-        task: Task,
-        width: usize,
-        outputs: usize,
-    ) -> Result<Self> {
-        let (hidden, output) = layer_names(family, task);
-        let activate: Activate = if family == Family::DistilBert { relu } else { tanh };
+    pub fn load(loader: &mut Loader, config: &EncoderConfig, card: &AdapterCard) -> Result<Self> {
+        let ((hidden, output), width) = (layer_names(config.family, card.task), config.hidden_size);
+        let activate: Activate = if config.family == Family::DistilBert { relu } else { tanh };
         let hidden = hidden.map(|name| loader.linear(name, width, width, Role::Head)).transpose()?;
         Ok(Self {
             hidden: hidden.map(|layer| (layer, activate)),
-            output: loader.linear(output, width, outputs, Role::Head)?,
+            output: loader.linear(output, width, card.outputs(), Role::Head)?,
         })
     }
 
@@ -64,10 +59,8 @@ pub(super) fn by_window(logits: Tensor<2>, lengths: &[usize], places: usize) -> 
     let mut picks = Vec::new();
     for (first, length) in crate::kernel::starts(lengths).zip(lengths) {
         for side in 0..2 {
-            picks.extend(
-                (0..places)
-                    .map(|place| if place < *length { 2 * (first + place) + side } else { 2 * tokens }),
-            );
+            let pick = |place| if place < *length { 2 * (first + place) + side } else { 2 * tokens };
+            picks.extend((0..places).map(pick));
         }
     }
     values.select(0, indices(picks, &device)).reshape([2 * lengths.len(), places])

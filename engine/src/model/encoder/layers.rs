@@ -27,9 +27,9 @@ impl Embeddings {
     pub fn load(loader: &mut Loader, config: &EncoderConfig) -> Result<Self> {
         let has_token_types = loader.has_part("embeddings.token_type_embeddings");
         let mut matrix = |name: &str, role| {
-            let name = format!("embeddings.{name}_embeddings.weight");
-            let [rows, _] = loader.shape(&name)?;
-            loader.take(&name, [rows, config.hidden_size], role)
+            let name = format!("embeddings.{name}_embeddings");
+            let [rows, _] = loader.weight_shape(&name)?;
+            loader.take(&format!("{name}.weight"), [rows, config.hidden_size], role)
         };
         Ok(Self {
             words: matrix("word", Role::Vocabulary)?,
@@ -63,14 +63,15 @@ impl Embeddings {
             let is_second = |(sequence, place): &(&Sequence, usize)| {
                 token_types.shape[0] > 1 && *place >= sequence.second_from
             };
-            places = places
-                + token_types
-                    .of(weights)
-                    .select(0, indices(tokens.iter().map(is_second).map(usize::from), &device));
+            let types = indices(tokens.iter().map(is_second).map(usize::from), &device);
+            places = places + token_types.of(weights).select(0, types);
         }
         pass.drop_out_inside(self.norm.forward(weights, (weights.look_up(self.words, &ids), places)))
     }
 }
+
+/// Packed tokens, `[tokens, hidden]`, with the lengths of their sequences.
+type Tokens<'a> = (Tensor<2>, &'a [usize]);
 
 pub(super) struct Layer {
     heads: usize,
@@ -88,7 +89,7 @@ pub(super) struct Layer {
 impl Layer {
     pub fn load(loader: &mut Loader, index: usize, config: &EncoderConfig) -> Result<Self> {
         let (names, hidden) = (config.family.layer(index), config.hidden_size);
-        let [inner, _] = loader.shape(&format!("{}.weight", names.fc1))?;
+        let [inner, _] = loader.weight_shape(&names.fc1)?;
         loader.depth = index + 1;
         Ok(Self {
             heads: config.num_attention_heads,
@@ -104,14 +105,8 @@ impl Layer {
         })
     }
 
-    /// Maps the tokens in `wanted`, `[queries, hidden]`, to the same shape. They attend to those in `all`,
-    /// `[tokens, hidden]`. Each comes with its sequences' lengths.
-    pub fn forward(
-        &self,
-        pass: &mut Pass,
-        wanted: (Tensor<2>, &[usize]),
-        all: (Tensor<2>, &[usize]),
-    ) -> Tensor<2> {
+    /// Maps the tokens in `wanted`, `[queries, hidden]`, to the same shape. They attend to those in `all`.
+    pub fn forward(&self, pass: &mut Pass, wanted: Tokens, all: Tokens) -> Tensor<2> {
         let ((x, query_lengths), (context, lengths), weights) = (wanted, all, pass.weights);
         let inputs = [
             self.query.forward(weights, x.clone()),
@@ -119,9 +114,8 @@ impl Layer {
             self.value.forward(weights, context),
         ];
         let attended = attention(inputs, Packing { query_lengths, lengths, heads: self.heads });
-        let x = self
-            .attention_norm
-            .forward(weights, (x, pass.drop_out_inside(self.output.forward(weights, attended))));
+        let attended = pass.drop_out_inside(self.output.forward(weights, attended));
+        let x = self.attention_norm.forward(weights, (x, attended));
         let inner = self.fc1.forward(weights, x.clone());
         let inner = match self.activation {
             Activation::Gelu => gelu(inner),

@@ -19,7 +19,7 @@ use super::tokenizer::Tokenizer;
 use super::{Model, Network, Pass, Weights};
 use crate::compute::indices;
 use crate::kernel::starts;
-use crate::{Compute, Error, Result};
+use crate::{Compute, Result};
 use driftwise_data::numbered_classes;
 use head::Head;
 use layers::{Embeddings, Layer};
@@ -76,7 +76,7 @@ impl Network for Encoder {
         }
         Ok(match self.task {
             Task::Answering => {
-                head::by_window(self.head.forward(pass.weights, x), &read, self.tokenizer.max_tokens())
+                head::by_window(self.head.forward(pass.weights, x), &read, self.tokenizer.max_tokens)
             }
             _ => x,
         })
@@ -90,27 +90,25 @@ impl Network for Encoder {
 
 impl Model {
     #[doc(hidden)]
-    pub fn encoder(files: EncoderFiles, compute: &Compute) -> Result<Self> {
-        let (config, tokenizer, mut weights, card) = files.merged()?;
-        let notes = std::mem::take(&mut weights.notes);
-        let (outputs, AdapterCard { task, classes, max_tokens, .. }) = (card.outputs(), card);
+    pub fn encoder(mut files: EncoderFiles, compute: &Compute) -> Result<Self> {
+        let card = files.merge()?;
+        let EncoderFiles { config, tokenizer, weights, .. } = files;
         let mut loader = Loader::new(weights, compute);
         let embeddings = Embeddings::load(&mut loader, &config)?;
         let layers: Vec<Layer> = (0..config.num_hidden_layers)
             .map(|index| Layer::load(&mut loader, index, &config))
             .collect::<Result<_>>()?;
         loader.depth = layers.len() + 1;
-        let head = Head::load(&mut loader, config.family, task, config.hidden_size, outputs)?;
+        let head = Head::load(&mut loader, &config, &card)?;
 
+        let AdapterCard { task, classes, max_tokens, .. } = card;
         let max_tokens = max_tokens.min(embeddings.places());
         let tokenizer = Tokenizer::from_json(&tokenizer, max_tokens, embeddings.words.shape[0])?;
         if !tokenizer.has_room(task) {
-            return Err(Error::Model(format!(
-                "the model reads at most {max_tokens} tokens, which leaves no room for text"
-            )));
+            refuse!("the model reads at most {max_tokens} tokens, which leaves no room for text");
         }
         // An answer's classes are the token positions in a window.
         let classes = if task == Task::Answering { numbered_classes(max_tokens) } else { classes };
-        Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes, notes)
+        Self::assemble(Encoder { task, tokenizer, embeddings, layers, head }, loader, classes)
     }
 }

@@ -3,7 +3,7 @@
 use driftwise_data::{IMAGENET_CLASSES, Resizing, imagenet_classes, numbered_classes};
 use serde::{Deserialize, Serialize};
 
-use super::naming::{Family, normalise_names};
+use super::naming::{Family, Outline, normalise_names};
 use crate::Result;
 use crate::model::Checkpoint;
 
@@ -12,7 +12,7 @@ pub(super) const BUFFERS: [[&str; 2]; 2] = [["normalize.mean", "normalize.std"],
 const IMAGENET: [[f32; 3]; 2] = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]];
 const CIFAR10: [[f32; 3]; 2] = [[0.4914, 0.4822, 0.4465], [0.2023, 0.1994, 0.2010]];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ImageCard {
     pub classes: Vec<String>,
     /// The side of the square images that it was trained on.
@@ -43,16 +43,7 @@ pub struct Attention {
 
 impl ImageCard {
     pub fn new(classes: Vec<String>, side: usize, mean: Vec<f32>, deviation: Vec<f32>) -> Self {
-        Self {
-            classes,
-            side,
-            mean,
-            deviation,
-            resizing: None,
-            attention: None,
-            max_pool: None,
-            bit_depth: None,
-        }
+        Self { classes, side, mean, deviation, ..Self::default() }
     }
 
     /// Infers the publisher's settings from the tensor names, with a note if they are a guess.
@@ -61,15 +52,12 @@ impl ImageCard {
         max_pool: Option<bool>,
     ) -> Result<(Self, Option<String>)> {
         normalise_names(checkpoint);
-        let family = Family::of(checkpoint)?;
-        let head = family.head(checkpoint);
-        let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
-        let [.., stem_side] = family.stem(checkpoint)?;
+        let Outline { family, head, classes, stem_side, .. } = Outline::of(checkpoint)?;
         let (publisher, usual) = match (family, head, classes) {
-            _ if family.vit_naming().is_some() => ("ViT", [[0.5; 3]; 2]),
+            (Family::Vit(_), ..) => ("ViT", [[0.5; 3]; 2]),
             _ if stem_side > 3 => ("ImageNet", IMAGENET),
             (Family::Wide, ..) => ("RobustBench's Wide ResNet", [[0.0; 3], [1.0; 3]]),
-            (Family::ResNeXt, ..) => ("RobustBench's ResNeXt", [[0.5; 3]; 2]),
+            (Family::ResNeXt(_), ..) => ("RobustBench's ResNeXt", [[0.5; 3]; 2]),
             (_, "linear", _) if checkpoint.has_part("layer4") => ("kuangliu/pytorch-cifar", CIFAR10),
             _ if max_pool == Some(true) => {
                 ("huyvnphan/PyTorch_CIFAR10", [CIFAR10[0], [0.2471, 0.2435, 0.2616]])
@@ -82,7 +70,7 @@ impl ImageCard {
         };
         let buffer = |name: &str| checkpoint.tensors.get(name).map(|array| array.values.clone());
         let stated = BUFFERS.iter().find_map(|[mean, deviation]| Some([buffer(mean)?, buffer(deviation)?]));
-        let stated = stated.filter(|_| family != Family::ResNeXt);
+        let stated = stated.filter(|_| !matches!(family, Family::ResNeXt(_)));
         let note = stated.is_none().then(|| {
             let [mean, deviation] = usual;
             format!(
@@ -93,16 +81,14 @@ impl ImageCard {
         let [mean, deviation] = stated.unwrap_or_else(|| usual.map(Vec::from));
         let classes =
             if classes == IMAGENET_CLASSES { imagenet_classes() } else { numbered_classes(classes) };
-        Ok((
-            Self { max_pool, ..Self::new(classes, if stem_side > 3 { 224 } else { 32 }, mean, deviation) },
-            note,
-        ))
+        let side = if stem_side > 3 { 224 } else { 32 };
+        Ok((Self { max_pool, ..Self::new(classes, side, mean, deviation) }, note))
     }
 
     /// Returns whether this is torchvision's ResNet with a 3×3 stem, which only some publishers max-pool.
     pub fn may_pool(checkpoint: &mut Checkpoint) -> bool {
         normalise_names(checkpoint);
-        let has_small_stem = checkpoint.shape("conv1.weight").is_ok_and(|[.., side]: [usize; 4]| side == 3);
+        let has_small_stem = checkpoint.weight_shape("conv1").is_ok_and(|[.., side]: [usize; 4]| side == 3);
         has_small_stem && checkpoint.has_part("layer4") && checkpoint.has_part("fc")
     }
 

@@ -2,11 +2,11 @@
 
 use burn::tensor::Tensor;
 
+use crate::Result;
 use crate::kernel::{Epilogue, Moments, Norm, batch_norm, convolve};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
 use crate::model::{BatchStatistics, Pass, Role};
-use crate::{Error, Result};
 
 pub(super) struct Conv {
     kernel: ParamRef<4>,
@@ -17,19 +17,14 @@ pub(super) struct Conv {
 impl Conv {
     /// Loads a convolution. Its width, and the groups of a 3×3 kernel, are read off the tensor.
     pub fn load(loader: &mut Loader, name: &str, inputs: usize, side: usize, stride: usize) -> Result<Self> {
+        let [outputs, group_inputs, _, _] = loader.weight_shape(name)?;
         let name = format!("{name}.weight");
-        let [outputs, group_inputs, ..] = loader.shape::<4>(&name)?;
         let groups = if side == 3 && inputs.is_multiple_of(group_inputs) { inputs / group_inputs } else { 1 };
         if !outputs.is_multiple_of(groups) {
-            return Err(Error::Model(format!(
-                "tensor `{name}` has {outputs} outputs, which {groups} groups can't share"
-            )));
+            refuse!("tensor `{name}` has {outputs} outputs, which {groups} groups can't share");
         }
-        Ok(Self {
-            kernel: loader.take(&name, [outputs, inputs / groups, side, side], Role::Body)?,
-            stride,
-            outputs,
-        })
+        let kernel = loader.take(&name, [outputs, inputs / groups, side, side], Role::Body)?;
+        Ok(Self { kernel, stride, outputs })
     }
 
     /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
@@ -59,22 +54,16 @@ impl BatchNorm {
     /// Normalises `[batch, height, width, channels]`, and records the statistics in the pass.
     pub fn forward(&self, pass: &mut Pass, x: Tensor<4>, epilogue: Epilogue) -> Tensor<4> {
         let (weights, [batch, height, width, _]) = (pass.weights, x.dims());
+        let blends = pass.batch_statistics.len() < pass.blending_layers;
         let norm = Norm {
             scale: self.scale.of(weights),
             shift: self.shift.of(weights),
             running: Moments { mean: self.running_mean.of(weights), variance: self.running_var.of(weights) },
-            stored_share: if pass.batch_statistics.len() < pass.blending_layers {
-                pass.stored_share
-            } else {
-                1.0
-            },
+            stored_share: if blends { pass.stored_share } else { 1.0 },
         };
         let (output, moments) = batch_norm(x, norm, epilogue);
-        pass.batch_statistics.push(BatchStatistics {
-            ids: [self.running_mean.id, self.running_var.id],
-            moments,
-            count: batch * height * width,
-        });
+        let ids = [self.running_mean.id, self.running_var.id];
+        pass.batch_statistics.push(BatchStatistics { ids, moments, count: batch * height * width });
         output
     }
 }

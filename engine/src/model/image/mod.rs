@@ -19,11 +19,9 @@ use crate::compute::floats;
 use crate::{Compute, Error, Result};
 use driftwise_data::ImagePreprocessing;
 use driftwise_data::picture::{Picture, WHITE};
-use naming::Family;
+use naming::{Family, Outline};
 
 trait Backbone {
-    fn width(&self) -> usize;
-
     /// Returns the number of transformer layers.
     fn layers(&self) -> usize {
         0
@@ -32,6 +30,9 @@ trait Backbone {
     /// Maps `[batch, side, side, channels]` to a feature map, `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4>;
 }
+
+/// A backbone, with the width of its feature map.
+type Loaded = (Box<dyn Backbone>, usize);
 
 /// Loads three stages and any later ones, each with as many blocks as the weights have.
 fn stages<B>(
@@ -105,19 +106,14 @@ impl Network for Classifier {
     /// Normalises `[batch, side, side, channels]`, runs the backbone and mean-pools to `[batch, width]`.
     fn encode_pictures(&self, pass: &mut Pass, pictures: &[Picture]) -> Result<Tensor<2>> {
         let ImageCard { side, mean, deviation, .. } = &self.card;
-        let mut values = Vec::with_capacity(pictures.len() * mean.len() * side * side);
+        let shape = [pictures.len(), *side, *side, mean.len()];
+        let mut values = Vec::with_capacity(shape.iter().product());
         let (mean, deviation) = (mean.repeat(*side), deviation.repeat(*side));
         for row in pictures.iter().flat_map(|picture| picture.values.chunks(mean.len())) {
-            values.extend(
-                row.iter()
-                    .zip(&mean)
-                    .zip(&deviation)
-                    .map(|((value, mean), deviation)| (value / WHITE - mean) / deviation),
-            );
+            let row = row.iter().zip(&mean).zip(&deviation);
+            values.extend(row.map(|((value, mean), deviation)| (value / WHITE - mean) / deviation));
         }
-        let x = self
-            .backbone
-            .forward(pass, floats(values, [pictures.len(), *side, *side, mean.len() / side], &self.device));
+        let x = self.backbone.forward(pass, floats(values, shape, &self.device));
         let [batch, height, width, channels] = x.dims();
         Ok(x.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, channels]))
     }
@@ -135,35 +131,27 @@ impl Model {
         let (card, note) = checkpoint.card()?.map_or(usual, |card| (card, None));
         checkpoint.tensors.retain(|name, _| !card::BUFFERS.as_flattened().contains(&name.as_str()));
 
-        let family = Family::of(&checkpoint)?;
-        let head = family.head(&checkpoint);
-        let [classes, _] = checkpoint.shape(&format!("{head}.weight"))?;
-        let [_, channels, ..] = family.stem(&checkpoint)?;
+        let Outline { family, head, classes, channels, .. } = Outline::of(&checkpoint)?;
         if !card.fits(channels, classes) {
             let ImageCard { classes: named, side, mean, deviation, .. } = card;
-            return Err(Error::Model(format!(
+            refuse!(
                 "the tensors have {channels} input channels and {classes} classes, which do not go with {} class names, \
                  a side of {side}, the mean {mean:?} and the deviation {deviation:?}; correct the model's metadata, or the flags that stand for it",
                 named.len()
-            )));
+            );
         }
-        let notes = note.into_iter().chain(std::mem::take(&mut checkpoint.notes)).collect();
+        checkpoint.notes = note.into_iter().chain(checkpoint.notes).collect();
         let mut loader = Loader::new(checkpoint, compute);
-        let backbone: Box<dyn Backbone> = match (family, family.vit_naming()) {
-            (_, Some(naming)) => {
-                Box::new(vit::VisionTransformer::load(&mut loader, naming, card.side, card.attention)?)
+        let (backbone, width) = match family {
+            Family::Vit(naming) => vit::load(&mut loader, naming, &card)?,
+            Family::Wide => wide::load(&mut loader, channels)?,
+            Family::ResNet(naming) | Family::ResNeXt(naming) => {
+                resnet::load(&mut loader, naming, channels, card.max_pool == Some(true))?
             }
-            (Family::Wide, _) => Box::new(wide::WideResNet::load(&mut loader, channels)?),
-            _ => Box::new(resnet::ResNet::load(
-                &mut loader,
-                family.naming(),
-                channels,
-                card.max_pool == Some(true),
-            )?),
         };
-        let head = loader.linear(head, backbone.width(), classes, Role::Head)?;
+        let head = loader.linear(head, width, classes, Role::Head)?;
         let classes = card.classes.clone();
         let network = Classifier { card, device: compute.device.clone(), backbone, head };
-        Self::assemble(network, loader, classes, notes)
+        Self::assemble(network, loader, classes)
     }
 }

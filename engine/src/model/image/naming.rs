@@ -1,7 +1,7 @@
 //! The names that publishers give to the same tensors.
 
+use crate::Result;
 use crate::model::Checkpoint;
-use crate::{Error, Result};
 
 /// A convolution's name and its BatchNorm's.
 pub(super) type Pair = [&'static str; 2];
@@ -88,73 +88,62 @@ const TIMM_VIT: VitNaming = VitNaming {
     head: "head",
 };
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) enum Family {
-    TransformersVit,
-    TimmVit,
-    Torchvision,
-    Transformers,
+    Vit(&'static VitNaming),
+    ResNet(&'static Naming),
     /// RobustBench's ResNeXt-29.
-    ResNeXt,
-    /// RobustBench's Wide ResNets.
+    ResNeXt(&'static Naming),
+    /// RobustBench's Wide ResNets, which share only their first convolution and their head with torchvision.
     Wide,
 }
 
-impl Family {
+/// The part by which each family is known.
+const MARKS: [(&str, Family); 6] = [
+    ("resnet", Family::ResNet(&TRANSFORMERS)),
+    ("stage_1", Family::ResNeXt(&RESNEXT)),
+    ("block1", Family::Wide),
+    ("layer1", Family::ResNet(&TORCHVISION)),
+    ("vit", Family::Vit(&TRANSFORMERS_VIT)),
+    ("patch_embed", Family::Vit(&TIMM_VIT)),
+];
+
+/// What the tensors' names, the head and the first convolution say of a network.
+pub(super) struct Outline {
+    pub family: Family,
+    pub head: &'static str,
+    pub classes: usize,
+    pub channels: usize,
+    pub stem_side: usize,
+}
+
+impl Outline {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
-        let marks = [
-            ("resnet", Self::Transformers),
-            ("stage_1", Self::ResNeXt),
-            ("block1", Self::Wide),
-            ("layer1", Self::Torchvision),
-            ("vit", Self::TransformersVit),
-            ("patch_embed", Self::TimmVit),
-        ];
-        marks.into_iter().find(|(part, _)| checkpoint.has_part(part)).map(|(_, family)| family).ok_or_else(|| {
-            let first = checkpoint.tensors.keys().next().map_or("no tensors".to_owned(), |name| format!("`{name}`"));
-            Error::Model(format!(
+        let Some((_, family)) = MARKS.into_iter().find(|(part, _)| checkpoint.has_part(part)) else {
+            let first =
+                checkpoint.tensors.keys().next().map_or("no tensors".to_owned(), |name| format!("`{name}`"));
+            refuse!(
                 "the weights have {first}, and no `layer1`, `resnet`, `stage_1`, `block1`, `vit` or `patch_embed`, \
                  so they are no ResNet, ResNeXt, Wide ResNet or ViT; for a text model, give its folder"
-            ))
-        })
-    }
-
-    /// Returns the ResNet names. A Wide ResNet shares only its first convolution and its head with them.
-    pub fn naming(self) -> &'static Naming {
-        match self {
-            Self::Transformers => &TRANSFORMERS,
-            Self::ResNeXt => &RESNEXT,
-            _ => &TORCHVISION,
-        }
-    }
-
-    pub fn vit_naming(self) -> Option<&'static VitNaming> {
-        match self {
-            Self::TransformersVit => Some(&TRANSFORMERS_VIT),
-            Self::TimmVit => Some(&TIMM_VIT),
-            _ => None,
-        }
-    }
-
-    /// Returns the shape of the first convolution's kernel.
-    pub fn stem(self, checkpoint: &Checkpoint) -> Result<[usize; 4]> {
-        checkpoint
-            .shape(&format!("{}.weight", self.vit_naming().map_or(self.naming().stem[0], |vit| vit.patch)))
-    }
-
-    pub fn head(self, checkpoint: &Checkpoint) -> &'static str {
-        let heads = self.vit_naming().map_or(self.naming().heads, |vit| std::slice::from_ref(&vit.head));
-        heads.iter().find(|head| checkpoint.has_part(head)).unwrap_or(&heads[0])
+            );
+        };
+        let (stem, heads) = match family {
+            Family::Vit(naming) => (naming.patch, std::slice::from_ref(&naming.head)),
+            Family::ResNet(naming) | Family::ResNeXt(naming) => (naming.stem[0], naming.heads),
+            Family::Wide => (TORCHVISION.stem[0], TORCHVISION.heads),
+        };
+        let head = heads.iter().find(|head| checkpoint.has_part(head)).unwrap_or(&heads[0]);
+        let [classes, _] = checkpoint.weight_shape(head)?;
+        let [_, channels, _, stem_side] = checkpoint.weight_shape(stem)?;
+        Ok(Self { family, head, classes, channels, stem_side })
     }
 }
 
 /// Removes the prefixes of `DataParallel` and of wrappers, and drops what no forward pass reads.
 pub(super) fn normalise_names(checkpoint: &mut Checkpoint) {
+    let wrappers = ["module.", "model.", "_orig_mod.", "timm_model."];
     checkpoint.rename(|mut name| {
-        while let Some(rest) = ["module.", "model.", "_orig_mod.", "timm_model."]
-            .iter()
-            .find_map(|prefix| name.strip_prefix(prefix))
-        {
+        while let Some(rest) = wrappers.iter().find_map(|prefix| name.strip_prefix(prefix)) {
             name = rest;
         }
         (!name.ends_with("num_batches_tracked") && !name.starts_with("sub_block1.")).then(|| name.to_owned())

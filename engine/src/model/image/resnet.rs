@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 
 use super::layers::{BatchNorm, Conv};
 use super::naming::{Naming, Pair};
-use super::{Backbone, stages};
+use super::{Backbone, Loaded, stages};
 use crate::compute::floats;
 use crate::kernel::{Epilogue, convolve, max_pool};
 use crate::model::loader::Loader;
@@ -37,8 +37,8 @@ struct Block {
 }
 
 /// The settings that all of a network's blocks share.
-struct Plan {
-    naming: &'static Naming,
+struct Plan<'a> {
+    naming: &'a Naming,
     is_bottleneck: bool,
     /// The names of the projection shortcut, or `None` under option A.
     shortcut: Option<Pair>,
@@ -70,10 +70,8 @@ impl Block {
                 let shape = [inputs + 2 * padding, inputs, 1, 1];
                 let ones =
                     (0..shape[0] * inputs).map(|place| f32::from(place / inputs == place % inputs + padding));
-                (
-                    Shortcut::Subsample(Box::new(floats(ones.collect(), shape, &loader.compute().device))),
-                    shape[0],
-                )
+                let kernel = floats(ones.collect(), shape, &loader.compute.device);
+                (Shortcut::Subsample(Box::new(kernel)), shape[0])
             }
             pair => {
                 let projection = load(pair.unwrap_or(plan.naming.shortcuts[0]), inputs, 1, stride)?;
@@ -82,9 +80,7 @@ impl Block {
             }
         };
         if outputs != *width {
-            return Err(Error::Model(format!(
-                "block `{name}` gives {width} channels, and its shortcut {outputs}"
-            )));
+            refuse!("block `{name}` gives {width} channels, and its shortcut {outputs}");
         }
         Ok(Self { layers, shortcut })
     }
@@ -104,48 +100,36 @@ impl Block {
     }
 }
 
-pub(super) struct ResNet {
+struct ResNet {
     stem: ConvNorm,
     /// Whether a max-pool follows the stem, as in ImageNet ResNets.
     pools: bool,
     stages: Vec<Vec<Block>>,
-    width: usize,
 }
 
-impl ResNet {
-    pub fn load(
-        loader: &mut Loader,
-        naming: &'static Naming,
-        channels: usize,
-        max_pool: bool,
-    ) -> Result<Self> {
-        let [conv, norm] = naming.stem;
-        let is_large = loader.shape::<4>(&format!("{conv}.weight"))?[3] > 3;
-        let (side, stride) = if is_large { (7, 2) } else { (3, 1) };
-        let conv = Conv::load(loader, conv, channels, side, stride)?;
-        let mut width = conv.outputs;
-        let stem = ConvNorm(conv, BatchNorm::load(loader, norm, width, Role::Norm)?);
+pub(super) fn load(loader: &mut Loader, naming: &Naming, channels: usize, max_pool: bool) -> Result<Loaded> {
+    let [conv, norm] = naming.stem;
+    let is_large = loader.weight_shape::<4>(conv)?[3] > 3;
+    let (side, stride) = if is_large { (7, 2) } else { (3, 1) };
+    let conv = Conv::load(loader, conv, channels, side, stride)?;
+    let mut width = conv.outputs;
+    let stem = ConvNorm(conv, BatchNorm::load(loader, norm, width, Role::Norm)?);
 
-        let leads_with = |pair: &Pair| {
-            (0..3).any(|stage| {
-                pair.iter().any(|part| loader.has_part(&format!("{}.{part}", (naming.block)(stage, 0))))
-            })
-        };
-        let shortcut =
-            naming.shortcuts.iter().copied().find(leads_with).or(is_large.then_some(naming.shortcuts[0]));
-        let plan = Plan { naming, is_bottleneck: leads_with(&naming.layers[2]), shortcut };
-        let stages = stages(loader, naming.block, |loader, stage, index| {
-            Block::load(loader, &plan, stage, index, &mut width)
-        })?;
-        Ok(Self { stem, pools: is_large || max_pool, stages, width })
-    }
+    let leads_with = |pair: &Pair| {
+        (0..3).any(|stage| {
+            pair.iter().any(|part| loader.has_part(&format!("{}.{part}", (naming.block)(stage, 0))))
+        })
+    };
+    let shortcut =
+        naming.shortcuts.iter().copied().find(leads_with).or(is_large.then_some(naming.shortcuts[0]));
+    let plan = Plan { naming, is_bottleneck: leads_with(&naming.layers[2]), shortcut };
+    let stages = stages(loader, naming.block, |loader, stage, index| {
+        Block::load(loader, &plan, stage, index, &mut width)
+    })?;
+    Ok((Box::new(ResNet { stem, pools: is_large || max_pool, stages }), width))
 }
 
 impl Backbone for ResNet {
-    fn width(&self) -> usize {
-        self.width
-    }
-
     /// Maps `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
         let mut x = self.stem.forward(pass, pixels, Epilogue::Relu);

@@ -2,16 +2,15 @@
 
 use burn::tensor::Tensor;
 
-use super::Backbone;
-use super::card::Attention;
 use super::naming::VitNaming;
+use super::{Attention, Backbone, ImageCard, Loaded};
+use crate::Result;
 use crate::compute::indices;
 use crate::kernel::{Packing, attention, gelu, linear};
 use crate::model::layers::{LayerNorm, Linear};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
 use crate::model::{Pass, Role, Weights};
-use crate::{Error, Result};
 
 /// The residual stream, `[tokens, hidden]`, as two terms. The norm's kernel adds them as it reads them.
 type Sum = (Tensor<2>, Tensor<2>);
@@ -36,7 +35,7 @@ impl Block {
         epsilon: f32,
     ) -> Result<Self> {
         let name = |part: &str| format!("{}.{index}.{part}", naming.blocks);
-        let [inner, _] = loader.shape(&format!("{}.weight", name(naming.fc1)))?;
+        let [inner, _] = loader.weight_shape(&name(naming.fc1))?;
         let width = 3 * hidden / naming.projections.len();
         loader.depth = index + 1;
         Ok(Self {
@@ -73,7 +72,7 @@ impl Block {
     }
 }
 
-pub(super) struct VisionTransformer {
+struct VisionTransformer {
     heads: usize,
     /// The patch embedding's kernel, `[hidden, channels, side, side]`.
     patch: ParamRef<4>,
@@ -84,49 +83,40 @@ pub(super) struct VisionTransformer {
     last_norm: LayerNorm,
 }
 
-impl VisionTransformer {
-    pub fn load(
-        loader: &mut Loader,
-        naming: &VitNaming,
-        side: usize,
-        given: Option<Attention>,
-    ) -> Result<Self> {
-        let shape @ [hidden, channels, patch, _] = loader.shape(&format!("{}.weight", naming.patch))?;
-        let Attention { heads, epsilon } = given.ok_or_else(|| {
-            Error::Model(
-                "a ViT's tensors do not say how many heads it has; give its folder, with config.json".into(),
-            )
-        })?;
-        if !hidden.is_multiple_of(heads) || !side.is_multiple_of(patch) {
-            return Err(Error::Model(format!(
-                "{heads} heads and images of side {side} do not fit patches of shape {shape:?}; correct the configuration"
-            )));
-        }
-        let patch_bias = loader.take(&format!("{}.bias", naming.patch), [hidden], Role::Body)?;
-        let class_token = loader.take(naming.class_token, [1, 1, hidden], Role::Body)?;
-        let positions = loader.take(naming.positions, [1, (side / patch).pow(2) + 1, hidden], Role::Body)?;
-        let patch =
-            loader.take(&format!("{}.weight", naming.patch), [hidden, channels, patch, patch], Role::Body)?;
-        let mut blocks = Vec::new();
-        while blocks.is_empty() || loader.has_part(&format!("{}.{}", naming.blocks, blocks.len())) {
-            blocks.push(Block::load(loader, naming, blocks.len(), hidden, epsilon)?);
-        }
-        loader.depth = blocks.len() + 1;
-        let last_norm = loader.layer_norm(naming.last_norm, hidden, epsilon)?;
-        Ok(Self { heads, patch, patch_bias, class_token, positions, blocks, last_norm })
+pub(super) fn load(loader: &mut Loader, naming: &VitNaming, card: &ImageCard) -> Result<Loaded> {
+    let shape @ [hidden, channels, patch, _] = loader.weight_shape(naming.patch)?;
+    let &ImageCard { side, attention: Some(Attention { heads, epsilon }), .. } = card else {
+        refuse!("a ViT's tensors do not say how many heads it has; give its folder, with config.json");
+    };
+    if !hidden.is_multiple_of(heads) || !side.is_multiple_of(patch) {
+        refuse!(
+            "{heads} heads and images of side {side} do not fit patches of shape {shape:?}; correct the configuration"
+        );
     }
+    let patch_bias = loader.take(&format!("{}.bias", naming.patch), [hidden], Role::Body)?;
+    let class_token = loader.take(naming.class_token, [1, 1, hidden], Role::Body)?;
+    let positions = loader.take(naming.positions, [1, (side / patch).pow(2) + 1, hidden], Role::Body)?;
+    let patch =
+        loader.take(&format!("{}.weight", naming.patch), [hidden, channels, patch, patch], Role::Body)?;
+    let mut blocks = Vec::new();
+    while blocks.is_empty() || loader.has_part(&format!("{}.{}", naming.blocks, blocks.len())) {
+        blocks.push(Block::load(loader, naming, blocks.len(), hidden, epsilon)?);
+    }
+    loader.depth = blocks.len() + 1;
+    let last_norm = loader.layer_norm(naming.last_norm, hidden, epsilon)?;
+    let network = VisionTransformer { heads, patch, patch_bias, class_token, positions, blocks, last_norm };
+    Ok((Box::new(network), hidden))
+}
 
+impl VisionTransformer {
     /// Maps `[batch, side, side, channels]` to tokens and positions, each `[batch × tokens, hidden]`.
     fn embed(&self, weights: &Weights, pixels: Tensor<4>) -> Sum {
         let ([batch, side, _, channels], [hidden, _, patch, _]) = (pixels.dims(), self.patch.shape);
         let (across, values) = (side / patch, patch * patch * channels);
         let patches = pixels.reshape([batch * across, patch, across, patch * channels]).swap_dims(1, 2);
         let kernel = self.patch.of(weights).permute([0, 2, 3, 1]).reshape([hidden, values]);
-        let patches = linear(
-            patches.reshape([batch * across * across, values]),
-            kernel,
-            Some(self.patch_bias.of(weights)),
-        );
+        let patches = patches.reshape([batch * across * across, values]);
+        let patches = linear(patches, kernel, Some(self.patch_bias.of(weights)));
         let first = self.class_token.of(weights).expand([batch, 1, hidden]);
         let tokens = Tensor::cat(vec![first, patches.reshape([batch, across * across, hidden])], 1);
         let [_, count, _] = tokens.dims();
@@ -136,10 +126,6 @@ impl VisionTransformer {
 }
 
 impl Backbone for VisionTransformer {
-    fn width(&self) -> usize {
-        self.patch.shape[0]
-    }
-
     fn layers(&self) -> usize {
         self.blocks.len()
     }
@@ -161,6 +147,6 @@ impl Backbone for VisionTransformer {
                 block.forward(pass, sum, Packing { query_lengths: &ones, ..packing }, &class_tokens)
             };
         }
-        self.last_norm.forward(pass.weights, sum).reshape([batch, 1, 1, self.width()])
+        self.last_norm.forward(pass.weights, sum).reshape([batch, 1, 1, self.patch.shape[0]])
     }
 }

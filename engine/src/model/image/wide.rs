@@ -3,7 +3,7 @@
 use burn::tensor::Tensor;
 
 use super::layers::{BatchNorm, Conv};
-use super::{Backbone, stages};
+use super::{Backbone, Loaded, stages};
 use crate::kernel::Epilogue;
 use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
@@ -37,9 +37,7 @@ impl Block {
             .then(|| Conv::load(loader, &format!("{name}.convShortcut"), inputs, 1, stride))
             .transpose()?;
         if projection.as_ref().is_some_and(|conv| conv.outputs != *width) {
-            return Err(Error::Model(format!(
-                "tensor `{name}.convShortcut.weight` must have {width} outputs"
-            )));
+            refuse!("tensor `{name}.convShortcut.weight` must have {width} outputs");
         }
         Ok(Self { first, second, projection })
     }
@@ -54,28 +52,22 @@ impl Block {
     }
 }
 
-pub(super) struct WideResNet {
+struct WideResNet {
     stem: Conv,
     stages: Vec<Vec<Block>>,
     last: BatchNorm,
-    width: usize,
 }
 
-impl WideResNet {
-    pub fn load(loader: &mut Loader, channels: usize) -> Result<Self> {
-        let stem = Conv::load(loader, "conv1", channels, 3, 1)?;
-        let mut width = stem.outputs;
-        let stages =
-            stages(loader, block_name, |loader, stage, index| Block::load(loader, stage, index, &mut width))?;
-        Ok(Self { stem, stages, last: BatchNorm::load(loader, "bn1", width, Role::Norm)?, width })
-    }
+pub(super) fn load(loader: &mut Loader, channels: usize) -> Result<Loaded> {
+    let stem = Conv::load(loader, "conv1", channels, 3, 1)?;
+    let mut width = stem.outputs;
+    let stages =
+        stages(loader, block_name, |loader, stage, index| Block::load(loader, stage, index, &mut width))?;
+    let last = BatchNorm::load(loader, "bn1", width, Role::Norm)?;
+    Ok((Box::new(WideResNet { stem, stages, last }), width))
 }
 
 impl Backbone for WideResNet {
-    fn width(&self) -> usize {
-        self.width
-    }
-
     /// Maps `[batch, side, side, channels]` to `[batch, smaller side, smaller side, width]`.
     fn forward(&self, pass: &mut Pass, pixels: Tensor<4>) -> Tensor<4> {
         let mut x = self.stem.forward(pass, pixels);

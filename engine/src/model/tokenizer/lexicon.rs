@@ -75,11 +75,8 @@ fn bigrams_of(word: &str) -> impl Iterator<Item = usize> {
     let symbols = || {
         word.bytes().map(|byte| if byte.is_ascii_lowercase() { usize::from(byte - b'a') } else { EDGE + 1 })
     };
-    [EDGE]
-        .into_iter()
-        .chain(symbols())
-        .zip(symbols().chain([EDGE]))
-        .map(|(first, next)| first * SYMBOLS + next)
+    let pairs = [EDGE].into_iter().chain(symbols()).zip(symbols().chain([EDGE]));
+    pairs.map(|(first, next)| first * SYMBOLS + next)
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ const CHARACTERS_PER_TOKEN: usize = 64;
 
 pub(crate) struct Tokenizer {
     inner: tokenizers::Tokenizer,
-    max_tokens: usize,
+    pub(super) max_tokens: usize,
     /// The special tokens before a text, between the two of a pair, and at the end.
     special: [Vec<usize>; 3],
     /// The id given to a word that has no tokens, such as a lone control character.
@@ -47,9 +47,9 @@ impl Tokenizer {
         let (inner, keeps_end) = parse(json)?;
         let needed = inner.get_vocab(true).into_values().max().map_or(0, |id| id as usize + 1);
         if needed > vocabulary {
-            return Err(Error::Model(format!(
+            refuse!(
                 "the tokenizer has {needed} tokens and the model only {vocabulary}; they are not of one model"
-            )));
+            );
         }
         let pair = inner.encode(("a", "a"), true).map_err(failed)?;
         let marked: Vec<_> = pair.get_ids().iter().zip(pair.get_special_tokens_mask()).collect();
@@ -67,10 +67,6 @@ impl Tokenizer {
 
     pub fn lexicon(&self) -> &Lexicon {
         self.lexicon.get_or_init(|| Lexicon::of_vocabulary(self.inner.get_vocab(false)))
-    }
-
-    pub fn max_tokens(&self) -> usize {
-        self.max_tokens
     }
 
     pub(super) fn has_room(&self, task: Task) -> bool {
@@ -137,11 +133,14 @@ impl Tokenizer {
 
 /// Parses a tokenizer with padding and truncation off, and returns whether it would truncate on the left.
 pub(super) fn parse(json: &[u8]) -> Result<(tokenizers::Tokenizer, bool)> {
-    let unreadable = |error| Error::Model(format!("tokenizer.json can't be read: {error}"));
     let mut tokenizer = tokenizers::Tokenizer::from_bytes(json).map_err(unreadable)?;
     let keeps_end = tokenizer.get_truncation().is_some_and(|cut| cut.direction == TruncationDirection::Left);
     tokenizer.with_padding(None).with_truncation(None).map_err(unreadable)?;
     Ok((tokenizer, keeps_end))
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Error {
+    Error::Model(format!("tokenizer.json can't be read: {why}"))
 }
 
 pub(super) fn failed(error: tokenizers::Error) -> Error {

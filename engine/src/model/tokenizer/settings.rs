@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::{Error, Result};
+use super::unreadable;
+use crate::Result;
 
 /// The tokenizer classes that take their rules from the settings. Each may have `Fast` after its name.
 const CLASSES: [&str; 5] =
@@ -24,15 +25,14 @@ const SPECIAL: [(&str, [&str; 2]); 7] = [
 pub fn with_settings(file: Vec<u8>, settings: &Value, added: &Value) -> Result<Vec<u8>> {
     let class = settings["tokenizer_class"].as_str().map(|class| class.trim_end_matches("Fast"));
     if let Some(class) = class.filter(|class| !CLASSES.contains(class) && !PLAIN_CLASSES.contains(class)) {
-        return Err(Error::Model(format!(
+        refuse!(
             "tokenizer_config.json has tokenizer_class {class}, which splits text in a way of its own; those \
              supported are {}",
             CLASSES.join(", ")
-        )));
+        );
     }
-    let unreadable = |why: String| Error::Model(format!("tokenizer.json can't be read: {why}"));
-    let mut json: Value = serde_json::from_slice(&file).map_err(|error| unreadable(error.to_string()))?;
-    let object = json.as_object_mut().ok_or_else(|| unreadable("it is not a JSON object".into()))?;
+    let mut json: Value = serde_json::from_slice(&file).map_err(unreadable)?;
+    let object = json.as_object_mut().ok_or_else(|| unreadable("it is not a JSON object"))?;
     // The vocabulary is large, and is only looked at.
     let model = object.remove("model").unwrap_or_default();
     let before = json.clone();

@@ -5,9 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::{Error, Result};
 
 fn special(ids: &Map<String, Value>, file: &str, token: &str) -> Result<Value> {
-    let id = ids
-        .get(token)
-        .ok_or_else(|| Error::Model(format!("{file} has no {token}; give a tokenizer.json")))?;
+    let Some(id) = ids.get(token) else { refuse!("{file} has no {token}; give a tokenizer.json") };
     Ok(json!([token, id]))
 }
 

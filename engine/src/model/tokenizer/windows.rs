@@ -37,14 +37,8 @@ impl Tokenizer {
         ids.resize(ids.len().max(1), self.unknown);
         places.resize(ids.len(), 0..characters.len());
         let room = self.max_tokens - before.len() - end.len();
-        Ok(Windows {
-            before,
-            after: end.clone(),
-            ids,
-            places,
-            room,
-            step: room - (self.max_tokens / 3).min(room - 1),
-        })
+        let step = room - (self.max_tokens / 3).min(room - 1);
+        Ok(Windows { before, after: end.clone(), ids, places, room, step })
     }
 }
 

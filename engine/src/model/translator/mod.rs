@@ -73,7 +73,7 @@ impl Translator {
                 return Ok(outputs);
             }
             if kept.len() < running.len() {
-                cache = cache.keep(&kept);
+                cache.keep(&kept);
             }
             (running, latest) = kept.iter().map(|place| (running[*place], best[*place] as usize)).unzip();
         }

@@ -25,19 +25,11 @@ pub(super) struct T5Config {
 }
 
 fn matrix(loader: &mut Loader, name: &str) -> Result<ParamRef<2>> {
-    let name = format!("{name}.weight");
-    loader.take(&name, loader.shape(&name)?, Role::Body)
+    loader.take(&format!("{name}.weight"), loader.weight_shape(name)?, Role::Body)
 }
 
 /// Keys and values, each `[sequences, heads, tokens, width]`.
-#[derive(Clone)]
-pub(super) struct KeyValues([Tensor<4>; 2]);
-
-impl KeyValues {
-    pub fn keep(self, sequences: &[usize]) -> Self {
-        Self(self.0.map(|part| part.clone().select(0, indices(sequences.iter().copied(), &part.device()))))
-    }
-}
+type KeyValues = [Tensor<4>; 2];
 
 struct RmsNorm(ParamRef<1>);
 
@@ -76,12 +68,12 @@ impl Attention {
 
     /// Projects `[sequences × tokens, hidden]` to keys and values.
     fn kv(&self, weights: &Weights, x: Tensor<2>, sequences: usize) -> KeyValues {
-        KeyValues([1, 2].map(|which| self.project(weights, which, x.clone(), sequences)))
+        [1, 2].map(|which| self.project(weights, which, x.clone(), sequences))
     }
 
     /// Maps `[sequences × queries, hidden]` to the same shape. T5 does not scale its scores.
     fn attend(&self, weights: &Weights, normed: Tensor<2>, kv: KeyValues, bias: Tensor<4>) -> Tensor<2> {
-        let (KeyValues([keys, values]), [rows, _]) = (kv, normed.dims());
+        let ([keys, values], [rows, _]) = (kv, normed.dims());
         let scores = self.project(weights, 0, normed, keys.dims()[0]).matmul(keys.swap_dims(2, 3)) + bias;
         let mixed = softmax(scores, 3).matmul(values).swap_dims(1, 2).reshape([rows as isize, -1]);
         linear(mixed, self.projections[3].of(weights), None)
@@ -141,20 +133,16 @@ impl Stack {
         let (mut blocks, has_cross) = (Vec::new(), name == "decoder");
         while loader.has_part(&format!("{name}.block.{}", blocks.len())) {
             let layer = |layer: usize| format!("{name}.block.{}.layer.{layer}", blocks.len());
-            let block = Block {
+            blocks.push(Block {
                 own: Attention::load(loader, &layer(0), "SelfAttention", config)?,
                 cross: has_cross
                     .then(|| Attention::load(loader, &layer(1), "EncDecAttention", config))
                     .transpose()?,
                 feed_forward: FeedForward::load(loader, &layer(1 + usize::from(has_cross)), config)?,
-            };
-            blocks.push(block);
+            });
         }
-        Ok(Self {
-            position_bias,
-            blocks,
-            norm: RmsNorm::load(loader, &format!("{name}.final_layer_norm"), config)?,
-        })
+        let norm = RmsNorm::load(loader, &format!("{name}.final_layer_norm"), config)?;
+        Ok(Self { position_bias, blocks, norm })
     }
 
     /// Returns the position bias, `[1, heads, queries, keys]`. The encoder has half its buckets each way.
@@ -184,15 +172,12 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub fn keep(self, sequences: &[usize]) -> Self {
-        let keep = |(input, own): (KeyValues, Option<KeyValues>)| {
-            (input.keep(sequences), own.map(|own| own.keep(sequences)))
-        };
+    /// Drops every sequence but these.
+    pub fn keep(&mut self, sequences: &[usize]) {
         let places = indices(sequences.iter().copied(), &self.padding.device());
-        Self {
-            blocks: self.blocks.into_iter().map(keep).collect(),
-            padding: self.padding.select(0, places),
-            ..self
+        let kvs = self.blocks.iter_mut().flat_map(|(input, own)| std::iter::once(input).chain(own));
+        for tensor in kvs.flatten().chain([&mut self.padding]) {
+            *tensor = tensor.clone().select(0, places.clone());
         }
     }
 }
@@ -213,7 +198,7 @@ impl T5 {
         let (encoder, decoder) =
             (Stack::load(&mut loader, "encoder", config)?, Stack::load(&mut loader, "decoder", config)?);
         let head = loader.has_part("lm_head").then(|| matrix(&mut loader, "lm_head")).transpose()?;
-        let device = loader.compute().device.clone();
+        let device = loader.compute.device.clone();
         Ok(Self { weights: loader.finish()?.1, device, embedding, encoder, decoder, head })
     }
 
@@ -251,10 +236,8 @@ impl T5 {
         {
             let normed = own.norm.forward(weights, x.clone());
             let mut kv = own.kv(weights, normed.clone(), latest.len());
-            if let Some(KeyValues(earlier)) = earlier.take() {
-                kv = KeyValues(
-                    [0, 1].map(|part| Tensor::cat(vec![earlier[part].clone(), kv.0[part].clone()], 2)),
-                );
+            if let Some(earlier) = earlier.take() {
+                kv = [0, 1].map(|part| Tensor::cat(vec![earlier[part].clone(), kv[part].clone()], 2));
             }
             x = x + own.attend(weights, normed, earlier.insert(kv).clone(), bias.clone());
             if let Some(cross) = cross {
