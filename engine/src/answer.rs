@@ -118,10 +118,8 @@ mod tests {
         let (starts, ends) =
             ([0.0, 0.0, 0.0, 5.0, 0.0, 0.0, 4.0, 0.0], [0.0, 9.0, 0.0, 0.0, 4.5, 0.0, 0.0, 0.0]);
         let best = window.best([&starts, &ends]);
-        assert_eq!(
-            (window.span(best.tokens), best.score),
-            (Span { text: "中国".into(), start: 3, end: 5 }, 9.5)
-        );
+        assert_eq!(window.span(best.tokens), Span { text: "中国".into(), start: 3, end: 5 });
+        assert_eq!(best.score, 9.5);
         assert_eq!(window.best_with(0, 6, [&starts, &ends]), [6, 6]);
         assert_eq!(window.best_with(1, 7, [&starts, &ends]), [3, 7]);
 
@@ -133,11 +131,8 @@ mod tests {
     #[test]
     fn only_an_answer_that_is_all_in_the_window_has_boundaries() {
         let window = Window { context: "", places: vec![10..13, 14..18, 18..20] };
-        let answers = [(14, 19), (11, 13), (18, 25), (5, 13)].map(|(start, end)| Span {
-            text: String::new(),
-            start,
-            end,
-        });
+        let span = |(start, end)| Span { text: String::new(), start, end };
+        let answers = [(14, 19), (11, 13), (18, 25), (5, 13)].map(span);
         assert_eq!([0, 1].map(|side| window.boundaries(side, &answers)), [vec![0, 1], vec![0, 2]]);
     }
 }

@@ -62,17 +62,10 @@ mod tests {
         counts.record(&[0.5, 0.49, 0.01, 0.0], 2);
         counts.record(&[0.25; 4], 3);
         counts.record(&[0.25; 4], 0);
-        let found: Vec<_> = counts
-            .bins()
-            .into_iter()
-            .map(|bin| {
-                (
-                    (10.0 * bin.from / 4f64.ln()).round(),
-                    bin.samples,
-                    bin.metrics.into_values().collect::<Vec<_>>(),
-                )
-            })
-            .collect();
+        let summary = |bin: EntropyBin| {
+            ((10.0 * bin.from / 4f64.ln()).round(), bin.samples, Vec::from_iter(bin.metrics.into_values()))
+        };
+        let found: Vec<_> = counts.bins().into_iter().map(summary).collect();
         assert_eq!(found, [(0.0, 1, vec![1.0, 1.0]), (5.0, 1, vec![0.0, 1.0]), (9.0, 2, vec![0.5, 0.5])]);
     }
 }

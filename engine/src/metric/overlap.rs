@@ -3,6 +3,8 @@
 use driftwise_data::Answers;
 use unicode_categories::UnicodeCategories;
 
+/// The characters that MLQA counts as a token each.
+const CHINESE: std::ops::RangeInclusive<char> = '\u{4e00}'..='\u{9fa5}';
 const ENGLISH: &str = "a an the";
 /// The articles that MLQA drops. Arabic's is no word of its own, and Hindi and Chinese have none.
 const ARTICLES: [(&str, &str); 4] = [
@@ -47,21 +49,14 @@ fn tokens(text: &str, language: Option<&str>) -> Vec<String> {
     // This matches Python's `\w`, which has no combining marks.
     let in_word = |character: &char| character.is_alphanumeric() && !character.is_mark();
     let characters: Vec<char> = text.chars().collect();
-    let spaced =
-        characters.chunk_by(|a, b| in_word(a) && in_word(b)).map(String::from_iter).map(
-            |run| match language {
-                _ if articles.is_some_and(|articles| articles.split(' ').any(|article| article == run)) => {
-                    " ".to_owned()
-                }
-                Some("ar") => run.replace("ال", " "),
-                Some("zh") => run
-                    .chars()
-                    .flat_map(|own| {
-                        if ('\u{4e00}'..='\u{9fa5}').contains(&own) { vec![' ', own, ' '] } else { vec![own] }
-                    })
-                    .collect(),
-                _ => run,
-            },
-        );
+    let is_article = |run: &str| articles.is_some_and(|articles| articles.split(' ').any(|own| own == run));
+    let set_apart = |own| if CHINESE.contains(&own) { vec![' ', own, ' '] } else { vec![own] };
+    let runs = characters.chunk_by(|a, b| in_word(a) && in_word(b)).map(String::from_iter);
+    let spaced = runs.map(|run| match language {
+        _ if is_article(&run) => " ".to_owned(),
+        Some("ar") => run.replace("ال", " "),
+        Some("zh") => run.chars().flat_map(set_apart).collect(),
+        _ => run,
+    });
     spaced.collect::<String>().split_whitespace().map(Into::into).collect()
 }

@@ -36,7 +36,7 @@ pub(super) fn unlabelled(row: usize) -> Error {
     Error::Data(format!("sample {} has no label, and training needs them all", row + 1))
 }
 
-/// Returns the answer's first and last token.
+/// Moves to the first window that holds the answer, and returns the answer's first and last token.
 fn choose_answer_window(
     model: &Model,
     passage: &mut Passage,
@@ -77,15 +77,13 @@ pub fn shortened(data: &Dataset, most_characters: usize, seed: u64) -> Result<Da
     Dataset::new(samples, data.classes().to_vec())
 }
 
-/// The answer lands anywhere in what is kept, so that its place tells nothing. No word is cut in two.
+/// Crops a passage between words. The answer lands anywhere in what is kept, so its place tells nothing.
 fn crop(passage: &mut Passage, answers: &mut Answers, most: usize, random: &mut Generator) {
     let characters: Vec<char> = passage.context.chars().collect();
     let Some(answer) = answers.spans.first().filter(|_| characters.len() > most).cloned() else { return };
     let spare = most.saturating_sub(answer.end - answer.start);
-    let from = answer
-        .start
-        .saturating_sub(random.random_range(0..=spare as u64) as usize)
-        .min(characters.len() - most);
+    let lead = random.random_range(0..=spare as u64) as usize;
+    let from = answer.start.saturating_sub(lead).min(characters.len() - most);
     let to = (from + most).max(answer.end);
     let is_gap = |place: &usize| characters.get(*place).is_none_or(|character| character.is_whitespace());
     let from = (from..answer.start).find(|place| *place == 0 || is_gap(&(place - 1))).unwrap_or(answer.start);
@@ -110,10 +108,8 @@ mod tests {
             crop(&mut passage, &mut answers, 20, &mut generator(seed, Purpose::Crop, 0));
             let Span { start, end, .. } = answers.spans[0];
             assert_eq!(passage.context.chars().take(end).skip(start).collect::<String>(), text);
-            assert!(
-                passage.context.chars().count() <= 20
-                    && format!(" {context} ").contains(&format!(" {} ", passage.context))
-            );
+            assert!(passage.context.chars().count() <= 20);
+            assert!(format!(" {context} ").contains(&format!(" {} ", passage.context)));
             starts.extend((text == "five").then_some(start));
         }
         assert!(starts.len() > 2);

@@ -10,7 +10,7 @@ use crate::learner::Learner;
 use crate::model::{Array, BatchStatistics, Checkpoint, Pass};
 use crate::{Error, Result};
 
-/// How many batches BatchNorm's stored statistics are averaged over.
+/// The number of batches that BatchNorm's stored statistics are averaged over.
 const STATISTICS_BATCHES: usize = 40;
 
 /// Moves a two-class head's bias so that it suits data in which class 1 has the share `rate`,
@@ -19,20 +19,13 @@ pub fn correct_class_rate(trained: &mut Checkpoint, trained_on: &Dataset, rate: 
     let positives = trained_on.labels().flatten().filter(|label| label.class() == Some(1)).count();
     let log_odds = |share: f32| (share / (1.0 - share)).ln();
     let change = log_odds(rate) - log_odds(positives as f32 / trained_on.count() as f32);
-    let is_last = |name: &&String| ["classifier.bias", "classifier.out_proj.bias"].contains(&name.as_str());
-    match trained
-        .tensors
-        .iter_mut()
-        .find(|(name, _)| is_last(name))
-        .map(|(_, bias)| bias.values.as_mut_slice())
-    {
-        Some([_, positive]) if change.is_finite() => *positive += change,
-        _ => {
-            return Err(Error::Usage(
-                "correcting the class rate needs two classes, with samples of both".into(),
-            ));
-        }
-    }
+    let is_last = |name: &str| ["classifier.bias", "classifier.out_proj.bias"].contains(&name);
+    let bias =
+        trained.tensors.iter_mut().find_map(|(name, bias)| is_last(name).then_some(&mut bias.values[..]));
+    let Some([_, positive]) = bias.filter(|_| change.is_finite()) else {
+        return Err(Error::Usage("correcting the class rate needs two classes, with samples of both".into()));
+    };
+    *positive += change;
     Ok(())
 }
 
