@@ -14,7 +14,7 @@ export CARGO_TARGET_DIR=$trial/target DRIFTWISE_CACHE=$trial/cache
 # Cargo would take the checkout's build of our crates for one of the commit, and compile nothing.
 mkdir target
 cp -Rp "$work/native/"{release,CACHEDIR.TAG} target
-cargo clean --manifest-path "$root/Cargo.toml" --release -p driftwise-protocol -p driftwise-data -p driftwise-engine -p driftwise
+cargo clean --manifest-path "$root/Cargo.toml" --release -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise
 
 adapts() {
   "$1" run --device cpu --limit 200 --json |
@@ -34,7 +34,7 @@ lacks_the_page from-git/bin/driftwise
 
 echo "cargo package"
 git clone -q "$root" clone
-(cd clone && cargo package --locked --no-verify -p driftwise-protocol -p driftwise-data -p driftwise-engine -p driftwise --target-dir "$trial/packed")
+(cd clone && cargo package --locked --no-verify -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise --target-dir "$trial/packed")
 mkdir crates
 for crate in packed/package/*.crate; do
   # The most that a registry usually takes.
@@ -48,7 +48,7 @@ version=$(from-git/bin/driftwise --version | cut -d' ' -f2)
   echo "resolver = '3'"
   echo "members = ['driftwise-$version']"
   echo "[patch.crates-io]"
-  for name in driftwise-data driftwise-engine driftwise-protocol; do echo "$name.path = '$name-$version'"; done
+  for name in driftwise-data driftwise-engine driftwise-kernel driftwise-protocol; do echo "$name.path = '$name-$version'"; done
   sed -n '/^\[profile.release\]/,/^\[profile.web\]/p' clone/Cargo.toml | sed '$d'
 } >crates/Cargo.toml
 cp clone/Cargo.lock crates

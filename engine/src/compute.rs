@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
+pub(crate) use driftwise_kernel::{floats, indices};
 use driftwise_protocol::DeviceChoice;
 
 use crate::{Error, Result};
@@ -120,16 +121,6 @@ impl Compute {
             Err(Error::Device(format!("{} got a small test sum wrong", self.name)))
         }
     }
-}
-
-pub(crate) fn floats<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
-    Tensor::from_data(TensorData::new(values, shape), device)
-}
-
-pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Tensor<1, Int> {
-    let values: Vec<i32> = values.into_iter().map(|value| value as i32).collect();
-    let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 /// Copies a tensor to the host. It is always async, since a browser can't wait for its GPU.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Cursor;
 
-use driftwise_data::shift::{CorruptionAssets, Misspellings, RoundTrips};
+use driftwise_data::shift::{CorruptionAssets, Misspellings, RoundTrips, Synonyms};
 use driftwise_data::text::decode;
 use driftwise_data::{IN_MEMORY, ReadOptions, Sample, Table, TableReader, decode_photo};
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
@@ -121,6 +121,9 @@ async fn corruption_assets(
         CorruptionAssets { round_trips: RoundTrips::only(Default::default()), ..CorruptionAssets::default() };
     if let Some(list) = &stream.misspellings {
         corruption_assets.misspellings = Misspellings::new(&decode(&loader.asset(list).await?, None)?.0);
+    }
+    if let Some(table) = &stream.synonyms {
+        corruption_assets.synonyms = Synonyms::new(decode(&loader.asset(table).await?, None)?.0);
     }
     if let Some(known) = &stream.round_trips {
         let known = serde_json::from_slice(&loader.asset(known).await?);

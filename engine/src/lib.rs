@@ -37,7 +37,7 @@ pub mod extend;
 #[doc(hidden)]
 pub mod host;
 #[doc(hidden)]
-pub mod kernel;
+pub use driftwise_kernel as kernel;
 #[doc(hidden)]
 pub mod metric;
 #[doc(hidden)]

@@ -56,8 +56,9 @@ pub struct StreamInfo {
     pub samples: usize,
     /// `None` for a stream that only a server has.
     pub slice: Option<Asset>,
-    /// For text: nlpaug's list where the site has it, and a JSON object of sentences with their round trips.
+    /// For text: nlpaug's list where the site has it, the synonyms, and a JSON object of round trips.
     pub misspellings: Option<Asset>,
+    pub synonyms: Option<Asset>,
     pub round_trips: Option<Asset>,
     /// The name that `--model` takes.
     pub model: String,

@@ -20,6 +20,7 @@ pub use frost::Frost;
 pub use table::catalog;
 pub(crate) use table::names_for;
 pub use text::spelling::Misspellings;
+pub use text::synonym::Synonyms;
 pub use text::translation::RoundTrips;
 pub(crate) use text::translation::untranslated;
 
@@ -153,10 +154,11 @@ impl Shift {
     }
 
     fn corrupt_text(&self, text: &str, random: &mut Generator) -> Result<String> {
-        let CorruptionAssets { misspellings, round_trips, .. } = &self.assets;
+        let CorruptionAssets { misspellings, synonyms, round_trips, .. } = &self.assets;
         match self.entry.apply {
             Text(apply) => Ok(apply(text, self.severity, random)),
             WithAsset(CorruptionAsset::Misspellings) => Ok(misspellings.apply(text, self.severity, random)),
+            WithAsset(CorruptionAsset::Synonyms) => synonyms.apply(text, self.severity, random),
             WithAsset(CorruptionAsset::RoundTrips) => round_trips.apply(text, self.severity, random),
             _ => Err(self.wrong_modality(Modality::Text)),
         }

@@ -4,7 +4,7 @@ use Apply::{Geometric, Photometric, Text, WithAsset};
 use Set::{Extra, Ours, Standard};
 use driftwise_protocol::{Modality, ShiftInfo};
 
-use super::text::{characters, synonym};
+use super::text::characters;
 use super::{CorruptionAsset, Severity, blur, digital, geometry, noise, spatter, weather};
 use crate::Result;
 use crate::picture::Picture;
@@ -39,7 +39,7 @@ pub(super) const SHIFTS: &[Entry] = &[
     entry("back_translation", WithAsset(CorruptionAsset::RoundTrips), Standard, "Sentences translated to German and back"),
     entry("ocr", Text(characters::ocr), Standard, "Characters that a scanner confuses"),
     entry("spelling", WithAsset(CorruptionAsset::Misspellings), Standard, "Words as people misspell them"),
-    entry("synonym", Text(synonym::synonym), Standard, "Words swapped for their WordNet synonyms"),
+    entry("synonym", WithAsset(CorruptionAsset::Synonyms), Standard, "Words swapped for their WordNet synonyms"),
 ];
 
 pub(super) struct Entry {

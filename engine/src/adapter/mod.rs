@@ -99,6 +99,11 @@ impl Adapter {
         self.counts.samples
     }
 
+    /// Returns how many annotations it has been given.
+    pub fn annotations(&self) -> usize {
+        self.counts.annotations
+    }
+
     /// Returns the passes and optimiser steps so far.
     pub fn cost(&self) -> Cost {
         self.adapted.learner.cost()

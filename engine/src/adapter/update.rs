@@ -45,6 +45,7 @@ impl Adapter {
     /// Takes annotations by row of their own batches. The last batch goes first, annotated or not,
     /// since its first pass is of use only while the weights are unchanged.
     pub(crate) async fn update_batches(&mut self, batches: Vec<AnnotatedBatch>) -> Result<()> {
+        self.counts.annotations += batches.iter().map(|(_, annotations)| annotations.len()).sum::<usize>();
         self.judge(batches.iter().flat_map(|(_, annotations)| annotations).map(|(_, annotation)| annotation));
         let (cost, mut batches) = (self.cost(), batches.into_iter().peekable());
         if let Some(latest) = self.latest.take() {

@@ -71,10 +71,11 @@ impl Snapshot {
     pub fn migrate(self) -> Result<super::Snapshot> {
         let Desk { waiting, answers } = self.desk;
         let asked = self.scores.asked().saturating_sub(self.guard.asked());
+        let (samples, decisions) = (self.cursor.position(), self.scores.decisions());
         let adapter = StoredAdapter {
             adapted: self.lane.migrate()?,
             guard: self.guard,
-            counts: Counts { samples: self.cursor.position(), decisions: self.scores.decisions(), asked },
+            counts: Counts { samples, decisions, asked, annotations: answers.person + answers.simulated },
             collapse: self.scores.latest_collapse(),
             recent: self.recent,
             latest: waiting.last().filter(|last| !last.learned).map(|last| last.batch.clone()),

@@ -69,13 +69,14 @@ pub(crate) struct StoredSession {
     pub has_warned: bool,
 }
 
-/// How much an adapter has predicted and asked.
+/// How much an adapter has predicted, asked and been told.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub samples: usize,
     pub decisions: usize,
     /// The method's own queries, without the guard's audits.
     pub asked: usize,
+    pub annotations: usize,
 }
 
 /// Where an adapter stands among the answers that its host keeps.

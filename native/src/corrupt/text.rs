@@ -81,7 +81,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     };
     let (mut outputs, data) = (Outputs::new(arguments.force), Path::new(&arguments.data));
     let (file, folder) = if is_one_file {
-        (Some(outputs.file("--out", out, Kind::Copy)?.as_private_as(data)), None)
+        (Some(outputs.file("--out", out, Kind::Copy)?.private_like(data)), None)
     } else {
         let names = copies.iter().map(|(_, name)| name.clone()).collect();
         (None, Some(outputs.folder(out, "corrupt", names, Sharing::Shared)?))
@@ -113,7 +113,7 @@ pub(super) async fn write_copies(mut table: Table, store: &Store, arguments: &Ar
     if let Some(folder) = folder {
         folder.write(|folder| {
             for (shift, name) in &copies {
-                write(shift, &outputs.file("--out", &folder.join(name), Kind::Copy)?.as_private_as(data))?;
+                write(shift, &outputs.file("--out", &folder.join(name), Kind::Copy)?.private_like(data))?;
             }
             Ok(true)
         })?;

@@ -50,7 +50,7 @@ impl Claim {
             refuse!("predictions are written as .jsonl, .csv or .tsv; give --predictions such a name");
         }
         if is_table {
-            output = output.as_private_as(Path::new(config.data.as_deref().unwrap_or_default()));
+            output = output.private_like(Path::new(config.data.as_deref().unwrap_or_default()));
         }
         let beside = output.path.with_added_extension("partial");
         let has_earlier = matches!(output.holds, Holds::Ours | Holds::Other);

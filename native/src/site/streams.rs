@@ -41,6 +41,7 @@ pub async fn write_stream(
     let data = data.into_dataset(&classes, None)?.slice(0..SLICE)?;
     let data = data.filter(|sample| !matches!(&sample.input, Input::Passage(passage) if passage.context.chars().count() > LONGEST_PASSAGE))?;
     let misspellings = store.misspellings()?.filter(|_| data.modality() == Modality::Text);
+    let synonyms = (data.modality() == Modality::Text).then_some(driftwise_data::shift::Synonyms::BUILT_IN);
     let round_trips =
         Some(round_trips(store, &data, arguments.round_trips).await?).filter(|known| !known.is_empty());
     Ok(StreamInfo {
@@ -57,6 +58,7 @@ pub async fn write_stream(
         misspellings: misspellings
             .map(|list| write_asset(out, "spelling", "txt", list.as_bytes()))
             .transpose()?,
+        synonyms: synonyms.map(|table| write_asset(out, "synonyms", "txt", table.as_bytes())).transpose()?,
         round_trips: round_trips
             .map(|known| write_asset(out, offer.data, "round-trips.json", &serde_json::to_vec(&known)?))
             .transpose()?,

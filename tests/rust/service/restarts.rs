@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use driftwise_engine::{Compute, Model, Session};
+use driftwise_engine::{Adapter, Compute, Model};
 
 use super::*;
 
@@ -40,12 +40,8 @@ fn ten_kills_under_load_lose_no_acknowledged_answer_and_teach_none_twice() {
     }
     client.post("/v1/snapshots", json!({}));
     let model = Model::encoder(text_files("bert-classification"), &Compute::cpu()).unwrap();
-    let (data, snapshot) =
-        (model.live_data(false).unwrap(), client.send("/v1/snapshots/1", &[], None).unwrap().1);
-    assert_eq!(
-        client.settled()["answers"],
-        Session::resume(model, data, &snapshot).unwrap().summary().answers.person
-    );
+    let adapter = Adapter::resume(model, &client.send("/v1/snapshots/1", &[], None).unwrap().1).unwrap();
+    assert_eq!(client.settled()["answers"], adapter.annotations());
 }
 
 #[test]

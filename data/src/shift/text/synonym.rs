@@ -1,11 +1,14 @@
 //! Replaces words with WordNet synonyms of the same part of speech. `data/synonyms.py` makes the table.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::rc::Rc;
 
 use super::replace_words;
 use crate::random::Generator;
 use crate::shift::Severity;
+use crate::{Error, Result};
 
 const NOUN: &str = "n";
 const VERB: &str = "v";
@@ -27,36 +30,66 @@ const ENDINGS: [(&str, &str, &str); 11] = [
 ];
 
 /// A part of speech, and the synonyms in it with spaces between them.
-type Entry = (&'static str, &'static str);
-
+type Entry = (String, String);
 /// Each word's entries, with its commonest part of speech first.
-static TABLE: LazyLock<HashMap<&str, Vec<Entry>>> = LazyLock::new(|| {
-    let mut table: HashMap<_, Vec<_>> = HashMap::new();
-    for line in include_str!("synonyms.txt").lines().filter(|line| !line.starts_with('#')) {
+type Table = HashMap<String, Vec<Entry>>;
+
+/// The table that `synonym` draws from. The default is the built-in one, if the build has it.
+#[derive(Clone)]
+pub struct Synonyms(Rc<(Cow<'static, str>, OnceCell<Table>)>);
+
+impl Default for Synonyms {
+    fn default() -> Self {
+        thread_local!(static BUILT_IN: Synonyms = Synonyms::new(Synonyms::BUILT_IN));
+        BUILT_IN.with(Self::clone)
+    }
+}
+
+impl Synonyms {
+    pub const BUILT_IN: &str = if cfg!(feature = "synonyms") { include_str!("synonyms.txt") } else { "" };
+
+    /// Takes a table in the form of the built-in one. It is parsed when it is first needed.
+    pub fn new(text: impl Into<Cow<'static, str>>) -> Self {
+        Self(Rc::new((text.into(), OnceCell::new())))
+    }
+
+    pub(in crate::shift) fn apply(
+        &self,
+        text: &str,
+        severity: Severity,
+        random: &mut Generator,
+    ) -> Result<String> {
+        let table = self.0.1.get_or_init(|| parse(&self.0.0));
+        if table.is_empty() {
+            return Err(Error::Usage("this build has no synonyms; build with `--features synonyms`".into()));
+        }
+        Ok(replace_words(text, severity, random, |before, word| {
+            let entry = entry(table, &before.unwrap_or_default().to_lowercase(), &word.to_lowercase());
+            let synonyms = entry.into_iter().flat_map(|(_, synonyms)| synonyms.split_whitespace());
+            synonyms.map(|synonym| in_case_of(word, &synonym.replace('_', " "))).collect()
+        }))
+    }
+}
+
+fn parse(text: &str) -> Table {
+    let mut table = Table::new();
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
         let mut fields = line.splitn(3, ' ');
-        let [word, part, synonyms] = [(); 3].map(|()| fields.next().unwrap_or_default());
+        let [word, part, synonyms] = [(); 3].map(|()| fields.next().unwrap_or_default().to_owned());
         table.entry(word).or_default().push((part, synonyms));
     }
     table
-});
-
-pub(in crate::shift) fn synonym(text: &str, severity: Severity, random: &mut Generator) -> String {
-    replace_words(text, severity, random, |before, word| {
-        let synonyms =
-            entry(&before.unwrap_or_default().to_lowercase(), &word.to_lowercase()).unwrap_or_default().1;
-        synonyms.split_whitespace().map(|synonym| in_case_of(word, &synonym.replace('_', " "))).collect()
-    })
 }
 
 /// Picks the entry whose part of speech fits the previous word, or else the commonest.
-fn entry(before: &str, word: &str) -> Option<Entry> {
+fn entry<'a>(table: &'a Table, before: &str, word: &str) -> Option<&'a Entry> {
     let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     if [DETERMINERS, BEFORE_VERBS, GRAMMAR].iter().any(|list| is_among(list, word)) {
         return None;
     }
-    let entries = entries(word);
-    let fits = |(part, _): &&Entry| match () {
-        () if is_among(DETERMINERS, before) => [NOUN, ADJECTIVE].contains(part),
+    let entries = entries(table, word);
+    let fits = |(part, _): &&&Entry| match () {
+        () if is_among(DETERMINERS, before) => [NOUN, ADJECTIVE].contains(&part.as_str()),
         () if is_among(BEFORE_VERBS, before) => *part == VERB,
         () => true,
     };
@@ -64,18 +97,18 @@ fn entry(before: &str, word: &str) -> Option<Entry> {
 }
 
 /// Returns the entries of the word itself, or else of its base form.
-fn entries(word: &str) -> Vec<Entry> {
-    let listed = |word: &str| TABLE.get(word).map_or(&[][..], Vec::as_slice);
+fn entries<'a>(table: &'a Table, word: &str) -> Vec<&'a Entry> {
+    let listed = |word: &str| table.get(word).map_or(&[][..], Vec::as_slice);
     match listed(word) {
-        [(IRREGULAR, base)] => listed(base).to_vec(),
+        [(part, base)] if part == IRREGULAR => listed(base).iter().collect(),
         [] => {
             let by_rule = ENDINGS.iter().filter_map(|(ending, replacement, part)| {
                 let base = word.strip_suffix(ending)?.to_owned() + replacement;
                 listed(&base).iter().find(|entry| entry.0 == *part)
             });
-            by_rule.copied().collect()
+            by_rule.collect()
         }
-        own => own.to_vec(),
+        own => own.iter().collect(),
     }
 }
 

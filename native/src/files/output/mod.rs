@@ -137,7 +137,7 @@ impl Output {
     }
 
     /// Makes the output private if `data`, from which it copies, is private.
-    pub fn as_private_as(mut self, data: &Path) -> Self {
+    pub fn private_like(mut self, data: &Path) -> Self {
         #[cfg(unix)]
         if data
             .metadata()

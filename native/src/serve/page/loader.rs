@@ -77,6 +77,7 @@ impl ServerLoader {
             samples: data.count(),
             slice: None,
             misspellings: None,
+            synonyms: None,
             round_trips: None,
             model: offer.model.clone(),
             files: None,

@@ -13,7 +13,7 @@ use burn::tensor::{Tensor, TensorData};
 
 use super::threads;
 
-const ON_THE_CPU: &str = "tuned operations get only float32 tensors on the CPU";
+const ON_THE_CPU: &str = "CPU kernels get only float32 tensors on the CPU";
 
 /// A tensor's numbers in row-major order. Cloning does not copy them.
 #[derive(Clone)]
@@ -110,6 +110,6 @@ impl<const N: usize> Backward<Flex, N> for Step<N> {
 
 impl<const N: usize> fmt::Debug for Step<N> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a tuned operation")
+        formatter.write_str("a CPU kernel")
     }
 }

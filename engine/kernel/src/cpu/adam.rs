@@ -5,11 +5,11 @@ use burn::tensor::Tensor;
 use super::extension::{Values, to_tensor};
 use super::simd::{sum_over, vectorised};
 use super::threads;
-use crate::kernel::AdamStep;
+use crate::AdamStep;
 
 const PIECE: usize = 1 << 14;
 
-pub(in crate::kernel) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
+pub(crate) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
     let [values, exp_avg, exp_avg_sq] = state;
     let (AdamStep { betas, epsilon, unbias, rate }, gradient) = (step, Values::of(gradient));
     let exp_avg = Values::of(exp_avg).update(PIECE, |start, piece| {
@@ -38,7 +38,7 @@ pub(in crate::kernel) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: 
     [values, exp_avg, exp_avg_sq].map(Values::into_tensor)
 }
 
-pub(in crate::kernel) fn squared_length(vector: Tensor<1>) -> Tensor<1> {
+pub(crate) fn squared_length(vector: Tensor<1>) -> Tensor<1> {
     let vector = Values::of(vector);
     let sums = threads::map(vector.chunks(PIECE), |piece| {
         let mut sum = 0.0;

@@ -4,7 +4,7 @@ use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
 use burn::tensor::{Tensor, activation, module};
 
 use super::{AdamStep, BATCH_NORM_EPSILON, Epilogue, Moments, Norm, Packing, starts};
-use crate::compute::{floats, indices};
+use crate::{floats, indices};
 
 pub(super) use burn::tensor::activation::gelu;
 

@@ -6,7 +6,7 @@ use super::extension::{Values, flat, record};
 use super::simd::vectorised;
 use super::threads;
 
-pub(in crate::kernel) fn max_pool(x: Tensor<4>) -> Tensor<4> {
+pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
     let [batch, height, width, channels] = x.dims();
     let shape @ [_, out_height, out_width, _] = [batch, height.div_ceil(2), width.div_ceil(2), channels];
     let (size, out_size) = (height * width * channels, out_height * out_width * channels);

@@ -8,7 +8,7 @@ use super::extension::{Values, flat, record};
 use super::matrix::Matrix;
 use super::simd::{exp, sum_over, vectorised};
 use super::threads;
-use crate::kernel::Packing;
+use crate::Packing;
 
 #[derive(Clone)]
 struct Sequence {
@@ -19,7 +19,7 @@ struct Sequence {
     width: usize,
 }
 
-pub(in crate::kernel) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
+pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     let shape @ [_, hidden] = inputs[0].dims();
     let tensors = inputs.map(flat);
     let inputs = tensors.clone().map(Values::of);

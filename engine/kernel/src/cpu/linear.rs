@@ -9,7 +9,7 @@ use super::threads;
 
 const PIECE: usize = 1 << 15;
 
-pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
     let ([rows, inputs], [outputs, _]) = (x.dims(), weight.dims());
     let bias = bias.unwrap_or_else(|| to_tensor(vec![0.0; outputs]));
     let tensors = [flat(x), flat(weight), bias];
@@ -35,7 +35,7 @@ pub(in crate::kernel) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Te
     })
 }
 
-pub(in crate::kernel) fn gelu(x: Tensor<2>) -> Tensor<2> {
+pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
     let (shape, input) = (x.dims(), flat(x));
     let x = Values::of(input.clone());
     let output = threads::fill(x.len(), PIECE, |start, out| {

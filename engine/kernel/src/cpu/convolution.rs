@@ -13,7 +13,7 @@ use super::{threads, winograd};
 /// The kernel's gradient is summed in this many parts, however many threads there are.
 const PARTS: usize = 8;
 
-pub(in crate::kernel) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
+pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
     let ([batch, height, width, channels], [outputs, inputs, side, _]) = (x.dims(), kernel.dims());
     if channels > inputs {
         let groups = x.chunk(channels / inputs, 3).into_iter().zip(kernel.chunk(channels / inputs, 0));

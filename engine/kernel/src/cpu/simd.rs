@@ -11,8 +11,7 @@ use super::threads;
 
 /// A vector width for tests to emulate where their processor lacks it, or 0 for none.
 #[cfg(test)]
-pub(in crate::kernel) static EMULATED_LANES: std::sync::atomic::AtomicUsize =
-    std::sync::atomic::AtomicUsize::new(0);
+pub(crate) static EMULATED_LANES: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
 
 #[inline(always)]
 pub(super) fn dispatch<Work: WithSimd>(work: Work) -> Work::Output {

@@ -8,7 +8,6 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::*;
-use crate::compute::floats;
 
 const CASES: usize = 48;
 

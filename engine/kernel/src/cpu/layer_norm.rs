@@ -8,7 +8,7 @@ use super::threads;
 
 const ROWS: usize = 64;
 
-pub(in crate::kernel) fn add_layer_norm(
+pub(crate) fn add_layer_norm(
     [x, other]: [Tensor<2>; 2],
     [scale, shift]: [Tensor<1>; 2],
     epsilon: f32,

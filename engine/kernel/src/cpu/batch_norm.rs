@@ -5,7 +5,7 @@ use burn::tensor::Tensor;
 use super::extension::{Values, flat, record, to_tensor};
 use super::simd::vectorised;
 use super::threads;
-use crate::kernel::{BATCH_NORM_EPSILON, Epilogue, Moments, Norm};
+use crate::{BATCH_NORM_EPSILON, Epilogue, Moments, Norm};
 
 /// The shortest stripe. Loops run over stripes of whole pixels, so that few channels vectorise well too.
 const SHORTEST_STRIPE: usize = 256;
@@ -76,7 +76,7 @@ impl Stripes {
     }
 }
 
-pub(in crate::kernel) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
+pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
     let (shape, share) = (x.dims(), norm.stored_share);
     let (activates, shortcut) = match epilogue {
         Epilogue::Nothing => (false, None),
