@@ -120,7 +120,7 @@ impl Arguments {
         let task = data.task();
         let (base, max_tokens) = match task {
             Task::Classification => (DISTILBERT, WILDS_TOKENS),
-            _ => (XLM_ROBERTA, EncoderFiles::usual_max_tokens(task)),
+            _ => (XLM_ROBERTA, EncoderConfig::usual_max_tokens(task)),
         };
         // The path is made absolute, so that an adapter finds its base from any folder.
         let base = self.base.as_deref().unwrap_or(base);

@@ -6,7 +6,6 @@ use driftwise_protocol::Task;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::EncoderFiles;
 use super::family::Family;
 use crate::{Error, Result};
 
@@ -81,9 +80,18 @@ impl EncoderConfig {
         Ok(config)
     }
 
+    /// Returns XTREME's sequence length for a task. A classifier reads as much as it has positions for.
+    pub fn usual_max_tokens(task: Task) -> usize {
+        match task {
+            Task::Classification => usize::MAX,
+            Task::Tagging => 128,
+            Task::Answering => 384,
+        }
+    }
+
     /// Returns the length at which texts are truncated for a task, unless training says otherwise.
     pub fn max_tokens(&self, task: Task) -> usize {
-        EncoderFiles::usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
+        Self::usual_max_tokens(task).min(self.tokenizer_limit.unwrap_or(usize::MAX))
     }
 
     pub(super) fn epsilon(&self) -> f32 {

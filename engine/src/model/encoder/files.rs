@@ -40,14 +40,6 @@ impl EncoderFiles {
         });
     }
 
-    /// Returns XTREME's sequence length for a task. A classifier reads as much as it has positions for.
-    pub fn usual_max_tokens(task: Task) -> usize {
-        match task {
-            Task::Classification => usize::MAX,
-            Task::Tagging => 128,
-            Task::Answering => 384,
-        }
-    }
 
     /// Returns the number of outputs of the head for this task.
     pub fn outputs(&self, task: Task) -> Result<usize> {
