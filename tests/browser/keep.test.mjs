@@ -53,8 +53,11 @@ for (const format of [1, 2]) {
       await maker.goto(`${host.url}?${link}`);
       await answerTruthfully(maker);
       await figureReaches(maker, "seen", 160);
-      const read = async (name) => [...new Uint8Array(await (await caches.match(name)).arrayBuffer())];
-      writeFileSync(fixture, Buffer.from(await maker.evaluate(read, `run?${link}`)));
+      const read = async () => {
+        const [run] = await (await caches.open("driftwise-runs")).matchAll();
+        return [...new Uint8Array(await run.arrayBuffer())];
+      };
+      writeFileSync(fixture, Buffer.from(await maker.evaluate(read)));
     }
     await page.goto(`${host.url}icon.svg`);
     const store = async ([name, bytes]) => (await caches.open("driftwise-runs")).put(name, new Response(new Uint8Array(bytes)));

@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use ciborium::Value;
-use driftwise_engine::{Compute, Session};
+use driftwise_engine::{Adapter, Compute, Session};
 use pollster::block_on;
 
 use crate::session::varied_runs;
@@ -15,16 +15,21 @@ const SAMPLES: [(u32, &[usize]); 2] = [
     (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
 ];
 
+fn kept(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    let path = fixture(name);
+    if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() && !fs::exists(&path).unwrap() {
+        fs::write(&path, make()).unwrap();
+    }
+    fs::read(path).unwrap()
+}
+
 /// Returns a sample, the session that it opens as, and one that has run straight to the same point.
 fn open(format: u32, place: usize) -> (Vec<u8>, Session, Session) {
     let (name, run) = varied_runs().swap_remove(place);
     let mut straight = session(name, &Compute::cpu(), run);
     (0..4).for_each(|_| drop(predict(&mut straight)));
-    let path = fixture(&format!("format-{format}-{place}.snapshot"));
-    if env::var_os("DRIFTWISE_NEW_FIXTURES").is_some() && !fs::exists(&path).unwrap() {
-        fs::write(&path, block_on(straight.snapshot()).unwrap()).unwrap();
-    }
-    let ((model, data), bytes) = (model_and_data(name, &Compute::cpu()), fs::read(path).unwrap());
+    let bytes = kept(&format!("format-{format}-{place}.snapshot"), || block_on(straight.snapshot()).unwrap());
+    let (model, data) = model_and_data(name, &Compute::cpu());
     assert_eq!(bytes[8..12], format.to_le_bytes());
     let stored = Session::resume(model, data, &bytes).unwrap();
     (bytes, stored, straight)
@@ -85,4 +90,31 @@ fn the_newest_samples_are_written_back_whole() {
             &place.to_string(),
         );
     }
+}
+
+/// A service or a program saves one with no stream. This one has a batch that it has not yet learned from.
+#[test]
+fn an_adapters_own_sample_opens_and_goes_on_in_an_adapter_or_a_session() {
+    let (model, data) = model_and_data("tiny-resnet", &Compute::cpu());
+    let batch = |start: usize| (start..start + 4).map(|row| data.sample(row).unwrap().input).collect();
+    let run = config(
+        serde_json::json!({ "method": "tent", "settings": { "lr": 0.1 }, "limit": 4, "order": "file" }),
+    );
+    let mut straight = Adapter::new(model.clone(), run).unwrap();
+    block_on(straight.predict(batch(4))).unwrap();
+    let sample = kept("format-2-adapter.snapshot", || block_on(straight.snapshot()).unwrap());
+
+    let mut stored = Adapter::resume(model.clone(), &sample).unwrap();
+    assert_holds(&cbor(&block_on(stored.snapshot()).unwrap()[12..]), &cbor(&sample[12..]), "adapter");
+    let [own, expected] = [&mut stored, &mut straight].map(|adapter| {
+        block_on(adapter.predict(batch(0)))
+            .unwrap()
+            .items
+            .iter()
+            .flat_map(|item| item.probabilities.concat())
+            .collect::<Vec<_>>()
+    });
+    assert!(largest_difference(&own, &expected) < 1e-3);
+    let mut session = block_on(Session::carry_on(model, data, stored.config().clone(), &sample)).unwrap();
+    assert!(largest_difference(&probabilities(&play_to_end(&mut session)), &expected) < 1e-3);
 }

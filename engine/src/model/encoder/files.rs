@@ -40,7 +40,6 @@ impl EncoderFiles {
         });
     }
 
-
     /// Returns the number of outputs of the head for this task.
     pub fn outputs(&self, task: Task) -> Result<usize> {
         self.weights.weight_shape(layer_names(self.config.family, task).1).map(|[outputs, _]| outputs)

@@ -57,7 +57,7 @@ pub(super) struct Progress {
     pub answers_learned: u64,
     /// Answers that the model has not learned from and that are no longer kept, as after an older snapshot is put back.
     pub answers_missed: u64,
-    /// Accuracy by the random checks, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
+    /// Accuracy by the random audits, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
     #[schema(value_type = Option<Object>)]
     pub guard: Option<GuardReport>,
     pub notes: Vec<String>,
