@@ -48,8 +48,8 @@ const MAX_BATCH: usize = 4096;
 pub struct Adapter {
     pub(crate) config: Config,
     pub(crate) adapted: AdaptedModel,
-    pub(crate) guard: Guard,
-    pub(crate) counts: Counts,
+    guard: Guard,
+    counts: Counts,
     collapse: Collapse,
     /// The images that an export takes its statistics from.
     recent: Vec<Input>,

@@ -67,21 +67,20 @@ impl Adapter {
     fn check(&self, Annotation { input, decision, target, source, .. }: &Annotation) -> Result<()> {
         self.model().network.check(input)?;
         let (classes, is_volunteered) = (self.model().classes().len(), *source == Source::Volunteered);
-        let refusal = match target.classes().iter().find(|class| **class >= classes) {
-            Some(class) => format!("the model has no class {class}"),
-            None if target.class().is_none()
-                && (target.classes().is_empty()
-                    || (0..classes).all(|class| target.classes().contains(&class)))
-                && is_volunteered =>
-            {
-                "a partial label must rule out some classes, and not all".into()
-            }
-            None if *decision >= input.decisions() => format!("the input has no decision {decision}"),
-            None if is_volunteered && matches!(input, Input::Passage(_)) => {
-                "an answer's tokens are counted in the window that a query shows, so it can't be volunteered"
-                    .into()
-            }
-            None => return Ok(()),
+        let rules_out_none_or_all = |ruled_out: &[usize]| {
+            ruled_out.is_empty() || (0..classes).all(|class| ruled_out.contains(&class))
+        };
+        let refusal = if let Some(class) = target.classes().iter().find(|class| **class >= classes) {
+            format!("the model has no class {class}")
+        } else if is_volunteered && target.class().is_none() && rules_out_none_or_all(target.classes()) {
+            "a partial label must rule out some classes, and not all".into()
+        } else if *decision >= input.decisions() {
+            format!("the input has no decision {decision}")
+        } else if is_volunteered && matches!(input, Input::Passage(_)) {
+            "an answer's tokens are counted in the window that a query shows, so it can't be volunteered"
+                .into()
+        } else {
+            return Ok(());
         };
         Err(Error::Usage(refusal))
     }

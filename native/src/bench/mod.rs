@@ -20,7 +20,7 @@ pub use suite::built_in_suites;
 pub use worker::{WORKER_COMMAND, work};
 
 use crate::device::open_device;
-use crate::failure::{bad_input, is_closed_pipe, tell};
+use crate::failure::{is_closed_pipe, refuse, tell};
 use crate::files::Force;
 use crate::flags::numbers::count;
 use crate::results::{Folder, Plan, Run, Scale};
@@ -116,7 +116,7 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
         return dry_run::describe(&store, &runs, needs, folder.as_ref(), arguments.device).await;
     };
     if folder.path().is_file() {
-        return Err(bad_input(format!("{} is a file; give --out a folder", folder.path().display())));
+        refuse!("{} is a file; give --out a folder", folder.path().display());
     }
     folder.claim(Some(&plan), arguments.force)?;
     needs.download_all(&store)?;

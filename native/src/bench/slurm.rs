@@ -9,7 +9,7 @@ use driftwise_engine::{Compute, DeviceChoice};
 use driftwise_protocol::Modality;
 
 use super::jobs::Resolver;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::files::create_folder;
 use crate::results::{Folder, Plan, Run};
 use crate::store::Store;
@@ -113,7 +113,7 @@ fn sbatch(options: impl Iterator<Item = String>, command: &str) -> Result<String
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).replace("sbatch: error: ", "");
-        return Err(bad_input(format!("Slurm refused the job: {}", said.trim())));
+        refuse!("Slurm refused the job: {}", said.trim());
     }
     // The cluster's name may follow a semicolon.
     match String::from_utf8_lossy(&output.stdout).lines().last().and_then(|line| line.split(';').next()) {

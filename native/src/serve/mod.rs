@@ -16,7 +16,7 @@ use axum::{Router, middleware};
 use driftwise_engine::DeviceChoice;
 
 use crate::device::open_device;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 use crate::interrupt;
 use crate::site::{self, page_files};
 use access::Access;
@@ -49,7 +49,7 @@ pub struct Arguments {
 pub fn serve(mut arguments: Arguments) -> Result<()> {
     if arguments.site.is_none() && (arguments.page.needs_engine() || !arguments.api.is_wanted()) {
         if let Some(why) = page_files::why_missing() {
-            return Err(bad_input(format!("{why}. For the API alone, give --model")));
+            refuse!("{why}. For the API alone, give --model");
         }
         arguments.site = Some(pollster::block_on(site::cached())?);
     }

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use grid::Choices;
 
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files::Limit;
 use crate::results::{Folder, Plan};
 
@@ -54,9 +54,9 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
     }
     if path.extension().is_some_and(|extension| extension == "json") {
         if *choices != Choices::default() {
-            return Err(bad_input(format!(
+            refuse!(
                 "{word} is a plan, which is run as it is; leave out --scale, --limit, --seeds and --model"
-            )));
+            );
         }
         return Folder::read_plan(path);
     }

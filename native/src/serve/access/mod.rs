@@ -17,7 +17,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use subtle::ConstantTimeEq;
 
 use super::Refusal;
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// The one route that needs no token.
 pub const HEALTH: &str = "/health";
@@ -73,9 +73,7 @@ impl Access {
     ) -> Result<Self> {
         let is_bare = |name: &&String| name.parse::<Authority>().is_ok_and(|own| own.host() == *name);
         if let Some(name) = names.iter().find(|name| !is_bare(name)) {
-            return Err(bad_input(format!(
-                "give --allow-host a bare name, with no scheme or port, not `{name}`"
-            )));
+            refuse!("give --allow-host a bare name, with no scheme or port, not `{name}`");
         }
         Ok(Self { address, token, class_code: has_class.then(|| secret(9)).transpose()?, names })
     }

@@ -8,7 +8,7 @@ use driftwise_engine::{Compute, Config, Dataset, Model, host};
 use driftwise_protocol::line::{Failure, FailureKind};
 use driftwise_protocol::{Asset, DeviceChoice, StreamInfo};
 
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::files;
 use crate::inputs::{Inputs, load_model};
 use crate::store::Store;
@@ -58,10 +58,7 @@ impl ServerLoader {
         config.domains.extend(offer.domain.clone());
         let Inputs { model, data, .. } = Inputs::open(&self.store, &config, &self.compute)?;
         if data.is_corrupted() {
-            return Err(bad_input(format!(
-                "`{}` comes corrupted, and the page makes its own shifts; offer clean data",
-                offer.data
-            )));
+            refuse!("`{}` comes corrupted, and the page makes its own shifts; offer clean data", offer.data);
         }
         let (name, domain) =
             (format!("offer-{}", self.data.len() + 1), offer.domain.as_deref().unwrap_or_default());

@@ -7,7 +7,7 @@ use super::{Column, Grid, SOURCE, has_setting, refuse};
 use crate::bench::suite::keys::{OF_STREAMS, ROW_KEYS, SETTING, STREAM_KEYS};
 use crate::bench::suite::layer::Layer;
 use crate::bench::suite::names::{name, name_without};
-use crate::failure::bad_input;
+use crate::failure::refuse;
 use crate::results::Row;
 
 impl Grid<'_> {
@@ -26,10 +26,12 @@ impl Grid<'_> {
             let mut fixed =
                 STREAM_KEYS.into_iter().chain(OF_STREAMS).filter(|key| !layer.values.contains_key(*key));
             if let Some(key) = fixed.find(|key| values.get(*key) != of_stream.get(*key)) {
-                return Err(bad_input(format!(
+                refuse!(
                     "{}: {}: `{key}` can't be changed under `on` for {} alone, as all rows meet the same samples",
-                    self.suite.file, column.name, method.name
-                )));
+                    self.suite.file,
+                    column.name,
+                    method.name
+                );
             }
             let is_wanted = |key: &str| match key {
                 "scenario" => layer.values.contains_key(key),

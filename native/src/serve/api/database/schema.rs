@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::Connection;
 
-use crate::failure::bad_input;
+use crate::failure::{bad_input, refuse};
 
 /// Each makes the next format from the one before.
 const STEPS: [&str; 2] = [
@@ -41,10 +41,10 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     let (format, tables): (usize, usize) =
         connection.query_row(facts, [], |row| row.try_into()).map_err(damaged)?;
     if format > STEPS.len() {
-        return Err(bad_input(format!("{place} is in format {format}; upgrade driftwise to open it")));
+        refuse!("{place} is in format {format}; upgrade driftwise to open it");
     }
     if format == 0 && tables > 0 {
-        return Err(bad_input(format!("{place} is not a service's database; give --state another folder")));
+        refuse!("{place} is not a service's database; give --state another folder");
     }
     // What is deleted is overwritten, and the log does not keep the size of its largest moment.
     let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;

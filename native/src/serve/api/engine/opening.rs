@@ -15,7 +15,7 @@ use super::super::shared::{Metrics, Shared};
 use super::super::storage::Storage;
 use super::saving::{Saver, restore};
 use super::{Engine, Job};
-use crate::failure::{bad_input, tell};
+use crate::failure::{bad_input, refuse, tell};
 use crate::flags::without_stream;
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::store::Store;
@@ -36,12 +36,12 @@ impl Engine {
         let (current, database) = (Folder::current(path), Folder::database(path));
         let has_model = current.exists();
         if has_model && !database.metadata().is_ok_and(|facts| facts.len() > 0) {
-            return Err(bad_input(format!(
+            refuse!(
                 "{} is missing, and with it the questions and answers. Restore it, or start a new service with what \
                  this one has learned: give --state another folder, and --resume {}",
                 database.display(),
                 current.display()
-            )));
+            );
         }
         let snapshot = if has_model { Some(&*current) } else { arguments.resume.as_deref() };
         let snapshot = snapshot.map(Snapshot::read).transpose()?;
@@ -78,10 +78,10 @@ impl Engine {
         let folder = Folder::open(path)?;
         let database = Database::open(&database, u64::from(arguments.retain) << 20)?;
         if !has_model && (database.answered > 0 || database.open > 0) {
-            return Err(bad_input(format!(
+            refuse!(
                 "{} is missing, though the folder has questions; copy one from snapshots/ there, or give --state another folder",
                 current.display()
-            )));
+            );
         }
         if has_model && arguments.resume.is_some() {
             tell(&format!("{} has a model already, so --resume is not used.", path.display()));
