@@ -27,6 +27,7 @@ mod feedback;
 mod guard;
 mod learner;
 mod method;
+mod minimize;
 mod session;
 mod stored;
 mod vector;
@@ -53,13 +54,13 @@ pub use model::Model;
 pub use adapter::{Adapter, ItemPrediction, Predictions};
 pub use compute::Compute;
 #[doc(hidden)]
-pub use compute::read_backs;
+pub use compute::{read_backs, read_bytes};
 #[doc(hidden)]
 pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
     Accuracies, Alert, AlertKind, Annotation, Answers, Config, Cost, Detail, DeviceChoice, DomainScores,
-    EntropyBin, Focus, GuardReport, Guess, Image, Input, Interval, Metrics, Order, Outcome, Preprocessing,
-    Query, Reply, Round, Scenario, Scores, Settings, Skipped, Source, Summary, Target, User,
+    EntropyBin, Focus, GuardReport, Guess, Image, Input, Interval, Metrics, Order, Outcome, Precision,
+    Preprocessing, Query, Reply, Round, Scenario, Scores, Settings, Skipped, Source, Summary, Target, User,
 };
 pub use session::Session;
 #[doc(hidden)]

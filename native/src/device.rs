@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Compute, DeviceChoice};
+use driftwise_engine::{Compute, Config, DeviceChoice};
 
 /// Opens the device, and also returns the choice with `auto` resolved.
 pub async fn open_device(choice: DeviceChoice) -> Result<(Compute, DeviceChoice)> {
@@ -18,6 +18,13 @@ pub async fn open_device(choice: DeviceChoice) -> Result<(Compute, DeviceChoice)
         _ => choice,
     };
     Ok((compute, resolved))
+}
+
+/// Opens a config's device in its precision, and resolves `auto` there.
+pub async fn open_for(config: &mut Config) -> Result<Compute> {
+    let (compute, device) = open_device(config.device).await?;
+    config.device = device;
+    Ok(compute.with_precision(config.precision).await?)
 }
 
 pub fn cores() -> usize {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use driftwise_engine::kernel::use_reference_kernels;
 use driftwise_engine::model::{Architecture, Checkpoint};
-use driftwise_engine::{Compute, DeviceChoice, Session};
+use driftwise_engine::{Compute, DeviceChoice, Precision, Session};
 use serde_json::json;
 
 use crate::device::{open_device, threads};
@@ -18,6 +18,8 @@ const BATCHES: usize = 2;
 const PROBABILITY_TOLERANCE: f32 = 1e-3;
 /// As a share of how far the weights moved.
 const WEIGHT_TOLERANCE: f32 = 0.05;
+/// How many times those two bf16 may miss by.
+const BF16_SLACK: [f32; 2] = [5.0, 15.0];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,7 +48,7 @@ pub async fn doctor(arguments: &Arguments) -> Result<()> {
 async fn examine(device: DeviceChoice) -> Result<()> {
     let (compute, _) = open_device(device).await?;
     let gpu = match compute.passed_over() {
-        _ if compute.name() != "cpu" => compute.name(),
+        _ if !compute.is_cpu() => compute.name(),
         Some(why) => why,
         None if device == DeviceChoice::Auto => {
             "none was found; it needs a Vulkan, Metal or DirectX 12 driver"
@@ -54,11 +56,15 @@ async fn examine(device: DeviceChoice) -> Result<()> {
         None => "not looked for",
     };
     writeln!(io::stdout(), "GPU: {}\n", printable(gpu))?;
-    check(&compute).await
+    for precision in compute.precisions() {
+        check(&compute.clone().with_precision(precision).await?).await?;
+    }
+    Ok(())
 }
 
 async fn check(compute: &Compute) -> Result<()> {
-    let device = compute.name();
+    let (device, slack) =
+        (compute.to_string(), if compute.precision() == Precision::Float32 { [1.0; 2] } else { BF16_SLACK });
     writeln!(io::stdout(), "Checking {device} against plain burn on the CPU, over {BATCHES} batches each.")?;
     let text = Architecture::DistilBert { layers: 2, hidden: 32, vocabulary: 512 };
     let checks = [
@@ -85,7 +91,8 @@ async fn check(compute: &Compute) -> Result<()> {
         let in_probabilities = largest_difference(&expected.probabilities, &found.probabilities);
         let in_weights = largest_difference(&expected.after, &found.after)
             / largest_difference(&expected.after, &expected.before);
-        let passes = in_probabilities <= PROBABILITY_TOLERANCE && in_weights <= WEIGHT_TOLERANCE;
+        let passes =
+            in_probabilities <= slack[0] * PROBABILITY_TOLERANCE && in_weights <= slack[1] * WEIGHT_TOLERANCE;
         failures += usize::from(!passes);
         writeln!(
             io::stdout(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, Precision};
+use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles, ImageCard, Storage};
 use driftwise_engine::{Adapter, Compute};
 use serde_json::{Value, json};
 
@@ -68,7 +68,7 @@ pub async fn export(Arguments { snapshot, out, model, force }: &Arguments) -> Re
     let exported = exported.await.with_context(|| snapshot.path.display().to_string())?;
 
     let (weights, loader) = describe(kind, exported.weights, &mut files)?;
-    files.insert("model.safetensors", weights.to_safetensors(Precision::ForPyTorch)?);
+    files.insert("model.safetensors", weights.to_safetensors(Storage::ForPyTorch)?);
     folder.write(|folder| {
         files.iter().try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes)).map(|()| true)
     })?;

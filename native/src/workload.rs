@@ -21,6 +21,8 @@ pub struct Workload {
     pub method: String,
     pub settings: Value,
     pub batch: usize,
+    /// The first batches, which a benchmark does not time.
+    pub warm_up: usize,
     pub classes: usize,
     pub inputs: Inputs,
     pub labels: Vec<usize>,
@@ -71,9 +73,10 @@ impl Workload {
         comments: &Comments,
     ) -> (Self, Checkpoint) {
         let (count, mut random) = (batch * batches, ChaCha8Rng::seed_from_u64(0));
-        let mut images = |side: usize| Inputs::Images {
-            side,
-            pixels: (0..count * side * side * 3).map(|_| random.random()).collect(),
+        let mut images = |side: usize| {
+            let mut pixels = vec![0; count * side * side * 3];
+            random.fill(&mut pixels[..]);
+            Inputs::Images { side, pixels }
         };
         let (classes, inputs) = match architecture {
             Architecture::DistilBert { layers, hidden, vocabulary } => {
@@ -89,7 +92,8 @@ impl Workload {
             _ => (10, images(32)),
         };
         let labels = (0..count).map(|_| random.random_range(0..classes as u32) as usize).collect();
-        let workload = Self { method: method.to_owned(), settings, batch, classes, inputs, labels };
+        let workload =
+            Self { method: method.to_owned(), settings, batch, warm_up: 0, classes, inputs, labels };
         (workload, architecture.initialise(classes, 0))
     }
 

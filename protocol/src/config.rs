@@ -59,6 +59,9 @@ pub struct Config {
     pub seed: u64,
     pub user: User,
     pub device: DeviceChoice,
+    /// Hosts apply it as they open the device. The engine records the one that its model has.
+    #[serde(skip_serializing_if = "Precision::is_float32")]
+    pub precision: Precision,
     /// Whether the frozen model is scored beside the method.
     pub source: bool,
 }
@@ -90,6 +93,7 @@ impl Default for Config {
             seed: 0,
             user: User::Simulated,
             device: DeviceChoice::Auto,
+            precision: Precision::Float32,
             source: true,
         }
     }
@@ -162,6 +166,22 @@ pub enum DeviceChoice {
     Cuda,
 }
 
+/// The numbers that a network's large products use. Weights, sums and statistics are always float32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Precision {
+    Float32,
+    /// Keeps 8 bits of each operand. It needs a device that has such products.
+    Bf16,
+}
+
+impl Precision {
+    fn is_float32(&self) -> bool {
+        *self == Self::Float32
+    }
+}
+
 /// Gives an enum the same spellings on a command line as in JSON.
 macro_rules! spelled_as_in_json {
     ($($name:ty),*) => {$(
@@ -183,7 +203,7 @@ macro_rules! spelled_as_in_json {
     )*};
 }
 
-spelled_as_in_json!(Scenario, Order, DeviceChoice);
+spelled_as_in_json!(Scenario, Order, DeviceChoice, Precision);
 
 /// Who answers the questions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

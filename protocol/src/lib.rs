@@ -15,7 +15,7 @@ mod settings;
 mod site;
 mod summary;
 
-pub use config::{Config, DeviceChoice, Order, Preprocessing, Scenario, Settings, User};
+pub use config::{Config, DeviceChoice, Order, Precision, Preprocessing, Scenario, Settings, User};
 pub use guard::{Accuracies, Alert, AlertKind, GuardReport, Interval};
 pub use input::{Image, Input, Passage, Span};
 pub use query::{

@@ -66,6 +66,7 @@ fn a_label_that_nobody_asked_for_raises_its_class() {
         (IMAGE, "thrift"),
         (IMAGE, "uitta"),
         (IMAGE, "bitta"),
+        (IMAGE, "calibrate"),
         (IMAGE, "simatta"),
         ("tiny-distilbert", "uitta"),
         ("bert-tagging", "uitta"),

@@ -79,7 +79,7 @@ fn imagenet_c_takes_the_papers_list_when_it_is_whole_and_says_when_it_is_not() {
     }
     write(
         folder.path().join("m.safetensors"),
-        &weights.to_safetensors(driftwise_engine::model::Precision::Float32).unwrap(),
+        &weights.to_safetensors(driftwise_engine::model::Storage::Float32).unwrap(),
     );
     let (level, ids, image) = (folder.path().join("imagenet-c/fog/3"), imagenet_ids(), stripes(4, 4));
     let list = fs::read_to_string(in_repository("native/src/store/imagenet_c_list.txt")).unwrap();

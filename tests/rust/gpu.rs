@@ -1,14 +1,59 @@
 //! wgpu against the CPU. On a machine with no GPU, Mesa's lavapipe stands in.
 
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use driftwise_engine::kernel::Meter;
 use driftwise_engine::{Compute, DeviceChoice};
+use driftwise_protocol::Command;
 use pollster::block_on;
 use serde_json::json;
 
 use crate::support::*;
 
+/// A process opens its GPU once, and a meter sees every thread's shaders.
+fn gpu() -> MutexGuard<'static, Compute> {
+    static GPU: LazyLock<Mutex<Compute>> = LazyLock::new(|| {
+        block_on(Compute::open(DeviceChoice::Gpu)).expect("with no GPU, install Mesa's Vulkan drivers").into()
+    });
+    GPU.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[test]
+fn a_step_of_tent_on_resnet20_launches_few_kernels_and_sends_its_pixels_as_bytes() {
+    let words = "speed --json --device gpu --precision float32 --alone --work tent-resnet20 --batch 2 --batches 2 --repeats 1";
+    let traffic = &json_of(&mut driftwise(words))["works"][0]["driftwise"][0]["traffic"];
+    assert!((100.0..=170.0).contains(&traffic["launches"].as_f64().unwrap()), "{traffic}");
+    assert_eq!((&traffic["waits"], &traffic["late_shaders"]), (&json!(2.0), &json!(0)));
+    assert_eq!(traffic["bytes_up"], 2.0 * 32.0 * 32.0 * 3.0);
+    // That is twenty probabilities, the loss and the gradient's length.
+    assert_eq!(traffic["bytes_down"], 4.0 * 22.0);
+}
+
+#[test]
+fn steps_launch_few_kernels_and_compile_no_shader_after_the_warm_up() {
+    let gpu = gpu();
+    for (model, method, most) in
+        [("tiny-distilbert", "tent", 100), ("tiny-distilbert", "thrift", 175), ("tiny-resnet", "thrift", 275)]
+    {
+        let settings = if method == "thrift" { json!({ "budget": 0.5 }) } else { json!({}) };
+        let config =
+            json!({ "method": method, "settings": settings, "batch": 4, "limit": 100, "source": false });
+        let mut session = session(model, &gpu, config);
+        let mut play = |batches: usize| {
+            let meter = Meter::start();
+            (0..batches).for_each(|_| drop(block_on(session.handle(Command::STEP)).unwrap()));
+            meter.stop()
+        };
+        // Thrift first tests for label shift after 64 images.
+        let (early, late) = (play(20), play(5));
+        assert!((most / 2..=most).contains(&(late.count / 5)), "{model}, {method}: {}", late.count / 5);
+        assert!(late.shaders.is_subset(&early.shaders), "{model}, {method}");
+    }
+}
+
 #[test]
 fn wgpu_gives_the_cpus_results() {
-    let gpu = block_on(Compute::open(DeviceChoice::Gpu)).expect("with no GPU, install Mesa's Vulkan drivers");
+    let gpu = gpu();
     assert!(gpu.name().starts_with("gpu"));
     // Adam would blow the rounding noise of a zero gradient up to a whole step.
     for (model, method, params) in [
@@ -33,7 +78,7 @@ fn wgpu_gives_the_cpus_results() {
             (settings["steps"], settings["passes"], settings["questions"]) = (json!(1), json!(2), json!(1));
         }
         let [(start, on_cpu, cpu_weights), (_, on_gpu, gpu_weights)] =
-            [&Compute::cpu(), &gpu].map(|compute| {
+            [&Compute::cpu(), &*gpu].map(|compute| {
                 let mut session = session(
                     model,
                     compute,

@@ -161,6 +161,19 @@ fn an_export_predicts_as_the_adapted_model_does() {
 }
 
 #[test]
+fn an_export_has_the_calibration_in_its_head() {
+    let work = tempfile::tempdir().unwrap();
+    let cases = [("starter-resnet", "--data starter-images --shift fog:5"), ("saved/lora", "--data starter-comments")];
+    for (place, (model, data)) in cases.into_iter().enumerate() {
+        let (out, data) = (work.path().join(format!("out{place}")), format!("{data} --limit 64"));
+        let [adapted, exported, original] =
+            adapt_and_export(Path::new(&fixture("")), &out, model, &data, "--method calibrate --set budget=0.5");
+        let (gap, change) = (largest_difference(&adapted, &exported), largest_difference(&adapted, &original));
+        assert!(gap < 1e-4 && change > 1e-2, "{model}: {gap}, {change}");
+    }
+}
+
+#[test]
 fn thrifts_export_has_its_statistics_and_says_what_it_lacks() {
     let (work, data) = (tempfile::tempdir().unwrap(), "--data starter-images --shift fog:5 --limit 400");
     let frozen = json_of(driftwise(&format!("run --json --device cpu {data} --save run")).current_dir(&work))

@@ -3,7 +3,7 @@
 use std::fs;
 
 use driftwise_data::Table;
-use driftwise_engine::model::{Checkpoint, Precision};
+use driftwise_engine::model::{Checkpoint, Storage};
 use driftwise_engine::{Compute, Model, Session};
 use serde_json::{Value, json};
 
@@ -79,7 +79,7 @@ fn slow_with_data_the_toxicity_model_has_an_auc_of_at_least_0_93() {
 #[ignore = "500 comments, twice"]
 fn slow_with_data_the_pages_8_bit_distilbert_agrees_with_float32_on_99_percent_of_comments() {
     let shared = shared_data();
-    let [exact, packed] = [Precision::Float32, Precision::Int8].map(|precision| {
+    let [exact, packed] = [Storage::Float32, Storage::Int8].map(|precision| {
         let mut files = text_files("toxicity");
         files.weights =
             Checkpoint::from_safetensors(&files.weights.to_safetensors(precision).unwrap()).unwrap();

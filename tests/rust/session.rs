@@ -105,6 +105,7 @@ pub fn varied_runs() -> Vec<(&'static str, Value)> {
             run("thrift", json!({ "budget": 0.5, "steps": 10, "balance": "always" }), ["keyboard", "ocr"]),
         ),
         (IMAGE, run("tent", json!({ "guard": 0.5 }), ["fog", "clean"])),
+        (IMAGE, run("calibrate", json!({ "budget": 0.5, "k": 3 }), ["fog", "clean"])),
     ]
 }
 

@@ -12,7 +12,7 @@ use crate::support::*;
 /// The places in `varied_runs` of the runs that each format has samples of.
 const SAMPLES: [(u32, &[usize]); 2] = [
     (1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
-    (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
+    (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19, 21]),
 ];
 
 fn kept(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {

@@ -2,12 +2,38 @@
 
 use std::env;
 
+use driftwise_engine::{Compute, Precision};
+
 use crate::support::*;
 
 #[test]
 fn the_doctor_passes_the_cpu() {
     let report = stdout_of(&mut driftwise("doctor --device cpu"));
-    assert_eq!(report.lines().filter(|line| line.starts_with("ok")).count(), 5, "{report}");
+    assert_eq!(
+        report.lines().filter(|line| line.starts_with("ok")).count(),
+        5 * Compute::cpu().precisions().len(),
+        "{report}"
+    );
+}
+
+#[test]
+fn bf16_is_named_in_results_and_stays_near_float32_or_is_refused() {
+    let words = "--device cpu --method tent --shift fog --limit 600";
+    if !Compute::cpu().precisions().contains(&Precision::Bf16) {
+        let refusal = refusal_of(&mut driftwise(&format!("run {words} --precision bf16")));
+        return assert!(refusal.contains("cpu has no products in bf16"), "{refusal}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let snapshot = folder.path().join("half.snapshot").display().to_string();
+    let [exact, half] = [String::new(), format!("--precision bf16 --save {snapshot}")]
+        .map(|more| run_json(&format!("{words} {more}")));
+    assert_eq!([&exact["device"], &half["device"]], ["cpu", "cpu in bf16"]);
+    assert_eq!(half["config"]["precision"], "bf16");
+    let gap = |metric: &str| (exact[metric].as_f64().unwrap() - half[metric].as_f64().unwrap()).abs();
+    assert!(gap("error") < 0.01 && gap("ece") > 0.0, "{exact} {half}");
+    // Like the device, the precision belongs to the machine and not to what was learned.
+    let later = run_json(&format!("--device cpu --resume {snapshot} --shift contrast"));
+    assert!(later["device"] == "cpu" && later["config"].get("precision").is_none(), "{later}");
 }
 
 #[test]
@@ -26,8 +52,9 @@ fn the_doctor_passes_the_gpu() {
 
 #[test]
 fn the_benchmark_runs_from_the_binary_alone_and_counts_the_arithmetic() {
-    let mut command =
-        driftwise("speed --json --device cpu --alone --work tent-resnet20 --batches 1 --repeats 1");
+    let mut command = driftwise(
+        "speed --json --device cpu --precision float32 --alone --work tent-resnet20 --batches 1 --repeats 1",
+    );
     let result = json_of(command.env_clear());
     let run = &result["works"][0]["driftwise"][0];
     let an_image = run["flops"].as_f64().unwrap() * run["seconds"].as_f64().unwrap() / 200.0;
@@ -40,8 +67,7 @@ fn the_benchmark_runs_from_the_binary_alone_and_counts_the_arithmetic() {
 fn ctrl_c_reports_the_works_that_are_timed() {
     use std::io::{BufRead, BufReader};
     use std::process::Stdio;
-    let words =
-        "speed --json --device cpu --alone --work tent-resnet20,uitta-resnet20 --batches 1 --repeats 3";
+    let words = "speed --json --device cpu --precision float32 --alone --work tent-resnet20,uitta-resnet20 --batches 1 --repeats 3";
     let mut child = driftwise(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().starts_with("uitta-resnet20")));
@@ -54,10 +80,14 @@ fn ctrl_c_reports_the_works_that_are_timed() {
 #[ignore = "needs PyTorch"]
 fn the_benchmarks_pytorch_side_does_the_same_work() {
     let mut command = driftwise(
-        "speed --json --device cpu --work uitta-resnet20,tent-distilbert --batches 1 --repeats 1 --python",
+        "speed --json --device cpu --work uitta-resnet20,tent-distilbert,source-resnet20 --batches 1 --repeats 1 --python",
     );
     let result = json_of(command.arg(env::var("DRIFTWISE_PYTHON").unwrap_or_else(|_| "python3".into())));
-    for work in [0, 1] {
+    for work in [0, 1, 2] {
         assert!(result["works"][work]["difference"].as_f64().unwrap() < 1e-3, "{result}");
     }
+    assert!(
+        result["works"][2]["pytorch"].as_array().unwrap().iter().any(|run| run["mode"] == "onnx"),
+        "{result}"
+    );
 }

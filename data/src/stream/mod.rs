@@ -62,12 +62,14 @@ pub struct Stream {
     cursor: Cursor,
     /// The current leg's samples as (domain, row). It is empty until they are needed.
     rows: Vec<(usize, usize)>,
+    /// The next batch's items, if they were made ahead, with the batch size that they are for.
+    prepared: Option<(usize, Vec<Item>)>,
 }
 
 impl Stream {
     pub fn new(data: Dataset, config: &Config) -> Result<Self> {
         let cursor = Cursor { seen: vec![0; data.count()], ..Cursor::default() };
-        Ok(Self { plan: Plan::new(data, config)?, cursor, rows: Vec::new() })
+        Ok(Self { plan: Plan::new(data, config)?, cursor, rows: Vec::new(), prepared: None })
     }
 
     pub fn data(&self) -> &Dataset {
@@ -127,7 +129,7 @@ impl Stream {
         if cursor.seen.len() != self.data().count() || cursor.offset >= self.plan.leg_size(cursor.leg) {
             return Err(Error::Snapshot("the snapshot's position does not fit this data".into()));
         }
-        self.cursor = cursor;
+        (self.cursor, self.prepared) = (cursor, None);
         self.rows.clear();
         Ok(())
     }
@@ -164,15 +166,12 @@ impl Stream {
         if self.remaining() == 0 {
             return Ok(None);
         }
-        let Cursor { position, leg, offset, drawn, .. } = self.cursor;
-        if self.rows.is_empty() {
-            self.rows = self.plan.draw(leg, drawn);
-        }
-        let end = offset.saturating_add(batch).min(self.rows.len());
-        let round = self.plan.round(leg);
-        let items = (offset..end)
-            .map(|place| self.item(&round, place, position + place - offset))
-            .collect::<Result<Vec<_>>>()?;
+        let items = match self.prepared.take() {
+            Some((size, items)) if size == batch => items,
+            _ => self.items(batch)?,
+        };
+        let Cursor { position, leg, offset, .. } = self.cursor;
+        let end = offset + items.len();
         for (_, row) in &self.rows[offset..end] {
             self.cursor.repeated += usize::from(std::mem::replace(&mut self.cursor.seen[*row], 1));
         }
@@ -192,6 +191,22 @@ impl Stream {
         Ok(Some(drawn))
     }
 
+    /// Makes the next batch ahead of its call, and changes nothing else. An error waits for that call.
+    pub fn prepare(&mut self, batch: usize) {
+        if self.prepared.is_none() && self.remaining() > 0 {
+            self.prepared = self.items(batch).ok().map(|items| (batch, items));
+        }
+    }
+
+    fn items(&mut self, batch: usize) -> Result<Vec<Item>> {
+        let Cursor { position, leg, offset, drawn, .. } = self.cursor;
+        if self.rows.is_empty() {
+            self.rows = self.plan.draw(leg, drawn);
+        }
+        let (end, round) = (offset.saturating_add(batch).min(self.rows.len()), self.plan.round(leg));
+        (offset..end).map(|place| self.item(&round, place, position + place - offset)).collect()
+    }
+
     /// Makes a batch from a live stream's samples, applying its one shift.
     pub fn admit(&mut self, samples: Vec<Sample>) -> Result<Drawn> {
         let (position, domain) = (self.cursor.position, self.plan.round(0)[0]);
@@ -207,7 +222,7 @@ impl Stream {
 
     fn end_leg(&mut self) {
         self.cursor.drawn += std::mem::take(&mut self.cursor.offset);
-        self.cursor.leg += 1;
+        (self.cursor.leg, self.prepared) = (self.cursor.leg + 1, None);
         self.rows.clear();
     }
 

@@ -48,6 +48,24 @@ fn the_seed_decides_the_stream_and_the_batch_size_does_not() {
 }
 
 #[test]
+fn preparing_a_batch_changes_nothing_even_if_another_size_or_shift_follows() {
+    let played = |prepared: Option<usize>| {
+        let (mut stream, mut inputs) = (stream(|_| {}), Vec::new());
+        for step in 0..5 {
+            prepared.into_iter().for_each(|batch| stream.prepare(batch));
+            if step == 3 {
+                stream.set_shifts(&["ocr:5".into()]).unwrap();
+            }
+            inputs.extend(
+                stream.next(3).unwrap().unwrap().items.into_iter().map(|item| (item.row, item.input)),
+            );
+        }
+        inputs
+    };
+    assert_eq!([played(Some(3)), played(Some(2))], [played(None), played(None)]);
+}
+
+#[test]
 fn file_order_and_class_order_hold() {
     let rows = |order| rows(&play(&mut stream(|config| config.order = order), 4));
     assert_eq!(rows(Order::File), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 0, 1]);

@@ -6,7 +6,7 @@ use burn::tensor::{Tensor, activation, module};
 use super::{AdamStep, BATCH_NORM_EPSILON, Epilogue, Moments, Norm, Packing, starts};
 use crate::{floats, indices};
 
-pub(super) use burn::tensor::activation::gelu;
+pub(super) use burn::tensor::activation::{gelu, log_softmax, softmax};
 
 fn channels_first(x: Tensor<4>) -> Tensor<4> {
     x.permute([0, 3, 1, 2])
@@ -27,10 +27,15 @@ pub(super) fn max_pool(x: Tensor<4>) -> Tensor<4> {
     channels_last(module::max_pool2d(channels_first(x), options))
 }
 
+pub(super) fn mean_pool(x: Tensor<4>) -> Tensor<2> {
+    let [batch, height, width, channels] = x.dims();
+    x.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, channels])
+}
+
 pub(super) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
     let x = channels_first(x);
     let (output, moments) = if norm.stored_share == 0.0 {
-        let batch = module::batch_norm_train(x, norm.scale, norm.shift, BATCH_NORM_EPSILON);
+        let batch = module::batch_norm_train(x, norm.scale, norm.shift, BATCH_NORM_EPSILON.into());
         (batch.output, Moments { mean: batch.mean, variance: batch.variance })
     } else {
         let moments =
@@ -75,6 +80,10 @@ pub(super) fn add_layer_norm(terms: [Tensor<2>; 2], affine: [Tensor<1>; 2], epsi
     module::layer_norm(x + other, scale, Some(shift), epsilon.into())
 }
 
+pub(super) fn soft_cross_entropies(target: Tensor<2>, logits: Tensor<2>) -> Tensor<2> {
+    -(softmax(target, 1) * log_softmax(logits, 1)).sum_dim(1)
+}
+
 pub(super) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -> [Tensor<1>; 3] {
     let [values, exp_avg, exp_avg_sq] = state;
     let AdamStep { betas, epsilon, unbias, rate } = step;
@@ -87,9 +96,8 @@ pub(super) fn adam(state: [Tensor<1>; 3], gradient: Tensor<1>, step: AdamStep) -
 /// Pads the sequences to one length, so that a batch takes a few launches and not a few for each sequence.
 pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     let Packing { query_lengths, lengths, heads } = packing;
-    let ([rows, hidden], sequences, device) =
-        (query.dims(), lengths.len(), query.device().without_autodiff());
-    let padded_length = |lengths: &[usize]| lengths.iter().max().map_or(1, |longest| super::bucket(*longest));
+    let ([_, hidden], sequences, device) = (query.dims(), lengths.len(), query.device().without_autodiff());
+    let padded_length = |lengths: &[usize]| lengths.iter().copied().max().unwrap_or(1);
     let (queries, keys) = (padded_length(query_lengths), padded_length(lengths));
     // This gives `[sequences, heads, padded, width]`. Padding repeats a sequence's last token.
     let spread = |packed: Tensor<2>, lengths: &[usize], padded: usize| {
@@ -112,9 +120,7 @@ pub(super) fn attention([query, key, value]: [Tensor<2>; 3], packing: Packing) -
         .swap_dims(1, 2)
         .reshape([sequences * queries, hidden]);
 
-    let mut places: Vec<usize> = (0..sequences)
-        .flat_map(|sequence| sequence * queries..sequence * queries + query_lengths[sequence])
-        .collect();
-    places.resize(rows, sequences * queries);
-    Tensor::cat(vec![mixed, Tensor::zeros([1, hidden], &device)], 0).select(0, indices(places, &device))
+    let places =
+        (0..sequences).flat_map(|sequence| sequence * queries..sequence * queries + query_lengths[sequence]);
+    mixed.select(0, indices(places, &device))
 }

@@ -84,9 +84,14 @@ impl AdaptedModel {
         self.method.prepare(&self.learner, input)
     }
 
-    /// Returns the weights that predict, under the statistics of these latest inputs.
+    /// Returns the weights that predict.
+    pub fn predicting_weights(&mut self) -> Result<Weights> {
+        self.method.weights(&mut self.learner)
+    }
+
+    /// Returns those weights under the statistics of these latest inputs.
     pub fn weights(&mut self, recent: &Batch) -> Result<Weights> {
-        let weights = self.method.weights(&mut self.learner)?;
+        let weights = self.predicting_weights()?;
         self.learner.begin_batch(recent);
         if self.follows_batch() { self.learner.with_statistics_of(weights, recent) } else { Ok(weights) }
     }

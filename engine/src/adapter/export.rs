@@ -39,13 +39,11 @@ impl Adapter {
         weights.merge_low_rank(|_| true)?;
         Ok(Exported { weights, notes: note.into_iter().collect() })
     }
+}
 
-    /// Keeps the latest images where BatchNorm follows the batch, since no other trace of its statistics is left.
-    pub(super) fn remember(&mut self, inputs: &[Input]) {
-        if self.adapted.follows_batch() {
-            let most = inputs.len().clamp(*RECENT.start(), *RECENT.end());
-            self.recent.extend_from_slice(inputs);
-            self.recent.drain(..self.recent.len().saturating_sub(most));
-        }
-    }
+/// Keeps the latest images. Where BatchNorm follows the batch, no other trace of its statistics is left.
+pub(super) fn remember(recent: &mut Vec<Input>, inputs: &[Input]) {
+    let most = inputs.len().clamp(*RECENT.start(), *RECENT.end());
+    recent.drain(..(recent.len() + inputs.len()).saturating_sub(most).min(recent.len()));
+    recent.extend_from_slice(&inputs[inputs.len().saturating_sub(most)..]);
 }

@@ -79,7 +79,8 @@ impl Adapter {
         }
     }
 
-    fn around(adapted: AdaptedModel, config: Config) -> Self {
+    fn around(adapted: AdaptedModel, mut config: Config) -> Self {
+        config.precision = adapted.model().compute.precision();
         let (guard, counts, collapse, recent, latest, clean, events, bookmark) = Default::default();
         Self { config, adapted, guard, counts, collapse, recent, latest, clean, events, bookmark }
     }

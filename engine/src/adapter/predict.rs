@@ -6,8 +6,9 @@ use driftwise_data::LIVE_DOMAIN_SIZE;
 use driftwise_protocol::{Audit, Detail, Event, Guess, Input, Query, QueryId, Task};
 
 use super::clean::clean_batches;
+use super::export::remember;
 use super::{AdaptedModel, Adapter};
-use crate::compute::read_rows;
+use crate::compute::{meanwhile, read_rows};
 use crate::decoded::{Decoded, decode};
 use crate::feedback::{Ask, Budget, Feedback};
 use crate::learner::{Batch, Learner, Outputs};
@@ -101,7 +102,6 @@ impl Adapter {
         let (model, cost, samples) = (self.model().clone(), self.cost(), inputs.len());
         let whole = Batch::new(inputs, self.counts.samples, self.config.seed).after(self.counts.decisions);
         let whole = Rc::new(whole.among_batches_of(self.usual_batch()));
-        self.remember(&whole.inputs);
         let (audited, capacity) = self.share_out(&whole, options.capacity);
 
         let batch = self.adapted.learner.choose_windows(&whole).await?;
@@ -122,7 +122,9 @@ impl Adapter {
             explain: options.explain,
             clean: &clean,
         };
-        let mut prediction = self.adapted.predict(&batch, context).await?;
+        let recent = self.adapted.follows_batch().then_some(&mut self.recent);
+        let keep = || recent.into_iter().for_each(|recent| remember(recent, &whole.inputs));
+        let mut prediction = meanwhile(self.adapted.predict(&batch, context), keep).await?;
         self.warn_of_skips(cost);
         self.counts.samples += samples;
         self.counts.decisions += whole.len();

@@ -1,6 +1,7 @@
 //! Queries and annotations inside the engine: what a method asks and is told, and who answers in a session.
 
 mod budget;
+mod margins;
 mod pending;
 mod simulated;
 
@@ -9,6 +10,7 @@ use std::rc::Rc;
 use driftwise_protocol::{Annotation, Guess, Reason};
 
 pub(crate) use budget::Budget;
+pub(crate) use margins::Margins;
 pub(crate) use pending::{PendingBatch, PendingQueries, PendingQuery};
 pub(crate) use simulated::SimulatedUser;
 

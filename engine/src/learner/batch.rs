@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_data::picture::Picture;
 use driftwise_data::random::{Generator, Purpose, generator};
 use driftwise_protocol::{Input, QueryId};
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::compute::{indices, read_rows};
+use crate::kernel::softmax;
 use crate::model::{Model, Pass};
 
 /// The fewest images whose statistics are trusted alone, unless they are half of the usual batch.
@@ -184,10 +184,10 @@ impl Batch {
     pub async fn probabilities(&self, logits: Tensor<2>) -> Result<Vec<Vec<f32>>> {
         let deferred = self.deferred.borrow().clone();
         let Some(DeferredReadBack::Waiting(deferred)) = deferred else {
-            return read_rows(softmax(logits, 1)).await;
+            return read_rows(softmax(logits)).await;
         };
         let [rows, _] = logits.dims();
-        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *deferred], 0), 1)).await?;
+        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *deferred], 0))).await?;
         self.deferred.replace(Some(DeferredReadBack::Arrived(both.split_off(rows))));
         Ok(both)
     }

@@ -1,9 +1,9 @@
 //! The losses that methods share. They take logits, `[decisions, classes]`.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::{log_softmax, softmax};
 
 use crate::compute::floats;
+use crate::kernel::{log_softmax, soft_cross_entropies};
 
 /// Returns H = −Σ p ln p for each decision, `[decisions, 1]`.
 pub(crate) fn entropies(logits: Tensor<2>) -> Tensor<2> {
@@ -12,11 +12,6 @@ pub(crate) fn entropies(logits: Tensor<2>) -> Tensor<2> {
 
 pub(crate) fn entropy(logits: Tensor<2>) -> Tensor<1> {
     entropies(logits).mean()
-}
-
-/// Returns CE(q, p) = −Σ q ln p for each decision, `[decisions, 1]`.
-pub(crate) fn soft_cross_entropies(target: Tensor<2>, logits: Tensor<2>) -> Tensor<2> {
-    -(softmax(target, 1) * log_softmax(logits, 1)).sum_dim(1)
 }
 
 /// Returns ½ [CE(q, p) + CE(p, q)] for each decision, `[decisions, 1]`.
@@ -36,7 +31,7 @@ pub(crate) fn weighted(losses: Tensor<2>, kept: &[(usize, f32)]) -> Tensor<1> {
 
 /// Returns −ln p(ŷ), where ŷ is each decision's own top class.
 pub(crate) fn pseudo_label(logits: Tensor<2>) -> Tensor<1> {
-    -log_softmax(logits, 1).max_dim(1).mean()
+    -log_softmax(logits).max_dim(1).mean()
 }
 
 /// Returns −ln p(class), over the given (row, class) pairs only.
@@ -47,12 +42,12 @@ pub(crate) fn cross_entropy(logits: Tensor<2>, targets: &[(usize, usize)]) -> Te
         shares[row * classes + class] += 1.0 / targets.len() as f32;
     }
     let shares = floats(shares, [rows, classes], &logits.device().without_autodiff());
-    -(log_softmax(logits, 1) * shares).sum()
+    -(log_softmax(logits) * shares).sum()
 }
 
 /// Returns S(p, q) = ½ [KL(p‖q) + KL(q‖p)] = ½ Σ (p − q)(ln p − ln q).
 pub(crate) fn symmetric_divergence(first: Tensor<2>, second: Tensor<2>) -> Tensor<1> {
-    let (log_p, log_q) = (log_softmax(first, 1), log_softmax(second, 1));
+    let (log_p, log_q) = (log_softmax(first), log_softmax(second));
     ((log_p.clone().exp() - log_q.clone().exp()) * (log_p - log_q)).sum_dim(1).mean() * 0.5
 }
 

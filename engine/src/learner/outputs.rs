@@ -1,13 +1,13 @@
 //! What goes into a forward pass, and what comes out of it.
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_data::picture::Picture;
 use driftwise_data::random::Generator;
 
 use super::Batch;
 use crate::Result;
 use crate::compute::read_rows;
+use crate::kernel::softmax;
 use crate::model::{BatchStatistics, Model, Weights};
 
 /// What a forward pass reads, and which statistics and dropout it uses.
@@ -56,7 +56,7 @@ impl Outputs {
 
     /// Reads the probabilities back, a row a decision.
     pub async fn probabilities(&self) -> Result<Vec<Vec<f32>>> {
-        read_rows(softmax(self.logits.clone().without_autodiff(), 1)).await
+        read_rows(softmax(self.logits.clone().without_autodiff())).await
     }
 }
 

@@ -11,7 +11,7 @@ use super::{AutogradPass, Batch, ForwardMode, Learner, Outputs};
 use crate::Result;
 use crate::answer::choose_windows;
 use crate::compute::read;
-use crate::kernel::squared_length;
+use crate::kernel::{join, squared_lengths};
 use crate::model::{BatchStatistics, Pass, Weights};
 
 /// A finite gradient of the adapted weights.
@@ -71,10 +71,15 @@ impl Learner {
         self.run(&self.weights().clone(), ForwardMode::Plain(batch))
     }
 
+    /// Returns the frozen model's outputs on a batch that it has predicted, which the batch usually still holds.
+    pub fn infer_again(&self, batch: &Batch) -> Result<Outputs> {
+        Outputs::of_source(&self.model, batch, self.stored_share())
+    }
+
     /// Returns the source weights' outputs, under this learner's statistics.
     pub fn anchor(&mut self, batch: &Batch) -> Result<Outputs> {
         self.cost.forward_passes += 1;
-        Outputs::of_source(&self.model, batch, self.stored_share())
+        self.infer_again(batch)
     }
 
     /// Returns these weights, with the statistics that BatchNorm uses on this batch as its stored ones.
@@ -183,9 +188,9 @@ impl Learner {
             return Ok(None);
         }
         let pieces = self.trainable()?.gradient(&pass.weights, &mut loss.backward());
-        let squares = pieces.iter().flatten().cloned().map(squared_length);
-        let checks =
-            read(Tensor::cat([loss.without_autodiff()].into_iter().chain(squares).collect(), 0)).await?;
+        let reached: Vec<_> = pieces.iter().flatten().cloned().collect();
+        let squares = (!reached.is_empty()).then(|| squared_lengths(reached));
+        let checks = read(join([loss.without_autodiff()].into_iter().chain(squares).collect())).await?;
         let (loss, length) = (checks[0], checks[1..].iter().sum::<f32>().sqrt());
         Ok(self.accepts(&[loss, length]).then_some(Gradient { loss, length, pieces }))
     }

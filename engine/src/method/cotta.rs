@@ -9,6 +9,7 @@ use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::{floats, read};
+use crate::kernel::soft_cross_entropies;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{AutogradPass, Buffer, Ema, ForwardMode, Learner, loss};
 use crate::model::Weights;
@@ -108,7 +109,7 @@ impl Method for Cotta {
         let shape = [batch.len(), learner.model().classes().len()];
         let target = floats(std::mem::take(&mut state.target), shape, learner.model().device());
         let measure =
-            if self.symmetric { loss::symmetric_cross_entropies } else { loss::soft_cross_entropies };
+            if self.symmetric { loss::symmetric_cross_entropies } else { soft_cross_entropies };
         if learner.step(batch, |pass: &AutogradPass| measure(target, pass.logits()).mean()).await? {
             state.teacher.update(learner, self.teacher_rate)?;
             learner.trainable()?.stochastic_restore(self.restore, batch.generator(Purpose::Restore));

@@ -28,6 +28,7 @@ registry::methods! {
     pl::PseudoLabel,
     tent::Tent,
     thrift::Thrift,
+    calibrate::Calibrate,
     uitta::Uitta,
     staf::Staf,
     eta::Eta,

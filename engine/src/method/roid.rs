@@ -1,5 +1,4 @@
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_data::random::Purpose;
 use driftwise_protocol::{MethodInfo, SharedSettings};
 use schemars::JsonSchema;
@@ -7,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use crate::kernel::softmax;
 use crate::Result;
 use crate::compute::{floats, indices};
 use crate::learner::augment::{Strength, augment};
@@ -96,7 +96,7 @@ impl Method for Roid {
 
 /// Returns −Σ p̄·ln(p̄ / (1 − p̄) + 1e-5) with p̄ = min(p, 0.99), `[decisions, 1]`.
 fn soft_likelihood_ratios(logits: Tensor<2>) -> Tensor<2> {
-    let capped = softmax(logits, 1).clamp_max(0.99);
+    let capped = softmax(logits).clamp_max(0.99);
     -((capped.clone() / (-capped.clone() + 1.0) + 1e-5).log() * capped).sum_dim(1)
 }
 

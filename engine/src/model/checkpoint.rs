@@ -34,7 +34,7 @@ pub struct Checkpoint {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Precision {
+pub enum Storage {
     Float32,
     /// Float32, with the counters that PyTorch's BatchNorm expects and the mark that `transformers` looks for.
     ForPyTorch,
@@ -92,14 +92,14 @@ impl Checkpoint {
         Ok(Self { tensors, card, notes: Vec::new() })
     }
 
-    pub fn to_safetensors(&self, precision: Precision) -> Result<Vec<u8>> {
+    pub fn to_safetensors(&self, storage: Storage) -> Result<Vec<u8>> {
         let mut encoded = Vec::new();
         for (name, array) in &self.tensors {
-            if let (Precision::Int8, &[rows, columns]) = (precision, array.shape.as_slice()) {
+            if let (Storage::Int8, &[rows, columns]) = (storage, array.shape.as_slice()) {
                 let (bytes, scales) = quantise(&array.values, columns);
                 encoded.push((name.clone(), Dtype::I8, array.shape.clone(), bytes));
                 encoded.push((format!("{name}{SCALE_SUFFIX}"), Dtype::F32, vec![rows], encode(&scales)));
-            } else if precision == Precision::Float16 {
+            } else if storage == Storage::Float16 {
                 let bytes = array.values.iter().flat_map(|value| f16::from_f32(*value).to_le_bytes());
                 encoded.push((name.clone(), Dtype::F16, array.shape.clone(), bytes.collect()));
             } else {
@@ -107,14 +107,14 @@ impl Checkpoint {
             }
         }
         let norms = self.tensors.keys().filter_map(|name| name.strip_suffix(".running_mean"));
-        for layer in norms.filter(|_| precision == Precision::ForPyTorch) {
+        for layer in norms.filter(|_| storage == Storage::ForPyTorch) {
             encoded.push((format!("{layer}.num_batches_tracked"), Dtype::I64, Vec::new(), vec![0; 8]));
         }
         let views: std::result::Result<Vec<_>, _> = encoded
             .iter()
             .map(|(name, dtype, shape, bytes)| Ok((name, TensorView::new(*dtype, shape.clone(), bytes)?)))
             .collect();
-        let mark = (precision == Precision::ForPyTorch).then(|| ("format".to_owned(), "pt".to_owned()));
+        let mark = (storage == Storage::ForPyTorch).then(|| ("format".to_owned(), "pt".to_owned()));
         let metadata: HashMap<_, _> =
             self.card.clone().map(|card| (CARD_KEY.to_owned(), card)).into_iter().chain(mark).collect();
         let metadata = Some(metadata).filter(|metadata| !metadata.is_empty());
@@ -225,7 +225,7 @@ mod tests {
 
     #[test]
     fn eight_bit_packing_rounds_matrices_by_row_and_keeps_vectors() {
-        let bytes = sample().to_safetensors(Precision::Int8).unwrap();
+        let bytes = sample().to_safetensors(Storage::Int8).unwrap();
         let unpacked = Checkpoint::from_safetensors(&bytes).unwrap();
         let expected = [1.27, -0.5, 0.0, 0.0, 0.0, 0.0];
         for (found, expected) in unpacked.tensors["matrix"].values.iter().zip(expected) {
@@ -237,7 +237,7 @@ mod tests {
 
     #[test]
     fn a_file_cut_anywhere_is_refused() {
-        let bytes = sample().to_safetensors(Precision::Float32).unwrap();
+        let bytes = sample().to_safetensors(Storage::Float32).unwrap();
         assert_eq!(Checkpoint::from_safetensors(&bytes).unwrap(), sample());
         for end in 0..bytes.len() {
             assert!(Checkpoint::from_safetensors(&bytes[..end]).is_err(), "{end} bytes were accepted");

@@ -5,18 +5,19 @@ use burn::tensor::Tensor;
 use super::loader::Loader;
 use super::weights::{ParamRef, Role, Weights};
 use crate::Result;
-use crate::kernel::{add_layer_norm, linear};
+use crate::kernel::{Precision, add_layer_norm, linear};
 
 /// A linear layer, with its weight `[out, in]` as PyTorch stores it.
 pub(super) struct Linear {
     weight: ParamRef<2>,
     bias: ParamRef<1>,
+    pub precision: Precision,
 }
 
 impl Linear {
     /// Maps `[rows, in]` to `[rows, out]`.
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
-        linear(x, self.weight.of(weights), Some(self.bias.of(weights)))
+        linear(x, self.weight.of(weights), Some(self.bias.of(weights)), self.precision)
     }
 }
 
@@ -38,6 +39,8 @@ impl Loader {
         Ok(Linear {
             weight: self.take(&format!("{name}.weight"), [outputs, inputs], role)?,
             bias: self.take(&format!("{name}.bias"), [outputs], role)?,
+            // A head is too small to gain from less, and its logits are what is reported.
+            precision: if role == Role::Head { Precision::Float32 } else { self.compute.operands() },
         })
     }
 

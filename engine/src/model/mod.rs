@@ -27,14 +27,14 @@ use burn::tensor::{Device, Tensor};
 use driftwise_protocol::{Input, Modality, Task};
 
 pub use self::image::{Attention, ImageCard};
-pub use checkpoint::{Array, Checkpoint, Precision, decode_floats};
+pub use checkpoint::{Array, Checkpoint, Storage, decode_floats};
 pub use encoder::{AdapterCard, EncoderConfig, EncoderFiles, LowRank, adapter_base};
 pub(crate) use pass::{BatchStatistics, Pass};
 pub use seeded::Architecture;
 pub(crate) use tokenizer::Lexicon;
 pub use tokenizer::{byte_pair_tokenizer, with_settings, word_piece_tokenizer};
 pub use translator::Translator;
-pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights, join};
+pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights};
 
 use crate::compute::read;
 use crate::{Compute, Error, Result};
@@ -178,6 +178,18 @@ impl Model {
             checkpoint.tensors.insert(param.name.clone(), Array { shape: param.shape.clone(), values });
         }
         Ok(checkpoint)
+    }
+
+    /// Returns the source weights, changed so that they give scale·logits + biases.
+    pub(crate) fn calibrated(&self, scale: f32, biases: &[f32]) -> Weights {
+        let mut weights = self.source.clone();
+        // The output layer is the last part of any head.
+        if let ([.., matrix, bias], [_, ..]) = (&self.layout.select(|role| role == Role::Head)[..], biases) {
+            let biases = crate::compute::floats(biases.to_vec(), [biases.len()], self.device());
+            weights.set(*matrix, weights.flat(*matrix) * scale);
+            weights.set(*bias, weights.flat(*bias) * scale + biases);
+        }
+        weights
     }
 
     pub(crate) fn device(&self) -> &Device {

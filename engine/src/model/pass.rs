@@ -1,6 +1,6 @@
 //! One forward pass over a batch, with every choice that PyTorch leaves to a module's mode.
 
-use burn::tensor::Tensor;
+use burn::tensor::{DType, Tensor};
 use driftwise_data::random::{Generator, dropout_mask};
 
 use super::{ParamId, Weights};
@@ -59,6 +59,8 @@ impl<'a> Pass<'a> {
         shape[1..].rotate_right(1);
         axes[1..].rotate_left(1);
         let mask = floats(mask, shape, &x.device().without_autodiff());
-        x * mask.permute(axes)
+        // burn has no arithmetic in bf16.
+        let dtype = x.dtype();
+        (x.cast(DType::F32) * mask.permute(axes)).cast(dtype)
     }
 }

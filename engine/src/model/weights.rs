@@ -6,6 +6,7 @@ use std::rc::Rc;
 use burn::tensor::Tensor;
 
 use crate::compute::indices;
+use crate::kernel::{join, split};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -101,7 +102,7 @@ impl Weights {
     /// Splits a vector back into these tensors, as the reverse of [`Self::joined`].
     pub fn spread(&mut self, layout: &Layout, ids: &[ParamId], values: Tensor<1>) {
         let lengths = ids.iter().map(|id| layout.get(*id).len()).collect();
-        for (id, piece) in ids.iter().zip(values.split_with_sizes(lengths, 0)) {
+        for (id, piece) in ids.iter().zip(split(values, lengths)) {
             self.set(*id, piece);
         }
     }
@@ -125,11 +126,6 @@ impl Weights {
         }
         rows.select(0, picks)
     }
-}
-
-/// Concatenates vectors. A lone vector is not copied.
-pub(crate) fn join(mut vectors: Vec<Tensor<1>>) -> Tensor<1> {
-    if vectors.len() == 1 { vectors.swap_remove(0) } else { Tensor::cat(vectors, 0) }
 }
 
 /// A handle on a tensor of known rank.

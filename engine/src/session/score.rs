@@ -32,7 +32,7 @@ impl Session {
             self.source_scores.begin_domain(&drawn.domain);
         }
         let mut items = Vec::new();
-        for (place, item) in drawn.items.iter().enumerate() {
+        for (place, (item, input)) in drawn.items.iter().zip(&predicted.whole.inputs).enumerate() {
             let (own, label, tags) = (&decoded[place], item.label.as_ref(), model.classes());
             let source = source.as_ref().map(|source| &source[place]);
             let baselines = || baselines.iter().map(|baseline| &baseline[place]);
@@ -48,11 +48,11 @@ impl Session {
                 asked: asked.contains(&true),
                 source: source.map(Decoded::guess),
                 baselines: baselines().map(Decoded::guess).collect(),
-                detail: own.detail(&item.input, label, asked),
+                detail: own.detail(input, label, asked),
                 right: models
                     .map(|model| model.zip(label).map_or(Vec::new(), |(model, label)| model.right(label)))
                     .collect(),
-                input: self.explain.then(|| item.input.clone()),
+                input: self.explain.then(|| input.clone()),
             });
         }
         let pending = |mut query: Query| {

@@ -1,14 +1,16 @@
 //! The order of a step: predict, score, ask, and only then update.
 
+use std::mem::replace;
+
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_data::{Drawn, Sample};
 use driftwise_protocol::{Answerer, BatchReport, Event, Input, QueryId, Reply, Scenario, Task, User};
 
 use super::Session;
 use crate::adapter::{AdaptedModel, BatchOptions};
-use crate::compute::read_rows;
+use crate::compute::{meanwhile, read_rows};
 use crate::feedback::SimulatedUser;
+use crate::kernel::softmax;
 use crate::vector::guess;
 use crate::{Error, Result};
 
@@ -56,15 +58,19 @@ impl Session {
     }
 
     /// Says whether the batch has any queries.
-    async fn predict(&mut self, drawn: Drawn, capacity: usize, sink: Sink<'_>) -> Result<bool> {
-        let inputs = drawn.items.iter().map(|item| item.input.clone()).collect();
+    async fn predict(&mut self, mut drawn: Drawn, capacity: usize, sink: Sink<'_>) -> Result<bool> {
+        // The batch takes the inputs, since a copy of large images costs a GPU a tenth of its step.
+        let inputs =
+            drawn.items.iter_mut().map(|item| replace(&mut item.input, Input::Text(String::new()))).collect();
         let options = BatchOptions {
             capacity,
             domain_size: drawn.domain_size,
             explain: self.explain,
             with_source: self.config().source,
         };
-        let predicted = self.adapter.predict_batch(inputs, options).await?;
+        let ahead = self.config().batch.filter(|_| !self.model().compute.is_cpu());
+        let prepare = || ahead.into_iter().for_each(|batch| self.stream.prepare(batch));
+        let predicted = meanwhile(self.adapter.predict_batch(inputs, options), prepare).await?;
         self.adapter.take_events().into_iter().for_each(&mut *sink);
         let mut baselines = Vec::new();
         for baseline in &mut self.baselines {
@@ -127,15 +133,15 @@ impl Session {
     }
 
     /// BatchNorm uses its stored statistics here, since one input has none worth the name.
-    pub(super) async fn try_input(&self, input: Input) -> Result<Event> {
+    pub(super) async fn try_input(&mut self, input: Input) -> Result<Event> {
         if input.task() != Task::Classification {
             return Err(Error::Usage("only a whole image or text can be tried".into()));
         }
+        let weights = self.adapter.adapted.predicting_weights()?;
         let (model, own) = (self.model(), &self.adapter.adapted);
-        let adapted = model.outputs(own.learner.weights(), &[own.prepare(input.clone())?])?;
-        let both =
-            read_rows(softmax(Tensor::cat(vec![adapted, model.outputs(&model.source, &[input])?], 0), 1))
-                .await?;
+        let adapted = model.outputs(&weights, &[own.prepare(input.clone())?])?;
+        let both = read_rows(softmax(Tensor::cat(vec![adapted, model.outputs(&model.source, &[input])?], 0)))
+            .await?;
         Ok(Event::Tried { adapted: guess(&both[0]), source: guess(&both[1]) })
     }
 }

@@ -22,7 +22,7 @@ impl Session {
         .to_owned();
         summary.scores = self.scores.scores(modality, task);
         summary.source = self.config().source.then(|| self.source_scores.scores(modality, task));
-        summary.device = self.model().compute.name().to_owned();
+        summary.device = self.model().compute.to_string();
         summary.repeated = self.stream.repeated_share();
         summary.answers = self.pending.answers;
         summary.cost = self.adapter.cost();

@@ -11,7 +11,6 @@ use indicatif::HumanDuration;
 use super::jobs::Resolver;
 use super::needs::Needs;
 use super::{effort, training};
-use crate::device::open_device;
 use crate::failure::printable;
 use crate::output::table::{finish, table};
 use crate::results::{Folder, Run};
@@ -28,7 +27,7 @@ pub async fn describe(
     folder: Option<&Folder>,
     device: DeviceChoice,
 ) -> Result<()> {
-    let (compute, device) = open_device(device).await?;
+    let (compute, device) = super::open_for_runs(device, runs).await?;
     let (unseen, ready): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| needs.blocks(run));
     let jobs =
         Resolver { store, folder, compute: &compute, device, translates: false }.resolve(&ready).await?;

@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use driftwise_engine::{DeviceChoice, unknown_name};
+use driftwise_engine::{Compute, DeviceChoice, Precision, unknown_name};
 
 pub use suite::built_in_suites;
 pub use worker::{WORKER_COMMAND, work};
@@ -61,6 +61,9 @@ pub struct Arguments {
     /// `auto` takes a hardware GPU, else the CPU
     #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
     device: DeviceChoice,
+    /// bf16 is faster and less exact, on a device that has it [default: float32]
+    #[arg(long, value_name = "float32|bf16")]
+    precision: Option<Precision>,
     /// How often a run saves the state to go on from
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     save_every: u64,
@@ -91,7 +94,13 @@ impl Arguments {
             None => (None, absolute(word)),
         };
         let models = self.models.iter().map(model).collect();
-        suite::Choices { scale: self.scale, limit: self.limit, seeds: self.seeds, models }
+        suite::Choices {
+            scale: self.scale,
+            limit: self.limit,
+            seeds: self.seeds,
+            models,
+            precision: self.precision,
+        }
     }
 
     /// Returns the runs of the chosen streams and shard.
@@ -105,6 +114,12 @@ impl Arguments {
             plan.runs.iter().filter(|run| self.streams.is_empty() || self.streams.contains(&run.stream));
         Ok(chosen.skip((own + all - 1) % all).step_by(all).collect())
     }
+}
+
+/// Opens the device in the precision that a plan's runs share.
+async fn open_for_runs(device: DeviceChoice, runs: &[&Run]) -> Result<(Compute, DeviceChoice)> {
+    let (compute, device) = open_device(device).await?;
+    Ok((compute.with_precision(runs.first().map_or(Precision::Float32, |run| run.config.precision)).await?, device))
 }
 
 pub async fn bench(arguments: &Arguments) -> Result<()> {
@@ -127,7 +142,7 @@ pub async fn bench(arguments: &Arguments) -> Result<()> {
         return slurm::submit(arguments, &store, &plan, &ready, &trained, &folder).await;
     }
 
-    let (compute, device) = open_device(arguments.device).await?;
+    let (compute, device) = open_for_runs(arguments.device, &runs).await?;
     let resolver =
         jobs::Resolver { store: &store, folder: Some(&folder), compute: &compute, device, translates: true };
     let mut jobs = resolver.resolve(&ready).await?;

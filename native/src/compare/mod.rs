@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::{Config, Model, Session};
 use driftwise_protocol::{Command, Event, Modality, Task};
 
-use crate::device::open_device;
+use crate::device::open_for;
 use crate::failure::{Interrupted, bad_input, tell};
 use crate::flags::{DataFlags, ModelFlags, key_and_value};
 use crate::inputs::{Inputs, LIVE};
@@ -49,11 +49,11 @@ pub struct Arguments {
 /// Returns the methods that suit the model. The first ones need no person.
 fn usual_methods(model: &Model) -> &'static [&'static str] {
     match (model.task(), model.modality()) {
-        (Task::Classification, Modality::Text) => &["tent", "staf", "thrift:budget=0", "thrift"],
+        (Task::Classification, Modality::Text) => &["tent", "staf", "thrift:budget=0", "calibrate", "thrift"],
         (Task::Classification, _) if model.has_batch_norm() => {
-            &["norm", "tent", "roid", "thrift:budget=0", "thrift"]
+            &["norm", "tent", "roid", "thrift:budget=0", "calibrate", "thrift"]
         }
-        (Task::Classification, _) => &["tent", "roid", "thrift"],
+        (Task::Classification, _) => &["tent", "roid", "calibrate", "thrift"],
         _ => &["tent", "uitta"],
     }
 }
@@ -66,8 +66,7 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
     if config.data.as_deref() == Some(LIVE) {
         return Err(bad_input("`compare` plays the data once for each method; save it as a file"));
     }
-    let (compute, device) = open_device(config.device).await?;
-    config.device = device;
+    let compute = open_for(&mut config).await?;
     let mut inputs = Inputs::open(&store, &config, &compute)?;
     inputs.check_labels(&config).await?;
     inputs.data = inputs.data.around_labels(config.limit.unwrap_or(USUAL_LIMIT));

@@ -4,7 +4,7 @@ pub mod numbers;
 mod reading;
 
 use anyhow::Result;
-use driftwise_engine::{Config, DeviceChoice, Order, Scenario, unknown_name};
+use driftwise_engine::{Config, DeviceChoice, Order, Precision, Scenario, unknown_name};
 use driftwise_protocol::Preset;
 
 use reading::PreprocessingFlags;
@@ -96,6 +96,9 @@ pub struct ModelFlags {
     /// `auto` takes a hardware GPU, else the CPU [default: auto]
     #[arg(long, value_name = "auto|cpu|gpu|cuda")]
     pub device: Option<DeviceChoice>,
+    /// bf16 is faster and less exact, on a device that has it [default: float32]
+    #[arg(long, value_name = "float32|bf16")]
+    pub precision: Option<Precision>,
     #[command(flatten)]
     preprocessing: PreprocessingFlags,
 }
@@ -108,6 +111,7 @@ impl ModelFlags {
         self.preprocessing.apply(&mut config.preprocessing);
         config.seed = self.seed.unwrap_or(config.seed);
         config.device = self.device.unwrap_or(config.device);
+        config.precision = self.precision.unwrap_or(config.precision);
     }
 }
 

@@ -48,6 +48,6 @@ impl Snapshot {
 /// Returns whether a snapshot was made under this config. Its fingerprints vouch for the model and the data, under any name.
 pub fn is_same_setup(mut saved: Config, config: &Config) -> bool {
     (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
-    saved.preprocessing.max_pool = config.preprocessing.max_pool;
+    (saved.preprocessing.max_pool, saved.precision) = (config.preprocessing.max_pool, config.precision);
     saved == *config
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use driftwise_engine::{Config, DeviceChoice, User};
+use driftwise_engine::{Config, DeviceChoice, Precision, User};
 use serde_json::Value;
 
 use crate::failure::{bad_input, refuse};
@@ -63,7 +63,7 @@ impl Arguments {
             (None, None) => Config::default(),
         };
         if saved.is_some() {
-            config.device = DeviceChoice::Auto;
+            (config.device, config.precision) = (DeviceChoice::Auto, Precision::Float32);
         }
         self.method.apply(&mut config)?;
         self.model.apply(&mut config);

@@ -17,7 +17,7 @@ use driftwise_protocol::{Command, Event};
 
 pub use arguments::Arguments;
 
-use crate::device::open_device;
+use crate::device::open_for;
 use crate::failure::{notice, tell};
 use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
@@ -32,8 +32,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let store = Store::from_environment()?;
     let snapshot = arguments.resume.as_deref().map(Snapshot::read).transpose()?;
     let mut config = arguments.config(snapshot.as_ref().map(|snapshot| &snapshot.config))?;
-    let (compute, device) = open_device(config.device).await?;
-    config.device = device;
+    let compute = open_for(&mut config).await?;
     let opened = if config.data.as_deref() == Some(LIVE) {
         Pipe::open(&store, &config, &compute).map(|(inputs, pipe)| (inputs, Some(pipe)))
     } else {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use axum::{Router, middleware};
-use driftwise_engine::DeviceChoice;
+use driftwise_engine::{DeviceChoice, Precision};
 
 use crate::device::open_device;
 use crate::failure::{bad_input, refuse};
@@ -69,6 +69,7 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     } else {
         (driftwise_engine::Compute::cpu(), DeviceChoice::Cpu)
     };
+    let compute = compute.with_precision(api.model.precision.unwrap_or(Precision::Float32)).await?;
 
     let (mut router, mut lines) = (Router::new(), Vec::new());
     if let Some(site) = site {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use driftwise_data::shift::RoundTrips;
-use driftwise_engine::model::{EncoderFiles, Precision};
+use driftwise_engine::model::{EncoderFiles, Storage};
 use driftwise_engine::{Compute, Dataset};
 use driftwise_protocol::{Asset, Input, Modality, ModelFiles, StreamInfo};
 use sha2::{Digest, Sha256};
@@ -86,17 +86,16 @@ async fn round_trips(store: &Store, slice: &Dataset, count: usize) -> Result<BTr
 fn write_model(mut parts: ModelParts, name: &str, out: &Path) -> Result<(ModelFiles, Vec<String>)> {
     let write = |part: &str, bytes: &[u8]| write_asset(out, &name.replace('/', "-"), part, bytes);
     let files = match &mut parts {
-        ModelParts::Image(weights) => ModelFiles::ResNet {
-            weights: write("safetensors", &weights.to_safetensors(Precision::Float32)?)?,
-        },
+        ModelParts::Image(weights) => {
+            ModelFiles::ResNet { weights: write("safetensors", &weights.to_safetensors(Storage::Float32)?)? }
+        }
         ModelParts::Encoder(text) => {
             EncoderFiles::trim(&mut text.files.weights);
-            let adapter =
-                text.files.adapter.as_ref().map(|adapter| adapter.to_safetensors(Precision::Float32));
+            let adapter = text.files.adapter.as_ref().map(|adapter| adapter.to_safetensors(Storage::Float32));
             ModelFiles::Encoder {
                 config: write("config.json", &text.config_json)?,
                 tokenizer: write("tokenizer.json", &text.files.tokenizer)?,
-                weights: write("int8.safetensors", &text.files.weights.to_safetensors(Precision::Int8)?)?,
+                weights: write("int8.safetensors", &text.files.weights.to_safetensors(Storage::Int8)?)?,
                 adapter: adapter.map(|bytes| write("adapter.safetensors", &bytes?)).transpose()?,
             }
         }

@@ -1,6 +1,7 @@
 //! `driftwise speed` times driftwise and PyTorch in separate processes, on the same weights and inputs.
 
 mod report;
+mod traffic;
 mod trial;
 mod works;
 
@@ -10,7 +11,7 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use driftwise_engine::DeviceChoice;
+use driftwise_engine::{DeviceChoice, Precision};
 use driftwise_protocol::Input;
 
 use crate::device::{cores, open_device};
@@ -29,7 +30,10 @@ const BASELINE: &str = include_str!("baseline.py");
 /// These make glibc keep freed memory for PyTorch, as driftwise's allocator does, which saves page faults.
 const KEEP_FREED_MEMORY: [(&str, &str); 2] =
     [("MALLOC_MMAP_MAX_", "0"), ("MALLOC_TRIM_THRESHOLD_", "68719476736")];
-/// The number of comments, which is enough for every workload.
+/// A GPU's clock and allocator take a few batches to settle, and it needs many more for a steady time.
+const GPU_WARM_UP: usize = 5;
+const GPU_LENGTHENING: usize = 20;
+/// The number of comments, which a long run repeats.
 const COMMENTS: usize = 512;
 
 #[derive(clap::Args)]
@@ -40,15 +44,21 @@ pub struct Arguments {
     /// `auto` takes a hardware GPU, else the CPU. On any GPU, PyTorch uses CUDA
     #[arg(long, value_name = "auto|cpu|gpu|cuda", default_value = "auto")]
     device: DeviceChoice,
+    /// driftwise's precision. PyTorch is timed in each that it has [default: each that the device has]
+    #[arg(long, value_name = "float32|bf16")]
+    precision: Option<Precision>,
     /// Threads for both [default: all]
     #[arg(long, value_name = "N", value_parser = count(1024))]
     threads: Option<usize>,
     /// Runs of each, to take the median of
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = count(u32::MAX))]
     repeats: usize,
-    /// Timed batches in a run, after one that warms up [default: a few, by the work]
+    /// Timed batches in a run, after those that warm up [default: by the work and the device]
     #[arg(long, value_name = "N", value_parser = count(1000))]
     batches: Option<usize>,
+    /// Samples in a batch [default: the method's published one]
+    #[arg(long, value_name = "N", value_parser = count(1000))]
+    batch: Option<usize>,
     /// Real comments for the text works, read by the hub's tokenizer [default: synthetic ones]
     #[arg(long, value_name = "NAME|PATH")]
     comments: Option<String>,
@@ -71,9 +81,11 @@ pub struct Arguments {
 
 pub async fn speed(arguments: &Arguments) -> Result<()> {
     let (compute, device) = open_device(arguments.device).await?;
+    let precisions = arguments.precision.map_or(compute.precisions(), |precision| vec![precision]);
+    let compute = compute.with_precision(precisions[0]).await?;
     if let Some(folder) = &arguments.trial {
         let trial = trial::run(folder, &compute).await?;
-        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&trial)?)?);
+        return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&[trial])?)?);
     }
     let threads = arguments.threads.unwrap_or_else(cores);
     let python = find_python(arguments)?;
@@ -85,23 +97,47 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
 
     let run = |program: &Path, words: &[&str]| run_trial(program, words, folder.path(), threads);
     let (script, own_device) = (script.to_string_lossy(), device.to_string());
-    let torch_device = if device == DeviceChoice::Cpu { "cpu" } else { "cuda" };
+    let is_cpu = device == DeviceChoice::Cpu;
+    let torch_device = if is_cpu { "cpu" } else { "cuda" };
+    let (warm_up, lengthening) =
+        if compute.is_hardware_gpu() { (GPU_WARM_UP, GPU_LENGTHENING) } else { (1, 1) };
+    // On the CPU, each mode has a process of its own, so that its peak memory is its own too.
+    let processes = |work: &Work| -> Vec<String> {
+        let has_onnx = is_cpu && work.method == "source";
+        let wanted = [
+            ("float32", true),
+            ("tf32", !is_cpu),
+            ("bf16", true),
+            ("compiled", arguments.compile),
+            ("onnx", has_onnx),
+        ];
+        let modes: Vec<&str> =
+            wanted.into_iter().filter_map(|(mode, is_wanted)| is_wanted.then_some(mode)).collect();
+        modes.chunks(if is_cpu { 1 } else { modes.len() }).map(|modes| modes.join(",")).collect()
+    };
     let time = |work: &Work| {
-        let samples = trial::prepare(work, arguments.batches, &comments, folder.path())?;
-        let mut row = Row { work: work.name, samples, ..Row::default() };
+        let batches = arguments.batches.unwrap_or(work.batches * lengthening);
+        let work = &Work { batch: arguments.batch.unwrap_or(work.batch), ..*work };
+        trial::prepare(work, warm_up, batches, &comments, folder.path())?;
+        let mut row = Row { work: work.name, samples: batches * work.batch, ..Row::default() };
         for repeat in 1..=arguments.repeats {
             interrupt::check()?;
             tell(&format!("{}: run {repeat} of {}", work.name, arguments.repeats));
-            let words = ["speed", "--device", &own_device, "--trial"];
-            row.driftwise.push(run(&std::env::current_exe()?, &words)?);
+            for precision in &precisions {
+                let words =
+                    ["speed", "--device", &own_device, "--precision", &precision.to_string(), "--trial"];
+                row.driftwise.extend(run(&std::env::current_exe()?, &words)?);
+            }
             let Some(python) = &python else { continue };
-            let torch = |mode| run(python, &[&script, torch_device, mode]);
-            row.pytorch.push(torch("eager").context("PyTorch failed; --alone leaves it out")?);
-            if arguments.compile && row.compiled.len() + 1 == repeat {
-                match torch("compile") {
-                    Ok(trial) => row.compiled.push(trial),
-                    Err(error) => tell(&format!("torch.compile did not run: {error}")),
-                }
+            for modes in &processes(work) {
+                let trials = run(python, &[&script, torch_device, modes]);
+                row.pytorch.extend(trials.context("PyTorch failed; --alone leaves it out")?);
+            }
+        }
+        for (mode, name) in [("compiled", "torch.compile"), ("onnx", "ONNX Runtime")] {
+            let has_run = row.pytorch.iter().any(|trial| trial.mode.contains(mode));
+            if python.is_some() && processes(work).concat().contains(mode) && !has_run {
+                tell(&format!("{}: {name} could not be run, and is left out.", work.name));
             }
         }
         anyhow::Ok(row)
@@ -124,7 +160,7 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
 }
 
 /// Runs a program on the workload in `folder`, and returns the figures that it prints.
-fn run_trial(program: &Path, words: &[&str], folder: &Path, threads: usize) -> Result<Trial> {
+fn run_trial(program: &Path, words: &[&str], folder: &Path, threads: usize) -> Result<Vec<Trial>> {
     let threads = ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"].map(|name| (name, threads.to_string()));
     let Output { status, stdout, stderr } =
         Command::new(program).args(words).arg(folder).envs(threads).envs(KEEP_FREED_MEMORY).output()?;

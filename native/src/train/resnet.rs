@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use driftwise_data::ImagePreprocessing;
-use driftwise_engine::model::{Architecture, ImageCard, Precision};
+use driftwise_engine::model::{Architecture, ImageCard, Storage};
 use driftwise_engine::train::Recipe;
 use driftwise_engine::{Compute, Model};
 use driftwise_protocol::{Input, Modality};
@@ -52,7 +52,7 @@ pub async fn train(arguments: &Arguments, compute: &Compute) -> Result<()> {
     start.set_card(&card);
     fit(&Model::image(start, compute)?, &examples, shared.recipe(RECIPE), shared, |mut trained| {
         trained.set_card(&card);
-        output.write(&trained.to_safetensors(Precision::Float32)?)
+        output.write(&trained.to_safetensors(Storage::Float32)?)
     })
     .await
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles, LowRank, Precision};
+use driftwise_engine::model::{AdapterCard, Checkpoint, EncoderConfig, EncoderFiles, LowRank, Storage};
 use driftwise_engine::train::{Recipe, correct_class_rate, shortened};
 use driftwise_engine::{Compute, Model};
 use driftwise_protocol::{Modality, Task};
@@ -61,10 +61,10 @@ pub async fn adapter(arguments: &AdapterArguments, compute: &Compute) -> Result<
     // With six times as many low-rank pairs, half precision keeps the file small.
     let (everywhere, clipped) = (LowRank::Everywhere(rank.unwrap_or(4)), Recipe { clip: Some(1.0), ..PLAIN });
     let (low_rank, recipe, precision) = match card.task {
-        Task::Classification => (LowRank::QueriesAndValues(rank.unwrap_or(8)), PLAIN, Precision::Float32),
+        Task::Classification => (LowRank::QueriesAndValues(rank.unwrap_or(8)), PLAIN, Storage::Float32),
         // At 2e-3, XLM-R collapses on named entities.
-        Task::Tagging => (everywhere, Recipe { lr: 5e-4, ..clipped }, Precision::Float16),
-        Task::Answering => (everywhere, clipped, Precision::Float16),
+        Task::Tagging => (everywhere, Recipe { lr: 5e-4, ..clipped }, Storage::Float16),
+        Task::Answering => (everywhere, clipped, Storage::Float16),
     };
     let class_rate = text.class_rate.or(is_starter.then_some(0.1));
     let model = text.untrained(parts.files, &card, low_rank, (&examples, class_rate), compute)?;
@@ -96,7 +96,7 @@ pub async fn full(arguments: &Arguments, compute: &Compute) -> Result<()> {
         let (config, weights) = EncoderFiles::for_transformers(&config, &card, trained);
         output.write(|folder| {
             let write = |name: &str, bytes: &[u8]| files::write(&folder.join(name), bytes);
-            write("model.safetensors", &weights.to_safetensors(Precision::ForPyTorch)?)?;
+            write("model.safetensors", &weights.to_safetensors(Storage::ForPyTorch)?)?;
             write("tokenizer.json", &tokenizer)?;
             tokenizer_config
                 .iter()

@@ -16,6 +16,8 @@ pub const ALIASES: &[(&str, &str)] = &[
 pub const NEVER_RUN: &[(&str, &str)] = &[
     ("./dev test", "it is what runs this test"),
     ("./dev release", "it builds the project"),
+    ("./dev gpu-kit", "it builds the project"),
+    ("gpu_kit.py", "it needs a hardware GPU"),
     ("./dev study", "it builds the project, and runs for hours"),
     ("cargo install", "it builds the project"),
     ("--slurm", "it needs a cluster; slurm.rs tests it on one node"),

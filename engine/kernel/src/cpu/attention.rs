@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::extension::{Values, record, tracked};
 use super::matrix::Matrix;
 use super::simd::{exp, sum_over, vectorised};
 use super::threads;
@@ -21,8 +21,7 @@ struct Sequence {
 
 pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     let shape @ [_, hidden] = inputs[0].dims();
-    let tensors = inputs.map(flat);
-    let inputs = tensors.clone().map(Values::of);
+    let (tensors, inputs) = (inputs.each_ref().map(tracked), inputs.map(Values::of));
     let mut last = Sequence { queries: 0..0, keys: 0..0, hidden, width: hidden / packing.heads };
     let follow = |(queries, keys): (&usize, &usize)| {
         (last.queries, last.keys) =
@@ -33,20 +32,13 @@ pub(crate) fn attention(inputs: [Tensor<2>; 3], packing: Packing) -> Tensor<2> {
     let (outputs, weights): (Vec<_>, Vec<_>) =
         threads::map(&sequences, |sequence| sequence.forward(&inputs)).into_iter().unzip();
 
-    record(tensors, joined(outputs.iter(), inputs[0].len()), shape, move |gradient| {
+    record(tensors, outputs.concat(), shape, move |gradient, _| {
         let parts = threads::map(sequences.iter().zip(weights), |(sequence, weights)| {
             sequence.backward(&inputs, &weights, &gradient)
         });
-        [0, 1, 2].map(|input| Some(joined(parts.iter().map(|part| &part[input]), inputs[input].len()).into()))
+        [0, 1, 2]
+            .map(|input| Some(parts.iter().map(|part| &*part[input]).collect::<Vec<_>>().concat().into()))
     })
-}
-
-/// Concatenates the parts, and pads them with zeros to `len`.
-fn joined<'a>(parts: impl Iterator<Item = &'a Vec<f32>>, len: usize) -> Vec<f32> {
-    let mut whole = Vec::with_capacity(len);
-    parts.for_each(|part| whole.extend_from_slice(part));
-    whole.resize(len, 0.0);
-    whole
 }
 
 fn multiply(left: Matrix, right: Matrix, out: &mut [f32], step: usize) {

@@ -2,7 +2,8 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record, to_tensor};
+use super::element::{Element, by_element};
+use super::extension::{Values, record, to_tensor, tracked};
 use super::simd::vectorised;
 use super::threads;
 use crate::{BATCH_NORM_EPSILON, Epilogue, Moments, Norm};
@@ -57,40 +58,45 @@ impl Stripes {
     }
 
     /// Returns the batch's mean and biased variance, summed about the first pixel to limit cancellation.
-    fn moments(self, x: &[f32]) -> [Vec<f32>; 2] {
-        let pivot = self.spread(|channel| x[channel]);
+    fn moments<T: Element>(self, x: &[T]) -> [Vec<f32>; 2] {
+        let pivot = self.spread(|channel| x[channel].widen());
         let [offset, square] = self.means(
             #[inline(always)]
             |start, sums, squares| {
                 for (((sum, square), x), pivot) in sums.iter_mut().zip(squares).zip(&x[start..]).zip(&pivot) {
-                    *sum += x - pivot;
-                    *square += (x - pivot) * (x - pivot);
+                    let offset = x.widen() - pivot;
+                    *sum += offset;
+                    *square += offset * offset;
                 }
             },
         );
         let variance = |(offset, square): (&f32, f32)| (square - offset * offset).abs();
         [
-            offset.iter().zip(x).map(|(offset, pivot)| pivot + offset).collect(),
+            offset.iter().zip(x).map(|(offset, pivot)| pivot.widen() + offset).collect(),
             offset.iter().zip(square).map(variance).collect(),
         ]
     }
 }
 
 pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
+    by_element!(x.dtype(), T => normalise::<T>(x, norm, epilogue))
+}
+
+fn normalise<T: Element>(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tensor<4>, Moments) {
     let (shape, share) = (x.dims(), norm.stored_share);
-    let (activates, shortcut) = match epilogue {
-        Epilogue::Nothing => (false, None),
-        Epilogue::Relu => (true, None),
-        Epilogue::AddRelu(shortcut) => (true, Some(flat(shortcut.clone()))),
+    let (floor, shortcut) = match epilogue {
+        Epilogue::Nothing => (f32::NEG_INFINITY, None),
+        Epilogue::Relu => (0.0, None),
+        Epilogue::AddRelu(shortcut) => (0.0, Some(shortcut)),
     };
-    let added = shortcut.clone().map(Values::of);
-    let tensors = [flat(x), norm.scale, norm.shift, shortcut.unwrap_or_else(|| to_tensor(vec![0.0]))];
-    let ([x, scale, shift, _], needs_grad) =
-        (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
+    let tensors = [tracked(&x), tracked(&norm.scale), tracked(&norm.shift), shortcut.and_then(tracked)];
+    let needs_grad = tensors.each_ref().map(Option::is_some);
+    let (values, added) = (Values::of(x), shortcut.cloned().map(Values::of));
+    let (x, [scale, shift]) = (values.slice::<T>(), [norm.scale, norm.shift].map(Values::of));
     let stripes = Stripes::new(shape[3], x.len());
 
     let running = [norm.running.mean, norm.running.variance].map(|running| Values::of(running).to_vec());
-    let batch = if share < 1.0 { stripes.moments(&x) } else { running.clone() };
+    let batch = if share < 1.0 { stripes.moments(x) } else { running.clone() };
     let [mean, variance] = [0, 1].map(|moment| {
         running[moment]
             .iter()
@@ -99,44 +105,52 @@ pub(crate) fn batch_norm(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tenso
             .collect::<Vec<_>>()
     });
     let inv_std: Vec<f32> =
-        variance.iter().map(|variance| 1.0 / (variance + BATCH_NORM_EPSILON as f32).sqrt()).collect();
+        variance.iter().map(|variance| 1.0 / (variance + BATCH_NORM_EPSILON).sqrt()).collect();
     let gain = stripes.spread(|channel| scale[channel] * inv_std[channel]);
     let offset = stripes.spread(|channel| shift[channel] - mean[channel] * gain[channel]);
 
-    let floor = if activates { 0.0 } else { f32::NEG_INFINITY };
-    let (output, mask) = threads::fill_and_map(x.len(), stripes.piece, |first, piece| {
-        let mut mask = vec![0u8; if needs_grad.contains(&true) { piece.len() } else { 0 }];
+    // Unlike `max`, this lets a NaN through to the check of the loss.
+    let activate = move |value: f32| T::narrow(if value < floor { floor } else { value });
+    let has_mask = added.is_some() && needs_grad.contains(&true);
+    let (output, mask) = threads::fill_and_map(x.len(), stripes.piece, |first, piece: &mut [T]| {
+        let mut mask = vec![0u8; if has_mask { piece.len() } else { 0 }];
         vectorised!({
-            if let Some(added) = &added {
-                piece.copy_from_slice(&added[first..][..piece.len()]);
-            }
-            for (out, x) in piece.chunks_mut(stripes.width).zip(x[first..].chunks(stripes.width)) {
-                for (((out, x), gain), offset) in out.iter_mut().zip(x).zip(&gain).zip(&offset) {
-                    // Unlike `max`, this lets a NaN through to the check of the loss.
-                    let value = *out + (x * gain + offset);
-                    *out = if value < floor { floor } else { value };
+            let activate = activate;
+            for (out, start) in piece.chunks_mut(stripes.width).zip((first..).step_by(stripes.width)) {
+                let terms = out.iter_mut().zip(&x[start..]).zip(&gain).zip(&offset);
+                if let Some(added) = &added {
+                    for ((((out, x), gain), offset), added) in terms.zip(&added.slice::<T>()[start..]) {
+                        *out = activate(added.widen() + (x.widen() * gain + offset));
+                    }
+                } else {
+                    for (((out, x), gain), offset) in terms {
+                        *out = activate(x.widen() * gain + offset);
+                    }
                 }
             }
             for (mask, out) in mask.iter_mut().zip(&*piece) {
-                *mask = u8::from(*out > floor);
+                *mask = u8::from(out.widen() > 0.0);
             }
         });
         mask
     });
 
     let moments = Moments { mean: to_tensor(mean.clone()), variance: to_tensor(variance) };
-    let [batch_mean, _] = batch;
-    let saved = Saved { stripes, x, mask, gain, mean, batch_mean, inv_std, batch_share: 1.0 - share };
-    (record(tensors, output, shape, move |gradient| saved.backward(gradient, needs_grad)), moments)
+    let ([batch_mean, _], mask, batch_share) = (batch, has_mask.then_some(mask), 1.0 - share);
+    let saved =
+        Saved { stripes, x: values, mask, floor, gain, offset, mean, batch_mean, inv_std, batch_share };
+    (record(tensors, output, shape, move |gradient, _| saved.backward::<T>(gradient, needs_grad[0])), moments)
 }
 
 struct Saved {
     stripes: Stripes,
     x: Values,
-    /// The ReLU mask of each piece, with 1 where a value passed.
-    mask: Vec<Vec<u8>>,
-    /// The scale over the standard deviation, repeated along a stripe.
+    /// The ReLU mask of each piece, with 1 where a value passed. With no shortcut, x gives it again.
+    mask: Option<Vec<Vec<u8>>>,
+    floor: f32,
+    /// The scale over the standard deviation, and what is added then, each repeated along a stripe.
     gain: Vec<f32>,
+    offset: Vec<f32>,
     mean: Vec<f32>,
     batch_mean: Vec<f32>,
     /// The reciprocal of each channel's standard deviation.
@@ -144,25 +158,41 @@ struct Saved {
     batch_share: f32,
 }
 
+/// A branch here would keep its loop from being vectorised.
 #[inline(always)]
-fn gate(gradient: &f32, mask: &u8) -> f32 {
-    gradient * f32::from(*mask)
+fn gate<T: Element>(gradient: T, has_passed: bool) -> f32 {
+    f32::from_bits(gradient.widen().to_bits() & u32::from(has_passed).wrapping_neg())
 }
 
 impl Saved {
-    fn backward(self, gradient: Values, needs_grad: [bool; 4]) -> [Option<Values>; 4] {
-        let Self { stripes, x, mask, gain, mean, batch_mean, inv_std, batch_share } = self;
-        let (x, Stripes { piece, width, .. }) = (&*x, stripes);
-        let centre = stripes.spread(|channel| mean[channel]);
+    fn backward<T: Element>(self, mut gradient: Values, needs_grad_x: bool) -> [Option<Values>; 4] {
+        let Self { stripes, x, mask, floor, gain, offset, mean, batch_mean, inv_std, batch_share } = self;
+        let (x, Stripes { piece, width, .. }) = (x.slice::<T>(), stripes);
+        if let Some(mask) = &mask {
+            gradient = gradient.update(piece, |first, own: &mut [T]| {
+                vectorised!({
+                    for (gradient, mask) in own.iter_mut().zip(&mask[first / piece]) {
+                        *gradient = if *mask == 0 { T::zeroed() } else { *gradient };
+                    }
+                })
+            });
+        }
+        let (grad_shortcut, floor) =
+            if mask.is_some() { (Some(gradient.clone()), f32::NEG_INFINITY) } else { (None, floor) };
+
+        let (centre, gradients) = (stripes.spread(|channel| mean[channel]), gradient.slice::<T>());
         let [level, slope] = stripes.means(
             #[inline(always)]
             |start, levels, slopes| {
-                let gated = gradient[start..].iter().zip(&mask[start / piece][start % piece..]);
-                for ((((level, slope), (gradient, mask)), x), centre) in
-                    levels.iter_mut().zip(slopes).zip(gated).zip(&x[start..]).zip(&centre)
+                // The loop's stores might change what the closure borrows, for all that the compiler knows.
+                let floor = floor;
+                let terms = gradients[start..].iter().zip(&x[start..]).zip(&gain).zip(&offset).zip(&centre);
+                for ((level, slope), ((((gradient, x), gain), offset), centre)) in
+                    levels.iter_mut().zip(slopes).zip(terms)
                 {
-                    *level += gate(gradient, mask);
-                    *slope += gate(gradient, mask) * (x - centre);
+                    let gated = gate(*gradient, x.widen() * gain + offset > floor);
+                    *level += gated;
+                    *slope += gated * (x.widen() - centre);
                 }
             },
         );
@@ -173,31 +203,24 @@ impl Saved {
         let base = stripes.spread(|channel| {
             -batch_share * gain[channel] * level[channel] - tilt[channel] * batch_mean[channel]
         });
-        let to_x = |first: usize, piece: &mut [f32]| {
+        let to_x = |first: usize, piece: &mut [T]| {
             vectorised!({
+                let floor = floor;
                 for (stripe, start) in piece.chunks_mut(width).zip((first..).step_by(width)) {
-                    let gated = stripe.iter_mut().zip(&mask[first / stripes.piece][start - first..]);
-                    for (((((gradient, mask), x), gain), tilt), base) in
-                        gated.zip(&x[start..]).zip(&gain).zip(&tilt).zip(&base)
-                    {
-                        *gradient = gain * gate(gradient, mask) + (tilt * x + base);
+                    let terms =
+                        stripe.iter_mut().zip(&x[start..]).zip(&gain).zip(&offset).zip(&tilt).zip(&base);
+                    for (((((gradient, x), gain), offset), tilt), base) in terms {
+                        let x = x.widen();
+                        *gradient =
+                            T::narrow(gain * gate(*gradient, x * gain + offset > floor) + (tilt * x + base));
                     }
                 }
             })
         };
-        let to_shortcut = |first: usize, piece: &mut [f32]| {
-            vectorised!({
-                for (gradient, mask) in piece.iter_mut().zip(&mask[first / stripes.piece]) {
-                    *gradient = gate(gradient, mask);
-                }
-            })
-        };
-        let grad_shortcut = needs_grad[3].then(|| gradient.clone());
-        let grad_x = needs_grad[0].then(move || gradient.update(piece, to_x));
+        let grad_x = needs_grad_x.then(move || gradient.update(piece, to_x));
         let grad_scale: Vec<f32> =
             slope.iter().zip(&inv_std).map(|(slope, inv_std)| slope * inv_std * stripes.pixels()).collect();
         let grad_shift: Vec<f32> = level.iter().map(|level| level * stripes.pixels()).collect();
-        let grad_shortcut = grad_shortcut.map(|gradient| gradient.update(piece, to_shortcut));
         [grad_x, Some(grad_scale.into()), Some(grad_shift.into()), grad_shortcut]
     }
 }

@@ -1,35 +1,58 @@
 //! Convolution as a matrix product over windows (im2col), a block of pixels at a time. The usual 3×3 goes to
-//! Winograd's algorithm instead.
+//! Winograd's algorithm instead, and bf16 has a direct one.
 
 use std::ops::Range;
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::extension::{Values, record, tracked};
 use super::geometry::Geometry;
 use super::matrix::{Matrix, ROWS};
-use super::{threads, winograd};
+use super::{direct, threads, winograd};
+use crate::graph::Buffer;
+use crate::{Convolution, Precision};
 
 /// The kernel's gradient is summed in this many parts, however many threads there are.
 const PARTS: usize = 8;
 
-pub(crate) fn convolve(x: Tensor<4>, kernel: Tensor<4>, stride: usize) -> Tensor<4> {
+pub(crate) fn convolve(
+    layer: &Convolution,
+    x: Tensor<4>,
+    kernel: Tensor<4>,
+    shortcut: Option<Tensor<4>>,
+) -> Tensor<4> {
     let ([batch, height, width, channels], [outputs, inputs, side, _]) = (x.dims(), kernel.dims());
+    let Convolution { stride, precision, .. } = *layer;
     if channels > inputs {
+        let x = x.cast(precision.storage(inputs));
         let groups = x.chunk(channels / inputs, 3).into_iter().zip(kernel.chunk(channels / inputs, 0));
-        return Tensor::cat(groups.map(|(x, kernel)| convolve(x, kernel, stride)).collect(), 3);
+        let output = Tensor::cat(groups.map(|(x, kernel)| convolve(layer, x, kernel, None)).collect(), 3);
+        return shortcut.into_iter().fold(output.cast(precision.storage(outputs)), Tensor::add);
     }
     let geometry = Geometry { batch, height, width, inputs, outputs, side, stride };
-    let tensors = [flat(x), flat(kernel)];
-    let ([x, kernel], needs_grad) =
-        (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
-    let output = geometry.forward(&x, &kernel);
+    let tensors = [tracked(&x), tracked(&kernel), shortcut.as_ref().and_then(tracked)];
+    let needs_grad = tensors.each_ref().map(Option::is_some);
+    let (x, kernel, shortcut) = (Values::of(x), Values::of(kernel), shortcut.map(Values::of));
+    let (is_half, dtype) = (cfg!(target_arch = "x86_64") && precision == Precision::Bf16, x.dtype());
+    let output = if is_half {
+        direct::forward(geometry, &x, &kernel, shortcut.as_ref(), precision.storage(outputs))
+    } else {
+        shortcut.into_iter().fold(geometry.forward(&x, &kernel).into(), Values::add)
+    };
 
     let x = needs_grad[1].then_some(x);
     let shape = [batch, height.div_ceil(stride), width.div_ceil(stride), outputs];
-    record(tensors, output, shape, move |gradient| {
-        let grad_x = needs_grad[0].then(|| geometry.grad_input(&gradient, &kernel).into());
-        [grad_x, x.map(|x| geometry.grad_kernel(&gradient, &x).into())]
+    record(tensors, output, shape, move |gradient, earlier| {
+        let grad_x = needs_grad[0].then(|| {
+            if is_half {
+                direct::backward(geometry, &gradient, &kernel, earlier[0].take().as_ref(), dtype)
+            } else {
+                geometry.grad_input(&gradient, &kernel).into()
+            }
+        });
+        let grad_kernel =
+            x.map(|x| geometry.grad_kernel(&gradient.clone().widened(), &x.widened(), precision).into());
+        [grad_x, grad_kernel, Some(gradient)]
     })
 }
 
@@ -55,7 +78,7 @@ impl Geometry {
         let kernel = swapped(kernel, self.inputs, self.side * self.side);
         let kernel = Matrix::new(&kernel, self.depth()).transposed();
         if self.is_pointwise() {
-            return Matrix::new(x, self.inputs).product(kernel, None);
+            return Matrix::new(x, self.inputs).product(kernel, None, Precision::Float32);
         }
         let (packed, outputs) = (kernel.pack(), self.outputs);
         threads::fill(self.batch * self.pixels() * outputs, ROWS * outputs, |start, out| {
@@ -71,7 +94,7 @@ impl Geometry {
         let (kernel, depth) = (swapped(kernel, self.inputs, self.side * self.side), self.depth());
         let (gradient, kernel) = (Matrix::new(gradient, self.outputs), Matrix::new(&kernel, depth));
         if self.is_pointwise() {
-            return gradient.product(kernel, None);
+            return gradient.product(kernel, None, Precision::Float32);
         }
         let (packed, size) = (kernel.pack(), self.height * self.width * self.inputs);
         threads::fill(self.batch * size, (ROWS / self.pixels()).max(1) * size, |start, out| {
@@ -87,14 +110,14 @@ impl Geometry {
         })
     }
 
-    fn grad_kernel(self, gradient: &[f32], x: &[f32]) -> Vec<f32> {
+    fn grad_kernel(self, gradient: &[f32], x: &[f32], precision: Precision) -> Vec<f32> {
         let (all, depth, block) = (self.batch * self.pixels(), self.depth(), 2 * ROWS);
         let part = all.div_ceil(PARTS).max(block);
         let parts = threads::map((0..all).step_by(part), |start| {
             let (mut sums, end) = (vec![0.0; self.outputs * depth], all.min(start + part));
             for first in (start..end).step_by(block) {
                 let pixels = first..end.min(first + block);
-                let windows = Matrix::new(&self.windows(x, pixels.clone()), depth).pack();
+                let windows = Matrix::new(&self.windows(x, pixels.clone()), depth).pack_in(precision);
                 Matrix::new(gradient, self.outputs).rows(pixels).transposed().multiply(
                     windows.panels(),
                     &mut sums,

@@ -1,21 +1,21 @@
 //! Joins an operation on plain slices to burn's CPU backend and its autodiff graph.
 
-use std::fmt;
 use std::ops::Deref;
 
-use burn::backend::autodiff::checkpoint::base::Checkpointer;
-use burn::backend::autodiff::checkpoint::strategy::NoCheckpointing;
-use burn::backend::autodiff::grads::Gradients;
-use burn::backend::autodiff::ops::{Backward, Ops};
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Autodiff, Flex};
-use burn::tensor::{Tensor, TensorData};
+use burn::tensor::{DType, Tensor, TensorData};
 
+use super::element::{Element, by_element};
+use super::simd::vectorised;
 use super::threads;
+use crate::graph::{self, Buffer, Input};
 
-const ON_THE_CPU: &str = "CPU kernels get only float32 tensors on the CPU";
+const ON_THE_CPU: &str = "CPU kernels get only tensors on the CPU, of the type that they expect";
+const PIECE: usize = 1 << 14;
 
-/// A tensor's numbers in row-major order. Cloning does not copy them.
+/// A tensor's numbers in row-major order, which are float32 unless a kernel says otherwise. Cloning does not
+/// copy them.
 #[derive(Clone)]
 pub(super) struct Values(FlexTensor);
 
@@ -24,34 +24,78 @@ impl Values {
         Self::new(tensor.without_autodiff().try_into_primitive::<Flex>().expect(ON_THE_CPU))
     }
 
-    fn new(tensor: FlexTensor) -> Self {
-        Self(if tensor.as_slice::<f32>().is_some() { tensor } else { tensor.to_contiguous() })
+    pub fn into_tensor<const D: usize>(self, shape: [usize; D]) -> Tensor<D> {
+        Tensor::from_primitive::<Flex>(self.0.reshape(shape.into()))
     }
 
-    pub fn into_tensor(self) -> Tensor<1> {
-        Tensor::from_primitive::<Flex>(self.flat())
+    pub fn dtype(&self) -> DType {
+        self.0.dtype()
+    }
+
+    pub fn slice<T: Element>(&self) -> &[T] {
+        self.0.as_slice().expect(ON_THE_CPU)
+    }
+
+    /// Returns the values as float32.
+    pub fn widened(self) -> Self {
+        if self.dtype() == DType::F32 {
+            self
+        } else {
+            by_element!(self.dtype(), T => self.converted::<T, f32>())
+        }
+    }
+
+    pub fn converted<From: Element, To: Element>(&self) -> Self {
+        let values = self.slice::<From>();
+        Self::from(threads::fill(values.len(), PIECE, |start, out: &mut [To]| {
+            vectorised!({
+                for (out, value) in out.iter_mut().zip(&values[start..]) {
+                    *out = To::narrow(value.widen());
+                }
+            })
+        }))
     }
 
     /// Updates the values piece by piece, in place unless they are shared. `work` also gets the offset.
-    pub fn update(mut self, piece: usize, work: impl Fn(usize, &mut [f32]) + Sync) -> Self {
-        let len = self.len();
-        if let Some(own) = self.0.try_storage_mut::<f32>().filter(|own| own.len() == len) {
+    pub fn update<T: Element>(mut self, piece: usize, work: impl Fn(usize, &mut [T]) + Sync) -> Self {
+        let len = self.slice::<T>().len();
+        if let Some(own) = self.0.try_storage_mut::<T>().filter(|own| own.len() == len) {
             threads::map(own.chunks_mut(piece).enumerate(), |(index, own)| work(index * piece, own));
             return self;
         }
         Self::from(threads::fill(len, piece, |start, out| {
-            out.copy_from_slice(&self[start..][..out.len()]);
+            out.copy_from_slice(&self.slice()[start..][..out.len()]);
             work(start, out);
         }))
     }
+}
 
-    fn flat(self) -> FlexTensor {
-        self.0.reshape([self.len()].into())
+impl Buffer for Values {
+    type Backend = Flex;
+
+    fn new(tensor: FlexTensor) -> Self {
+        let is_plain = by_element!(tensor.dtype(), T => tensor.as_slice::<T>().is_some());
+        Self(if is_plain { tensor } else { tensor.to_contiguous() })
+    }
+
+    fn into_primitive(self) -> FlexTensor {
+        self.0
+    }
+
+    fn add(self, other: Self) -> Self {
+        by_element!(self.dtype(), T => self.update(PIECE, |start, piece: &mut [T]| {
+            let other = &other.slice::<T>()[start..];
+            vectorised!({
+                for (sum, other) in piece.iter_mut().zip(other) {
+                    *sum = T::narrow(sum.widen() + other.widen());
+                }
+            })
+        }))
     }
 }
 
-impl From<Vec<f32>> for Values {
-    fn from(values: Vec<f32>) -> Self {
+impl<T: Element> From<Vec<T>> for Values {
+    fn from(values: Vec<T>) -> Self {
         let shape = [values.len()];
         Self(FlexTensor::from_data(TensorData::new(values, shape)))
     }
@@ -61,55 +105,30 @@ impl Deref for Values {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        self.0.as_slice().expect(ON_THE_CPU)
+        self.slice()
     }
 }
 
 pub(super) fn to_tensor(values: Vec<f32>) -> Tensor<1> {
-    Values::from(values).into_tensor()
+    let len = values.len();
+    Values::from(values).into_tensor([len])
 }
 
-pub(super) fn flat<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
-    let len: usize = tensor.dims().iter().product();
-    tensor.reshape([len])
+pub(super) fn tracked<const D: usize>(tensor: &Tensor<D>) -> Input<Flex> {
+    tensor.is_tracked().then(|| tensor.clone().try_into_primitive::<Autodiff<Flex>>().expect(ON_THE_CPU))
 }
 
-/// Wraps `output` as a tensor, and adds it to the autodiff graph if any input is tracked. `backward` takes
-/// the output's gradient, and returns one for each tracked input.
+/// Wraps `output` as a tensor, and adds it to the autodiff graph if any input is tracked. `backward` is a
+/// [`graph::Pullback`].
 pub(super) fn record<const N: usize, const D: usize>(
-    inputs: [Tensor<1>; N],
-    output: Vec<f32>,
+    inputs: [Input<Flex>; N],
+    output: impl Into<Values>,
     shape: [usize; D],
-    backward: impl FnOnce(Values) -> [Option<Values>; N] + Send + 'static,
+    backward: impl FnOnce(Values, &mut [Option<Values>; N]) -> [Option<Values>; N] + Send + 'static,
 ) -> Tensor<D> {
-    let output = Values::from(output);
-    if !inputs.iter().any(Tensor::is_tracked) {
-        return output.into_tensor().reshape(shape);
+    if inputs.iter().all(Option::is_none) {
+        return output.into().into_tensor(shape);
     }
-    let nodes =
-        inputs.map(|input| input.autodiff().try_into_primitive::<Autodiff<Flex>>().expect(ON_THE_CPU).node());
-    let tracked =
-        Step(Box::new(backward)).prepare::<NoCheckpointing>(nodes).compute_bound().stateless(output.flat());
-    Tensor::<1>::from_primitive::<Autodiff<Flex>>(tracked).reshape(shape)
-}
-
-struct Step<const N: usize>(Box<dyn FnOnce(Values) -> [Option<Values>; N] + Send>);
-
-impl<const N: usize> Backward<Flex, N> for Step<N> {
-    type State = ();
-
-    fn backward(self, ops: Ops<(), N>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let computed = self.0(Values::new(gradients.consume::<Flex>(&ops.node)));
-        for (parent, gradient) in ops.parents.into_iter().zip(computed) {
-            if let (Some(parent), Some(gradient)) = (parent, gradient) {
-                gradients.register::<Flex>(parent.id, gradient.flat());
-            }
-        }
-    }
-}
-
-impl<const N: usize> fmt::Debug for Step<N> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a CPU kernel")
-    }
+    let output = Values(output.into().0.reshape(shape.into()));
+    Tensor::from_primitive::<Autodiff<Flex>>(graph::record(inputs, output, Box::new(backward)))
 }

@@ -2,7 +2,7 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::extension::{Values, record, tracked};
 use super::simd::{sum_over, vectorised};
 use super::threads;
 
@@ -14,11 +14,11 @@ pub(crate) fn add_layer_norm(
     epsilon: f32,
 ) -> Tensor<2> {
     let shape @ [_, hidden] = x.dims();
-    let tensors = [flat(x), flat(other), scale, shift];
-    let [x, other, scale, shift] = tensors.clone().map(Values::of);
+    let tensors = [tracked(&x), tracked(&other), tracked(&scale), tracked(&shift)];
+    let ([x, other], [scale, shift]) = ([x, other].map(Values::of), [scale, shift].map(Values::of));
     let (len, piece, count) = (x.len(), ROWS * hidden, hidden as f32);
 
-    let (normed, gains) = threads::fill_and_map(len, piece, |start, out| {
+    let (normed, gains) = threads::fill_and_map(len, piece, |start, out: &mut [f32]| {
         let mut gains = Vec::new();
         vectorised!({
             for ((out, x), other) in
@@ -35,7 +35,7 @@ pub(crate) fn add_layer_norm(
         });
         gains
     });
-    let output = threads::fill(len, piece, |start, out| {
+    let output = threads::fill(len, piece, |start, out: &mut [f32]| {
         for (out, normed) in out.chunks_mut(hidden).zip(normed[start..].chunks(hidden)) {
             for (((out, normed), scale), shift) in
                 out.iter_mut().zip(normed).zip(scale.iter()).zip(shift.iter())
@@ -45,8 +45,8 @@ pub(crate) fn add_layer_norm(
         }
     });
 
-    record(tensors, output, shape, move |gradient| {
-        let (through, sums) = threads::fill_and_map(len, piece, |start, out| {
+    record(tensors, output, shape, move |gradient, _| {
+        let (through, sums) = threads::fill_and_map(len, piece, |start, out: &mut [f32]| {
             let mut sums = vec![0.0; 2 * hidden];
             let (grad_scale, grad_shift) = sums.split_at_mut(hidden);
             let rows = gradient[start..].chunks(hidden).zip(normed[start..].chunks(hidden));

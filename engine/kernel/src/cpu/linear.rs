@@ -2,23 +2,30 @@
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record, to_tensor};
+use super::extension::{Values, record, to_tensor, tracked};
 use super::matrix::Matrix;
 use super::simd::{exp, vectorised};
 use super::threads;
+use crate::Precision;
 
 const PIECE: usize = 1 << 15;
 
-pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+pub(crate) fn linear(
+    x: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Option<Tensor<1>>,
+    precision: Precision,
+) -> Tensor<2> {
     let ([rows, inputs], [outputs, _]) = (x.dims(), weight.dims());
     let bias = bias.unwrap_or_else(|| to_tensor(vec![0.0; outputs]));
-    let tensors = [flat(x), flat(weight), bias];
-    let ([x, weight, bias], needs_grad) =
-        (tensors.clone().map(Values::of), tensors.each_ref().map(Tensor::is_tracked));
-    let output = Matrix::new(&x, inputs).product(Matrix::new(&weight, inputs).transposed(), Some(&bias));
+    let tensors = [tracked(&x), tracked(&weight), tracked(&bias)];
+    let needs_grad = tensors.each_ref().map(Option::is_some);
+    let (x, weight, bias) = (Values::of(x), Values::of(weight), Values::of(bias));
+    let output =
+        Matrix::new(&x, inputs).product(Matrix::new(&weight, inputs).transposed(), Some(&bias), precision);
 
     let x = needs_grad[1].then_some(x);
-    record(tensors, output, [rows, outputs], move |gradient| {
+    record(tensors, output, [rows, outputs], move |gradient, _| {
         let column_sums = || {
             let mut sums = vec![0.0; outputs];
             gradient
@@ -28,16 +35,15 @@ pub(crate) fn linear(x: Tensor<2>, weight: Tensor<2>, bias: Option<Tensor<1>>) -
         };
         let gradient = Matrix::new(&gradient, outputs);
         [
-            needs_grad[0].then(|| gradient.product(Matrix::new(&weight, inputs), None).into()),
-            x.map(|x| gradient.transposed().product(Matrix::new(&x, inputs), None).into()),
+            needs_grad[0].then(|| gradient.product(Matrix::new(&weight, inputs), None, precision).into()),
+            x.map(|x| gradient.transposed().product(Matrix::new(&x, inputs), None, precision).into()),
             needs_grad[2].then(column_sums),
         ]
     })
 }
 
 pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
-    let (shape, input) = (x.dims(), flat(x));
-    let x = Values::of(input.clone());
+    let (shape, tensors, x) = (x.dims(), [tracked(&x)], Values::of(x));
     let output = threads::fill(x.len(), PIECE, |start, out| {
         vectorised!({
             for (out, x) in out.iter_mut().zip(&x[start..]) {
@@ -45,8 +51,8 @@ pub(crate) fn gelu(x: Tensor<2>) -> Tensor<2> {
             }
         })
     });
-    record([input], output, shape, move |gradient| {
-        let through = gradient.update(PIECE, |start, piece| {
+    record(tensors, output, shape, move |gradient, _| {
+        let through = gradient.update(PIECE, |start, piece: &mut [f32]| {
             vectorised!({
                 for (gradient, x) in piece.iter_mut().zip(&x[start..]) {
                     let (below, density) = normal(*x);

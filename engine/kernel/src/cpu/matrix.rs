@@ -5,10 +5,10 @@
 
 use std::ops::Range;
 
-use pulp::{Simd, WithSimd};
-
 use super::simd::dispatch;
-use super::threads;
+use super::tile::Block;
+use super::{pairs, threads};
+use crate::Precision;
 
 pub(super) const PANEL: usize = 16;
 /// A block of the left side, this many rows by [`DEPTH`], stays in the second-level cache.
@@ -47,11 +47,17 @@ impl<'a> Matrix<'a> {
         self.transposed().rows(range).transposed()
     }
 
+    /// Returns a row, which must be contiguous.
+    #[inline(always)]
+    pub fn row(self, row: usize) -> &'a [f32] {
+        &self.values[row * self.row_step..][..self.columns]
+    }
+
     /// Copies the rows into `out`, `step` values apart.
     fn copy_to(self, out: &mut [f32], step: usize) {
         if self.column_step == 1 {
             for (row, out) in out.chunks_mut(step).take(self.rows).enumerate() {
-                let row = &self.values[row * self.row_step..][..self.columns];
+                let row = self.row(row);
                 match (out.first_chunk_mut::<PANEL>(), <&[f32; PANEL]>::try_from(row)) {
                     (Some(out), Ok(row)) => *out = *row,
                     _ => out[..row.len()].copy_from_slice(row),
@@ -92,32 +98,65 @@ impl<'a> Matrix<'a> {
                 }
             }
         });
-        Packed { values, columns: self.columns, size }
+        Packed { values, columns: self.columns, size, has_pairs: false }
+    }
+
+    /// Packs it for products in this precision.
+    pub fn pack_in(self, precision: Precision) -> Packed {
+        if precision == Precision::Float32 || !cfg!(target_arch = "x86_64") {
+            return self.pack();
+        }
+        let size = self.rows.div_ceil(2) * PANEL;
+        let piece = (8 * size).max(32_768).next_multiple_of(size);
+        let values = threads::fill(self.columns.div_ceil(PANEL) * size, piece, |start, panels| {
+            let first = start / size * PANEL;
+            if self.column_step == 1 {
+                let end = self.columns.min(first + panels.len() / size * PANEL);
+                return pairs::pair_rows(self.columns(first..end), panels, size);
+            }
+            let mut paired = Vec::new();
+            for (panel, first) in panels.chunks_mut(size).zip((first..).step_by(PANEL)) {
+                let part = self.columns(first..self.columns.min(first + PANEL)).transposed();
+                pairs::pair_columns(part, &mut paired).transposed().copy_to(panel, PANEL);
+            }
+        });
+        Packed { values, columns: self.columns, size, has_pairs: true }
     }
 
     /// Computes `out = self · right` on this thread, or `out += …` if `adds`. `step` is `out`'s row stride.
     pub fn multiply(self, right: Panels, out: &mut [f32], step: usize, adds: bool) {
-        let mut compact = Vec::new();
+        let (mut compact, mut paired, has_pairs) =
+            (Vec::new(), Vec::new(), cfg!(target_arch = "x86_64") && right.has_pairs);
+        let width = 1 + usize::from(has_pairs);
         for first in (0..self.rows).step_by(ROWS) {
-            for start in (0..self.columns).step_by(DEPTH) {
+            for start in (0..self.columns).step_by(DEPTH * width) {
                 let mut left = self
                     .rows(first..self.rows.min(first + ROWS))
-                    .columns(start..self.columns.min(start + DEPTH));
+                    .columns(start..self.columns.min(start + DEPTH * width));
                 // Rows that are far apart compete for the same few places in the cache.
-                if left.column_step != 1 || left.row_step.is_multiple_of(512) {
+                if left.column_step != 1 || (left.row_step.is_multiple_of(512) && !has_pairs) {
                     compact.resize(left.rows * left.columns, 0.0);
                     left.copy_to(&mut compact, left.columns);
                     left = Matrix::new(&compact, left.columns);
                 }
-                let right = Panels { values: &right.values[start * PANEL..], ..right };
-                dispatch(Block { left, right, out: &mut out[first * step..], step, adds: adds || start > 0 });
+                let right = Panels { values: &right.values[start / width * PANEL..], ..right };
+                let block =
+                    Block { left, right, out: &mut out[first * step..], step, adds: adds || start > 0 };
+                if has_pairs {
+                    pairs::multiply(
+                        &mut Block { left: pairs::pair_columns(left, &mut paired), ..block },
+                        right,
+                    );
+                } else {
+                    dispatch(block);
+                }
             }
         }
     }
 
     /// Returns `self · right`, computed on all threads, with any `bias` added to each row.
-    pub fn product(self, right: Matrix, bias: Option<&[f32]>) -> Vec<f32> {
-        let (packed, columns) = (right.pack(), right.columns);
+    pub fn product(self, right: Matrix, bias: Option<&[f32]>, precision: Precision) -> Vec<f32> {
+        let (packed, columns) = (right.pack_in(precision), right.columns);
         let rows = threads::even_share(self.rows, ROWS).next_multiple_of(6);
         threads::fill(self.rows * columns, rows * columns, |start, out| {
             if let Some(bias) = bias {
@@ -134,14 +173,16 @@ impl<'a> Matrix<'a> {
 }
 
 pub(super) struct Packed {
-    values: Vec<f32>,
-    columns: usize,
-    size: usize,
+    pub values: Vec<f32>,
+    pub columns: usize,
+    /// The length of a panel.
+    pub size: usize,
+    pub has_pairs: bool,
 }
 
 impl Packed {
     pub fn panels(&self) -> Panels<'_> {
-        Panels { values: &self.values, columns: self.columns, step: self.size }
+        Panels { values: &self.values, columns: self.columns, step: self.size, has_pairs: self.has_pairs }
     }
 }
 
@@ -152,88 +193,6 @@ pub(super) struct Panels<'a> {
     pub columns: usize,
     /// The stride from one panel to the next.
     pub step: usize,
-}
-
-struct Block<'a> {
-    left: Matrix<'a>,
-    right: Panels<'a>,
-    out: &'a mut [f32],
-    step: usize,
-    adds: bool,
-}
-
-impl WithSimd for Block<'_> {
-    type Output = ();
-
-    /// Picks the tallest tile that the registers allow.
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        match S::F32_LANES {
-            16 => self.in_tiles::<S, 12, 1>(simd),
-            8 => self.in_tiles::<S, 6, 2>(simd),
-            4 if cfg!(target_arch = "aarch64") => self.in_tiles::<S, 6, 4>(simd),
-            4 => self.in_tiles::<S, 2, 4>(simd),
-            _ => self.in_tiles::<S, 2, PANEL>(simd),
-        }
-    }
-}
-
-impl Block<'_> {
-    #[inline(always)]
-    fn in_tiles<S: Simd, const HEIGHT: usize, const VECTORS: usize>(self, simd: S) {
-        let Self { left, right, out, step, adds } = self;
-        let depth = left.columns;
-        for column in (0..right.columns).step_by(PANEL) {
-            let panel = &right.values[column / PANEL * right.step..][..depth * PANEL];
-            let panel = &S::as_simd_f32s(panel).0.as_chunks::<VECTORS>().0[..depth];
-            for first in (0..left.rows).step_by(HEIGHT) {
-                // A short last tile repeats its last row, and stores only its own.
-                let mut rows = [&left.values[..depth]; HEIGHT];
-                for (place, row) in rows.iter_mut().enumerate() {
-                    *row = &left.values[(first + place).min(left.rows - 1) * left.row_step..][..depth];
-                }
-                let sums = tile(simd, rows, panel);
-                for (place, sums) in sums.into_iter().enumerate() {
-                    if first + place < left.rows {
-                        let out =
-                            &mut out[(first + place) * step + column..][..PANEL.min(right.columns - column)];
-                        store(simd, out, sums, adds);
-                    }
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
-    simd: S,
-    rows: [&[f32]; HEIGHT],
-    panel: &[[S::f32s; VECTORS]],
-) -> [[S::f32s; VECTORS]; HEIGHT] {
-    let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
-    // Unrolling this gains nothing natively, and makes browsers run out of registers.
-    for (k, right) in panel.iter().enumerate() {
-        for (row, sums) in rows.iter().zip(&mut sums) {
-            let left = simd.splat_f32s(row[k]);
-            for (sum, right) in sums.iter_mut().zip(right) {
-                *sum = simd.mul_add_e_f32s(left, *right, *sum);
-            }
-        }
-    }
-    sums
-}
-
-#[inline(always)]
-fn store<S: Simd, const VECTORS: usize>(simd: S, out: &mut [f32], sums: [S::f32s; VECTORS], adds: bool) {
-    if let Some(out) = out.first_chunk_mut::<PANEL>() {
-        for (out, sum) in S::as_mut_simd_f32s(out).0.iter_mut().zip(sums) {
-            *out = if adds { simd.add_f32s(*out, sum) } else { sum };
-        }
-    } else {
-        let sums = std::hint::black_box(sums);
-        for (out, sum) in out.iter_mut().zip(pulp::bytemuck::cast_slice::<_, f32>(&sums)) {
-            *out = if adds { *out + sum } else { *sum };
-        }
-    }
+    /// Whether each value is two steps of the sum, in bf16.
+    pub has_pairs: bool,
 }

@@ -7,14 +7,18 @@ mod adam;
 mod attention;
 mod batch_norm;
 mod convolution;
+mod direct;
+mod element;
 mod extension;
 mod geometry;
 mod layer_norm;
 mod linear;
 mod matrix;
+mod pairs;
 mod pool;
 mod simd;
 mod threads;
+mod tile;
 mod winograd;
 
 pub(super) use adam::{adam, squared_length};
@@ -23,7 +27,8 @@ pub(super) use batch_norm::batch_norm;
 pub(super) use convolution::convolve;
 pub(super) use layer_norm::add_layer_norm;
 pub(super) use linear::{gelu, linear};
-pub(super) use pool::max_pool;
+pub use pairs::has_bf16;
+pub(super) use pool::{max_pool, mean_pool};
 #[cfg(test)]
 pub(super) use simd::EMULATED_LANES;
 pub use simd::peak_flops;

@@ -1,12 +1,24 @@
-//! The 3×3 max pool at stride 2.
+//! The 3×3 max pool at stride 2, and the mean over an image.
 
 use burn::tensor::Tensor;
 
-use super::extension::{Values, flat, record};
+use super::element::{Element, by_element};
+use super::extension::{Values, record, tracked};
 use super::simd::vectorised;
 use super::threads;
 
+pub(crate) fn mean_pool(x: Tensor<4>) -> Tensor<2> {
+    let (shape, dtype, tensors) = (x.dims(), x.dtype(), [tracked(&x)]);
+    let narrowed =
+        move |gradient: Values, _: &mut _| [Some(by_element!(dtype, T => gradient.converted::<f32, T>()))];
+    crate::reference::mean_pool(record(tensors, Values::of(x).widened(), shape, narrowed))
+}
+
 pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
+    by_element!(x.dtype(), T => take_maxima::<T>(x))
+}
+
+fn take_maxima<T: Element>(x: Tensor<4>) -> Tensor<4> {
     let [batch, height, width, channels] = x.dims();
     let shape @ [_, out_height, out_width, _] = [batch, height.div_ceil(2), width.div_ceil(2), channels];
     let (size, out_size) = (height * width * channels, out_height * out_width * channels);
@@ -19,18 +31,17 @@ pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
             Some((tap, (y * width + x) * channels))
         })
     };
-    let input = flat(x);
-    let x = Values::of(input.clone());
-    let (output, winners) = threads::fill_and_map(batch * out_size, out_size, |start, out| {
-        let (image, mut winners) = (&x[start / out_size * size..], vec![0u8; out_size]);
-        out.fill(f32::NEG_INFINITY);
+    let (tensors, x) = ([tracked(&x)], Values::of(x));
+    let (output, winners) = threads::fill_and_map(batch * out_size, out_size, |start, out: &mut [T]| {
+        let (image, mut winners) = (&x.slice::<T>()[start / out_size * size..], vec![0u8; out_size]);
+        out.fill(T::narrow(f32::NEG_INFINITY));
         vectorised!({
             for (pixel, (out, winners)) in
                 out.chunks_mut(channels).zip(winners.chunks_mut(channels)).enumerate()
             {
                 for (tap, place) in window(pixel) {
                     for ((out, winner), x) in out.iter_mut().zip(&mut *winners).zip(&image[place..]) {
-                        let wins = (*x > *out) | x.is_nan();
+                        let wins = (x.widen() > out.widen()) | x.widen().is_nan();
                         (*out, *winner) = (if wins { *x } else { *out }, if wins { tap } else { *winner });
                     }
                 }
@@ -38,16 +49,16 @@ pub(crate) fn max_pool(x: Tensor<4>) -> Tensor<4> {
         });
         winners
     });
-    record([input], output, shape, move |gradient| {
-        let through = threads::fill(batch * size, size, |start, out| {
-            let pixels = gradient[start / size * out_size..]
+    record(tensors, output, shape, move |gradient, _| {
+        let through = threads::fill(batch * size, size, |start, out: &mut [T]| {
+            let pixels = gradient.slice::<T>()[start / size * out_size..]
                 .chunks(channels)
                 .zip(winners[start / size].chunks(channels));
             vectorised!({
                 for (pixel, (gradient, winners)) in pixels.enumerate() {
                     for (tap, place) in window(pixel) {
                         for ((out, gradient), winner) in out[place..].iter_mut().zip(gradient).zip(winners) {
-                            *out += gradient * f32::from(*winner == tap);
+                            *out = T::narrow(out.widen() + gradient.widen() * f32::from(*winner == tap));
                         }
                     }
                 }

@@ -3,6 +3,8 @@
 #[cfg(not(target_arch = "wasm32"))]
 pub(super) use rayon::current_num_threads as count;
 
+use super::element::Element;
+
 #[cfg(target_arch = "wasm32")]
 pub(super) fn count() -> usize {
     1
@@ -27,14 +29,14 @@ pub(super) fn map<T: Send, R: Send>(
     unsafe_code,
     reason = "zeroing a piece just before its use keeps it in the cache, and saves a pass over memory"
 )]
-pub(super) fn fill_and_map<R: Send>(
+pub(super) fn fill_and_map<T: Element, R: Send>(
     len: usize,
     piece: usize,
-    work: impl Fn(usize, &mut [f32]) -> R + Sync,
-) -> (Vec<f32>, Vec<R>) {
+    work: impl Fn(usize, &mut [T]) -> R + Sync,
+) -> (Vec<T>, Vec<R>) {
     let mut values = Vec::with_capacity(len);
     let results = map(values.spare_capacity_mut()[..len].chunks_mut(piece).enumerate(), |(index, fresh)| {
-        fresh.fill(std::mem::MaybeUninit::new(0.0));
+        fresh.fill(std::mem::MaybeUninit::new(T::zeroed()));
         // SAFETY: the line above wrote every element.
         work(index * piece, unsafe { fresh.assume_init_mut() })
     });
@@ -43,7 +45,7 @@ pub(super) fn fill_and_map<R: Send>(
     (values, results)
 }
 
-pub(super) fn fill(len: usize, piece: usize, work: impl Fn(usize, &mut [f32]) + Sync) -> Vec<f32> {
+pub(super) fn fill<T: Element>(len: usize, piece: usize, work: impl Fn(usize, &mut [T]) + Sync) -> Vec<T> {
     fill_and_map(len, piece, work).0
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each 6×6 patch of input and each kernel is transformed to 36 points. At each point the channels
 //! are mixed by one matrix product, and the result is transformed back to a 4×4 tile of output.
+//! The transforms magnify rounding errors, so bf16 does not use it.
 
 use std::cell::Cell;
 
@@ -74,8 +75,12 @@ fn convolve(geometry: Geometry, x: &[f32], weight: impl Fn(usize, usize, usize) 
             let (before, after) = (&mut before[..count * in_step], &mut after[..count * out_step]);
             dispatch(PatchesToPoints { geometry, first, x, points: before });
             for point in 0..POINTS {
-                let mixing =
-                    Panels { values: &kernel[point * inputs * PANEL..], columns: outputs, step: panel };
+                let mixing = Panels {
+                    values: &kernel[point * inputs * PANEL..],
+                    columns: outputs,
+                    step: panel,
+                    has_pairs: false,
+                };
                 let at_point = Matrix::new(before, in_step).columns(point * inputs..(point + 1) * inputs);
                 at_point.multiply(mixing, &mut after[point * outputs..], out_step, false);
             }

@@ -11,7 +11,8 @@ pub(crate) use stored::{StoredWeights, from_bytes, to_bytes};
 
 use super::optimizer::OptimizerState;
 use crate::compute::{floats, read};
-use crate::model::{Model, ParamId, Role, Weights, join};
+use crate::kernel::{join, split};
+use crate::model::{Model, ParamId, Role, Weights};
 use crate::{Error, Result};
 use driftwise_data::random::Generator;
 use group::Group;
@@ -161,7 +162,7 @@ impl Trainable {
     }
 
     fn split(&self, values: Tensor<1>) -> Vec<Tensor<1>> {
-        values.split_with_sizes(self.groups.iter().map(Group::len).collect(), 0)
+        split(values, self.groups.iter().map(Group::len).collect())
     }
 
     /// Ensembles the weights with the source's: θ ← (1 − share)·θ + share·θ₀.

@@ -1,7 +1,6 @@
 mod memory;
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::softmax;
 use driftwise_data::random::{Purpose, dropout_mask};
 use driftwise_protocol::{MethodInfo, SharedSettings, StafTrace};
 use schemars::JsonSchema;
@@ -9,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits};
+use crate::kernel::softmax;
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
 use crate::learner::{AutogradPass, Batch, loss};
@@ -93,7 +93,7 @@ impl Method for Staf {
 
         if context.explain {
             let first_rows = std::iter::once(before).chain(views).map(|logits| logits.narrow(0, 0, 1));
-            trace.views = read_rows(softmax(Tensor::cat(first_rows.collect(), 0), 1)).await?;
+            trace.views = read_rows(softmax(Tensor::cat(first_rows.collect(), 0))).await?;
             trace.before = trace.views.remove(0);
         }
         Ok(Prediction { probabilities, staf: context.explain.then_some(trace), ..Default::default() })

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use burn::tensor::Tensor;
-use burn::tensor::activation::{log_softmax, softmax};
 use driftwise_data::random::{Generator, uniform};
 use driftwise_protocol::{Input, Target};
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::{log_softmax, softmax};
 use crate::compute::floats;
 use crate::vector::ranked;
 
@@ -121,8 +121,8 @@ pub(super) fn loss(logits: Tensor<2>, samples: &[&ReplaySample], trust: f32, dou
     }
     let [soft, allowed] = [soft, allowed].map(|values| floats(values, [rows, classes], &device));
     let [floors, shares] = [floors, shares].map(|values| floats(values, [rows, 1], &device));
-    let likelihoods = (softmax(logits.clone(), 1) * allowed).sum_dim(1) + floors;
-    -((likelihoods.log() * shares).sum() + (log_softmax(logits, 1) * soft).sum())
+    let likelihoods = (softmax(logits.clone()) * allowed).sum_dim(1) + floors;
+    -((likelihoods.log() * shares).sum() + (log_softmax(logits) * soft).sum())
 }
 
 #[cfg(test)]

@@ -1,14 +1,13 @@
 mod augmentation;
 mod memory;
 mod prior;
-mod questions;
 mod replay;
 mod respell;
 mod source_weight;
 mod statistics;
 mod views;
 
-use driftwise_protocol::{Case, Input, MethodInfo, Modality, Params, Reason, SharedSettings, Task};
+use driftwise_protocol::{Case, Input, MethodInfo, Modality, Params, SharedSettings, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -16,14 +15,12 @@ use serde_json::json;
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
-use crate::feedback::Ask;
+use crate::feedback::Margins;
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
-use crate::vector::top_classes;
 use augmentation::TestTimeAugmentation;
 use memory::{Memory, ReplaySample, ReplayTarget};
 use prior::{Balance, Prior};
-use questions::Margins;
 use respell::Respeller;
 
 /// So many images earn `steps`, and are what the running statistics and the pseudo-labels cover.
@@ -144,18 +141,10 @@ impl Method for Thrift {
                 state.prior.divide(row);
             }
         }
-        let margin = |row: &Vec<f32>| {
-            let top = top_classes(row, 2);
-            row[top[0]] - row[top[1]]
-        };
-        let margins: Vec<f32> = probabilities.iter().map(margin).collect();
-        let ask = |row: usize| Ask::among_top(self.k, &probabilities[row], row, Reason::Close);
-        let rows =
-            state.margins.choose(&margins, learner.settings().budget.unwrap_or(0.0) as f32, context.capacity);
-        for (row, pair) in rows.iter().filter_map(|row| Some((*row, pairs.get(*row)?))) {
+        let asks = state.margins.ask(&probabilities, self.k, learner.settings(), context.capacity);
+        for (row, pair) in asks.iter().filter_map(|ask| Some((ask.row, pairs.get(ask.row)?))) {
             state.augmentation.source_weight.await_answer(batch.place_in_stream(row), pair.clone());
         }
-        let asks = rows.into_iter().map(ask).collect();
         Ok(Prediction { probabilities, asks, ..Prediction::default() })
     }
 

@@ -61,8 +61,8 @@ impl LoraLinear {
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let output = self.base.forward(weights, x.clone());
         let Some((down, up)) = &self.low_rank else { return output };
-        let narrow = linear(x, down.of(weights), None) * LORA_SCALE;
-        output + linear(narrow, up.of(weights), None)
+        let narrow = linear(x, down.of(weights), None, self.base.precision) * LORA_SCALE;
+        output + linear(narrow, up.of(weights), None, self.base.precision)
     }
 }
 

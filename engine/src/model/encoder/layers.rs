@@ -7,7 +7,7 @@ use super::adapter::LoraLinear;
 use super::config::{Activation, EncoderConfig};
 use crate::Result;
 use crate::compute::indices;
-use crate::kernel::{Packing, attention, bucket, gelu, is_cpu};
+use crate::kernel::{Packing, attention, gelu};
 use crate::model::layers::LayerNorm;
 use crate::model::loader::Loader;
 use crate::model::tokenizer::Sequence;
@@ -45,17 +45,14 @@ impl Embeddings {
         self.positions.shape[0].saturating_sub(self.first_position)
     }
 
-    /// Embeds the sequences as `[tokens, hidden]`. On a GPU, padding rows round the count up.
+    /// Embeds the sequences as `[tokens, hidden]`.
     pub fn forward(&self, pass: &mut Pass, sequences: &[Sequence]) -> Tensor<2> {
         let (weights, positions) = (pass.weights, self.positions.of(pass.weights));
         let device = positions.device().without_autodiff();
-        let mut tokens: Vec<(&Sequence, usize)> = sequences
+        let tokens: Vec<(&Sequence, usize)> = sequences
             .iter()
             .flat_map(|sequence| (0..sequence.ids.len()).map(move |place| (sequence, place)))
             .collect();
-        if !is_cpu(&device) {
-            tokens.resize(bucket(tokens.len()), tokens[0]);
-        }
         let ids: Vec<usize> = tokens.iter().map(|(sequence, place)| sequence.ids[*place]).collect();
         let mut places = positions
             .select(0, indices(tokens.iter().map(|(_, place)| self.first_position + place), &device));

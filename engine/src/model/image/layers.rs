@@ -3,14 +3,14 @@
 use burn::tensor::Tensor;
 
 use crate::Result;
-use crate::kernel::{Epilogue, Moments, Norm, batch_norm, convolve};
+use crate::kernel::{Convolution, Epilogue, Moments, Norm, batch_norm};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
 use crate::model::{BatchStatistics, Pass, Role};
 
 pub(super) struct Conv {
     kernel: ParamRef<4>,
-    stride: usize,
+    convolution: Convolution,
     pub outputs: usize,
 }
 
@@ -24,12 +24,17 @@ impl Conv {
             refuse!("tensor `{name}` has {outputs} outputs, which {groups} groups can't share");
         }
         let kernel = loader.take(&name, [outputs, inputs / groups, side, side], Role::Body)?;
-        Ok(Self { kernel, stride, outputs })
+        Ok(Self { kernel, convolution: Convolution::new(stride, loader.compute.operands()), outputs })
     }
 
     /// Maps `[batch, height, width, in]` to `[batch, height / stride, width / stride, out]`.
     pub fn forward(&self, pass: &Pass, x: Tensor<4>) -> Tensor<4> {
-        convolve(x, self.kernel.of(pass.weights), self.stride)
+        self.convolution.apply(x, self.kernel.of(pass.weights), None)
+    }
+
+    /// Does the same, and adds a shortcut of the output's shape.
+    pub fn forward_onto(&self, pass: &Pass, x: Tensor<4>, shortcut: Tensor<4>) -> Tensor<4> {
+        self.convolution.apply(x, self.kernel.of(pass.weights), Some(shortcut))
     }
 }
 

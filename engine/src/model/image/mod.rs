@@ -15,10 +15,10 @@ pub use card::{Attention, ImageCard};
 use super::layers::Linear;
 use super::loader::Loader;
 use super::{Checkpoint, Model, Network, Pass, Role, Weights};
-use crate::compute::floats;
+use crate::kernel::{Normalisation, mean_pool, pixels};
 use crate::{Compute, Error, Result};
 use driftwise_data::ImagePreprocessing;
-use driftwise_data::picture::{Picture, WHITE};
+use driftwise_data::picture::Picture;
 use naming::{Family, Outline};
 
 trait Backbone {
@@ -59,6 +59,14 @@ struct Classifier {
 }
 
 impl Classifier {
+    fn shape(&self, batch: usize) -> [usize; 4] {
+        [batch, self.card.side, self.card.side, self.card.mean.len()]
+    }
+
+    fn normalisation(&self) -> Normalisation<'_> {
+        Normalisation { mean: &self.card.mean, deviation: &self.card.deviation }
+    }
+
     fn image<'a>(&self, input: &'a Input) -> Result<&'a Image> {
         let (side, channels) = (self.card.side, self.card.mean.len());
         let colour = |channels| if channels == 1 { "grey" } else { "colour" };
@@ -99,23 +107,17 @@ impl Network for Classifier {
 
     /// Encodes images, each `[side, side, channels]`, as `[batch, width]`.
     fn encode(&self, pass: &mut Pass, inputs: &[Input]) -> Result<Tensor<2>> {
-        let pictures = inputs.iter().map(|input| self.image(input).map(Picture::from));
-        self.encode_pictures(pass, &pictures.collect::<Result<Vec<_>>>()?)
+        let images: Vec<_> =
+            inputs.iter().map(|input| Ok(&*self.image(input)?.pixels)).collect::<Result<_>>()?;
+        let x = pixels(&images, self.shape(images.len()), self.normalisation(), &self.device);
+        Ok(mean_pool(self.backbone.forward(pass, x)))
     }
 
-    /// Normalises `[batch, side, side, channels]`, runs the backbone and mean-pools to `[batch, width]`.
+    /// Does the same for augmented images, whose values are no longer whole.
     fn encode_pictures(&self, pass: &mut Pass, pictures: &[Picture]) -> Result<Tensor<2>> {
-        let ImageCard { side, mean, deviation, .. } = &self.card;
-        let shape = [pictures.len(), *side, *side, mean.len()];
-        let mut values = Vec::with_capacity(shape.iter().product());
-        let (mean, deviation) = (mean.repeat(*side), deviation.repeat(*side));
-        for row in pictures.iter().flat_map(|picture| picture.values.chunks(mean.len())) {
-            let row = row.iter().zip(&mean).zip(&deviation);
-            values.extend(row.map(|((value, mean), deviation)| (value / WHITE - mean) / deviation));
-        }
-        let x = self.backbone.forward(pass, floats(values, shape, &self.device));
-        let [batch, height, width, channels] = x.dims();
-        Ok(x.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, channels]))
+        let images: Vec<_> = pictures.iter().map(|picture| &*picture.values).collect();
+        let x = self.normalisation().apply(&images, self.shape(images.len()), &self.device);
+        Ok(mean_pool(self.backbone.forward(pass, x)))
     }
 
     /// Maps `[batch, width]` to `[batch, classes]`.

@@ -7,7 +7,7 @@ use super::layers::{BatchNorm, Conv};
 use super::naming::{Naming, Pair};
 use super::{Backbone, Loaded, stages};
 use crate::compute::floats;
-use crate::kernel::{Epilogue, convolve, max_pool};
+use crate::kernel::{Convolution, Epilogue, max_pool};
 use crate::model::loader::Loader;
 use crate::model::{Pass, Role};
 use crate::{Error, Result};
@@ -25,7 +25,7 @@ impl ConvNorm {
 enum Shortcut {
     Identity,
     /// The paper's option A, which subsamples by 2 and pads the channels, done by a fixed 1×1 kernel.
-    Subsample(Box<Tensor<4>>),
+    Subsample(Convolution, Box<Tensor<4>>),
     /// The paper's option B, a 1×1 convolution.
     Project(ConvNorm),
 }
@@ -71,7 +71,10 @@ impl Block {
                 let ones =
                     (0..shape[0] * inputs).map(|place| f32::from(place / inputs == place % inputs + padding));
                 let kernel = floats(ones.collect(), shape, &loader.compute.device);
-                (Shortcut::Subsample(Box::new(kernel)), shape[0])
+                (
+                    Shortcut::Subsample(Convolution::new(2, loader.compute.operands()), Box::new(kernel)),
+                    shape[0],
+                )
             }
             pair => {
                 let projection = load(pair.unwrap_or(plan.naming.shortcuts[0]), inputs, 1, stride)?;
@@ -94,7 +97,7 @@ impl Block {
         let shortcut = match &self.shortcut {
             Shortcut::Identity => x,
             Shortcut::Project(projection) => projection.forward(pass, x, Epilogue::Nothing),
-            Shortcut::Subsample(kernel) => convolve(x, Tensor::clone(kernel), 2),
+            Shortcut::Subsample(convolution, kernel) => convolution.apply(x, Tensor::clone(kernel), None),
         };
         self.layers[last].forward(pass, hidden, Epilogue::AddRelu(&shortcut))
     }

@@ -6,7 +6,7 @@ use super::naming::VitNaming;
 use super::{Attention, Backbone, ImageCard, Loaded};
 use crate::Result;
 use crate::compute::indices;
-use crate::kernel::{Packing, attention, gelu, linear};
+use crate::kernel::{Packing, Precision, attention, gelu, linear};
 use crate::model::layers::{LayerNorm, Linear};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
@@ -116,7 +116,7 @@ impl VisionTransformer {
         let patches = pixels.reshape([batch * across, patch, across, patch * channels]).swap_dims(1, 2);
         let kernel = self.patch.of(weights).permute([0, 2, 3, 1]).reshape([hidden, values]);
         let patches = patches.reshape([batch * across * across, values]);
-        let patches = linear(patches, kernel, Some(self.patch_bias.of(weights)));
+        let patches = linear(patches, kernel, Some(self.patch_bias.of(weights)), Precision::Float32);
         let first = self.class_token.of(weights).expand([batch, 1, hidden]);
         let tokens = Tensor::cat(vec![first, patches.reshape([batch, across * across, hidden])], 1);
         let [_, count, _] = tokens.dims();

@@ -48,7 +48,7 @@ impl Block {
         let hidden = self.first.1.forward(pass, active.clone());
         let hidden = self.second.0.forward(pass, hidden, Epilogue::Relu);
         let shortcut = self.projection.as_ref().map_or(x, |conv| conv.forward(pass, active));
-        self.second.1.forward(pass, hidden) + shortcut
+        self.second.1.forward_onto(pass, hidden, shortcut)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::Result;
 use crate::compute::{floats, indices};
-use crate::kernel::linear;
+use crate::kernel::{Precision, linear};
 use crate::model::loader::Loader;
 use crate::model::weights::ParamRef;
 use crate::model::{Role, Weights};
@@ -61,7 +61,7 @@ impl Attention {
 
     /// Projects `[sequences × tokens, hidden]` to `[sequences, heads, tokens, width]`.
     fn project(&self, weights: &Weights, which: usize, x: Tensor<2>, sequences: usize) -> Tensor<4> {
-        let projected = linear(x, self.projections[which].of(weights), None);
+        let projected = linear(x, self.projections[which].of(weights), None, Precision::Float32);
         let [rows, inner] = projected.dims();
         projected.reshape([sequences, rows / sequences, self.heads, inner / self.heads]).swap_dims(1, 2)
     }
@@ -76,7 +76,7 @@ impl Attention {
         let ([keys, values], [rows, _]) = (kv, normed.dims());
         let scores = self.project(weights, 0, normed, keys.dims()[0]).matmul(keys.swap_dims(2, 3)) + bias;
         let mixed = softmax(scores, 3).matmul(values).swap_dims(1, 2).reshape([rows as isize, -1]);
-        linear(mixed, self.projections[3].of(weights), None)
+        linear(mixed, self.projections[3].of(weights), None, Precision::Float32)
     }
 }
 
@@ -103,12 +103,13 @@ impl FeedForward {
     /// Maps `[tokens, hidden]` to the same shape, with the residual added.
     fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
         let normed = self.norm.forward(weights, x.clone());
-        let through = |matrix: &ParamRef<2>| linear(normed.clone(), matrix.of(weights), None);
+        let through =
+            |matrix: &ParamRef<2>| linear(normed.clone(), matrix.of(weights), None, Precision::Float32);
         let inner = match &self.gate {
             Some(gate) => gelu_approximate(through(gate)) * through(&self.fc1),
             None => relu(through(&self.fc1)),
         };
-        x + linear(inner, self.fc2.of(weights), None)
+        x + linear(inner, self.fc2.of(weights), None, Precision::Float32)
     }
 }
 
@@ -247,6 +248,11 @@ impl T5 {
             x = feed_forward.forward(weights, x);
         }
         // A tied head is also scaled by a constant, which can't change the best token.
-        linear(self.decoder.norm.forward(weights, x), self.head.unwrap_or(self.embedding).of(weights), None)
+        linear(
+            self.decoder.norm.forward(weights, x),
+            self.head.unwrap_or(self.embedding).of(weights),
+            None,
+            Precision::Float32,
+        )
     }
 }

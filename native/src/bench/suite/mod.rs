@@ -55,7 +55,7 @@ pub fn plan(word: &str, choices: &Choices) -> Result<Plan> {
     if path.extension().is_some_and(|extension| extension == "json") {
         if *choices != Choices::default() {
             refuse!(
-                "{word} is a plan, which is run as it is; leave out --scale, --limit, --seeds and --model"
+                "{word} is a plan, which is run as it is; leave out --scale, --limit, --seeds, --model and --precision"
             );
         }
         return Folder::read_plan(path);

@@ -11,7 +11,7 @@ use driftwise_protocol::{Command, Event};
 use serde::{Deserialize, Serialize};
 
 use super::jobs::Job;
-use crate::device::{open_device, threads};
+use crate::device::{open_for, threads};
 use crate::failure::Interrupted;
 use crate::inputs::Inputs;
 use crate::interrupt;
@@ -75,7 +75,7 @@ pub async fn work() -> Result<()> {
 }
 
 async fn start(job: &Job, bench: &mut Workbench<'_>) -> Result<Session> {
-    let (store, (compute, _)) = (Store::from_environment()?, open_device(job.config.device).await?);
+    let (store, compute) = (Store::from_environment()?, open_for(&mut job.config.clone()).await?);
     let inputs = Inputs::open(&store, &job.config, &compute)?;
     let start = |snapshot: Option<&[u8]>| inputs.start(&store, job.config.clone(), snapshot);
     let resumed = bench

@@ -8,6 +8,7 @@ mod runs;
 use std::path::Path;
 
 use anyhow::Result;
+use driftwise_engine::Precision;
 use driftwise_protocol::{Catalog, MethodInfo, SOURCE};
 use serde_json::Value;
 
@@ -25,6 +26,7 @@ pub struct Choices {
     pub scale: Option<Scale>,
     pub limit: Option<usize>,
     pub seeds: Option<usize>,
+    pub precision: Option<Precision>,
     /// The models, each with the name of its stream, or with none if it is for them all.
     pub models: Vec<(Option<String>, String)>,
 }

@@ -26,6 +26,7 @@ impl Grid<'_> {
         let unprefixed = |(key, value): (String, Value)| (key[SETTING.len()..].to_owned(), value);
         config.settings.extend(settings.into_iter().map(unprefixed));
         config.limit = config.limit.into_iter().chain(self.choices.limit).min();
+        config.precision = self.choices.precision.unwrap_or(config.precision);
         for word in [&mut config.data, &mut config.clean_data, &mut config.model].into_iter().flatten() {
             self.anchor(word);
         }

@@ -109,7 +109,7 @@ impl Engine {
             progress: watch::Sender::default(),
             metrics: Metrics::new(),
         });
-        let (device, saver, waiting) = (compute.name().to_owned(), Saver::new(), Default::default());
+        let (device, saver, waiting) = (compute.to_string(), Saver::new(), Default::default());
         let mut engine =
             Self { shared: Arc::clone(&shared), device, adapter, clean_data, waiting, batches: 0, saver };
         // A service that has its model on the disk can predict, though the disk is full.
