@@ -45,8 +45,18 @@ impl Compute {
     }
 
     fn new(name: String, device: Device, bf16: Option<Device>) -> Self {
-        let devices = [(Precision::Float32, device.clone())].into_iter().chain(bf16.map(|own| (Precision::Bf16, own))).collect();
-        Self { device, devices, name, precision: Precision::Float32, is_hardware_gpu: false, passed_over: None }
+        let devices = [(Precision::Float32, device.clone())]
+            .into_iter()
+            .chain(bf16.map(|own| (Precision::Bf16, own)))
+            .collect();
+        Self {
+            device,
+            devices,
+            name,
+            precision: Precision::Float32,
+            is_hardware_gpu: false,
+            passed_over: None,
+        }
     }
 
     /// Returns the CPU, with the reason why no GPU was taken.
@@ -72,7 +82,9 @@ impl Compute {
         match self.devices.iter().find(|(own, _)| *own == precision) {
             _ if precision == self.precision => Ok(self),
             Some((_, device)) => Self { device: device.clone(), precision, ..self }.checked().await,
-            None => Err(Error::Usage(format!("{} has no products in {precision}; choose float32", self.name))),
+            None => {
+                Err(Error::Usage(format!("{} has no products in {precision}; choose float32", self.name)))
+            }
         }
     }
 
@@ -135,7 +147,8 @@ impl Compute {
     #[cfg(feature = "gpu")]
     async fn wgpu(allow_software: bool) -> Result<Self> {
         let opened = kernel::Gpu::open().await;
-        let kernel::Gpu { adapter, float32, bf16 } = opened.map_err(|error| Error::Device(format!("no GPU could be opened ({error})")))?;
+        let kernel::Gpu { adapter, float32, bf16 } =
+            opened.map_err(|error| Error::Device(format!("no GPU could be opened ({error})")))?;
         let name = format!("{} {:?}", adapter.name, adapter.backend).trim().to_owned();
         let is_hardware_gpu = adapter.device_type != wgpu::DeviceType::Cpu;
         if !is_hardware_gpu && !allow_software {
@@ -146,9 +159,7 @@ impl Compute {
 
     #[cfg(feature = "cuda")]
     async fn cuda() -> Result<Self> {
-        Self { is_hardware_gpu: true, ..Self::new("cuda".into(), Device::cuda(0), None) }
-            .checked()
-            .await
+        Self { is_hardware_gpu: true, ..Self::new("cuda".into(), Device::cuda(0), None) }.checked().await
     }
 
     #[cfg(not(feature = "cuda"))]
@@ -214,4 +225,11 @@ pub(crate) async fn meanwhile<T>(future: impl Future<Output = T>, work: impl FnO
 pub(crate) async fn read_rows(tensor: Tensor<2>) -> Result<Vec<Vec<f32>>> {
     let [_, width] = tensor.dims();
     Ok(read(tensor).await?.chunks_exact(width).map(<[f32]>::to_vec).collect())
+}
+
+/// Copies several vectors to the host, with one wait for the device.
+pub(crate) async fn read_each(vectors: Vec<Tensor<1>>) -> Result<Vec<Vec<f32>>> {
+    let lengths: Vec<usize> = vectors.iter().map(|vector| vector.dims()[0]).collect();
+    let mut values = read(kernel::join(vectors)).await?.into_iter();
+    Ok(lengths.into_iter().map(|length| values.by_ref().take(length).collect()).collect())
 }

@@ -22,12 +22,12 @@
 mod adapter;
 mod answer;
 mod compute;
+mod correction;
 mod decoded;
 mod feedback;
 mod guard;
 mod learner;
 mod method;
-mod minimize;
 mod session;
 mod stored;
 mod vector;

@@ -2,8 +2,23 @@
 
 use driftwise_protocol::Guess;
 
+/// The longer vector is cut short. Eight sums side by side let the compiler use vector instructions.
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    let length = a.len().min(b.len());
+    let ((a, a_rest), (b, b_rest), mut sums) =
+        (a[..length].as_chunks::<8>(), b[..length].as_chunks::<8>(), [0.0; 8]);
+    for (a, b) in a.iter().zip(b) {
+        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+    }
+    a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
+}
+
+pub(crate) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
+    let top = logits.iter().copied().fold(f32::MIN, f32::max);
+    logits.iter_mut().for_each(|logit| *logit = (*logit - top).exp());
+    let total: f32 = logits.iter().sum();
+    logits.iter_mut().for_each(|p| *p /= total);
+    logits
 }
 
 pub(crate) fn cosine(a: &[f32], b: &[f32]) -> f32 {

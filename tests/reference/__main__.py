@@ -20,6 +20,7 @@ from . import (
     language,
     methods,
     photographs,
+    thrift,
     tiny,
     tiny_encoders,
     unlabelled,
@@ -96,6 +97,7 @@ def main() -> None:
         if data.shared() or not case["model"].startswith("cifar")
     }
     makers["corruptions"] = partial(corruptions.examples)
+    makers["thrift"] = partial(thrift.probabilities)
     makers["fine-tuned"] = partial(language.fine_tuned)
     as_json: dict[str, Callable[[], dict]] = {
         "encoders": language.tiny_outputs,

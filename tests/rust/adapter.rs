@@ -73,16 +73,18 @@ fn a_label_that_nobody_asked_for_raises_its_class() {
     ] {
         let batch = inputs(name, 0..4);
         let [told, untold] = [true, false].map(|is_told| {
-            let mut adapter =
-                adapter(name, json!({ "method": method, "settings": { "lr": 0.01, "steps": 10 } }));
+            let settings = if method == "calibrate" { json!({}) } else { json!({ "lr": 0.01, "steps": 10 }) };
+            let mut adapter = adapter(name, json!({ "method": method, "settings": settings }));
             let first = block_on(adapter.predict(batch.clone())).unwrap();
             let row = &first.items[0].probabilities[0];
-            let least = (0..row.len()).min_by(|a, b| row[*a].total_cmp(&row[*b])).unwrap();
-            let label = Annotation::volunteered(batch[0].clone(), Target::Class(least));
+            let mut classes: Vec<usize> = (0..row.len()).collect();
+            classes.sort_by(|a, b| row[*b].total_cmp(&row[*a]));
+            let second = classes[1];
+            let label = Annotation::volunteered(batch[0].clone(), Target::Class(second));
             block_on(adapter.update(if is_told { vec![label] } else { Vec::new() })).unwrap();
             // BiTTA learns from a late label with the next batch.
             block_on(adapter.predict(batch.clone())).unwrap();
-            block_on(adapter.predict(batch.clone())).unwrap().items[0].probabilities[0][least]
+            block_on(adapter.predict(batch.clone())).unwrap().items[0].probabilities[0][second]
         });
         assert!(told > untold, "{name}, {method}: {told}, {untold}");
     }

@@ -51,7 +51,7 @@ fn a_results_config_repeats_the_run() {
     ));
     assert_eq!(
         (&first["config"]["settings"]["doubt"], &first["config"]["shifts"][9]),
-        (&json!(0.1), &json!("fog:2"))
+        (&json!(0.15), &json!("fog:2"))
     );
     fs::write(folder.path().join("whole.json"), first.to_string()).unwrap();
     fs::write(folder.path().join("config.json"), first["config"].to_string()).unwrap();
@@ -171,7 +171,7 @@ fn list_describes_what_run_accepts() {
     let names = |kind: &str| {
         list[kind].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(names("methods").len(), 18);
+    assert_eq!(names("methods").len(), 19);
     for method in names("methods") {
         let few = if method == "eata" { "--set clean_samples=3" } else { "" };
         let (inputs, shift) = match method {

@@ -54,6 +54,8 @@ fn lopsided_labels_are_judged_by_balanced_accuracy_and_none_are_refused() {
             < 1e-9
     );
 
+    assert_eq!(thrift["gain_without_answers"].as_f64().unwrap(), result["methods"][2]["gain"]);
+
     let file = in_repository("native/starter/comments.csv");
     assert!(refusal_of(compare("--label-column none --data").arg(file)).contains("without labels"));
     assert!(

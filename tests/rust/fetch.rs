@@ -1,6 +1,7 @@
 //! `driftwise fetch`, against a mirror on the loopback address.
 
 use std::fs;
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -25,6 +26,25 @@ fn a_web_page_or_another_file_is_refused_and_not_cached() {
     let output = with_mirror("fetch imagenet-c", &other, cache.path()).output().unwrap();
     assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("checksum"));
     assert!(!cache.path().join("imagenet-c/noise.tar").exists());
+}
+
+#[test]
+fn a_natural_shift_is_downloaded_once_and_played_without_its_neutral_rows() {
+    let (cache, mut zip) = (tempfile::tempdir().unwrap(), zip::ZipWriter::new(Cursor::new(Vec::new())));
+    zip.start_file(
+        "FinancialPhraseBank-v1.0/Sentences_50Agree.txt",
+        zip::write::SimpleFileOptions::default(),
+    )
+    .unwrap();
+    zip.write_all(b"Sales rose .@positive\r\nIt is in Espoo .@neutral\r\nSales fell .@negative\r\n").unwrap();
+    let zip = zip.finish().unwrap().into_inner();
+    let words =
+        "run --json --data finance --model {fixtures}/tiny-distilbert --label-map sorted --method source";
+    for mirror in
+        [serve(move |_| ("200 OK".into(), zip.clone())), serve(|_| ("404 Not Found".into(), Vec::new()))]
+    {
+        assert_eq!(json_of(&mut with_mirror(words, &mirror, cache.path()))["labelled"], 2);
+    }
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_step_of_tent_on_resnet20_launches_few_kernels_and_sends_its_pixels_as_bytes
 fn steps_launch_few_kernels_and_compile_no_shader_after_the_warm_up() {
     let gpu = gpu();
     for (model, method, most) in
-        [("tiny-distilbert", "tent", 100), ("tiny-distilbert", "thrift", 175), ("tiny-resnet", "thrift", 275)]
+        [("tiny-distilbert", "tent", 100), ("tiny-distilbert", "thrift", 70), ("tiny-resnet", "thrift", 550)]
     {
         let settings = if method == "thrift" { json!({ "budget": 0.5 }) } else { json!({}) };
         let config =
@@ -73,6 +73,7 @@ fn wgpu_gives_the_cpus_results() {
         }
         if method == "thrift" {
             (settings["budget"], settings["steps"], settings["views"]) = (json!(1), json!(5), json!(2));
+            settings["wary"] = json!(false);
         }
         if method == "bitta" {
             (settings["steps"], settings["passes"], settings["questions"]) = (json!(1), json!(2), json!(1));

@@ -39,19 +39,16 @@ fn every_text_method_runs_on_both_tasks_or_says_why_it_cannot() {
     {
         for name in ["xlm-tagging", "xlm-answering"] {
             let own = |key: &str| info.settings.iter().any(|setting| setting.name == key);
-            let mut settings = json!({ "params": "all", "lr": 0.01, "margin": 1, "steps": 1, "reset_below": 0, "replay": 4 });
+            let mut settings = json!({ "params": "all", "lr": 0.01, "margin": 1, "steps": 1, "reset_below": 0, "replay": 4, "budget": 1 });
             settings.as_object_mut().unwrap().retain(|key, _| own(key));
             let (model, data) = model_and_data(name, &Compute::cpu());
             let run = json!({ "method": info.name, "settings": settings, "batch": 4, "shifts": ["spelling", "ocr"] });
             let mut session = match Session::new(model, data, config(run)) {
                 Ok(session) => session,
-                Err(error) if info.name == "thrift" => {
-                    assert!(error.to_string().contains("It only classifies"), "{error}");
-                    continue;
-                }
                 Err(error) => {
                     assert!(
-                        ["staf", "roid", "simatta"].contains(&info.name.as_str()) && name == "xlm-answering"
+                        ["staf", "roid", "simatta", "thrift", "calibrate"].contains(&info.name.as_str())
+                            && name == "xlm-answering"
                     );
                     assert!(error.to_string().contains("can't run on question answering"), "{error}");
                     continue;
@@ -264,7 +261,7 @@ fn a_cut_skips_the_lower_layers_work_and_leaves_their_weights() {
         (moved.collect::<Vec<_>>(), driftwise_engine::kernel::flops() - flops, summary)
     };
     let [whole, half, top] = [(0, 1), (1, 1), (1, 2)]
-        .map(|(cut, layer)| run(json!({ "lr": 0.01, "cut": cut, "cut_layer": layer })));
+        .map(|(cut, layer)| run(json!({ "lr": 0.01, "steps": 5, "cut": cut, "cut_layer": layer })));
     assert!(whole.0.iter().any(|name| name.contains("word_embeddings")));
     assert!(
         half.0.iter().all(|name| name.starts_with("encoder.layer.1.") || name.starts_with("classifier"))

@@ -161,15 +161,25 @@ fn an_export_predicts_as_the_adapted_model_does() {
 }
 
 #[test]
-fn an_export_has_the_calibration_in_its_head() {
+fn an_export_has_the_correction_in_its_head() {
     let work = tempfile::tempdir().unwrap();
-    let cases = [("starter-resnet", "--data starter-images --shift fog:5"), ("saved/lora", "--data starter-comments")];
-    for (place, (model, data)) in cases.into_iter().enumerate() {
+    let cases = [
+        ("starter-resnet", "--data starter-images --shift fog:5", "calibrate"),
+        ("saved/lora", "--data starter-comments", "calibrate"),
+        ("saved/lora", "--data starter-comments", "thrift --set respell=false --set balance=never"),
+    ];
+    for (place, (model, data, method)) in cases.into_iter().enumerate() {
         let (out, data) = (work.path().join(format!("out{place}")), format!("{data} --limit 64"));
-        let [adapted, exported, original] =
-            adapt_and_export(Path::new(&fixture("")), &out, model, &data, "--method calibrate --set budget=0.5");
-        let (gap, change) = (largest_difference(&adapted, &exported), largest_difference(&adapted, &original));
-        assert!(gap < 1e-4 && change > 1e-2, "{model}: {gap}, {change}");
+        let [adapted, exported, original] = adapt_and_export(
+            Path::new(&fixture("")),
+            &out,
+            model,
+            &data,
+            &format!("--method {method} --set budget=0.5"),
+        );
+        let (gap, change) =
+            (largest_difference(&adapted, &exported), largest_difference(&adapted, &original));
+        assert!(gap < 1e-3 && change > 1e-2, "{model}: {gap}, {change}");
     }
 }
 

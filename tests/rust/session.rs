@@ -106,6 +106,8 @@ pub fn varied_runs() -> Vec<(&'static str, Value)> {
         ),
         (IMAGE, run("tent", json!({ "guard": 0.5 }), ["fog", "clean"])),
         (IMAGE, run("calibrate", json!({ "budget": 0.5, "k": 3 }), ["fog", "clean"])),
+        (IMAGE, run("thrift", json!({ "budget": 0.5, "steps": 10, "wary": false }), ["fog", "clean"])),
+        ("bert-tagging", run("thrift", json!({ "budget": 0.5 }), ["keyboard", "ocr"])),
     ]
 }
 
@@ -235,7 +237,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
         match method.name.as_str() {
             "eata" => run["settings"] = json!({ "clean_samples": 4 }),
             "uitta" => run["settings"] = json!({ "k": 10 }),
-            "thrift" => run["settings"] = json!({ "budget": 1, "steps": 10 }),
+            "thrift" => run["settings"] = json!({ "budget": 1, "steps": 10, "wary": false }),
             _ => {}
         }
         let mut session = Session::new(model.clone(), data.clone(), config(run)).unwrap();

@@ -10,10 +10,10 @@ use crate::session::varied_runs;
 use crate::support::*;
 
 /// The places in `varied_runs` of the runs that each format has samples of.
-const SAMPLES: [(u32, &[usize]); 2] = [
-    (1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19]),
-    (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 18, 19, 21]),
-];
+const SAMPLES: [(u32, &[usize]); 2] =
+    [(1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17]), (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 21, 22, 23])];
+/// Both formats have samples of these runs of thrift from before it had candidates. They go on otherwise than they began.
+const THRIFT_WITHOUT_CANDIDATES: [usize; 2] = [18, 19];
 
 fn kept(name: &str, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
     let path = fixture(name);
@@ -89,6 +89,44 @@ fn the_newest_samples_are_written_back_whole() {
             &cbor(&sample[12..]),
             &place.to_string(),
         );
+    }
+}
+
+fn at<'a>(value: &'a Value, path: &str) -> &'a Value {
+    let field = |value: &'a Value, key| {
+        &value.as_map().unwrap().iter().find(|(own, _)| own.as_text() == Some(key)).unwrap().1
+    };
+    path.split('/').fold(value, field)
+}
+
+#[test]
+fn thrift_from_before_its_candidates_keeps_its_weights_and_gives_them_its_answers() {
+    let adapted = |session: &Session| {
+        at(&cbor(&block_on(session.snapshot()).unwrap()[12..]), "adapter/adapted").clone()
+    };
+    let state = |adapted: &Value| cbor(at(adapted, "state").as_bytes().unwrap());
+    for (format, place) in
+        [1, 2].into_iter().flat_map(|format| THRIFT_WITHOUT_CANDIDATES.map(|place| (format, place)))
+    {
+        let (sample, mut stored, _) = open(format, place);
+        let opened = adapted(&stored);
+        if format == 2 {
+            let sample = at(&cbor(&sample[12..]), "adapter/adapted").clone();
+            ["learner", "buffers"]
+                .iter()
+                .for_each(|key| assert_holds(at(&opened, key), at(&sample, key), key));
+            for key in ["answers", "guesses", "taken", "respeller", "prior", "sight/statistics"] {
+                assert_holds(at(&state(&opened), key), at(&state(&sample), key), key);
+            }
+        }
+        // A careless user has refused both classes of one text, which leaves nothing to learn.
+        let answers = at(&state(&opened), "answers").as_array().unwrap().len() - usize::from(place == 19);
+        let items = predict(&mut stored).0;
+        let known = at(&state(&adapted(&stored)), "candidates/answers").as_array().unwrap().len();
+        assert!(answers > 0 && known >= answers, "format {format}, run {place}: {answers}, {known}");
+        assert!(items.iter().all(|item| Some(item.guess) != item.source));
+        play_to_end(&mut stored);
+        assert_eq!(stored.summary().scores.samples, 20);
     }
 }
 

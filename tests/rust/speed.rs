@@ -18,9 +18,9 @@ fn the_doctor_passes_the_cpu() {
 
 #[test]
 fn bf16_is_named_in_results_and_stays_near_float32_or_is_refused() {
-    let words = "--device cpu --method tent --shift fog --limit 600";
+    let words = "--method tent --shift fog --limit 600";
     if !Compute::cpu().precisions().contains(&Precision::Bf16) {
-        let refusal = refusal_of(&mut driftwise(&format!("run {words} --precision bf16")));
+        let refusal = refusal_of(&mut driftwise(&format!("run --device cpu {words} --precision bf16")));
         return assert!(refusal.contains("cpu has no products in bf16"), "{refusal}");
     }
     let folder = tempfile::tempdir().unwrap();
@@ -29,8 +29,8 @@ fn bf16_is_named_in_results_and_stays_near_float32_or_is_refused() {
         .map(|more| run_json(&format!("{words} {more}")));
     assert_eq!([&exact["device"], &half["device"]], ["cpu", "cpu in bf16"]);
     assert_eq!(half["config"]["precision"], "bf16");
-    let gap = |metric: &str| (exact[metric].as_f64().unwrap() - half[metric].as_f64().unwrap()).abs();
-    assert!(gap("error") < 0.01 && gap("ece") > 0.0, "{exact} {half}");
+    let gap = (exact["error"].as_f64().unwrap() - half["error"].as_f64().unwrap()).abs();
+    assert!(gap < 0.01 && exact["by_entropy"] != half["by_entropy"], "{exact} {half}");
     // Like the device, the precision belongs to the machine and not to what was learned.
     let later = run_json(&format!("--device cpu --resume {snapshot} --shift contrast"));
     assert!(later["device"] == "cpu" && later["config"].get("precision").is_none(), "{later}");

@@ -1,7 +1,8 @@
-//! What thrift promises: its budget, and no harm from streams that fool batch statistics.
+//! What thrift promises: its budget, answers that pay, and no harm from streams that fool adaptation.
 
-use driftwise_engine::Compute;
-use driftwise_protocol::{Command, Event, Input, Reply};
+use driftwise_engine::{Adapter, Annotation, Compute, Dataset, Model, Target};
+use driftwise_protocol::{Command, Event, Image, Input, Reply};
+use pollster::block_on;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -40,7 +41,7 @@ fn the_budget_holds_at_every_point_whether_answers_come_at_once_late_or_never() 
 #[test]
 fn a_no_with_no_pick_lowers_the_refused_class() {
     let [refused, skipped] = [true, false].map(|answers| {
-        let settings = json!({ "budget": 1, "guard": 0, "k": 1, "steps": 10, "lr": 0.01 });
+        let settings = json!({ "budget": 1, "guard": 0, "k": 1 });
         let run = json!({ "settings": settings, "user": "terminal", "batch": 1, "limit": 1, "rounds": 2, "order": "file" });
         let (model, data) = model_and_data("tiny-resnet", &Compute::cpu());
         let mut session = driftwise_engine::Session::new(model, data.slice(0..1).unwrap(), config(run)).unwrap();
@@ -50,7 +51,7 @@ fn a_no_with_no_pick_lowers_the_refused_class() {
         }
         predict(&mut session).0[0].probabilities[items[0].guess.class]
     });
-    assert!(refused < skipped - 1e-3, "{refused}, {skipped}");
+    assert!(1.0 - refused > 1.02 * (1.0 - skipped), "{refused}, {skipped}");
 }
 
 #[test]
@@ -60,6 +61,88 @@ fn batches_of_one_class_or_one_image_ruin_batch_statistics_but_not_thrift() {
         let ([own, frozen], [norm, _]) = (errors(&stream), errors(&format!("{stream} --method norm")));
         assert!(own < frozen + 0.03 && norm > frozen + 0.2, "{stream}: {own}, {frozen}, {norm}");
     }
+}
+
+/// Returns how many of the inputs that have a label are predicted rightly, with no answers.
+fn right(model: &Model, method: &str, stream: &[(Input, Option<usize>)], batch: usize) -> usize {
+    let settings = if method == "thrift" { json!({ "budget": 0 }) } else { json!({}) };
+    let mut adapter =
+        Adapter::new(model.clone(), config(json!({ "method": method, "settings": settings }))).unwrap();
+    let mut count = |batch: &[(Input, Option<usize>)]| {
+        let items =
+            block_on(adapter.predict(batch.iter().map(|(input, _)| input.clone()).collect())).unwrap().items;
+        items.iter().zip(batch).filter(|(item, (_, label))| Some(item.guess.class) == *label).count()
+    };
+    stream.chunks(batch).map(&mut count).sum()
+}
+
+fn labelled(data: &Dataset, rows: std::ops::Range<usize>) -> impl Iterator<Item = (Input, Option<usize>)> {
+    rows.map(|row| data.sample(row).unwrap())
+        .map(|sample| (sample.input, sample.label.map(|label| label.classes()[0])))
+}
+
+#[test]
+fn a_stuck_cameras_frames_do_not_spoil_the_real_ones() {
+    let (model, data) = model_and_data("starter-resnet", &Compute::cpu());
+    let blank = |frame: usize| {
+        let pixels = (0..28 * 28).map(|place| 255 - ((place * frame) % 3) as u8).collect();
+        (Input::Image(Image { width: 28, height: 28, channels: 1, pixels }), None)
+    };
+    let stream: Vec<_> =
+        labelled(&data, 0..340).chain((0..400).map(blank)).chain(labelled(&data, 340..600)).collect();
+    let [own, frozen, norm] = ["thrift", "source", "norm"].map(|method| right(&model, method, &stream, 200));
+    assert!(own + 3 >= frozen && norm + 3 < frozen, "{own}, {frozen}, {norm}");
+}
+
+#[test]
+fn jargon_is_not_taken_for_noise() {
+    let (model, _) = model_and_data("toxicity", &Compute::cpu());
+    let (units, events) = (
+        ["k8s pod", "pgsql txn", "nginx cfg", "grpc srv", "etcd wal"],
+        ["init ok", "sync err", "dns lkup", "ack rcvd"],
+    );
+    let line =
+        |place: usize| format!("{} {} {:x}", units[place % 5], events[place % 4], 0xa3f9c2 + 7919 * place);
+    let stream: Vec<_> = (0..120).map(|place| (Input::Text(line(place)), Some(0))).collect();
+    assert_eq!(["thrift", "source"].map(|method| right(&model, method, &stream, 8)), [120; 2]);
+}
+
+#[test]
+fn its_candidates_are_fitted_and_weighted_as_in_pytorch() {
+    let (model, data) = model_and_data("toxicity", &Compute::cpu());
+    let run = config(
+        json!({ "method": "thrift", "settings": { "budget": 0, "respell": false, "balance": "never" } }),
+    );
+    let (mut adapter, mut found) = (Adapter::new(model, run).unwrap(), Vec::new());
+    for start in (0..24).step_by(6) {
+        let inputs = labelled(&data, start..start + 6).map(|(input, _)| input).collect();
+        found.extend(
+            block_on(adapter.predict(inputs))
+                .unwrap()
+                .items
+                .iter()
+                .flat_map(|item| item.probabilities.concat()),
+        );
+        let other = |(input, label): (_, Option<usize>)| {
+            Annotation::volunteered(input, Target::Class(1 - label.unwrap()))
+        };
+        block_on(adapter.update(labelled(&data, start..start + 3).map(other).collect())).unwrap();
+    }
+    let expected = values(&reference("thrift"));
+    assert!(largest_difference(&found, &expected) < 5e-3, "{found:?}, {expected:?}");
+}
+
+#[test]
+fn answers_pay_on_one_domain_do_no_harm_on_the_next_and_count_again_when_it_returns() {
+    let stream = "--data starter-images --shift rotate:5,clean,rotate:5 --limit 480 --batch 16 --set k=10 --set steps=0 --set views=1";
+    let [told, untold] = [0.1, 0.0].map(|budget| {
+        let result = run_json(&format!("{stream} --set budget={budget}"));
+        [0, 1, 2].map(|domain| result["domains"][domain]["error"].as_f64().unwrap())
+    });
+    assert!(
+        told[0] < untold[0] - 0.2 && told[1] < untold[1] + 0.03 && told[2] < told[0] - 0.08,
+        "{told:?}, {untold:?}"
+    );
 }
 
 #[test]

@@ -71,7 +71,7 @@ def time_cuts(runner: Runner) -> None:
     """At the paper's T = 5, each run alone and on every core."""
     rows = []
     for chance in (0, 0.9):
-        words = f"--data udpos --domains zh --limit 128 --set lr=1e-5 --set cut={chance} --set cut_layer=12"
+        words = f"--data udpos --domains zh --limit 128 --set steps=5 --set cut={chance} --set cut_layer=12"
         result = runner.run(f"fast-{chance}", words, threads=0)
         cost = result.summary["cost"]
         cuts = f"{cost['cut_passes']} of {cost['backward_passes']}"

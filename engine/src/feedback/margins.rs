@@ -18,7 +18,13 @@ pub(crate) struct Margins(VecDeque<f32>);
 
 impl Margins {
     /// Asks about a batch's closest calls within the budget, and offers the `k` likeliest classes.
-    pub fn ask(&mut self, probabilities: &[Vec<f32>], k: usize, settings: SharedSettings, credit: usize) -> Vec<Ask> {
+    pub fn ask(
+        &mut self,
+        probabilities: &[Vec<f32>],
+        k: usize,
+        settings: SharedSettings,
+        credit: usize,
+    ) -> Vec<Ask> {
         let margin = |row: &Vec<f32>| {
             let top = top_classes(row, 2);
             row[top[0]] - row[top[1]]
@@ -29,13 +35,14 @@ impl Margins {
     }
 
     /// Returns up to `credit` rows, closest first, that are among the closest `share` of the window. Credit
-    /// that is left widens the choice. It builds up while the model improves, and goes after a drift.
+    /// that is left widens the choice, by its square. It builds up while the model improves, and goes after a drift.
     fn choose(&mut self, margins: &[f32], share: f32, credit: usize) -> Vec<usize> {
         self.0.drain(..self.0.len().saturating_sub(WINDOW));
         self.0.extend(margins);
         let places = (share * self.0.len() as f32) as usize;
         let is_close = |row: &usize| {
-            self.0.iter().filter(|other| **other < margins[*row]).count() < places.saturating_add(credit)
+            self.0.iter().filter(|other| **other < margins[*row]).count()
+                < places.saturating_add(credit.saturating_mul(credit))
         };
         ranked(margins).into_iter().take(credit).take_while(is_close).collect()
     }

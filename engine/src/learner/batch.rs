@@ -62,6 +62,11 @@ impl Subject {
             Self::Within(input, decision)
         }
     }
+
+    pub fn input(&self) -> &Input {
+        let (Self::Whole(input) | Self::Within(input, _)) = self;
+        input
+    }
 }
 
 /// Logits that travel to the host with the method's own, which saves a wait for the device.

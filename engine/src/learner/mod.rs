@@ -119,6 +119,11 @@ impl Learner {
         *self.cost.kept_decisions.get_or_insert(0) += decisions;
     }
 
+    /// Lists a correction of the logits among the distances from the source.
+    pub fn report_correction(&mut self, length: f32) {
+        self.update.distances_from_source = vec![("correction".into(), length)];
+    }
+
     /// Lends the trainable parameters. A held pass is let go, as it may no longer be theirs.
     pub fn trainable(&mut self) -> Result<&mut Trainable> {
         self.held = None;
@@ -130,8 +135,9 @@ impl Learner {
     /// Returns what happened since the last call. The distances from the source cost a read-back.
     pub async fn take_update(&mut self, with_distances: bool) -> Result<Update> {
         let mut update = std::mem::take(&mut self.update);
+        update.distances_from_source.retain(|_| with_distances);
         if let Some(trainable) = self.trainable.as_ref().filter(|_| with_distances) {
-            update.distances_from_source = trainable.distances_from_source().await?;
+            update.distances_from_source.splice(..0, trainable.distances_from_source().await?);
         }
         Ok(update)
     }

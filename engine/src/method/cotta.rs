@@ -108,8 +108,7 @@ impl Method for Cotta {
         }
         let shape = [batch.len(), learner.model().classes().len()];
         let target = floats(std::mem::take(&mut state.target), shape, learner.model().device());
-        let measure =
-            if self.symmetric { loss::symmetric_cross_entropies } else { soft_cross_entropies };
+        let measure = if self.symmetric { loss::symmetric_cross_entropies } else { soft_cross_entropies };
         if learner.step(batch, |pass: &AutogradPass| measure(target, pass.logits()).mean()).await? {
             state.teacher.update(learner, self.teacher_rate)?;
             learner.trainable()?.stochastic_restore(self.restore, batch.generator(Purpose::Restore));

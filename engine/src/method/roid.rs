@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
-use crate::kernel::softmax;
 use crate::Result;
 use crate::compute::{floats, indices};
+use crate::kernel::softmax;
 use crate::learner::augment::{Strength, augment};
 use crate::learner::{ForwardMode, loss};
 use crate::vector::{cosine, entropy_of, follow, guess, mean};

@@ -75,6 +75,11 @@ pub(crate) trait Network {
         Err(wrong_modality(self.modality(), Modality::Image))
     }
 
+    /// Maps `[decisions, features]` to the input of the head's output layer.
+    fn last_hidden(&self, _: &Weights, features: Tensor<2>) -> Tensor<2> {
+        features
+    }
+
     /// Maps `[decisions, features]` to logits, `[decisions, classes]`.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2>;
 }
@@ -178,18 +183,6 @@ impl Model {
             checkpoint.tensors.insert(param.name.clone(), Array { shape: param.shape.clone(), values });
         }
         Ok(checkpoint)
-    }
-
-    /// Returns the source weights, changed so that they give scale·logits + biases.
-    pub(crate) fn calibrated(&self, scale: f32, biases: &[f32]) -> Weights {
-        let mut weights = self.source.clone();
-        // The output layer is the last part of any head.
-        if let ([.., matrix, bias], [_, ..]) = (&self.layout.select(|role| role == Role::Head)[..], biases) {
-            let biases = crate::compute::floats(biases.to_vec(), [biases.len()], self.device());
-            weights.set(*matrix, weights.flat(*matrix) * scale);
-            weights.set(*bias, weights.flat(*bias) * scale + biases);
-        }
-        weights
     }
 
     pub(crate) fn device(&self) -> &Device {

@@ -119,7 +119,10 @@ impl Arguments {
 /// Opens the device in the precision that a plan's runs share.
 async fn open_for_runs(device: DeviceChoice, runs: &[&Run]) -> Result<(Compute, DeviceChoice)> {
     let (compute, device) = open_device(device).await?;
-    Ok((compute.with_precision(runs.first().map_or(Precision::Float32, |run| run.config.precision)).await?, device))
+    Ok((
+        compute.with_precision(runs.first().map_or(Precision::Float32, |run| run.config.precision)).await?,
+        device,
+    ))
 }
 
 pub async fn bench(arguments: &Arguments) -> Result<()> {

@@ -33,6 +33,9 @@ struct Entry {
     conclusion: Conclusion,
     #[serde(flatten)]
     gain: Gain,
+    /// The part of the gain that the same method has with no answers, where that was tried too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gain_without_answers: Option<f64>,
     /// The run's summary, as `run --json` prints it.
     result: Summary,
 }
@@ -56,6 +59,15 @@ fn interval(gain: &Gain) -> String {
     format!("{} to {}", points(gain.low), points(gain.high))
 }
 
+/// Says whether one run is another with no questions.
+fn is_unanswered_twin(twin: &Summary, of: &Summary) -> bool {
+    let agrees = |(key, value): (&String, _)| key == "budget" || of.config.settings.get(key) == Some(value);
+    twin.scores.asked == 0.0
+        && of.scores.asked > 0.0
+        && twin.config.method == of.config.method
+        && twin.config.settings.iter().all(agrees)
+}
+
 impl Comparison {
     pub fn of(trials: Vec<Trial>, is_balanced: bool, task: Task) -> Self {
         let (count, labelled) = (trials.len(), trials[0].pairs.samples());
@@ -66,14 +78,18 @@ impl Comparison {
                 () if gain.high < 0.0 => Conclusion::Harms,
                 () => Conclusion::Unclear,
             };
-            Entry { name, conclusion, gain, result: summary }
+            Entry { name, conclusion, gain, gain_without_answers: None, result: summary }
         };
         let metric = match task {
             Task::Answering => "exact_match",
             Task::Classification if is_balanced => "balanced_accuracy",
             _ => "accuracy",
         };
-        let methods = trials.into_iter().map(entry).collect();
+        let mut methods: Vec<Entry> = trials.into_iter().map(entry).collect();
+        for place in 0..methods.len() {
+            let twin = methods.iter().find(|other| is_unanswered_twin(&other.result, &methods[place].result));
+            methods[place].gain_without_answers = twin.map(|twin| twin.gain.gain);
+        }
         let mut all = Self { format: FORMAT, metric, labelled, best: None, methods };
         all.best = all.best_among(|_| true).map(|entry| entry.name.clone());
         all
@@ -90,7 +106,7 @@ impl Comparison {
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         let mut rows = table(["Method", "Score", "Gain", "95% interval", "Asked", "Time", "Verdict"]);
         rows.add_row(["frozen".to_owned(), percent(first.gain.frozen)]);
-        for Entry { name, conclusion, gain, result } in &self.methods {
+        for Entry { name, conclusion, gain, result, .. } in &self.methods {
             let conclusion = match conclusion {
                 Conclusion::Helps => "helps",
                 Conclusion::Harms => "harms",
@@ -116,7 +132,15 @@ impl Comparison {
             scores.samples,
             self.labelled
         );
-        printable(&[heading, finish(rows), self.conclusion(&metric), self.notes()].join("\n\n"))
+        let splits = self.methods.iter().filter_map(|Entry { name, gain, gain_without_answers, .. }| {
+            let [whole, alone, added] =
+                gain_without_answers.map(|alone| [gain.gain, alone, gain.gain - alone])?.map(points);
+            Some(format!(
+                "Of the {whole} points of {name}, {alone} come without answers, and the answers add {added}."
+            ))
+        });
+        let conclusion = [self.conclusion(&metric)].into_iter().chain(splits).collect::<Vec<_>>().join("\n");
+        printable(&[heading, finish(rows), conclusion, self.notes()].join("\n\n"))
     }
 
     fn conclusion(&self, metric: &str) -> String {

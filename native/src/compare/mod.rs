@@ -53,7 +53,8 @@ fn usual_methods(model: &Model) -> &'static [&'static str] {
         (Task::Classification, _) if model.has_batch_norm() => {
             &["norm", "tent", "roid", "thrift:budget=0", "calibrate", "thrift"]
         }
-        (Task::Classification, _) => &["tent", "roid", "calibrate", "thrift"],
+        (Task::Classification, _) => &["tent", "roid", "thrift:budget=0", "calibrate", "thrift"],
+        (Task::Tagging, _) => &["tent", "uitta", "calibrate", "thrift"],
         _ => &["tent", "uitta"],
     }
 }

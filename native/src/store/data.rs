@@ -64,6 +64,7 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
         }
         Some(DataOrigin::ImageNetC) => open_path(&store.find_imagenet_c()?, wanted)?,
         Some(DataOrigin::UserSupplied(place)) => open_path(&store.find_supplied(place)?, wanted)?,
+        Some(DataOrigin::Natural(shift)) => open_path(&store.find_natural(shift)?, wanted)?,
         None if Path::new(word).exists() || looks_like_path(word) => open_path(Path::new(word), wanted)?,
         None => return Err(unknown_name("data name or path", word, DATA.iter().map(|data| data.name)).into()),
     })

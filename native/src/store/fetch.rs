@@ -26,6 +26,7 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
                 .filter(|path| !path.starts_with(&store.cache))
                 .map_or_else(|| all_of(IMAGENET_C), |path| Ok(Some(path))),
             DataOrigin::UserSupplied(place) => store.find_supplied(place).map(Some),
+            DataOrigin::Natural(shift) => store.find_natural(shift).map(Some),
             DataOrigin::Tables(tables) => all_of(&tables.iter().map(|(_, table)| *table).collect::<Vec<_>>()),
             DataOrigin::Short { of, .. } => fetch(store, of),
             DataOrigin::Corpus { folder, published, fallback } => {

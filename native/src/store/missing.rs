@@ -11,7 +11,7 @@ use super::hub::Repository;
 use super::model_folder::WEIGHTS;
 use super::models::names_a_file;
 use super::names::{DATA, DataOrigin, MODELS, ModelOrigin, TO_ENGLISH, TO_GERMAN, origin_of};
-use super::{Store, Wanted, corruption_assets};
+use super::{Store, Wanted, corruption_assets, natural};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Download {
@@ -28,6 +28,8 @@ impl Store {
             DataOrigin::StarterImages | DataOrigin::StarterComments => None,
             DataOrigin::ImageNetC => self.find_imagenet_c().map(|_| None)?,
             DataOrigin::UserSupplied(place) => self.find_supplied(place).map(|_| None)?,
+            DataOrigin::Natural(shift) if self.look(shift.folder, &[natural::TABLE]).is_some() => None,
+            DataOrigin::Natural(shift) => self.first_missing(word, shift.folder, [&shift.published]),
             DataOrigin::Archive(archive) if self.look("", archive.entries()).is_some() => None,
             DataOrigin::Archive(archive) => self.first_missing(word, word, [archive]),
             DataOrigin::Tables(tables) => {

@@ -16,6 +16,7 @@ mod model_folder;
 mod model_parts;
 mod models;
 mod names;
+mod natural;
 mod opened;
 mod paths;
 mod peft;

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::download::Checksum::{self, EitherSha256, Md5, Sha256, Unknown};
 use super::download::Published;
+use super::natural::{DYNASENT, FINANCE, HATECHECK, NaturalShift, REVIEWS};
 
 pub const RESNET18: &str = "timm/resnet18.a1_in1k";
 pub const DISTILBERT: &str = "distilbert/distilbert-base-uncased";
@@ -35,6 +36,7 @@ pub enum DataOrigin {
     ImageNetC,
     /// Class folders at this path, which have no URL and which the user must supply.
     UserSupplied(&'static str),
+    Natural(&'static NaturalShift),
     /// One table for each split, the default first.
     Tables(&'static [(&'static str, Published)]),
     /// The rows of other named data whose texts are short.
@@ -57,7 +59,7 @@ impl DataOrigin {
     }
 }
 
-const fn archive(
+pub(super) const fn archive(
     url: &'static str,
     file: &'static str,
     checksum: Checksum<'static>,
@@ -209,6 +211,14 @@ pub const DATA: &[Named<DataOrigin>] = &[
         DataOrigin::ImageNetC),
     named("imagenet-nips2017", "The NIPS 2017 competition's 1,000 photographs in ImageNet's classes. You supply the files",
         DataOrigin::UserSupplied("imagenet-nips2017/val")),
+    named("office-amazon", "Office-Caltech's shop photographs (Saenko et al. 2010) in 8 ImageNet classes. You supply the files",
+        DataOrigin::UserSupplied("natural/office/amazon")),
+    named("office-dslr", "Its camera photographs, likewise", DataOrigin::UserSupplied("natural/office/dslr")),
+    named("finance", "Financial PhraseBank (Malo et al. 2014) without its neutral rows; not for commercial use",
+        DataOrigin::Natural(&FINANCE)),
+    named("dynasent", "DynaSent's first test set (Potts et al. 2021) without its neutral rows", DataOrigin::Natural(&DYNASENT)),
+    named("reviews", "Amazon and Yelp sentences (Kotzias et al. 2015)", DataOrigin::Natural(&REVIEWS)),
+    named("hatecheck", "HateCheck (Röttger et al. 2021), which is abusive", DataOrigin::Natural(&HATECHECK)),
     named("civilcomments", "CivilComments (Borkan et al. 2019) in WILDS's layout; splits test, val, train and tune",
         DataOrigin::Archive(WILDS)),
     named("civilcomments-short", "Its comments of at most 100 characters, which run about four times as fast",

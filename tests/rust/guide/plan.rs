@@ -26,7 +26,7 @@ pub const NEVER_RUN: &[(&str, &str)] = &[
 
 /// These run only with `DRIFTWISE_DATA`.
 pub const NEED_DATA: &[&str] =
-    &["cifar10", "civilcomments", "panx", "udpos", "xquad", "--scale small", "bench thrift"];
+    &["cifar10", "civilcomments", "panx", "udpos", "xquad", "--scale small", "bench thrift", "bench natural"];
 
 /// These load large models or make many runs, so they wait for `./dev test --full`.
 pub const SLOW: &[&str] = &[
@@ -36,6 +36,7 @@ pub const SLOW: &[&str] = &[
     "all:2",
     "--scale small",
     "bench thrift",
+    "bench natural",
     "./noisy ",
     "train full",
     "bench speed",

@@ -61,7 +61,8 @@ fn a_restart_resumes_the_model_and_takes_an_answer_to_an_old_question() {
         refusal_of(driftwise("serve --port 0 --model starter-resnet").current_dir(&work)).contains("--state")
     );
     let Server { client, .. } = &Server::start(work.path(), "--state driftwise-service");
-    assert_eq!(client.teach("nice day", 1, 0), taught);
+    // Each prediction moves the candidates' weights a little.
+    assert!((client.teach("nice day", 1, 0) - taught).abs() < 1e-4);
     client.post("/v1/feedback", json!({ "id": old["id"], "answer": "no" }));
     assert_eq!(client.settled()["answers"], 31);
 }

@@ -136,8 +136,11 @@ impl Call {
 
     fn packed(&self, taps: [Taps; 2], is_backward: bool) -> Values {
         let ([outputs, ..], inputs) = (self.kernel.dims::<4>(), self.image[3]);
-        let packing =
-            Packing { taps, is_backward, dtype: self.precision.storage(if is_backward { outputs } else { inputs }) };
+        let packing = Packing {
+            taps,
+            is_backward,
+            dtype: self.precision.storage(if is_backward { outputs } else { inputs }),
+        };
         let mut latest = self.packed.0.lock().unwrap_or_else(PoisonError::into_inner);
         latest.take_if(|latest| !latest.kernel.is_same_as(&self.kernel));
         let forms = &mut latest

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits};
-use crate::kernel::softmax;
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
+use crate::kernel::softmax;
 use crate::learner::{AutogradPass, Batch, loss};
 use memory::{HostOutputs, Memory};
 

@@ -1,13 +1,15 @@
-mod augmentation;
+mod candidates;
+mod domains;
+mod images;
 mod memory;
 mod prior;
+mod reading;
 mod replay;
 mod respell;
-mod source_weight;
 mod statistics;
 mod views;
 
-use driftwise_protocol::{Case, Input, MethodInfo, Modality, Params, SharedSettings, Task};
+use driftwise_protocol::{Case, Input, MethodInfo, Modality, Params, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,10 +17,12 @@ use serde_json::json;
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
+use crate::correction::{Answer, Correction, Label};
 use crate::feedback::Margins;
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
-use augmentation::TestTimeAugmentation;
+use candidates::Candidates;
+use images::Images;
 use memory::{Memory, ReplaySample, ReplayTarget};
 use prior::{Balance, Prior};
 use respell::Respeller;
@@ -28,13 +32,15 @@ const IMAGES_A_ROUND: usize = 200;
 
 /// Our own method, for a person who answers few questions. `docs/thrift.md` has it on a page.
 ///
-/// It averages an image's views, or corrects a text's spelling. It asks about the closest calls, and
-/// trains on replayed answers and on its own averaged pseudo-labels.
+/// It starts as the frozen model. An adapted network gets a say where the inputs show a shift that it can mend, and
+/// a corrected head where it has foretold the answers. It asks about the closest calls.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(super) struct Thrift {
     /// The classes offered over both rounds (K).
     #[schemars(range(min = 1, max = 1000))]
     k: usize,
+    /// Whether it corrects the logits from the answers.
+    correct: bool,
     /// The optimiser steps for 200 images, or for 10 answers.
     #[schemars(range(min = 0, max = 100))]
     steps: usize,
@@ -52,7 +58,7 @@ pub(super) struct Thrift {
     #[serde(default)]
     #[schemars(range(min = 1, max = views::VIEWS.len()), extend("only" = "image"))]
     views: usize,
-    /// Whether it mirrors images; switch it off for digits and signs.
+    /// Whether it mirrors the classes that it has seen a mirror keep.
     #[serde(default)]
     #[schemars(extend("only" = "image"))]
     mirror: bool,
@@ -60,7 +66,7 @@ pub(super) struct Thrift {
     #[serde(default)]
     #[schemars(range(min = 0, max = 0.999), extend("only" = "image"))]
     lag: f32,
-    /// Whether it watches for label shift, and mixes in the frozen model.
+    /// Whether the adapted network must earn its say over the frozen one.
     #[serde(default)]
     #[schemars(extend("only" = "image"))]
     wary: bool,
@@ -82,9 +88,18 @@ pub(super) struct State {
     due: f32,
     taken: usize,
     #[serde(rename = "sight")]
-    augmentation: TestTimeAugmentation,
+    images: Images,
     respeller: Respeller,
     prior: Prior,
+    #[serde(default)]
+    candidates: Candidates,
+    /// Whether the candidates have yet to see `answers`, which a snapshot from before them holds alone.
+    #[serde(default = "yes")]
+    has_unread_answers: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Method for Thrift {
@@ -98,24 +113,28 @@ impl Method for Thrift {
                 modality.pick((Some(Params::All), Some(0.09)), (Some(Params::Norm), None));
             let (learning_rate, budget, guard) = (Some(3e-4), Some(0.05), Some(0.2));
             let usual = SharedSettings { stored_stats: None, ..SharedSettings::learning(modality) };
-            let (steps, balance) = modality.pick((3, Balance::Never), (5, Balance::Garbled));
-            let (k, replay, doubt, trust, views, lag) = (5, 128, 0.1, 1.0, 4, 0.7);
-            let (mirror, wary, respell) = (true, true, true);
-            let own = Self { k, steps, replay, doubt, trust, views, mirror, lag, wary, respell, balance };
+            let (steps, balance) = modality.pick((3, Balance::Never), (0, Balance::Garbled));
+            let (k, replay, doubt, trust, views, lag) = (5, modality.pick(128, 256), 0.15, 1.0, 4, 0.7);
+            let [correct, mirror, wary, respell] = [true; 4];
+            let own =
+                Self { k, correct, steps, replay, doubt, trust, views, mirror, lag, wary, respell, balance };
             (SharedSettings { params, kernel_rms, learning_rate, budget, guard, ..usual }, own)
         };
-        let summary = "Ours: gets the most from a small budget of questions, and falls back if it does harm.";
+        let summary =
+            "Ours: gets the most from a small budget of questions, and changes nothing without evidence.";
         let info = describe("thrift", "Thrift", summary, defaults);
-        let vit = json!({ "params": "norm", "lr": 3e-4, "trust": 0.0, "views": 1, "wary": false });
-        // A rotated image passes for one class, so being wary would hold the answers back.
+        // Training and views cost too much time and memory on large images, and on the page.
+        let large = json!({ "lr": 2e-5, "kernel_rms": 0.0, "steps": 0, "views": 1 });
+        let vit = json!({ "params": "norm", "lr": 3e-4, "trust": 0.0, "steps": 0, "views": 1 });
         let page_images = json!({
-            "params": "head", "lr": 0.02, "steps": 50, "k": 10, "budget": 0.1, "guard": 0.05, "replay": 256,
-            "doubt": 0.0, "trust": 0.0, "views": 1, "mirror": false, "lag": 0.0, "wary": false,
+            "params": "head", "lr": 0.02, "trust": 0.0, "steps": 0, "views": 1, "k": 10, "budget": 0.1, "guard": 0.05,
+            "replay": 256,
         });
-        let page_text = json!({ "params": "head", "lr": 1e-4, "steps": 10, "budget": 0.25 });
-        MethodInfo { asks: true, tasks: vec![Task::Classification], presets: Vec::new(), ..info }
+        let page_text = json!({ "params": "head", "lr": 1e-4, "budget": 0.25 });
+        MethodInfo { asks: true, presets: Vec::new(), ..info }
+            .needs_fixed_classes()
             .preset(Case::GREY, None, json!({ "mirror": false }))
-            .preset(Case::IMAGENET, Some(64), json!({ "lr": 2e-5, "kernel_rms": 0.0 }))
+            .preset(Case::IMAGENET, Some(16), large)
             .preset(Case::VIT, Some(16), vit)
             .preset(Case::PERSON, Some(8), json!({}))
             .preset(Case::NOBODY, None, json!({ "budget": 0.0 }))
@@ -125,16 +144,18 @@ impl Method for Thrift {
 
     async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
         let PredictStep { learner, batch, context } = step;
-        let (mut probabilities, pairs) = match learner.model().modality() {
-            Modality::Image => self.predict_images(state, learner, batch).await?,
-            Modality::Text => {
-                let corrected = self.corrected(&mut state.respeller, learner, batch, batch.inputs.iter())?;
-                (
-                    batch.probabilities(learner.infer(corrected.as_ref().unwrap_or(batch))?.logits).await?,
-                    Vec::new(),
-                )
-            }
+        self.read_old_answers(state, learner, batch).await?;
+        let (readings, fresh) = self.read_next(state, learner, batch).await?;
+        state.candidates.refresh(&readings, self.say(state, learner), self);
+        let correction = self.correction(state, learner);
+        let mut probabilities: Vec<_> =
+            readings.iter().map(|reading| correction.probabilities(reading)).collect();
+        let guessed = |row: usize| ReplaySample {
+            input: batch.subject(row),
+            target: ReplayTarget::PseudoLabel(probabilities[row].clone()),
         };
+        let recalled = if self.steps > 0 { IMAGES_A_ROUND } else { statistics::ENOUGH };
+        state.pseudo_labels.keep(fresh.into_iter().map(guessed), recalled);
         for row in &mut probabilities {
             state.prior.follow(row);
             if self.balance.applies(state.respeller.finds_garbled()) {
@@ -142,37 +163,43 @@ impl Method for Thrift {
             }
         }
         let asks = state.margins.ask(&probabilities, self.k, learner.settings(), context.capacity);
-        for (row, pair) in asks.iter().filter_map(|ask| Some((ask.row, pairs.get(ask.row)?))) {
-            state.augmentation.source_weight.await_answer(batch.place_in_stream(row), pair.clone());
-        }
         Ok(Prediction { probabilities, asks, ..Prediction::default() })
     }
 
     async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
         let UpdateStep { learner, batch, feedback } = step;
-        let mut annotations: Vec<_> = feedback.annotations.iter().collect();
-        annotations.sort_by_key(|(row, _)| *row);
-        for (row, annotation) in annotations {
-            let target = ReplayTarget::from(&annotation.target);
-            state.augmentation.source_weight.weigh(batch.place_in_stream(*row), &target, self.doubt);
-            state.answers.keep([ReplaySample { input: annotation.input.clone(), target }], self.replay);
-        }
+        self.read_old_answers(state, learner, batch).await?;
+        let mut labels: Vec<(usize, Label)> =
+            feedback.annotations.iter().map(|(row, own)| (*row, (&own.target).into())).collect();
+        labels.sort_by_key(|(row, _)| *row);
+        self.take(state, learner, batch, &labels).await?;
+        let sample =
+            |(row, label)| ReplaySample { input: batch.subject(row), target: ReplayTarget::Answer(label) };
+        state.answers.keep(labels.into_iter().map(sample), if self.steps > 0 { self.replay } else { 0 });
+        learner.report_correction(self.correction(state, learner).length());
         self.replay(state, learner, batch, feedback).await
     }
 
     fn prepare(&self, state: &State, learner: &Learner, input: Input) -> Result<Input> {
-        self.correct(&mut state.respeller.clone(), learner, &input)
+        self.respelled(&state.respeller, learner, &input)
     }
 
+    /// One set of weights can hold only the network that has more say. On images, W is for the frozen one's features.
     fn weights(&self, state: &State, learner: &mut Learner) -> Result<Weights> {
-        match learner.model().modality() {
-            Modality::Image => state.augmentation.weights(learner, 0),
-            Modality::Text => Ok(learner.weights().clone()),
-        }
+        let mut correction = self.correction(state, learner);
+        let weights = match learner.model().modality() {
+            Modality::Text => learner.weights().clone(),
+            Modality::Image if correction.say < 0.5 => learner.model().source.clone(),
+            Modality::Image => {
+                correction.drop_rows(state.candidates.centre());
+                state.images.weights(learner, 0)?
+            }
+        };
+        Ok(correction.fold_into(weights, learner.model()))
     }
 
     fn buffers(state: &State) -> Vec<(&'static str, &Buffer)> {
-        vec![("ema", &state.augmentation.ema.0)]
+        vec![("ema", &state.images.ema.0)]
     }
 
     fn traits(&self, _: usize) -> Traits {
@@ -183,7 +210,7 @@ impl Method for Thrift {
         };
         let parts = [
             (self.views > 1, "the mean over several views (which views=1 turns off)"),
-            (self.wary, "the frozen model's say (which wary=false turns off)"),
+            (self.views > 0, "the mix of two networks (the one with more say is kept)"),
             (self.respell, "respelling (which respell=false turns off)"),
             (when.is_some(), "balancing (which balance=never turns off)"),
         ];
@@ -197,29 +224,62 @@ impl Method for Thrift {
             note: when.map(|when| format!("{when} {effect}")),
             // A step on images draws half as many as it is taken for, and on text far fewer.
             steps: self.steps as f64 * if self.views > 0 { 0.5 } else { 0.05 },
-            forward_passes: 1.0 + self.views.max(1) as f64,
+            forward_passes: 1.0 + self.views as f64,
         }
     }
 }
 
 impl Thrift {
-    fn correct(&self, respeller: &mut Respeller, learner: &Learner, input: &Input) -> Result<Input> {
-        let Input::Text(text) = input else { return Ok(input.clone()) };
-        // It reads every text, as `balance` needs its verdict too.
-        let corrected = respeller.correct(text, learner.model().tokenizer()?.lexicon());
-        Ok(if self.respell { Input::Text(corrected) } else { input.clone() })
+    /// Returns the adapted network's say before any answer. The respeller makes its own check, text by text.
+    fn say(&self, state: &State, learner: &Learner) -> f32 {
+        if self.wary && learner.model().has_batch_norm() { state.images.probe.say() } else { 1.0 }
     }
 
-    /// Returns `None` where correcting leaves the batch as it is, whose features may be known already.
-    fn corrected<'a>(
+    fn correction(&self, state: &State, learner: &Learner) -> Correction {
+        state.candidates.correction(self).unwrap_or_else(|| Correction::plain(self.say(state, learner)))
+    }
+
+    /// Has the candidates foretell these answers, each about a row of the batch, and then learn them.
+    async fn take(
         &self,
-        respeller: &mut Respeller,
-        learner: &Learner,
+        state: &mut State,
+        learner: &mut Learner,
         batch: &Batch,
-        inputs: impl Iterator<Item = &'a Input>,
-    ) -> Result<Option<Batch>> {
-        let inputs =
-            inputs.map(|input| self.correct(respeller, learner, input)).collect::<Result<Vec<_>>>()?;
-        Ok((inputs != batch.inputs).then(|| batch.with_inputs(inputs)))
+        labels: &[(usize, Label)],
+    ) -> Result<()> {
+        if labels.is_empty() || !self.correct {
+            return Ok(());
+        }
+        let rows: Vec<usize> = labels.iter().map(|(row, _)| *row).collect();
+        for (reading, (row, label)) in
+            self.read_again(state, learner, batch, &rows).await?.into_iter().zip(labels)
+        {
+            if let Some(answer) = Answer::new(reading, label.clone()) {
+                state.candidates.take(answer, batch.place_in_stream(*row), self);
+            }
+        }
+        state.candidates.fit(self.say(state, learner), self);
+        Ok(())
+    }
+
+    async fn read_old_answers(&self, state: &mut State, learner: &mut Learner, batch: &Batch) -> Result<()> {
+        if std::mem::take(&mut state.has_unread_answers) {
+            let answer = |sample: &ReplaySample| match &sample.target {
+                ReplayTarget::Answer(label) => Some((sample.input.clone(), label.clone())),
+                ReplayTarget::PseudoLabel(_) => None,
+            };
+            // A few at a time, so that large inputs fit in memory.
+            for some in state.answers.0.iter().filter_map(answer).collect::<Vec<_>>().chunks(16) {
+                let (subjects, labels): (Vec<_>, Vec<_>) = some.iter().cloned().unzip();
+                self.take(
+                    state,
+                    learner,
+                    &batch.with(subjects),
+                    &Vec::from_iter(labels.into_iter().enumerate()),
+                )
+                .await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,10 +1,11 @@
-//! How thrift learns: images and answers earn steps, and each step is on a draw from the memories.
+//! Training the adapted network: images and answers earn steps, and each step is on a draw from the memories.
 
 use driftwise_data::picture::Picture;
 use driftwise_data::random::Purpose;
 use driftwise_protocol::Modality;
 
-use super::{IMAGES_A_ROUND, State, Thrift, memory, views};
+use super::memory::{self, ReplaySample};
+use super::{IMAGES_A_ROUND, State, Thrift, views};
 use crate::Result;
 use crate::feedback::Feedback;
 use crate::learner::{Batch, ForwardMode, Learner};
@@ -29,58 +30,59 @@ impl Thrift {
         batch: &Batch,
         feedback: &Feedback,
     ) -> Result<()> {
-        // Answers of one class would tilt the model toward it.
-        if state.augmentation.sees_label_shift()
-            && state.answers.comes_in_runs(learner.model().classes().len()) == Some(true)
-        {
+        // Images of few classes would tilt the network toward them. The answers may show that they are not.
+        if !state.images.probe.is_varied && self.correction(state, learner).say < 0.5 {
             return Ok(());
         }
-        let trains_itself = self.trust > 0.0 && state.augmentation.is_varied;
-        let images = if trains_itself && !feedback.late { batch.len() } else { 0 };
+        let images = if self.trust > 0.0 && !feedback.late { batch.len() } else { 0 };
         let rounds = (images as f32 / IMAGES_A_ROUND as f32)
             .max(feedback.annotations.len() as f32 / ANSWERS_A_ROUND as f32);
         state.due += self.steps as f32 * rounds.min(1.0);
         while state.due >= 1.0 {
             state.due -= 1.0;
-            self.step(state, learner, batch, trains_itself).await?;
+            self.step(state, learner, batch).await?;
         }
         Ok(())
     }
 
-    async fn step(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        trains_itself: bool,
-    ) -> Result<()> {
+    async fn step(&self, state: &mut State, learner: &mut Learner, batch: &Batch) -> Result<()> {
         let is_text = learner.model().modality() == Modality::Text;
         let mut random = batch.generator_at(Purpose::Replay, state.taken);
         state.taken += 1;
         let mut samples =
             state.answers.draw(if is_text { TEXT_ANSWERS } else { IMAGE_ANSWERS }, HALF_LIFE, &mut random);
-        if trains_itself {
+        if self.trust > 0.0 {
             samples.extend(state.pseudo_labels.draw(PSEUDO_LABELS, f32::INFINITY, &mut random));
         }
         if samples.is_empty() {
             return Ok(());
         }
-        let inputs = samples.iter().map(|sample| &sample.input);
         let pass = if is_text {
-            // On a copy, so that a replayed text is not learned from twice.
-            let corrected = self.corrected(&mut state.respeller.clone(), learner, batch, inputs)?;
-            learner.track(ForwardMode::Plain(corrected.as_ref().unwrap_or(batch)))?
+            let mut drawn = batch.with(samples.iter().map(|sample| sample.input.clone()));
+            for input in &mut drawn.inputs {
+                *input = self.respelled(&state.respeller, learner, input)?;
+            }
+            learner.track(ForwardMode::Plain(&drawn))?
         } else {
-            let view = state.taken % self.views;
-            let jitter = |picture| views::jittered(&picture, view, self.mirror, &mut random);
-            let pictures: Vec<_> = inputs.filter_map(Picture::of).map(jitter).collect();
-            state.augmentation.track(learner, &pictures, view)?
+            let (view, agreement) = (state.taken % self.views, &state.images.agreement);
+            let jitter = |sample: &&ReplaySample| {
+                let keeps = |view| agreement.keeps(view, sample.target.class());
+                // A class that this view is not known to keep is shown as it is. View 1 vouches for the mirror.
+                let own = if keeps(view) { view } else { 0 };
+                Some(views::jittered(
+                    &Picture::of(sample.input.input())?,
+                    own,
+                    self.mirror && keeps(1),
+                    &mut random,
+                ))
+            };
+            state.images.track(learner, &samples.iter().filter_map(jitter).collect::<Vec<_>>(), view)?
         };
         let loss = memory::loss(pass.logits(), &samples, self.trust, self.doubt);
         learner.optimizer_step(pass, loss).await?;
         if !is_text {
             learner.trainable()?.ensemble_with_source(ENSEMBLING);
-            state.augmentation.ema.update(learner, 1.0 - self.lag)?;
+            state.images.ema.update(learner, 1.0 - self.lag)?;
         }
         Ok(())
     }

@@ -3,9 +3,11 @@
 //! A noisy channel (Kernighan et al. 1990): a word of the tokenizer's lexicon was meant, and some of
 //! its characters were swapped for others. Which for which is learned from the stream by online EM.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::model::Lexicon;
 
@@ -29,12 +31,18 @@ const BELIEF: f64 = 10.0;
 /// How fast the confusions, and the share of noisy texts, follow the stream.
 const FORGETTING: f64 = 0.003;
 const FOLLOWING: f64 = 0.05;
+/// The latest unknown words that it recalls, and the characters that an identifier draws from.
+const RECALLED: usize = 500;
+const ALPHABET: f64 = 48.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Respeller {
     /// How often each letter came as each character, `[LETTERS, ASCII]`. Empty at first.
     confusions: Vec<f32>,
     noisy_share: f64,
+    /// Hashes of the latest words that the lexicon lacks. The words may be names, which a snapshot should not list.
+    #[serde(default)]
+    unknown: VecDeque<[u8; 3]>,
 }
 
 /// One thing that a word may have been.
@@ -68,7 +76,7 @@ impl Respeller {
         let (channel, lower) = (self.channel(), text.to_ascii_lowercase());
         let words: Vec<_> = words(text).map(|place| candidates(&lower, place, lexicon, &channel)).collect();
         let prior = self.noisy_share.clamp(0.02, 0.98);
-        let evidence = words.iter().map(|word| (total(word, GARBLED[1]) / total(word, GARBLED[0])).ln());
+        let evidence = words.iter().map(|word| self.evidence(&lower, word, lexicon));
         let noisy = 1.0 / (1.0 + (1.0 - prior) / prior * (-evidence.sum::<f64>()).exp());
         self.noisy_share += FOLLOWING * (noisy - self.noisy_share);
         if noisy < 0.5 {
@@ -88,6 +96,25 @@ impl Respeller {
             }
         }
         corrected + &text[done..]
+    }
+
+    /// Returns the log-odds that a word gives for a noisy text. Noise seldom makes the same word twice, and jargon
+    /// does, so an unknown word that has come lately may be meant as it stands. So may an identifier.
+    fn evidence(&mut self, text: &str, candidates: &[Candidate], lexicon: &Lexicon) -> f64 {
+        let word = text[candidates[0].place.clone()].trim_matches(is_mark);
+        let mut as_it_stands = 0.0;
+        if lexicon.find(word).is_none() {
+            let hash: [u8; 32] = Sha256::digest(word).into();
+            let [a, b, c, ..] = hash;
+            let recurrence =
+                self.unknown.iter().filter(|other| **other == [a, b, c]).count() as f64 / RECALLED as f64;
+            as_it_stands = UNKNOWN * (recurrence + MARK * ALPHABET.powi(-(word.len() as i32)));
+            self.unknown.push_back([a, b, c]);
+            self.unknown.drain(..self.unknown.len().saturating_sub(RECALLED));
+        }
+        let [clean, noisy] =
+            GARBLED.map(|garbled| total(candidates, garbled) + (1.0 - garbled) * as_it_stands);
+        (noisy / clean).ln()
     }
 
     /// Returns P(character | letter) in a garbled word.
@@ -130,6 +157,10 @@ fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+fn is_mark(character: char) -> bool {
+    !character.is_ascii_alphanumeric()
+}
+
 fn candidates<'a>(
     text: &str,
     whole: Range<usize>,
@@ -137,7 +168,6 @@ fn candidates<'a>(
     channel: &[f64],
 ) -> Vec<Candidate<'a>> {
     let word = &text[whole.clone()];
-    let is_mark = |character: char| !character.is_ascii_alphanumeric();
     let [before, after] = [word.trim_start_matches(is_mark), word.trim_end_matches(is_mark)]
         .map(|rest| word.len() - rest.len());
     let mut found = Vec::new();
@@ -198,10 +228,22 @@ mod tests {
     }
 
     #[test]
+    fn unknown_words_that_keep_coming_are_jargon() {
+        let (mut respeller, lexicon) = (Respeller::default(), lexicon());
+        let lines: Vec<_> = (0..60).map(|_| respeller.correct("c4t n0t b1d", &lexicon)).collect();
+        assert_eq!([&lines[0], &lines[59]], ["cat not bad", "c4t n0t b1d"]);
+        assert!(!respeller.finds_garbled());
+    }
+
+    #[test]
     fn it_learns_from_the_stream_which_letter_a_character_stands_for() {
         for (sample, expected) in [("st#pid abo#t yo#", "cut"), ("wh#t #bout th#t", "cat")] {
             let (mut respeller, lexicon) = (Respeller::default(), lexicon());
-            (0..20).for_each(|_| drop(respeller.correct(sample, &lexicon)));
+            for _ in 0..20 {
+                // Else one text over and over would pass for jargon.
+                respeller.unknown.clear();
+                respeller.correct(sample, &lexicon);
+            }
             assert_eq!(respeller.correct("c#t", &lexicon), expected);
         }
     }

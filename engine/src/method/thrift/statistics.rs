@@ -1,129 +1,131 @@
-//! BatchNorm statistics that a small batch or label shift can't spoil.
+//! BatchNorm's running statistics, and the check with no labels of whether they deserve a say.
 
+use burn::tensor::Tensor;
 use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::{floats, read};
+use crate::compute::{floats, read_rows};
+use crate::kernel::{join, softmax};
 use crate::learner::{ForwardMode, Learner};
-use crate::model::{BatchStatistics, Model, ParamId, Weights};
+use crate::model::{BatchStatistics, Model, Weights};
 use crate::vector::guess;
 
-/// So many images give statistics of their own. Fewer are blended into the running ones.
+/// So many images give statistics of their own.
 pub(super) const ENOUGH: usize = 64;
 /// The share of the BatchNorms, from the first, whose statistics say more of the shift than of the classes.
 const SHALLOW: f32 = 0.3;
-/// Shuffled images stay under this [`label_shift`], even when they are badly corrupted.
-pub(super) const LABEL_SHIFT: f32 = 0.17;
-/// Under label shift, so many images are likely to span several classes.
-const LABEL_SHIFT_HORIZON: usize = 1000;
+/// Shuffled images stay under this label shift, and under twice that where the inputs have shifted altogether.
+const LABEL_SHIFT: f32 = 0.17;
+/// What is left of an earlier label shift at the next probe. One shifted batch taken for varied does much harm.
+const LINGERING: f32 = 0.7;
+/// The adapted network has the whole say once new shallow statistics change this share of the predictions.
+const SHIFTED: f32 = 0.15;
+/// The most images between two probes of one domain.
+const LONGEST_WAIT: usize = 3 * ENOUGH;
 
-/// Returns a `running_mean` and a `running_var` for each BatchNorm in turn.
-fn ids(model: &Model) -> Vec<ParamId> {
-    model.layout.statistics()
+/// What the latest images say of their shift.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Probe {
+    /// Whether they were of many classes, so that their statistics can be trusted.
+    pub is_varied: bool,
+    /// How many images have come since that was judged, and how many more than [`ENOUGH`] it waits for.
+    unjudged: usize,
+    #[serde(default)]
+    wait: usize,
+    #[serde(rename = "lopsidedness")]
+    label_shift: f32,
+    /// The share of predictions that new shallow statistics change.
+    #[serde(default = "shifted")]
+    covariate_shift: f32,
 }
 
-fn widths(model: &Model) -> impl Iterator<Item = usize> {
-    ids(model).into_iter().step_by(2).map(|id| model.layout.get(id).len())
+fn shifted() -> f32 {
+    SHIFTED
 }
 
-/// How a pass weighs its own statistics against the running ones.
-#[derive(Clone, Copy)]
-pub(super) struct Blend {
-    stored_share: f32,
-    /// The later BatchNorms keep their running statistics.
-    layers: usize,
-}
-
-impl Blend {
-    /// Blends as if the statistics were of the last `horizon` images. Under label shift they count for less, and only in the shallow layers.
-    pub fn new(model: &Model, images: usize, horizon: usize, has_label_shift: bool) -> Self {
-        let horizon = if has_label_shift { LABEL_SHIFT_HORIZON } else { horizon };
-        let stored_share = 1.0 - images.min(horizon) as f32 / horizon as f32;
-        Self { stored_share, layers: if has_label_shift { shallow(model) } else { usize::MAX } }
+impl Probe {
+    /// Returns the adapted network's say before any answer. It has none with no shift to mend.
+    pub fn say(&self) -> f32 {
+        if self.is_varied { (self.covariate_shift / SHIFTED).min(1.0) } else { 0.0 }
     }
 
-    pub fn mode(self, pictures: &[Picture]) -> ForwardMode<'_> {
-        ForwardMode::Blended(pictures, self.stored_share, self.layers)
+    pub fn begin_domain(&mut self) {
+        *self = Self { label_shift: self.label_shift, ..Self::default() };
+    }
+
+    /// Counts so many new images, and says whether it is time to probe.
+    pub fn is_due(&mut self, images: usize) -> bool {
+        self.unjudged += images;
+        self.unjudged >= ENOUGH + self.wait
+    }
+
+    /// The images' own statistics would hide that they are of few classes, and the stored ones would take a shift
+    /// for it. So the source weights read them with their own in the shallow layers only. One sign of few classes is
+    /// how often two images then get the same. The other is how much confidence their own in every layer cost.
+    pub async fn judge(&mut self, learner: &mut Learner, pictures: &[Picture]) -> Result<()> {
+        let model = learner.model().clone();
+        let shallow = (SHALLOW * (model.layout.statistics().len() / 2) as f32).ceil() as usize;
+        let mut logits = Vec::new();
+        for layers in [0, shallow, usize::MAX] {
+            logits.push(learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, layers))?.logits);
+        }
+        let guesses: Vec<_> =
+            read_rows(softmax(Tensor::cat(logits, 0))).await?.iter().map(|row| guess(row)).collect();
+        let (images, mut counts) = (pictures.len(), vec![0; model.classes().len()]);
+        let (mut lost, mut changed) = (0.0, 0.0);
+        for row in 0..images {
+            let [frozen, partly, wholly] = [0, 1, 2].map(|pass| guesses[pass * images + row]);
+            counts[partly.class] += 1;
+            lost += (partly.confidence - wholly.confidence) / images as f32;
+            changed += f32::from(partly.class != frozen.class) / images as f32;
+        }
+        let pairs = |count: usize| (count * count.saturating_sub(1)) as f32;
+        let agreeing = counts.iter().copied().map(pairs).sum::<f32>() / pairs(images);
+        let found = agreeing - 1.0 / counts.len() as f32 + 2.0 * lost;
+        self.label_shift = found.max(LINGERING * self.label_shift + (1.0 - LINGERING) * found);
+        self.covariate_shift = if self.wait == 0 { changed } else { self.covariate_shift.midpoint(changed) };
+        (self.is_varied, self.unjudged) = (self.label_shift < LABEL_SHIFT * (1.0 + self.covariate_shift), 0);
+        self.wait = (self.wait + ENOUGH / 2).min(LONGEST_WAIT - ENOUGH);
+        Ok(())
     }
 }
 
-fn shallow(model: &Model) -> usize {
-    (SHALLOW * (ids(model).len() / 2) as f32).ceil() as usize
-}
-
-/// Measures how far a few classes make up these images, by two signs.
-///
-/// Their own statistics would hide that, and the stored ones would take a shift for it. So the source
-/// weights read them with their own in the shallow layers only. One sign is how often two of them
-/// then get one class. The other is how much confidence is lost with their own in every layer.
-pub(super) async fn label_shift(learner: &mut Learner, pictures: &[Picture]) -> Result<f32> {
-    let model = learner.model().clone();
-    let (mut counts, mut lost) = (vec![0; model.classes().len()], 0.0);
-    let partly = learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, shallow(&model)))?;
-    let wholly = learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, usize::MAX))?;
-    for (partly, wholly) in partly.probabilities().await?.iter().zip(&wholly.probabilities().await?) {
-        counts[guess(partly).class] += 1;
-        lost += (guess(partly).confidence - guess(wholly).confidence) / pictures.len() as f32;
-    }
-    let pairs = |count: usize| (count * count.saturating_sub(1)) as f32;
-    let agreeing = counts.iter().copied().map(pairs).sum::<f32>() / pairs(pictures.len());
-    Ok(agreeing - 1.0 / counts.len() as f32 + 2.0 * lost)
-}
-
-/// One view's running statistics. Empty stands for the source model's.
+/// One view's `running_mean` and `running_var` of each BatchNorm in turn. Empty stands for the source model's.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ViewStatistics(Vec<f32>);
 
 impl ViewStatistics {
     pub fn put(&self, model: &Model, weights: &mut Weights) {
         if !self.0.is_empty() {
-            weights.spread(
-                &model.layout,
-                &ids(model),
-                floats(self.0.clone(), [self.0.len()], model.device()),
-            );
+            let values = floats(self.0.clone(), [self.0.len()], model.device());
+            weights.spread(&model.layout, &model.layout.statistics(), values);
         }
     }
 
-    /// The deep ones may be of another shift, and images of few classes can't renew them. The stored ones are safer.
-    pub async fn forget_deep(&mut self, model: &Model) -> Result<()> {
-        if !self.0.is_empty() {
-            let kept = 2 * widths(model).take(shallow(model)).sum::<usize>();
-            self.0[kept..].copy_from_slice(&read(model.source.joined(&ids(model))).await?[kept..]);
+    /// Returns the statistics in these weights, and then those that a pass under them used.
+    pub fn before_and_after(model: &Model, mut weights: Weights, used: Vec<BatchStatistics>) -> Tensor<1> {
+        let ids = model.layout.statistics();
+        let before = weights.joined(&ids);
+        for BatchStatistics { ids: [mean, variance], moments, .. } in used {
+            weights.set(mean, moments.mean);
+            weights.set(variance, moments.variance);
         }
-        Ok(())
+        join(vec![before, weights.joined(&ids)])
     }
 
-    /// Takes the statistics that a pass used, unless they are not finite.
-    pub async fn follow(
-        &mut self,
-        model: &Model,
-        batch_statistics: Vec<BatchStatistics>,
-        blend: Blend,
-    ) -> Result<()> {
-        if batch_statistics.is_empty() {
-            return Ok(());
-        }
-        let (ids, mut used) = (ids(model), model.source.clone());
-        if self.0.is_empty() {
-            self.0 = read(used.joined(&ids)).await?;
-        }
-        for BatchStatistics { ids: [mean, variance], moments, .. } in batch_statistics {
-            used.set(mean, moments.mean);
-            used.set(variance, moments.variance);
-        }
-        let (mut new, share, mut start) = (read(used.joined(&ids)).await?, blend.stored_share, 0);
-        for width in widths(model) {
+    /// Takes what [`Self::before_and_after`] gave for a pass with this stored share, unless it is not finite.
+    pub fn follow(&mut self, model: &Model, mut old: Vec<f32>, share: f32) {
+        let (mut new, mut start) = (old.split_off(old.len() / 2), 0);
+        for width in model.layout.statistics().into_iter().step_by(2).map(|id| model.layout.get(id).len()) {
             // A blend of two variances lacks the spread between their means, which is much of it for one image.
             for mean in start..start + width {
-                new[mean + width] += share / (1.0 - share) * (new[mean] - self.0[mean]).powi(2);
+                new[mean + width] += share / (1.0 - share) * (new[mean] - old[mean]).powi(2);
             }
             start += 2 * width;
         }
         if new.iter().all(|value| value.is_finite()) {
             self.0 = new;
         }
-        Ok(())
     }
 }

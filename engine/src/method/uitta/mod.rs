@@ -64,8 +64,9 @@ impl Method for Uitta {
         MethodInfo { asks: true, ..describe("uitta", "UiTTA", summary, defaults) }
             .paper("UiTTA: Online Test-Time Adaptation by User Interaction")
             .with_language_presets()
-            .preset(Case::TAGGING, None, json!({ "k": 3 }))
-            .preset(Case::ANSWERING, None, json!({ "k": 3 }))
+            // The paper's rates gain a few points on a stream of some hundreds. Its suites set them.
+            .preset(Case::TAGGING, None, json!({ "k": 3, "lr": 1e-5, "steps": 1 }))
+            .preset(Case::ANSWERING, None, json!({ "k": 3, "lr": 2e-5, "steps": 1 }))
             .preset(Case::PERSON, Some(8), json!({ "warmup": 16 }))
             .preset(Case::PAGE_IMAGES, None, page.clone())
             .preset(Case::PAGE_IMAGES, None, json!({ "lr": 0.01, "steps": 10, "k": 10 }))

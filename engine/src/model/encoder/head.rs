@@ -42,12 +42,17 @@ impl Head {
         })
     }
 
-    /// Maps `[tokens, hidden]` to `[tokens, outputs]`.
-    pub fn forward(&self, weights: &Weights, mut x: Tensor<2>) -> Tensor<2> {
-        if let Some((layer, activate)) = &self.hidden {
-            x = activate(layer.forward(weights, x));
+    /// Returns the input of the output layer.
+    pub fn hidden(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
+        match &self.hidden {
+            Some((layer, activate)) => activate(layer.forward(weights, x)),
+            None => x,
         }
-        self.output.forward(weights, x)
+    }
+
+    /// Maps `[tokens, hidden]` to `[tokens, outputs]`.
+    pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
+        self.output.forward(weights, self.hidden(weights, x))
     }
 }
 

@@ -82,6 +82,10 @@ impl Network for Encoder {
         })
     }
 
+    fn last_hidden(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
+        self.head.hidden(weights, features)
+    }
+
     /// Maps `[decisions, hidden]` to `[decisions, classes]`. An answer's logits pass through.
     fn head(&self, weights: &Weights, features: Tensor<2>) -> Tensor<2> {
         if self.task == Task::Answering { features } else { self.head.forward(weights, features) }

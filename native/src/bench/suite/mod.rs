@@ -23,7 +23,7 @@ macro_rules! suites {
 }
 
 const BUILT_IN: &[(&str, &str)] = suites!(
-    "smoke" "field-cifar10" "thrift"
+    "smoke" "field-cifar10" "thrift" "natural"
     "uitta-topk" "uitta-constant" "uitta-cost" "uitta-continual" "uitta-timeline" "uitta-fast"
     "uitta-fast-large" "uitta-time" "uitta-noisy-user" "uitta-equal-steps"
     "staf-examples" "staf-independent" "staf-continual" "staf-compare" "staf-mixed" "staf-parts"

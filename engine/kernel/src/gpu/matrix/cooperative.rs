@@ -22,7 +22,12 @@ fn tile_size(reading: Reading) -> usize {
 
 /// Puts what [`fetch`] read into shared memory, in bf16.
 #[cube]
-fn stash<N: Size>(held: &Array<Vector<u32, N>>, shared: &mut [Words], #[comptime] start: usize, #[comptime] reading: Reading) {
+fn stash<N: Size>(
+    held: &Array<Vector<u32, N>>,
+    shared: &mut [Words],
+    #[comptime] start: usize,
+    #[comptime] reading: Reading,
+) {
     #[unroll]
     for slot in 0..comptime![reading.slots()] {
         let (chunk, mut words) = (UNIT_POS as usize + comptime![slot * reading.units], Words::empty());

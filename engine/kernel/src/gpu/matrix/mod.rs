@@ -34,9 +34,17 @@ impl Units {
         let (hardware, half) = (&client.properties().hardware, element(DType::BF16));
         let has = |side: &u32| {
             let (m, k, n, cd_type) = (*side, *side, *side, element(DType::F32));
-            client.features().matmul.cmma.contains(&MmaConfig { a_type: half, b_type: half, cd_type, m, k, n })
+            client.features().matmul.cmma.contains(&MmaConfig {
+                a_type: half,
+                b_type: half,
+                cd_type,
+                m,
+                k,
+                n,
+            })
         };
-        let side = [16, 8].into_iter().find(has).filter(|_| hardware.plane_size_min == hardware.plane_size_max)?;
+        let side =
+            [16, 8].into_iter().find(has).filter(|_| hardware.plane_size_min == hardware.plane_size_max)?;
         Some(Self { side: side as usize, lanes: hardware.plane_size_min as usize })
     }
 }

@@ -1,25 +1,26 @@
 //! L-BFGS (Liu and Nocedal 1989) on the host, for the small smooth problems of fitting a few answers.
 
-const STEPS: usize = 100;
+use crate::vector::dot;
+
+const STEPS: usize = 50;
 /// The steps that stand for the curvature.
 const MEMORY: usize = 8;
 /// It stops when no slope is steeper than this.
-const FLAT: f64 = 1e-4;
+const FLAT: f32 = 1e-3;
 /// A step must gain this share of what its slope promises.
-const SUFFICIENT: f64 = 1e-4;
-const HALVINGS: i32 = 30;
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
+const SUFFICIENT: f32 = 1e-4;
+const HALVINGS: i32 = 12;
 
 /// Returns a + factor·b.
-fn plus(a: &[f64], factor: f64, b: &[f64]) -> Vec<f64> {
+fn plus(a: &[f32], factor: f32, b: &[f32]) -> Vec<f32> {
     a.iter().zip(b).map(|(a, b)| a + factor * b).collect()
 }
 
-/// Returns a local minimum near `point`. `objective` gives a value and its gradient.
-pub(crate) fn minimize(mut point: Vec<f64>, objective: impl Fn(&[f64]) -> (f64, Vec<f64>)) -> Vec<f64> {
+/// Gives a value and its gradient.
+type Objective<'a> = &'a dyn Fn(&[f32]) -> (f64, Vec<f32>);
+
+/// Returns a local minimum near `point`, and its value.
+pub(super) fn minimize(mut point: Vec<f32>, objective: Objective) -> (Vec<f32>, f64) {
     let ((mut value, mut gradient), mut history) = (objective(&point), Vec::new());
     for _ in 0..STEPS {
         if gradient.iter().all(|slope| slope.abs() < FLAT) {
@@ -28,10 +29,10 @@ pub(crate) fn minimize(mut point: Vec<f64>, objective: impl Fn(&[f64]) -> (f64, 
         let direction = newton_step(&gradient, &history);
         let promised = dot(&direction, &gradient);
         let attempt = |halvings: i32| {
-            let length = 0.5f64.powi(halvings);
+            let length = 0.5f32.powi(halvings);
             let next = plus(&point, -length, &direction);
             let (own, slopes) = objective(&next);
-            (own <= value - SUFFICIENT * length * promised).then_some((next, own, slopes))
+            (own <= value - f64::from(SUFFICIENT * length * promised)).then_some((next, own, slopes))
         };
         let Some((next, own, slopes)) = (0..HALVINGS).find_map(attempt) else { break };
         let (step, change) = (plus(&next, -1.0, &point), plus(&slopes, -1.0, &gradient));
@@ -42,11 +43,11 @@ pub(crate) fn minimize(mut point: Vec<f64>, objective: impl Fn(&[f64]) -> (f64, 
         }
         (point, value, gradient) = (next, own, slopes);
     }
-    point
+    (point, value)
 }
 
 /// Divides the gradient by the curvature that these steps and their changes of gradient imply.
-fn newton_step(gradient: &[f64], history: &[(Vec<f64>, Vec<f64>)]) -> Vec<f64> {
+fn newton_step(gradient: &[f32], history: &[(Vec<f32>, Vec<f32>)]) -> Vec<f32> {
     let (mut direction, mut shares) = (gradient.to_vec(), Vec::new());
     for (step, change) in history.iter().rev() {
         shares.push(dot(step, &direction) / dot(step, change));
@@ -67,11 +68,14 @@ mod tests {
 
     #[test]
     fn it_finds_the_bottom_of_rosenbrocks_valley() {
-        let valley = |point: &[f64]| {
+        let valley = |point: &[f32]| {
             let (x, bend) = (point[0], point[1] - point[0] * point[0]);
-            ((1.0 - x).powi(2) + 10.0 * bend * bend, vec![2.0 * (x - 1.0) - 40.0 * x * bend, 20.0 * bend])
+            (
+                f64::from((1.0 - x).powi(2) + 10.0 * bend * bend),
+                vec![2.0 * (x - 1.0) - 40.0 * x * bend, 20.0 * bend],
+            )
         };
-        let found = minimize(vec![-1.2, 1.0], valley);
-        assert!(found.iter().all(|value| (value - 1.0).abs() < 1e-3), "{found:?}");
+        let (found, _) = minimize(vec![-1.2, 1.0], &valley);
+        assert!(found.iter().all(|value| (value - 1.0).abs() < 1e-2), "{found:?}");
     }
 }

@@ -1,0 +1,142 @@
+//! Running the frozen and the adapted network on a batch.
+
+use burn::tensor::Tensor;
+use driftwise_data::picture::Picture;
+use driftwise_protocol::{Input, Modality};
+
+use super::respell::Respeller;
+use super::statistics::ENOUGH;
+use super::{State, Thrift};
+use crate::Result;
+use crate::compute::read_rows;
+use crate::correction::Reading;
+use crate::learner::{Batch, Learner, Outputs, Subject};
+use crate::model::Weights;
+
+impl Thrift {
+    /// Reads the stream's next batch, and follows it. It also returns the rows of the images that are no repeats.
+    pub(super) async fn read_next(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+    ) -> Result<(Vec<Reading>, Vec<usize>)> {
+        let (mut readings, place) = (frozen(learner, batch).await?, batch.place_in_stream(0));
+        if learner.model().modality() == Modality::Text {
+            // It reads every text, as `balance` needs its verdict too.
+            let lexicon = learner.model().tokenizer()?.lexicon();
+            let mut correct =
+                |input: &Input| self.text_or(input, |text| state.respeller.correct(text, lexicon));
+            let inputs = batch.inputs.iter().map(&mut correct).collect();
+            adapt_texts(learner, state.taken > 0, batch, inputs, &mut readings).await?;
+            state.candidates.follow(readings.iter(), batch.inputs.len(), place);
+            return Ok((readings, Vec::new()));
+        }
+        let (fresh, repeats): (Vec<_>, Vec<_>) =
+            (0..batch.len()).partition(|row| state.images.is_fresh(&readings[*row]));
+        if state.candidates.follow(fresh.iter().map(|row| &readings[*row]), fresh.len(), place) {
+            state.images.begin_domain();
+            state.pseudo_labels.0.clear();
+        }
+        if self.wary && learner.model().has_batch_norm() && state.images.probe.is_due(fresh.len()) {
+            let spread = batch.pictures(fresh.iter().copied().step_by((fresh.len() / ENOUGH).max(1)));
+            let earlier =
+                state.pseudo_labels.0.iter().rev().filter_map(|sample| Picture::of(sample.input.input()));
+            let earlier = earlier.take(ENOUGH.saturating_sub(spread.len()));
+            state.images.probe.judge(learner, &spread.into_iter().chain(earlier).collect::<Vec<_>>()).await?;
+        }
+        self.adapt_images(state, learner, batch, (&fresh, true), &mut readings).await?;
+        self.adapt_images(state, learner, batch, (&repeats, false), &mut readings).await?;
+        Ok((readings, fresh))
+    }
+
+    /// Reads these rows of a batch as it would now predict them, and follows nothing.
+    pub(super) async fn read_again(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        rows: &[usize],
+    ) -> Result<Vec<Reading>> {
+        let mut readings = read(learner, learner.infer_again(batch)?, &learner.model().source).await?;
+        if learner.model().modality() == Modality::Text {
+            let mut inputs = batch.inputs.clone();
+            for place in rows.iter().map(|row| batch.locate(*row).0) {
+                inputs[place] = self.respelled(&state.respeller, learner, &batch.inputs[place])?;
+            }
+            adapt_texts(learner, state.taken > 0, batch, inputs, &mut readings).await?;
+        } else {
+            self.adapt_images(state, learner, batch, (rows, false), &mut readings).await?;
+        }
+        Ok(rows.iter().map(|row| readings[*row].clone()).collect())
+    }
+
+    /// It works on a copy of the respeller, so that no text is learned from twice.
+    pub(super) fn respelled(&self, respeller: &Respeller, learner: &Learner, input: &Input) -> Result<Input> {
+        if learner.model().modality() == Modality::Image {
+            return Ok(input.clone());
+        }
+        let lexicon = learner.model().tokenizer()?.lexicon();
+        Ok(self.text_or(input, |text| respeller.clone().correct(text, lexicon)))
+    }
+
+    fn text_or(&self, input: &Input, correct: impl FnOnce(&str) -> String) -> Input {
+        let corrected = if let Input::Text(text) = input { Some(correct(text)) } else { None };
+        corrected.filter(|_| self.respell).map_or_else(|| input.clone(), Input::Text)
+    }
+
+    async fn adapt_images(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        (rows, are_fresh): (&[usize], bool),
+        readings: &mut [Reading],
+    ) -> Result<()> {
+        if self.views > 1 || state.taken > 0 || learner.model().has_batch_norm() {
+            let logits =
+                state.images.logits(learner, &batch.pictures(rows.iter().copied()), are_fresh, self).await?;
+            rows.iter().zip(logits).for_each(|(row, logits)| readings[*row].set_adapted(&logits));
+        }
+        Ok(())
+    }
+}
+
+/// The guard and the scores share this pass.
+async fn frozen(learner: &mut Learner, batch: &Batch) -> Result<Vec<Reading>> {
+    let outputs = learner.anchor(batch)?;
+    read(learner, outputs, &learner.model().source).await
+}
+
+async fn read(learner: &Learner, outputs: Outputs, weights: &Weights) -> Result<Vec<Reading>> {
+    let model = learner.model();
+    let both = Tensor::cat(vec![outputs.logits, model.network.last_hidden(weights, outputs.features)], 1);
+    let reading = |mut logits: Vec<f32>| Reading {
+        features: logits.split_off(model.classes().len()),
+        logits,
+        change: Vec::new(),
+    };
+    Ok(read_rows(both).await?.into_iter().map(reading).collect())
+}
+
+/// Adds what the adapted network makes of these respelled inputs. Untrained, it need read only those that changed.
+async fn adapt_texts(
+    learner: &mut Learner,
+    is_trained: bool,
+    batch: &Batch,
+    inputs: Vec<Input>,
+    readings: &mut [Reading],
+) -> Result<()> {
+    let has_changed = |place: usize| is_trained || inputs[place] != batch.inputs[place];
+    let rows: Vec<usize> = (0..batch.len()).filter(|row| has_changed(batch.locate(*row).0)).collect();
+    if !rows.is_empty() {
+        let subject = |(place, within): (usize, usize)| Subject::new(inputs[place].clone(), within);
+        let outputs = learner.infer(&batch.with(rows.iter().map(|row| subject(batch.locate(*row)))))?;
+        let adapted = read(learner, outputs, learner.weights()).await?;
+        for (row, adapted) in rows.into_iter().zip(adapted).filter(|(_, adapted)| adapted.is_finite()) {
+            readings[row].set_adapted(&adapted.logits);
+            readings[row].features = adapted.features;
+        }
+    }
+    Ok(())
+}
