@@ -15,7 +15,7 @@ use crate::vector::guess;
 pub(super) const ENOUGH: usize = 64;
 /// The share of the BatchNorms, from the first, whose statistics say more of the shift than of the classes.
 const SHALLOW: f32 = 0.3;
-/// Shuffled images stay under this label shift, and under twice that where the inputs have shifted altogether.
+/// Shuffled images stay under this label shift, unless the inputs have shifted far.
 const LABEL_SHIFT: f32 = 0.17;
 /// What is left of an earlier label shift at the next probe. One shifted batch taken for varied does much harm.
 const LINGERING: f32 = 0.7;
@@ -85,7 +85,9 @@ impl Probe {
         let found = agreeing - 1.0 / counts.len() as f32 + 2.0 * lost;
         self.label_shift = found.max(LINGERING * self.label_shift + (1.0 - LINGERING) * found);
         self.covariate_shift = if self.wait == 0 { changed } else { self.covariate_shift.midpoint(changed) };
-        (self.is_varied, self.unjudged) = (self.label_shift < LABEL_SHIFT * (1.0 + self.covariate_shift), 0);
+        // The more predictions change, the more the shift itself crowds them, and the less the frozen model has to lose.
+        let discounted = self.label_shift * (1.0 - self.covariate_shift.powi(2));
+        (self.is_varied, self.unjudged) = (discounted < LABEL_SHIFT, 0);
         self.wait = (self.wait + ENOUGH / 2).min(LONGEST_WAIT - ENOUGH);
         Ok(())
     }
