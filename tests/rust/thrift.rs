@@ -17,8 +17,7 @@ fn the_budget_holds_at_every_point_whether_answers_come_at_once_late_or_never() 
     for (batch, user, delay) in
         [(1, "simulated", 0), (7, "simulated", 0), (1, "terminal", 3), (7, "terminal", 999)]
     {
-        let run =
-            json!({ "settings": { "budget": 0.1, "views": 1 }, "user": user, "batch": batch, "limit": 210 });
+        let run = json!({ "settings": { "budget": 0.1, "views": 1 }, "user": user, "batch": batch, "limit": 210, "rounds": 2 });
         let mut session = session("tiny-resnet", &Compute::cpu(), run);
         let mut asked = Vec::new();
         while session.remaining() > 0 {
@@ -34,7 +33,8 @@ fn the_budget_holds_at_every_point_whether_answers_come_at_once_late_or_never() 
                 "{batch}, {user}: {share}"
             );
         }
-        assert!(session.summary().scores.asked > 0.08, "{batch}, {user}: the budget went unused");
+        let share = session.summary().scores.asked;
+        assert!(share > 0.08, "{batch}, {user}: only {share} was asked");
     }
 }
 
@@ -136,11 +136,13 @@ fn its_candidates_are_fitted_and_weighted_as_in_pytorch() {
 fn answers_pay_on_one_domain_do_no_harm_on_the_next_and_count_again_when_it_returns() {
     let stream = "--data starter-images --shift rotate:5,clean,rotate:5 --limit 480 --batch 16 --set k=10 --set steps=0 --set views=1";
     let [told, untold] = [0.1, 0.0].map(|budget| {
-        let result = run_json(&format!("{stream} --set budget={budget}"));
-        [0, 1, 2].map(|domain| result["domains"][domain]["error"].as_f64().unwrap())
+        let results =
+            [0, 1, 2].map(|seed| run_json(&format!("{stream} --set budget={budget} --seed {seed}")));
+        let error = |result: &Value, domain: usize| result["domains"][domain]["error"].as_f64().unwrap();
+        [0, 1, 2].map(|domain| results.iter().map(|result| error(result, domain)).sum::<f64>() / 3.0)
     });
     assert!(
-        told[0] < untold[0] - 0.2 && told[1] < untold[1] + 0.03 && told[2] < told[0] - 0.08,
+        told[0] < untold[0] - 0.2 && told[1] < untold[1] + 0.02 && told[2] < told[0] - 0.08,
         "{told:?}, {untold:?}"
     );
 }

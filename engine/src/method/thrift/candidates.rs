@@ -103,7 +103,7 @@ impl Candidates {
         let domain = &self.domains.current;
         let is_one_domain = self.answers.iter().all(|(id, _)| *id == domain.id);
         // Where the predictions crowd, few classes occur or the model has failed. Both call for large corrections.
-        let (slack, spread) = (1.0 + 2.0 * domain.classes.crowding().log2(), domain.features.spread);
+        let (slack, spread) = (1.0 + 2.0 * domain.classes.crowding().log2(), domain.features.sound_spread());
         self.fits = vec![Correction::plain(say)];
         for candidate in &CANDIDATES[1..] {
             let own = self.answers.iter().rev().filter(|(id, _)| candidate.is_pooled || *id == domain.id);

@@ -17,6 +17,8 @@ const YOUNG: usize = 200;
 /// freedom, and passes these limits once in 2,000 and once in 20.
 const DRIFTED: f32 = 12.0;
 const ALIKE: f32 = 4.0;
+/// Features count as spread by this share of their mean's squared length at least.
+const LEAST_SPREAD: f32 = 1e-3;
 const MOST_DOMAINS: usize = 16;
 
 /// The running mean and spread of some features.
@@ -47,6 +49,11 @@ impl Moments {
         self.mean.iter_mut().zip(&new.mean).for_each(|(own, new)| *own += share * (new - *own));
         self.noise = (1.0 - share).powi(2) * self.noise + share.powi(2) * new.noise;
         self.samples += new.samples;
+    }
+
+    /// Returns a spread to divide by. That of inputs which are all the same is only rounding error.
+    pub fn sound_spread(&self) -> f32 {
+        self.spread.max(LEAST_SPREAD * dot(&self.mean, &self.mean))
     }
 
     /// Returns the squared distance to another mean, over what chance would give if its samples were of this kind.

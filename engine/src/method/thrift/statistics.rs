@@ -17,6 +17,8 @@ pub(super) const ENOUGH: usize = 64;
 const SHALLOW: f32 = 0.3;
 /// Shuffled images stay under this label shift, unless the inputs have shifted far.
 const LABEL_SHIFT: f32 = 0.17;
+/// So much of a label shift always counts, since one class alone can also spoil the shallow statistics.
+const LEAST_COUNTED: f32 = 0.4;
 /// What is left of an earlier label shift at the next probe. One shifted batch taken for varied does much harm.
 const LINGERING: f32 = 0.7;
 /// The adapted network has the whole say once new shallow statistics change this share of the predictions.
@@ -86,7 +88,7 @@ impl Probe {
         self.label_shift = found.max(LINGERING * self.label_shift + (1.0 - LINGERING) * found);
         self.covariate_shift = if self.wait == 0 { changed } else { self.covariate_shift.midpoint(changed) };
         // The more predictions change, the more the shift itself crowds them, and the less the frozen model has to lose.
-        let discounted = self.label_shift * (1.0 - self.covariate_shift.powi(2));
+        let discounted = self.label_shift * (1.0 - self.covariate_shift.powi(2)).max(LEAST_COUNTED);
         (self.is_varied, self.unjudged) = (discounted < LABEL_SHIFT, 0);
         self.wait = (self.wait + ENOUGH / 2).min(LONGEST_WAIT - ENOUGH);
         Ok(())
