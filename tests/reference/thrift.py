@@ -18,14 +18,20 @@ def likelihoods(logits: torch.Tensor, labels: torch.Tensor, doubt: float = DOUBT
 
 
 def fitted(
-    logits: torch.Tensor, features: torch.Tensor, labels: torch.Tensor, rows: list[int], variances: list[float]
+    logits: torch.Tensor,
+    features: torch.Tensor,
+    labels: torch.Tensor,
+    rows: list[int],
+    variances: list[float],
 ) -> torch.Tensor:
     """Returns all the logits under the most probable correction, given the labels of these rows."""
     classes = logits.shape[1]
     is_named = torch.isin(torch.arange(classes), labels[rows])
 
     def corrected(parts: list[torch.Tensor]) -> torch.Tensor:
-        log_scale, biases, weights = (part * math.sqrt(own) for part, own in zip(parts, variances, strict=True))
+        log_scale, biases, weights = (
+            part * math.sqrt(own) for part, own in zip(parts, variances, strict=True)
+        )
         return log_scale.exp() * logits + biases + features @ (weights * is_named)
 
     def loss(parts: list[torch.Tensor], doubt: float = DOUBT) -> torch.Tensor:
@@ -74,7 +80,9 @@ def probabilities() -> dict[str, torch.Tensor]:
         served.append(torch.tensordot(weights, torch.stack(candidates), 1)[start:end].softmax(1))
 
         for row in range(start, start + LABELLED):
-            evidence = KEPT * evidence + torch.stack([likelihoods(own, labels)[row] for own in candidates]).log()
+            evidence = (
+                KEPT * evidence + torch.stack([likelihoods(own, labels)[row] for own in candidates]).log()
+            )
             answered.append(row)
         centred, slack = features - features[:end].mean(0), 1 + 2 * math.log2(crowding)
         spread = float(centred[:end].square().sum(1).mean())

@@ -1,4 +1,4 @@
-"""Photographs to sketches: the rows of the suite `natural`, on a ResNet-18 with a head for PACS's photographs.
+"""Photographs to sketches: the rows of the suite `natural`, on a ResNet-18 with a head trained on PACS.
 
 It needs `natural/pacs/photo` and `natural/pacs/sketch` under $DRIFTWISE_DATA, each with a folder for a class.
 """
