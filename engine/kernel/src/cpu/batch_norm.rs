@@ -115,6 +115,7 @@ fn normalise<T: Element>(x: Tensor<4>, norm: Norm, epilogue: Epilogue) -> (Tenso
     let (output, mask) = threads::fill_and_map(x.len(), stripes.piece, |first, piece: &mut [T]| {
         let mut mask = vec![0u8; if has_mask { piece.len() } else { 0 }];
         vectorised!({
+            #[expect(clippy::redundant_locals, reason = "a copy stays in registers across the loop's stores")]
             let activate = activate;
             for (out, start) in piece.chunks_mut(stripes.width).zip((first..).step_by(stripes.width)) {
                 let terms = out.iter_mut().zip(&x[start..]).zip(&gain).zip(&offset);
@@ -184,7 +185,10 @@ impl Saved {
         let [level, slope] = stripes.means(
             #[inline(always)]
             |start, levels, slopes| {
-                // The loop's stores might change what the closure borrows, for all that the compiler knows.
+                #[expect(
+                    clippy::redundant_locals,
+                    reason = "a copy stays in a register across the loop's stores"
+                )]
                 let floor = floor;
                 let terms = gradients[start..].iter().zip(&x[start..]).zip(&gain).zip(&offset).zip(&centre);
                 for ((level, slope), ((((gradient, x), gain), offset), centre)) in
@@ -205,6 +209,7 @@ impl Saved {
         });
         let to_x = |first: usize, piece: &mut [T]| {
             vectorised!({
+                #[expect(clippy::redundant_locals, reason = "as above")]
                 let floor = floor;
                 for (stripe, start) in piece.chunks_mut(width).zip((first..).step_by(width)) {
                     let terms =

@@ -9,6 +9,7 @@ pub(super) const ROW_UNITS: usize = 64;
 
 /// Returns the sum of a value over the [`ROW_UNITS`] units of a cube, or its maximum.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "a kernel has no iterator adapters")]
 pub(super) fn over_row(value: f32, shared: &mut [f32], #[comptime] is_maximum: bool) -> f32 {
     shared[UNIT_POS as usize] = value;
     sync_cube();

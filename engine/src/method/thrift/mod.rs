@@ -34,7 +34,7 @@ const IMAGES_A_ROUND: usize = 200;
 ///
 /// It starts as the frozen model. An adapted network gets a say where the inputs show a shift that it can mend, and
 /// a corrected head where it has foretold the answers. It asks about the closest calls.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Thrift {
     /// The classes offered over both rounds (K).
     #[schemars(range(min = 1, max = 1000))]
@@ -146,7 +146,7 @@ impl Method for Thrift {
         let PredictStep { learner, batch, context } = step;
         self.read_old_answers(state, learner, batch).await?;
         let (readings, fresh) = self.read_next(state, learner, batch).await?;
-        state.candidates.refresh(&readings, self.say(state, learner), self);
+        state.candidates.refresh(&readings, self.say(state, learner), &self.for_fitting(state));
         let correction = self.correction(state, learner);
         let mut probabilities: Vec<_> =
             readings.iter().map(|reading| correction.probabilities(reading)).collect();
@@ -235,6 +235,13 @@ impl Thrift {
         if self.wary && learner.model().has_batch_norm() { state.images.probe.say() } else { 1.0 }
     }
 
+    /// While it balances, its questions are about items that are as seldom of a class as that class is rare. The
+    /// usual doubt would put every answer of that class down to chance, and so erase the class.
+    fn for_fitting(&self, state: &State) -> Self {
+        let is_balancing = self.balance.applies(state.respeller.finds_garbled());
+        Self { doubt: self.doubt * if is_balancing { state.prior.evenness() } else { 1.0 }, ..*self }
+    }
+
     fn correction(&self, state: &State, learner: &Learner) -> Correction {
         state.candidates.correction(self).unwrap_or_else(|| Correction::plain(self.say(state, learner)))
     }
@@ -255,10 +262,10 @@ impl Thrift {
             self.read_again(state, learner, batch, &rows).await?.into_iter().zip(labels)
         {
             if let Some(answer) = Answer::new(reading, label.clone()) {
-                state.candidates.take(answer, batch.place_in_stream(*row), self);
+                state.candidates.take(answer, batch.place_in_stream(*row), &self.for_fitting(state));
             }
         }
-        state.candidates.fit(self.say(state, learner), self);
+        state.candidates.fit(self.say(state, learner), &self.for_fitting(state));
         Ok(())
     }
 

@@ -53,6 +53,11 @@ impl Prior {
         (self.collision * self.mean.len() as f32).max(1.0)
     }
 
+    /// Returns the rarest class's share, as a part of an even one.
+    pub fn evenness(&self) -> f32 {
+        self.mean.iter().fold(1.0, |least, mean| least.min(mean * self.mean.len() as f32))
+    }
+
     /// Applies Bayes's rule for balanced accuracy.
     pub fn divide(&self, row: &mut [f32]) {
         row.iter_mut().zip(&self.mean).for_each(|(p, mean)| *p /= mean.max(RAREST / self.mean.len() as f32));
@@ -72,6 +77,7 @@ mod tests {
         prior.divide(&mut row);
         // 0.2 / 0.1 against 0.8 / 0.9.
         assert!((row[1] - 9.0 / 13.0).abs() < 1e-4, "{row:?}");
+        assert!((prior.evenness() - 0.2).abs() < 1e-3);
     }
 
     #[test]
