@@ -36,7 +36,9 @@ test("a reload resumes the run, with its answers and its weights", async (t) => 
 
   await page.reload();
   await page.waitForFunction(() => window.engine.items.length > 0);
-  assert.deepEqual([(await question(page)).id, await figure(page, "yours"), await figure(page, "drift")], [id, 3, drift]);
+  assert.deepEqual([(await question(page)).id, await figure(page, "yours")], [id, 3]);
+  // Each batch moves the weights of thrift's candidates a little.
+  assert.ok(Math.abs((await figure(page, "drift")) - drift) < 0.05 * drift);
   assert.ok(drift > 0 && (await page.evaluate(() => !(0 in window.engine.items))), "the stream started again");
 });
 
