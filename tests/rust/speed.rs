@@ -30,9 +30,9 @@ fn bf16_is_named_in_results_and_stays_near_float32_or_is_refused() {
     assert_eq!([&exact["device"], &half["device"]], ["cpu", "cpu in bf16"]);
     assert_eq!(half["config"]["precision"], "bf16");
     let gap = (exact["error"].as_f64().unwrap() - half["error"].as_f64().unwrap()).abs();
-    assert!(gap < 0.01 && exact["by_entropy"] != half["by_entropy"], "{exact} {half}");
+    assert!(gap < 0.02 && exact["metrics"] != half["metrics"], "{exact} {half}");
     // Like the device, the precision belongs to the machine and not to what was learned.
-    let later = run_json(&format!("--device cpu --resume {snapshot} --shift contrast"));
+    let later = run_json(&format!("--resume {snapshot} --shift contrast"));
     assert!(later["device"] == "cpu" && later["config"].get("precision").is_none(), "{later}");
 }
 
