@@ -34,7 +34,7 @@ lacks_the_page from-git/bin/driftwise
 
 echo "cargo package"
 git clone -q "$root" clone
-(cd clone && cargo package --locked --no-verify -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise --target-dir "$trial/packed")
+(cd clone && cargo package --locked --no-verify -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise-photos -p driftwise --target-dir "$trial/packed")
 mkdir crates
 for crate in packed/package/*.crate; do
   # The most that a registry usually takes.

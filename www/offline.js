@@ -7,6 +7,7 @@ const FILES = [
   "./",
   "base.css",
   "play.css",
+  "own.css",
   "learn.css",
   "icon.svg",
   "page.js",
@@ -26,14 +27,28 @@ self.addEventListener("install", (event) => {
 async function keepFiles() {
   const cache = await caches.open(CACHE);
   await cache.addAll(FILES);
+  await keepStarter(cache).catch(() => {});
   // Without these the page still opens, on the CPU.
   if (await navigator.gpu?.requestAdapter().catch(() => null)) await cache.addAll(GPU_FILES).catch(() => {});
+}
+
+// The built-in pictures and their models are small, and every view but the comments then works offline.
+async function keepStarter(page) {
+  const { streams, hosting } = await (await page.match(address("streams.json"))).json();
+  if (hosting.engine) return;
+  const starter = streams.filter(({ data, modality }) => data.startsWith("starter-") && modality === "image");
+  const assets = await caches.open("driftwise-assets");
+  for (const { path } of starter.flatMap(({ slice, files }) => [slice, files.weights])) {
+    if (!(await assets.match(path))) await assets.add(path);
+  }
 }
 
 self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim()));
 
 self.addEventListener("fetch", (event) => {
-  const { origin, pathname } = new URL(event.request.url);
+  const { origin, pathname, searchParams } = new URL(event.request.url);
+  // Only the server can trade a link's key for its cookie.
+  if (searchParams.has("key")) return;
   const file = origin + pathname.replace(/index\.html$/, "");
   if (FILES.includes(file) || GPU_FILES.includes(file)) event.respondWith(newest(file, event));
 });
@@ -42,7 +57,9 @@ self.addEventListener("fetch", (event) => {
 async function newest(file, event) {
   const kept = () => caches.match(file, { cacheName: CACHE });
   try {
-    const response = await fetch(file, { cache: "no-cache" });
+    const response = await fetch(file, { cache: "no-cache", headers: { Accept: event.request.headers.get("Accept") ?? "*/*" } });
+    // A refusal is an answer, and a kept page would only hide it.
+    if (response.status === 401) return response;
     if (!response.ok) return (await kept()) ?? response;
     const copy = response.clone();
     event.waitUntil(caches.open(CACHE).then((cache) => cache.put(file, copy)));

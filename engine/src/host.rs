@@ -6,10 +6,11 @@ use std::io::Cursor;
 use driftwise_data::shift::{CorruptionAssets, Misspellings, RoundTrips, Synonyms};
 use driftwise_data::text::decode;
 use driftwise_data::{IN_MEMORY, ReadOptions, Sample, Table, TableReader, decode_photo};
+use driftwise_protocol::collection::{Contents, Origin};
 use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
-use driftwise_protocol::{Asset, Command, DeviceChoice, Event, Input, StreamInfo};
+use driftwise_protocol::{Asset, Command, DeviceChoice, Event, Input, StreamInfo, User};
 
-use crate::{Adapter, Compute, Dataset, Error, Model, Session};
+use crate::{Adapter, Collection, Compute, Dataset, Error, Model, Session};
 
 /// Where a host gets what a stream names.
 #[expect(async_fn_in_trait, reason = "a session stays on one thread, so no future need be `Send`")]
@@ -34,9 +35,12 @@ pub trait AssetLoader {
 /// A response, and its file if it has one.
 pub type Outcome = Result<(Response, Option<Vec<u8>>), Failure>;
 
-/// One visitor's sessions.
+/// One visitor's sessions, and the collection that they are labelling.
 #[derive(Default)]
-pub struct SessionHost(HashMap<Slot, Session>);
+pub struct SessionHost {
+    sessions: HashMap<Slot, Session>,
+    collection: Option<Collection>,
+}
 
 impl SessionHost {
     pub async fn handle(
@@ -47,7 +51,7 @@ impl SessionHost {
     ) -> Outcome {
         match request {
             Request::Start { slot, stream, own, carries, config, baselines, device } => {
-                self.0.remove(&slot);
+                self.sessions.remove(&slot);
                 let compute = loader.compute(device).await?;
                 let own = own.then(|| Dataset::unpack(&files.next().unwrap_or_default())).transpose()?;
                 let (model, data) = open(loader, &stream, own, &compute).await?;
@@ -58,10 +62,14 @@ impl SessionHost {
                 }?;
                 session.explain();
                 session.handle(Command::SetBaselines { baselines }).await?;
-                self.0.insert(slot, session);
+                self.sessions.insert(slot, session);
                 let (device, passed_over) =
                     (compute.name().to_owned(), compute.passed_over().map(str::to_owned));
                 Ok((Response::Started { device, passed_over, warnings: loader.take_warnings() }, None))
+            }
+            Request::Rewind { slot } => {
+                self.session(slot)?.rewind(&files.next().unwrap_or_default())?;
+                Ok((Response::Ready, None))
             }
             Request::Send { slot, commands, save } => send(self.session(slot)?, commands, save).await,
             Request::Summary { slot } => {
@@ -71,10 +79,31 @@ impl SessionHost {
                 crate::kernel::use_reference_kernels(reference);
                 Ok((Response::Ready, None))
             }
-            Request::Read { stream, names } => {
+            Request::Read { stream, names, classes } => {
                 let example = samples(loader, &stream).await?.sample(0)?;
-                let data = read_own(&example.input, &stream.classes, names.into_iter().zip(files))?;
-                Ok((Response::Read, Some(data.pack()?)))
+                let (data, contents) = read_own(&example.input, classes, names.into_iter().zip(files))?;
+                Ok((Response::Read(contents), Some(data.pack()?)))
+            }
+            Request::Sort { stream, device, typed, labelling, known } => {
+                let sample = |text| Sample { input: Input::Text(text), label: None };
+                let data = match files.next() {
+                    Some(packed) => Some(Dataset::unpack(&packed)?),
+                    None if typed.is_empty() => None,
+                    None => {
+                        Some(Dataset::new(typed.into_iter().map(sample).collect(), stream.classes.clone())?)
+                    }
+                };
+                match (data, &mut self.collection) {
+                    (Some(data), _) if known == 0 => {
+                        let compute = loader.compute(device).await?;
+                        self.collection =
+                            Some(Collection::new(&loader.model(&stream, &compute).await?, data)?);
+                    }
+                    (Some(data), Some(collection)) => collection.data = data,
+                    _ => {}
+                }
+                let collection = self.collection.as_mut().ok_or_else(restarted)?;
+                Ok((Response::Sorted(collection.sort(labelling, known).await?), None))
             }
             Request::Inspect => {
                 let config = Adapter::config_in(&files.next().unwrap_or_default())?;
@@ -84,8 +113,12 @@ impl SessionHost {
     }
 
     fn session(&mut self, slot: Slot) -> Result<&mut Session, Failure> {
-        self.0.get_mut(&slot).ok_or_else(|| FailureKind::Crash.with("the engine was restarted"))
+        self.sessions.get_mut(&slot).ok_or_else(restarted)
     }
+}
+
+fn restarted() -> Failure {
+    FailureKind::Crash.with("the engine was restarted")
 }
 
 /// Returns a stream's model, with its samples or with a visitor's `own`.
@@ -95,7 +128,7 @@ pub async fn open(
     own: Option<Dataset>,
     compute: &Compute,
 ) -> Result<(Model, Dataset), Failure> {
-    let model = loader.model(stream, compute).await?;
+    let model = loader.model(stream, compute).await?.without_classes(&stream.absent);
     let data = match own {
         Some(data) => data,
         None => samples(loader, stream).await?,
@@ -142,33 +175,46 @@ async fn send(session: &mut Session, commands: Vec<Command>, save: bool) -> Outc
             Err(error) => return Err(error.into()),
         }
     }
-    let snapshot = if save { Some(session.snapshot().await?) } else { None };
+    // A question is saved before it is shown, so that an answer to it can always be sent again.
+    let has_asked =
+        session.config().user == User::Person && events.iter().any(|event| matches!(event, Event::Asked(_)));
+    let snapshot = if save || has_asked { Some(session.snapshot().await?) } else { None };
     Ok((Response::Events { events, config: Box::new(session.config().clone()) }, snapshot))
 }
 
-/// `example` is an input that the model reads.
+/// `example` is an input that the model reads. A file that can't be read is named and left out, unless all are.
 fn read_own(
     example: &Input,
-    classes: &[String],
+    classes: Vec<String>,
     files: impl Iterator<Item = (String, Vec<u8>)>,
-) -> Result<Dataset, Failure> {
-    let mut samples = Vec::new();
+) -> Result<(Dataset, Contents), Failure> {
+    let (mut samples, mut contents) = (Vec::new(), Contents::default());
     for (name, bytes) in files {
-        let read = || match example {
-            Input::Image(like) => {
-                Ok(vec![Sample { input: Input::Image(decode_photo(&bytes, like)?), label: None }])
+        match read_file(example, &classes, &name, bytes) {
+            Err(error) => contents.skipped.push(format!("{name}: {error}")),
+            Ok(found) => {
+                contents.items.extend(found.iter().zip(1..).map(|(sample, row)| Origin {
+                    file: name.clone(),
+                    row: sample.input.text().map(|_| row),
+                    label: sample.label.as_ref().and_then(|label| classes.get(label.class()?).cloned()),
+                }));
+                samples.extend(found);
             }
-            _ => {
-                let reading = ReadOptions {
-                    may_be_lines: name.to_lowercase().ends_with(".txt"),
-                    ..ReadOptions::default()
-                };
-                let table = Table::read(TableReader::open(Cursor::new(bytes), reading)?, IN_MEMORY)?;
-                let table = table.into_dataset(classes, None)?;
-                (0..table.count()).map(|row| table.sample(row)).collect()
-            }
-        };
-        samples.extend(read().map_err(|error: Error| FailureKind::Input.with(format!("{name}: {error}")))?);
+        }
     }
-    Ok(Dataset::new(samples, classes.to_vec())?)
+    match contents.skipped.first().filter(|_| samples.is_empty()) {
+        Some(why) => Err(FailureKind::Input.with(why)),
+        None => Ok((Dataset::new(samples, classes)?, contents)),
+    }
+}
+
+fn read_file(example: &Input, classes: &[String], name: &str, bytes: Vec<u8>) -> Result<Vec<Sample>, Error> {
+    if let Input::Image(like) = example {
+        return Ok(vec![Sample { input: Input::Image(decode_photo(&bytes, like)?), label: None }]);
+    }
+    let reading =
+        ReadOptions { may_be_lines: name.to_lowercase().ends_with(".txt"), ..ReadOptions::default() };
+    let table = Table::read(TableReader::open(Cursor::new(bytes), reading)?, IN_MEMORY)?
+        .into_dataset(classes, None)?;
+    (0..table.count()).map(|row| table.sample(row)).collect()
 }

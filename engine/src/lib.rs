@@ -21,6 +21,7 @@
 
 mod adapter;
 mod answer;
+mod collection;
 mod compute;
 mod correction;
 mod decoded;
@@ -66,6 +67,7 @@ pub use session::Session;
 #[doc(hidden)]
 pub use {
     adapter::Exported,
+    collection::Collection,
     method::passes,
     stored::{Bookmark, open_query, seal_query},
 };

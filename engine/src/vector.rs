@@ -13,6 +13,11 @@ pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     a_rest.iter().zip(b_rest).map(|(a, b)| a * b).chain(sums).sum()
 }
 
+pub(crate) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
+    let difference: Vec<f32> = a.iter().zip(b).map(|(a, b)| a - b).collect();
+    dot(&difference, &difference)
+}
+
 pub(crate) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
     let top = logits.iter().copied().fold(f32::MIN, f32::max);
     logits.iter_mut().for_each(|logit| *logit = (*logit - top).exp());

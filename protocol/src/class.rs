@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::rolling::RollingAccuracy;
-use crate::{BatchReport, Config, MethodChoice, Query, QueryId, Reply};
+use crate::setup::Setup;
+use crate::{BatchReport, Query, QueryId, Reply};
 
 /// A query that awaits a person.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -11,28 +12,36 @@ pub struct Open {
     pub query: Query,
     /// Whether its text may be offensive.
     pub sensitive: bool,
+    /// Its item's row in the data.
+    #[serde(default)]
+    pub index: Option<usize>,
 }
 
 impl Open {
     /// Makes one for a query about this batch, which is of comments or not.
     pub fn new(query: Query, batch: &BatchReport, is_comments: bool) -> Self {
-        Self { sensitive: is_comments && batch.items[query.item].may_offend(), query }
+        let item = &batch.items[query.item];
+        Self { sensitive: is_comments && item.may_offend(), index: Some(item.index), query }
     }
 }
 
-/// What a member asks of the classroom. All but `Answer` is for the teacher.
-#[derive(Serialize, Deserialize)]
+/// What a member asks of the classroom. All but `Answer` and `Undo` is for the teacher.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
+    /// Gives the reply that both rounds came to.
     Answer {
         query: QueryId,
         reply: Reply,
     },
-    /// From the original weights, on the stream that `config.data` names.
+    /// Takes back this student's last answer, while the model has yet to learn from it.
+    Undo,
+    /// Starts from the original weights, and sets the running class aside.
     Start {
-        config: Box<Config>,
-        baseline: MethodChoice,
+        setup: Setup,
     },
+    /// Swaps the running class with the one that was set aside.
+    GoBack,
     Shift {
         shifts: Vec<String>,
     },
@@ -51,6 +60,9 @@ pub struct View {
     /// This member's alone.
     pub open: Option<Open>,
     pub own_answers: usize,
+    pub can_undo: bool,
+    /// How many answers the class that was set aside has.
+    pub set_aside: Option<usize>,
     /// Why this member's last act was refused, or why the run stopped.
     pub notice: Option<String>,
     /// The teacher shows this to the class.
@@ -59,8 +71,7 @@ pub struct View {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run {
-    pub config: Config,
-    pub baseline: String,
+    pub setup: Setup,
     pub accuracy: RollingAccuracy,
     pub answers: usize,
     pub paused: bool,

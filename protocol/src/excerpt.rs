@@ -76,7 +76,7 @@ impl Query {
 }
 
 /// The usual tags for named entities mean nothing to most people.
-fn explained(tag: &str) -> String {
+pub fn explained(tag: &str) -> String {
     const KINDS: [(&str, &str); 4] = [
         ("PER", "a person's name"),
         ("ORG", "an organisation's name"),
@@ -85,6 +85,9 @@ fn explained(tag: &str) -> String {
     ];
     let (mark, kind) = tag.split_once('-').unwrap_or((tag, ""));
     match (mark, KINDS.iter().find(|(known, _)| *known == kind)) {
+        (mark, None) if mark != "O" => {
+            KINDS.iter().find(|(known, _)| *known == tag).map_or(tag, |(_, name)| name).to_owned()
+        }
         ("O", None) => "O (in no name)".to_owned(),
         ("B", Some((_, name))) => format!("{tag} (begins {name})"),
         ("I", Some((_, name))) => format!("{tag} (continues {name})"),

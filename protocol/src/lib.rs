@@ -28,6 +28,10 @@ pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skip
 #[doc(hidden)]
 pub mod class;
 #[doc(hidden)]
+pub mod collection;
+#[doc(hidden)]
+pub mod given;
+#[doc(hidden)]
 pub mod line;
 #[doc(hidden)]
 pub mod paired;
@@ -35,16 +39,18 @@ pub mod paired;
 pub mod rolling;
 #[doc(hidden)]
 pub mod setup;
+#[doc(hidden)]
+pub mod spreadsheet;
 
 #[doc(hidden)]
 pub use {
     catalog::{Catalog, MethodInfo, Preset, Range, SettingInfo, ShiftInfo, as_typed},
     config::MethodChoice,
-    excerpt::{MOST_LISTED, Piece},
+    excerpt::{MOST_LISTED, Piece, explained},
     input::{Modality, Task},
     message::{Command, Event},
     query::Answerer,
-    report::{BatchReport, Detail, ItemReport, Neighbour, StafTrace, Update},
+    report::{BatchReport, Detail, ItemReport, MapPoint, Neighbour, Revision, StafTrace, Update},
     settings::{Audience, Case, Context, ImageModel, Optimizer, Params, SOURCE, SharedSettings},
-    site::{Asset, Hosting, Manifest, ModelFiles, StreamInfo},
+    site::{Asset, Example, Hosting, Manifest, ModelFiles, Story, StreamInfo},
 };

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::collection::{Contents, Labelling, Sorted};
 use crate::{Command, Config, DeviceChoice, Event, MethodChoice, StreamInfo, Summary};
 
 /// An engine holds one session for each, so a lesson leaves the visitor's run alone.
@@ -28,7 +29,11 @@ pub enum Request {
         baselines: Vec<MethodChoice>,
         device: DeviceChoice,
     },
-    /// With `save`, the response's file is a snapshot taken after the commands.
+    /// Goes back to an earlier snapshot of the same session, which is the file.
+    Rewind {
+        slot: Slot,
+    },
+    /// With `save`, or if a person is asked something, the response's file is a snapshot taken after the commands.
     Send {
         slot: Slot,
         commands: Vec<Command>,
@@ -45,6 +50,18 @@ pub enum Request {
     Read {
         stream: Box<StreamInfo>,
         names: Vec<String>,
+        /// What a table's labels may name.
+        classes: Vec<String>,
+    },
+    /// Reads a few more of the visitor's items, and predicts all that are read. With a file, it starts on that data.
+    Sort {
+        stream: Box<StreamInfo>,
+        device: DeviceChoice,
+        /// The texts of a collection that has no file. Later requests may add to them.
+        typed: Vec<String>,
+        labelling: Labelling,
+        /// How many of the items the page already has. With none, a typed collection starts again.
+        known: usize,
     },
     /// The file is a snapshot.
     Inspect,
@@ -53,7 +70,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "response", rename_all = "snake_case")]
 pub enum Response {
-    /// Sent when the engine can take requests, and in answer to `Kernels`.
+    /// Sent when the engine can take requests, and in answer to `Kernels` and `Rewind`.
     Ready,
     Started {
         device: String,
@@ -66,7 +83,8 @@ pub enum Response {
         config: Box<Config>,
     },
     Summary(Box<Summary>),
-    Read,
+    Read(Contents),
+    Sorted(Sorted),
     /// The set-up that the snapshot was made under.
     Inspected(Box<Config>),
     /// Comes before a response, any number of times.

@@ -3,22 +3,25 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Accuracies, Alert, Answerer, BatchReport, Guess, Input, MethodChoice, Query, QueryId, Reply, Update, User,
+    Accuracies, Alert, Answerer, BatchReport, MapPoint, MethodChoice, Query, QueryId, Reply, Revision,
+    Update, User,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
-    /// Plays the next batch with at most `capacity` queries. The answer to `hold` stays undoable.
-    Step { capacity: Option<usize>, hold: Option<QueryId> },
+    /// Plays the next batch with at most `capacity` queries.
+    Step { capacity: Option<usize> },
     /// Replies to a pending query, at any time and in any order.
     Answer { query: QueryId, reply: Reply },
     /// Takes back an answer that has not been learned from, and asks round 1 again.
     Undo { query: QueryId },
-    /// Learns from the last batch and from every finished answer but `hold`, and predicts nothing.
-    Update { hold: Option<QueryId> },
-    /// Predicts one input from outside the stream. Nothing is scored or learned.
-    Try { input: Input },
+    /// Learns from the last batch and from every finished answer, and predicts nothing.
+    Update,
+    /// Updates, and tells how that changed the predictions for the answered and the recent items.
+    Learn,
+    /// Lays out the recent items by their features.
+    Map,
     /// Hands the queries, the pending ones too, to another user.
     SetUser { user: User },
     /// Ends the current domain and goes on with these shifts.
@@ -31,7 +34,7 @@ pub enum Command {
 
 impl Command {
     /// Plays the next batch with no limit on its queries.
-    pub const STEP: Self = Self::Step { capacity: None, hold: None };
+    pub const STEP: Self = Self::Step { capacity: None };
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,9 +58,11 @@ pub enum Event {
     /// The guard has new answers, and so new estimates.
     Audited(Accuracies),
     Alert(Alert),
-    Tried {
-        adapted: Guess,
-        source: Guess,
+    Revised {
+        revisions: Vec<Revision>,
+    },
+    Mapped {
+        points: Vec<MapPoint>,
     },
     Warning {
         message: String,

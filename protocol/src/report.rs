@@ -39,13 +39,14 @@ pub struct ItemReport {
 }
 
 impl ItemReport {
-    /// The model misses much in noisy text, so a comment is veiled well before it is called toxic.
+    /// The model misses much in noisy text, so a comment with no label is veiled well before it is called toxic.
     const VEIL_FROM: f32 = 0.15;
 
-    /// Whether a comment is toxic by its label, or may be by the model.
+    /// Whether a comment is toxic by its label, or else may be by the model.
     pub fn may_offend(&self) -> bool {
-        matches!(self.input, Some(Input::Text(_)))
-            && (self.label == Some(1) || self.probabilities.get(1).is_some_and(|p| *p >= Self::VEIL_FROM))
+        let by_model = || self.probabilities.get(1).is_some_and(|p| *p >= Self::VEIL_FROM);
+        let by_label = |label| label == 1 || self.source.is_some_and(|frozen| frozen.class == 1);
+        matches!(self.input, Some(Input::Text(_))) && self.label.map_or_else(by_model, by_label)
     }
 }
 
@@ -70,6 +71,24 @@ pub struct Update {
     /// Only a session that explains itself gives this.
     #[serde(default)]
     pub distances_from_source: Vec<(String, f32)>,
+}
+
+/// The probabilities that the method gives an earlier item, just before and just after it learned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub position: usize,
+    pub before: Vec<f32>,
+    pub after: Vec<f32>,
+}
+
+/// A recent item on a map where items with like features lie close together.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MapPoint {
+    pub position: usize,
+    /// Both run from 0 to 1.
+    pub place: [f32; 2],
+    /// The method's latest prediction for it.
+    pub guess: Guess,
 }
 
 /// STAF's working for the first item of a batch.

@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use crate::paired::{Draw, Paired};
-use crate::{BatchReport, Detail};
+use crate::{BatchReport, Detail, StreamInfo, Summary, Task};
 
 /// How many of the latest labelled items a score covers.
-const WINDOW: usize = 400;
+const WINDOW: usize = 200;
 /// Fewer items than this tell nothing.
 const FEWEST: usize = 24;
 /// Past this, every second point of the chart is dropped, which keeps memory flat.
 const MOST_POINTS: usize = 240;
 const MOST_MARKS: usize = 60;
+const MOST_RETIRED: usize = 3;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Runner {
     Method,
     Frozen,
@@ -44,6 +45,17 @@ pub struct RollingAccuracy {
     /// The fewest items between two points.
     spacing: usize,
     window: VecDeque<Outcome>,
+    /// Where anything else changed, and what.
+    #[serde(default)]
+    pub changes: Vec<(usize, String)>,
+    /// The lines of earlier baselines, each with its name.
+    #[serde(default)]
+    pub retired: Vec<(String, Vec<(usize, f64)>)>,
+    /// Where the current baseline began, and how many of the window's oldest outcomes are from before that.
+    #[serde(default)]
+    baseline_start: usize,
+    #[serde(default)]
+    before_baseline: usize,
 }
 
 /// A difference of two scores on the same items.
@@ -54,9 +66,35 @@ pub struct Gap {
     pub margin: f64,
 }
 
-/// `gaussian_noise:5 (round 2)` as `gaussian noise 5`.
+/// Returns a shift's name as a visitor would say it.
+pub fn shift_title(name: &str) -> String {
+    let plain = match name {
+        "clean" => "nothing added",
+        "rotate" => "a turn",
+        "invert" => "inverted colours",
+        "contrast" => "low contrast",
+        "brightness" => "glare",
+        "saturate" => "lurid colours",
+        "pixelate" => "coarse pixels",
+        "elastic_transform" => "ripples",
+        "jpeg_compression" => "JPEG blocks",
+        "keyboard" => "typos",
+        "ocr" => "scanner errors",
+        "spelling" => "misspellings",
+        "synonym" => "swapped words",
+        "back_translation" => "rewording",
+        other => other,
+    };
+    plain.replace('_', " ")
+}
+
+/// Returns `keyboard:2 (round 2)` as `typos, level 2`.
 pub fn domain_title(name: &str) -> String {
-    name.split(" (").next().unwrap_or(name).replace(['_', ':'], " ")
+    let spec = name.split(" (").next().unwrap_or(name);
+    match spec.split_once(':') {
+        Some((shift, level)) => format!("{}, level {level}", shift_title(shift)),
+        None => shift_title(spec),
+    }
 }
 
 impl RollingAccuracy {
@@ -88,7 +126,9 @@ impl RollingAccuracy {
                 right: [0, 1, 2].map(|runner| right(runner, unit)),
             }));
         }
-        self.window.drain(..self.window.len().saturating_sub(WINDOW));
+        let excess = self.window.len().saturating_sub(WINDOW);
+        self.window.drain(..excess);
+        self.before_baseline = self.before_baseline.saturating_sub(excess);
 
         if self.points.last().is_none_or(|(at, _)| self.seen >= at + self.spacing) {
             self.points.extend(self.now());
@@ -99,43 +139,119 @@ impl RollingAccuracy {
         }
     }
 
+    /// Marks a change at the current place of the stream.
+    pub fn mark(&mut self, change: String) {
+        if self.seen > 0 {
+            self.changes.pop_if(|(at, _)| *at == self.seen);
+            self.changes.push((self.seen, change));
+            self.changes.drain(..self.changes.len().saturating_sub(MOST_MARKS));
+        }
+    }
+
+    /// Ends the baseline's line under this name. The next outcomes are another's.
+    pub fn retire_baseline(&mut self, name: String) {
+        let line = self.line(Runner::Baseline);
+        self.retired.extend((!line.is_empty()).then_some((name, line)));
+        self.retired.drain(..self.retired.len().saturating_sub(MOST_RETIRED));
+        (self.baseline_start, self.before_baseline) = (self.seen, self.window.len());
+    }
+
     pub fn asked_share(&self) -> f64 {
         self.asked as f64 / (self.seen + self.extra_words).max(1) as f64
     }
 
-    /// Returns how many items the scores cover.
-    pub fn covered(&self) -> usize {
-        self.window.len()
+    /// Returns how many outcomes a runner's score covers.
+    pub fn covered(&self, runner: Runner) -> usize {
+        self.window.len() - if runner == Runner::Baseline { self.before_baseline } else { 0 }
     }
 
     pub fn line(&self, runner: Runner) -> Vec<(usize, f64)> {
-        self.points
-            .iter()
-            .copied()
-            .chain(self.now())
-            .map(|(at, scores)| (at, scores[runner as usize]))
-            .collect()
+        let is_later = runner == Runner::Baseline && self.baseline_start > 0;
+        let start = if is_later { self.baseline_start + FEWEST } else { 0 };
+        let points = self.points.iter().copied().chain(self.now()).filter(|(at, _)| *at >= start);
+        points.map(|(at, scores)| (at, scores[runner as usize])).collect()
     }
 
-    /// How far the method is ahead of another runner.
-    pub fn gap(&self, other: Runner) -> Option<Gap> {
-        let paired = self.against(other)?;
+    /// Returns how far one runner is ahead of another, on the items that both have met.
+    pub fn gap(&self, one: Runner, other: Runner) -> Option<Gap> {
+        let paired =
+            self.paired([one, other]).filter(|_| self.covered(one).min(self.covered(other)) >= FEWEST)?;
         Some(Gap { size: paired.lead(), margin: 1.96 * paired.standard_error })
     }
 
-    fn now(&self) -> Option<(usize, [f64; 3])> {
-        let ([method, frozen], [_, baseline]) =
-            (self.against(Runner::Frozen)?.scores, self.against(Runner::Baseline)?.scores);
-        Some((self.seen, [method, frozen, baseline]))
+    /// Returns a run's result as a file holds it, with the figures that its chart ends on.
+    pub fn beside(&self, mut summary: Summary, stream: &StreamInfo, baseline: &str) -> serde_json::Value {
+        let last = |runner| self.line(runner).last().map(|(_, score)| *score);
+        summary.notes.push(
+            "`chart` has the latest items only, as the page shows them. `error` and `metrics` are means over all the \
+             run's `domains`."
+                .to_owned(),
+        );
+        let mut file = serde_json::json!(summary);
+        file["chart"] = serde_json::json!({
+            "score": score_name(stream).0.to_lowercase(),
+            "last": self.covered(Runner::Method),
+            "method": last(Runner::Method),
+            "frozen": last(Runner::Frozen),
+            "rival": { "name": baseline, "last": self.covered(Runner::Baseline), "score": last(Runner::Baseline) },
+        });
+        file
     }
 
-    /// Returns the method and another runner over the window.
-    fn against(&self, other: Runner) -> Option<Paired> {
+    fn now(&self) -> Option<(usize, [f64; 3])> {
+        let [method, frozen] = self.paired([Runner::Method, Runner::Frozen])?.scores;
+        let baseline = self.paired([Runner::Baseline; 2]).map_or(0.0, |paired| paired.scores[0]);
+        (self.window.len() >= FEWEST).then_some((self.seen, [method, frozen, baseline]))
+    }
+
+    fn paired(&self, runners: [Runner; 2]) -> Option<Paired> {
         let mut strata: BTreeMap<usize, Vec<Draw>> = BTreeMap::new();
-        for outcome in &self.window {
-            let right = [Runner::Method, other].map(|runner| f64::from(outcome.right[runner as usize]));
+        for outcome in self.window.iter().rev().take(self.covered(runners[0]).min(self.covered(runners[1]))) {
+            let right = runners.map(|runner| f64::from(outcome.right[runner as usize]));
             strata.entry(outcome.stratum).or_default().push(Draw { decisions: 1.0, right });
         }
-        (self.window.len() >= FEWEST).then(|| Paired::of(&strata.into_values().collect::<Vec<_>>()))
+        (!strata.is_empty()).then(|| Paired::of(&strata.into_values().collect::<Vec<_>>()))
+    }
+}
+
+/// Returns what a stream's chart measures, and what it counts.
+pub fn score_name(stream: &StreamInfo) -> (&'static str, &'static str) {
+    match stream.task {
+        Task::Tagging => ("Accuracy", "word"),
+        Task::Answering => ("Exact answers", "question"),
+        Task::Classification => (if stream.is_comments() { "Balanced accuracy" } else { "Accuracy" }, "item"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn play(accuracy: &mut RollingAccuracy, items: usize, right: [bool; 3]) {
+        let item = serde_json::json!({
+            "index": 0, "guess": { "class": 0, "confidence": 1.0 }, "probabilities": [], "asked": false,
+            "baselines": [], "right": right.map(|right| [right]),
+        });
+        for _ in 0..items {
+            let report = serde_json::json!({ "domain": "clean", "position": accuracy.seen, "items": [item] });
+            accuracy.record(&serde_json::from_value(report).unwrap(), false);
+        }
+    }
+
+    #[test]
+    fn a_new_baseline_inherits_neither_the_line_nor_the_outcomes_of_the_old_one() {
+        let mut accuracy = RollingAccuracy::default();
+        play(&mut accuracy, 190, [true, false, false]);
+        accuracy.retire_baseline("tent".into());
+        play(&mut accuracy, 20, [true, false, true]);
+        assert!(accuracy.line(Runner::Baseline).is_empty());
+        assert!(accuracy.gap(Runner::Method, Runner::Baseline).is_none());
+
+        play(&mut accuracy, 20, [true, false, true]);
+        assert!(accuracy.line(Runner::Baseline).iter().all(|(at, score)| *at > 190 && *score == 1.0));
+        assert_eq!(accuracy.gap(Runner::Method, Runner::Baseline).unwrap().size, 0.0);
+        assert_eq!([Runner::Method, Runner::Baseline].map(|runner| accuracy.covered(runner)), [200, 40]);
+        let (name, line) = &accuracy.retired[0];
+        assert_eq!((name.as_str(), line.last()), ("tent", Some(&(190, 0.0))));
     }
 }

@@ -100,7 +100,7 @@ pub struct Context {
     pub audience: Audience,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImageModel {
     pub is_large: bool,
     pub is_grey: bool,

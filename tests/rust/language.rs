@@ -195,7 +195,7 @@ fn late_answers_about_a_start_and_an_end_teach_the_model_that_span() {
     let mut session = Session::new(model, data.slice(11..12).unwrap(), config(run)).unwrap();
     let events = predict(&mut session).1;
     let mut send = |command| block_on(session.handle(command)).unwrap();
-    send(Command::Update { hold: None });
+    send(Command::Update);
     let questions: Vec<_> = events
         .into_iter()
         .filter_map(|event| if let Event::Asked(one) = event { Some(one) } else { None })
@@ -211,7 +211,7 @@ fn late_answers_about_a_start_and_an_end_teach_the_model_that_span() {
         send(Command::Answer { query: question.id, reply: Reply::No });
         send(Command::Answer { query: question.id, reply: Reply::Pick(question.candidates[place - 1]) });
     }
-    send(Command::Update { hold: None });
+    send(Command::Update);
     let Some(Detail::Answer { span, .. }) = predict(&mut session).0.remove(0).detail else { panic!() };
     assert_eq!((span.start, span.end), (starts[first].start, ends[last].end));
 }

@@ -38,7 +38,7 @@ fn no_scored_prediction_depends_on_its_own_batchs_answers() {
             [true, accepts_second, true].map(|accept| {
                 let (items, events) = predict(&mut session);
                 questions(events).iter().for_each(|question| answer(&mut session, question, accept));
-                send(&mut session, Command::Update { hold: None });
+                send(&mut session, Command::Update);
                 (items, session.summary().scores)
             })
         });
@@ -166,7 +166,7 @@ fn a_late_answer_teaches_what_a_prompt_one_does_even_across_a_snapshot() {
     let source = weights(&prompt);
     let asked = questions(predict(&mut prompt).1);
     asked.iter().for_each(|question| answer(&mut prompt, question, false));
-    send(&mut prompt, Command::Update { hold: None });
+    send(&mut prompt, Command::Update);
 
     let mut late = with_person(IMAGE);
     play_to_end(&mut late);
@@ -174,7 +174,7 @@ fn a_late_answer_teaches_what_a_prompt_one_does_even_across_a_snapshot() {
     let (model, data) = model_and_data(IMAGE, &Compute::cpu());
     let mut late = Session::resume(model, data, &block_on(late.snapshot()).unwrap()).unwrap();
     asked.iter().rev().for_each(|question| answer(&mut late, question, false));
-    send(&mut late, Command::Update { hold: None });
+    send(&mut late, Command::Update);
 
     assert_ne!(weights(&late), source);
     assert_eq!(weights(&late), weights(&prompt));

@@ -188,7 +188,7 @@ pub fn play_to_end(session: &mut Session) -> Vec<ItemReport> {
     while session.remaining() > 0 {
         items.extend(predict(session).0);
     }
-    block_on(session.handle(Step::Update { hold: None })).unwrap();
+    block_on(session.handle(Step::Update)).unwrap();
     items
 }
 

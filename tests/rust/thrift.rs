@@ -155,16 +155,17 @@ fn with_no_questions_it_still_mends_a_shift() {
 
 #[test]
 fn a_garbled_comment_is_read_as_it_was_meant() {
-    let mut session = session("toxicity", &Compute::cpu(), json!({}));
-    let [garbled, clean] =
-        ["y0u are a stup!d idi0t and a m0ron", "you are a stupid idiot and a moron"].map(|text| {
-            match send(&mut session, Command::Try { input: Input::Text(text.into()) })[..] {
-                [Event::Tried { adapted, source }] => (adapted, source),
-                _ => panic!("nothing was tried"),
-            }
-        });
-    assert_eq!([garbled.0.class, garbled.1.class, clean.1.class], [1, 0, 1], "{garbled:?}");
-    assert!((garbled.0.confidence - clean.1.confidence).abs() < 0.01, "{garbled:?}, {clean:?}");
+    let (model, _) = model_and_data("toxicity", &Compute::cpu());
+    let texts = ["y0u are a stup!d idi0t and a m0ron", "you are a stupid idiot and a moron"];
+    let samples = texts.map(|text| driftwise_data::Sample { input: Input::Text(text.into()), label: None });
+    let classes = model.classes().to_vec();
+    let data = driftwise_engine::Dataset::new(samples.into(), classes.clone()).unwrap();
+    let mut collection = driftwise_engine::Collection::new(&model, data).unwrap();
+    let sorted = pollster::block_on(collection.sort(Labelling { classes, labels: Vec::new() }, 0)).unwrap();
+    let ([garbled, _], [frozen, clean]) =
+        ([0, 1].map(|row| sorted.predictions[row].0), [0, 1].map(|row| sorted.new[row].1));
+    assert_eq!([garbled.class, frozen.class, clean.class], [1, 0, 1]);
+    assert!((garbled.confidence - clean.confidence).abs() < 0.01, "{garbled:?}, {clean:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use js_sys::{Array, Promise, Reflect, Uint8Array};
 use leptos::prelude::{document, window};
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, File, HtmlAnchorElement, Response, Url};
+use web_sys::{Blob, File, HtmlAnchorElement, Response, Storage, Url};
 
 /// Milliseconds since the page opened.
 pub fn now() -> f64 {
@@ -75,13 +75,55 @@ pub fn set_query(query: &str) {
         .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&address)));
 }
 
-/// Returns a small choice that outlives the page, where the browser allows that.
-pub fn remembered(key: &str) -> Option<String> {
-    window().local_storage().ok()??.get_item(key).ok()?
+/// Returns a word that nothing else has, to tell runs, tabs and students apart. It is no secret.
+pub fn unique_word() -> String {
+    format!("{:x}", (js_sys::Math::random() * 2f64.powi(52)) as u64)
 }
 
-pub fn remember(key: &str, value: &str) {
-    if let Ok(Some(storage)) = window().local_storage() {
-        let _ = storage.set_item(key, value);
+/// Returns a time from `Date::now` as the visitor would write it.
+pub fn local_time(milliseconds: f64) -> String {
+    let options =
+        js_sys::JSON::parse(r#"{ "dateStyle": "medium", "timeStyle": "short" }"#).unwrap_or_default();
+    let language = window().navigator().language().unwrap_or_else(|| "en".to_owned());
+    js_sys::Date::new(&milliseconds.into()).to_locale_string(&language, &options).into()
+}
+
+/// Returns the address of the site's folder. Two sites on one host share their storage, and keep apart by this.
+pub fn site() -> String {
+    let here = window().location().href().unwrap_or_default();
+    Url::new_with_base(".", &here).map_or(here, |folder| folder.href())
+}
+
+/// Small values by name, where the browser allows that.
+pub struct Memory(Option<Storage>);
+
+impl Memory {
+    /// It outlives the page, and all tabs share it.
+    pub fn shared() -> Self {
+        Self(window().local_storage().ok().flatten())
+    }
+
+    /// It outlives a reload of this tab.
+    pub fn of_tab() -> Self {
+        Self(window().session_storage().ok().flatten())
+    }
+
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.0.as_ref()?.get_item(key).ok()?
+    }
+
+    pub fn set(&self, key: &str, value: &str) {
+        self.0.iter().for_each(|storage| drop(storage.set_item(key, value)));
+    }
+
+    pub fn remove(&self, key: &str) {
+        self.0.iter().for_each(|storage| drop(storage.remove_item(key)));
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        let keys = |storage: &Storage| {
+            (0..storage.length().unwrap_or(0)).filter_map(|place| storage.key(place).ok()?).collect()
+        };
+        self.0.as_ref().map_or(Vec::new(), keys)
     }
 }

@@ -5,10 +5,10 @@ use leptos::prelude::*;
 use crate::item::percent;
 
 const WIDTH: f64 = 560.0;
-const HEIGHT: f64 = 290.0;
+const HEIGHT: f64 = 260.0;
 const LEFT: f64 = 46.0;
 /// Room on the right for each line's own label.
-const RIGHT: f64 = WIDTH - 140.0;
+const RIGHT: f64 = WIDTH - 165.0;
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = HEIGHT - 30.0;
 const LABEL_GAP: f64 = 19.0;
@@ -22,7 +22,7 @@ pub struct Line {
     pub points: Vec<(usize, f64)>,
 }
 
-/// `marks` are where domains begin. The x axis runs to at least `span` items.
+/// `marks` are where something changed. The x axis runs to at least `span` items.
 #[component]
 pub fn LineChart(lines: Vec<Line>, marks: Vec<(usize, String)>, span: usize, title: String) -> impl IntoView {
     let end = lines
@@ -42,14 +42,16 @@ pub fn LineChart(lines: Vec<Line>, marks: Vec<(usize, String)>, span: usize, tit
             <text class="tick" x=LEFT - 7.0 y=y(share) + 4.0 text-anchor="end">{percent(share)}</text>
         }
     });
-    // A domain's name is left out where the next one would run into it.
+    // A name that the next one would run into stands upright along its mark.
     let ends = marks.iter().skip(1).map(|(start, _)| x(*start)).chain([WIDTH]);
     let marks = marks.iter().zip(ends).map(|((start, name), end)| {
-        let (at, name) = (x(*start), name.clone());
-        view! {
-            <line class="change" x1=at x2=at y1=TOP - 16.0 y2=BOTTOM />
-            {(end - at > 7.5 * name.len() as f64).then(|| view! { <text class="tick" x=at + 5.0 y=TOP - 7.0>{name}</text> })}
-        }
+        let (at, room, name) = (x(*start), end - x(*start), name.clone());
+        let place = match () {
+            () if room > 9.0 * name.len() as f64 => format!("translate({} {})", at + 5.0, TOP - 7.0),
+            () if room > 14.0 => format!("translate({} {}) rotate(-90)", at + 13.0, BOTTOM - 4.0),
+            () => format!("translate({} {}) rotate(-90)", at - 4.0, BOTTOM - 4.0),
+        };
+        view! { <line class="change" x1=at x2=at y1=TOP - 16.0 y2=BOTTOM /> <text class="tick" transform=place>{name}</text> }
     });
     let marks = marks.collect_view();
 
@@ -58,17 +60,26 @@ pub fn LineChart(lines: Vec<Line>, marks: Vec<(usize, String)>, span: usize, tit
     drawn.sort_by(|a, b| a.1.1.total_cmp(&b.1.1));
     let readings: Vec<String> =
         drawn.iter().map(|(line, (_, share))| format!("{} {}", line.label, percent(*share))).collect();
-    let (mut floor, count) = (BOTTOM + LABEL_GAP, drawn.len());
-    let paths = drawn.into_iter().enumerate().map(|(below, (line, (items, share)))| {
-        // Each label sits above the one before, and leaves room for those still to come.
-        floor = y(share).max(TOP + LABEL_GAP * (count - 1 - below) as f64).min(floor - LABEL_GAP);
+    // A line that ended earlier has its label there, and takes no room from the others.
+    let has_ended = |line: &Line| line.style.contains("retired");
+    let (mut floor, mut to_come) =
+        (BOTTOM + LABEL_GAP, drawn.iter().filter(|(line, _)| !has_ended(line)).count());
+    let paths = drawn.into_iter().map(|(line, (items, share))| {
+        let (label_x, label_y, anchor) = if has_ended(&line) {
+            (x(items).max(LEFT + 110.0) - 4.0, y(share) + LABEL_GAP, "end")
+        } else {
+            // Each label sits above the one before, and leaves room for those still to come.
+            to_come -= 1;
+            floor = y(share).max(TOP + LABEL_GAP * to_come as f64).min(floor - LABEL_GAP);
+            (x(items) + 8.0, floor + 4.0, "start")
+        };
         let points: String =
             line.points.iter().map(|(items, share)| format!("{:.1},{:.1} ", x(*items), y(*share))).collect();
         view! {
             <g class=format!("series {}", line.style)>
                 <polyline points=points />
                 <circle cx=x(items) cy=y(share) r="3" />
-                <text x=x(items) + 8.0 y=floor + 4.0>{format!("{} {}", percent(share), line.label)}</text>
+                <text x=label_x y=label_y text-anchor=anchor>{format!("{} {}", percent(share), line.label)}</text>
             </g>
         }
     });

@@ -1,72 +1,97 @@
-//! The chart that compares a method with the frozen model and a baseline, and the two gaps.
+//! The chart that compares a method with the frozen model and a baseline, and what it comes to in words.
 
-use driftwise_protocol::rolling::{Gap, RollingAccuracy, Runner};
-use driftwise_protocol::setup::UNANSWERED;
-use driftwise_protocol::{Manifest, StreamInfo, Task};
+use driftwise_protocol::Manifest;
+use driftwise_protocol::rolling::{Gap, RollingAccuracy, Runner, score_name};
+use driftwise_protocol::setup::{Setup, UNANSWERED};
 use leptos::prelude::*;
 
 use crate::chart::{Line, LineChart};
 
 /// A new chart has room for so many batches.
-pub const BATCHES_IN_VIEW: usize = 25;
+const BATCHES_IN_VIEW: usize = 40;
 
-/// The x axis runs to at least `span` items.
-#[component]
-pub fn Comparison(
-    manifest: &'static Manifest,
-    stream: &'static StreamInfo,
-    method: String,
-    baseline: String,
-    accuracy: RollingAccuracy,
-    span: usize,
-) -> impl IntoView {
-    let title_of =
-        |name: &str| manifest.catalog.method(name).map_or(name.to_owned(), |method| method.title.clone());
-    let (method, own_style) = (title_of(&method), format!("method-{method}"));
-    let (baseline, baseline_style, baseline_in_words) = match baseline.as_str() {
-        UNANSWERED => {
-            ("no answers".to_owned(), format!("{own_style} dashed"), format!("{method} with no answers"))
-        }
-        name => (title_of(name), format!("method-{name}"), title_of(name)),
-    };
-    let lines = [
-        (Runner::Frozen, "frozen".to_owned(), "method-source".to_owned()),
-        (Runner::Baseline, baseline, baseline_style),
-        (Runner::Method, method, own_style),
-    ];
-    let lines =
-        lines.map(|(runner, label, style)| Line { label, style, points: accuracy.line(runner) }).into();
-    let (score, unit) = match stream.task {
-        Task::Tagging => ("Accuracy", "word"),
-        Task::Answering => ("Exact answers", "question"),
-        Task::Classification => (if stream.is_comments() { "Balanced accuracy" } else { "Accuracy" }, "item"),
-    };
-    let title = match accuracy.covered() {
-        1 => format!("{score} on one {unit}"),
-        count => format!("{score} on the last {count} {unit}s"),
-    };
-    view! {
-        <h2>{title.clone()}</h2>
-        <LineChart lines marks=accuracy.marks.clone() span title />
-        <ul class="gaps">
-            <GapLine id="gap-frozen" gap=accuracy.gap(Runner::Frozen) other="the frozen model".to_owned() />
-            <GapLine id="gap-rival" gap=accuracy.gap(Runner::Baseline) other=baseline_in_words />
-        </ul>
+pub fn method_title(manifest: &Manifest, name: &str) -> String {
+    match manifest.catalog.method(name) {
+        None if name == UNANSWERED => "no answers".to_owned(),
+        found => found.map_or(name, |method| &method.title).to_owned(),
     }
 }
 
+/// The set-up's baseline must be the one that made the accuracy's latest outcomes.
 #[component]
-fn GapLine(id: &'static str, gap: Option<Gap>, other: String) -> impl IntoView {
-    let (figure, verdict) = match gap {
-        None => ("…".to_owned(), "too few items to tell".to_owned()),
-        Some(Gap { size, margin }) => {
-            let verdict = match () {
-                () if size.abs() <= margin => "still within noise",
-                () if size > 0.0 => "clearly ahead",
-                () => "clearly behind",
-            };
-            (format!("{:+.1}", 100.0 * size), format!("{verdict} (±{:.1})", 100.0 * margin))
-        }
+pub fn Comparison(manifest: &'static Manifest, setup: Setup, accuracy: RollingAccuracy) -> impl IntoView {
+    let (stream, method) = (setup.stream(manifest), &setup.method.name);
+    let is_usual = *method == Setup::usual(manifest, stream).method.name;
+    let label = if is_usual { "with answers".to_owned() } else { method_title(manifest, method) };
+    let baseline_line = |name: &str, points, more: &str| {
+        let style =
+            if name == UNANSWERED { format!("method-{method} dashed") } else { format!("method-{name}") };
+        Line { label: method_title(manifest, name), style: style + more, points }
     };
-    view! { <li id=id><strong>{figure}</strong> <span>" points against " {other} ": " <em>{verdict}</em></span></li> }
+    let retired =
+        accuracy.retired.iter().map(|(name, points)| baseline_line(name, points.clone(), " retired"));
+    let lines = retired.chain([
+        Line {
+            label: "original".to_owned(),
+            style: "method-source".to_owned(),
+            points: accuracy.line(Runner::Frozen),
+        },
+        baseline_line(&setup.baseline, accuracy.line(Runner::Baseline), ""),
+        Line { label, style: format!("method-{method}"), points: accuracy.line(Runner::Method) },
+    ]);
+    let title = match (score_name(stream), accuracy.covered(Runner::Method)) {
+        ((score, _), 0 | 1) => score.to_owned(),
+        ((score, unit), count) => format!("{score} on the last {count} {unit}s"),
+    };
+    let mut marks = [&accuracy.marks[..], &accuracy.changes[..]].concat();
+    marks.sort_by_key(|(at, _)| *at);
+    // The story has already said what the stream starts with.
+    marks.retain(|(at, _)| *at > 0 || accuracy.marks.len() > 1);
+    let span = if setup.own { 0 } else { BATCHES_IN_VIEW * setup.batch };
+    view! {
+        <h2>{title.clone()}</h2>
+        <LineChart lines=lines.collect() marks span title />
+        <ul class="gaps">{gaps(manifest, &setup, &accuracy).map(|(id, text, gap)| view! { <GapLine id text gap /> })}</ul>
+    }
+}
+
+/// Returns each gap with an id and the words that follow its size. What the answers added comes first.
+pub fn gaps(
+    manifest: &Manifest,
+    setup: &Setup,
+    accuracy: &RollingAccuracy,
+) -> [(&'static str, String, Option<Gap>); 2] {
+    let rival = accuracy.gap(Runner::Method, Runner::Baseline);
+    if setup.baseline == UNANSWERED {
+        let alone = accuracy.gap(Runner::Baseline, Runner::Frozen);
+        return [
+            ("gap-rival", "from the answers".into(), rival),
+            ("gap-alone", "from adapting with no answers".into(), alone),
+        ];
+    }
+    [
+        ("gap-frozen", "against the original model".into(), accuracy.gap(Runner::Method, Runner::Frozen)),
+        ("gap-rival", format!("against {}", method_title(manifest, &setup.baseline)), rival),
+    ]
+}
+
+/// Returns a gap's size in points, and whether chance could have made it.
+pub fn in_words(Gap { size, margin }: Gap) -> (String, String) {
+    let verdict = match () {
+        () if size.abs() <= margin => "that may be chance",
+        () if size > 0.0 => "a clear gain",
+        () => "a clear loss",
+    };
+    // Adding zero turns a negative zero into a plain one.
+    (format!("{:+.1}", (1000.0 * size).round() / 10.0 + 0.0), format!("{verdict} (±{:.1})", 100.0 * margin))
+}
+
+#[component]
+pub fn GapLine(
+    #[prop(optional_no_strip, into)] id: Option<&'static str>,
+    text: String,
+    gap: Option<Gap>,
+) -> impl IntoView {
+    let (figure, verdict) = gap.map_or(("…".to_owned(), "too few items to tell".to_owned()), in_words);
+    view! { <li id=id><strong>{figure}</strong> <span>" points " {text} ": " <em>{verdict}</em></span></li> }
 }

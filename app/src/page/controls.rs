@@ -3,6 +3,7 @@
 use driftwise_protocol::{Range, as_typed};
 use leptos::prelude::*;
 use serde_json::Value;
+use web_sys::{HtmlSelectElement, KeyboardEvent};
 
 /// Ties a control to its label and its help.
 fn labelled(label: &'static str, help: impl IntoView, control: impl IntoView) -> impl IntoView {
@@ -29,17 +30,36 @@ pub fn Select(
     on_change: impl Fn(String) + 'static,
 ) -> impl IntoView {
     let option = move |(name, title): (String, String)| view! { <option value=name.clone() prop:selected=move || value.get() == name>{title}</option> };
+    let by_pointer = StoredValue::new(false);
     let changed = move |event| {
-        on_change(event_target_value(&event));
+        let (list, leaves) = (event_target::<HtmlSelectElement>(&event), by_pointer.get_value());
+        on_change(list.value());
         // The choice may have been overruled, which leaves the signal as it was.
-        event_target::<web_sys::HtmlSelectElement>(&event)
-            .set_value(&value.try_get_untracked().unwrap_or_default());
+        list.set_value(&value.try_get_untracked().unwrap_or_default());
+        // The next key is then for the question again.
+        if leaves {
+            let _ = list.blur();
+        }
     };
+    let key_down = move |event: KeyboardEvent| {
+        by_pointer.set_value(false);
+        ignore_letters(&event);
+    };
+    let options = options.into_iter().map(option).collect_view();
     labelled(
         label,
         help,
-        view! { <select on:change=changed>{options.into_iter().map(option).collect_view()}</select> },
+        view! { <select on:change=changed on:keydown=key_down on:pointerdown=move |_| by_pointer.set_value(true)>{options}</select> },
     )
+}
+
+/// A list would take an answer's key as the start of an option, and choose that at once.
+pub fn ignore_letters(event: &KeyboardEvent) {
+    if event.key().parse().is_ok_and(char::is_alphanumeric)
+        && !(event.ctrl_key() || event.meta_key() || event.alt_key())
+    {
+        event.prevent_default();
+    }
 }
 
 #[component]

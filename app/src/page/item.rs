@@ -1,11 +1,13 @@
 //! Drawing one input. Text always goes in as text, never as markup.
 
-use driftwise_protocol::{Image, Piece};
+use driftwise_protocol::{Example, Image, Input, Piece};
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
 use wasm_bindgen::{Clamped, JsCast};
 use web_sys::{CanvasRenderingContext2d, HtmlCanvasElement, HtmlElement, ImageData};
 
+/// An image smaller than this shows its pixels, and a larger one is smoothed.
+const SMOOTH_FROM: usize = 64;
 /// Past this a comment is cut, which keeps a huge cell from freezing the page.
 const MOST_CHARACTERS: usize = 2000;
 
@@ -13,14 +15,19 @@ const MOST_CHARACTERS: usize = 2000;
 pub fn Picture(image: Image, #[prop(into)] label: String) -> impl IntoView {
     let (canvas, width, height) = (NodeRef::<Canvas>::new(), image.width, image.height);
     canvas.on_load(move |canvas| {
-        paint(&canvas, &image);
+        let mut pixels = vec![u8::MAX; 4 * width * height];
+        pixels
+            .chunks_exact_mut(4)
+            .zip(image.rgb())
+            .for_each(|(pixel, colour)| pixel[..3].copy_from_slice(&colour));
+        paint(&canvas, &pixels, width);
     });
-    view! { <canvas node_ref=canvas class="picture" width=width height=height role="img" aria-label=label></canvas> }
+    view! { <canvas node_ref=canvas class="picture" class:coarse={width < SMOOTH_FROM} width=width height=height role="img" aria-label=label></canvas> }
 }
 
-fn paint(canvas: &HtmlCanvasElement, image: &Image) -> Option<()> {
-    let pixels: Vec<u8> = image.rgb().flat_map(|[red, green, blue]| [red, green, blue, u8::MAX]).collect();
-    let data = ImageData::new_with_u8_clamped_array(Clamped(&pixels), image.width as u32).ok()?;
+/// Draws red, green, blue and opacity for each pixel, row by row.
+pub fn paint(canvas: &HtmlCanvasElement, pixels: &[u8], width: usize) -> Option<()> {
+    let data = ImageData::new_with_u8_clamped_array(Clamped(pixels), width as u32).ok()?;
     let context: CanvasRenderingContext2d = canvas.get_context("2d").ok()??.unchecked_into();
     context.put_image_data(&data, 0.0, 0.0).ok()
 }
@@ -71,7 +78,7 @@ pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
     // Only the frame scrolls, never the page.
     frame.on_load(|frame| {
         request_animation_frame(move || {
-            if let Ok(Some(first)) = frame.query_selector("mark, kbd") {
+            if let Ok(Some(first)) = frame.query_selector("mark, .pin") {
                 frame.set_scroll_top(
                     first.unchecked_into::<HtmlElement>().offset_top() - frame.client_height() / 3,
                 );
@@ -81,7 +88,7 @@ pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
     let piece = |piece| match piece {
         Piece::Plain(text) => text.into_any(),
         Piece::Marked(text) => view! { <mark>{text}</mark> }.into_any(),
-        Piece::Pin(number) => view! { <kbd>{number}</kbd> }.into_any(),
+        Piece::Pin(number) => view! { <span class="pin">{number}</span> }.into_any(),
     };
     view! {
         <div class="excerpt" class:passage=is_passage>
@@ -89,6 +96,35 @@ pub fn Excerpt(question: Option<String>, pieces: Vec<Piece>) -> impl IntoView {
             <div node_ref=frame class="comment" dir="auto" tabindex="0">{pieces.into_iter().map(piece).collect_view()}</div>
         </div>
     }
+}
+
+/// Shows any input small: a picture, or its text.
+#[component]
+pub fn Thumbnail(
+    input: Input,
+    #[prop(into)] label: String,
+    #[prop(into, default = false.into())] veiled: Signal<bool>,
+) -> impl IntoView {
+    let text = match input {
+        Input::Image(image) => return view! { <Picture image label /> }.into_any(),
+        Input::Words(words) => words.join(" "),
+        input => input.text().unwrap_or_default().to_owned(),
+    };
+    view! { <Comment text clean=None veiled /> }.into_any()
+}
+
+#[component]
+pub fn Examples(examples: Vec<Example>, label: &'static str) -> impl IntoView {
+    let example = |example| match example {
+        Example::Picture(address) => view! { <img class="picture" src=address alt=label /> }.into_any(),
+        Example::Text(text) => view! { <q dir="auto">{text}</q> }.into_any(),
+    };
+    examples.into_iter().map(example).collect_view()
+}
+
+/// Returns "1 answer" or "2 answers".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn percent(share: impl Into<f64>) -> String {

@@ -5,17 +5,25 @@ mod chart;
 mod class;
 mod comparison;
 mod controls;
+mod diagram;
 mod engine;
 mod item;
+mod keys;
 mod learn;
+mod notice;
 mod own;
 mod play;
 mod question;
 mod shell;
+mod shift;
 mod socket;
+mod steady;
 
 use driftwise_protocol::Manifest;
 use leptos::prelude::*;
+
+/// Keeping the site for offline use waits this long, so that the first question's downloads come first.
+const OFFLINE_DELAY_MS: i32 = 2500;
 
 fn main() {
     console_error_panic_hook::set_once();
@@ -34,6 +42,10 @@ fn main() {
                 // It lives as long as the page, and every view reads it.
                 let manifest: &'static Manifest = Box::leak(Box::new(manifest));
                 mount_to_body(move || view! { <shell::Shell manifest /> });
+                if !manifest.hosting.is_student {
+                    browser::sleep(OFFLINE_DELAY_MS).await;
+                    browser::keep_for_offline().await;
+                }
             }
             Err(why) => mount_to_body(move || view! { <NoManifest why /> }),
         }

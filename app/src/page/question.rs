@@ -1,13 +1,16 @@
-//! One question at a time, with its keys.
+//! One question at a time, with its keys. It goes through both rounds, and passes on the reply that they come to.
 
 use driftwise_protocol::class::Open;
-use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Query, Reason, Reply, Round, StreamInfo};
+use driftwise_protocol::{Focus, Gate, Input, MOST_LISTED, Outcome, Query, Reason, Reply, Round, StreamInfo};
 use leptos::ev;
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
-use web_sys::{Element, KeyboardEvent};
 
 use crate::item::{Comment, Excerpt, Picture, percent};
+use crate::keys::on_shortcut;
+use crate::steady::Steady;
+
+/// With so few classes, each has a digit in round 2.
+const FEW_CLASSES: usize = 10;
 
 /// What the card shows, and where its replies go.
 #[derive(Clone, Copy)]
@@ -17,63 +20,88 @@ pub struct Asking {
     /// Why there is no question.
     pub idle: Signal<&'static str>,
     pub shows_offensive: Signal<bool>,
+    /// Whether round 2 goes on to the classes that the method left off its list.
+    pub offers_every_class: Signal<bool>,
     pub reply: Callback<Reply>,
-    /// Whether there is anything to undo, and how to.
-    pub undo: Option<(Signal<bool>, Callback<()>)>,
+    pub can_undo: Signal<bool>,
+    pub undo: Callback<()>,
 }
 
-/// A button, the key that presses it, and the replies that it gives.
-#[derive(Clone)]
+/// A button, the key that presses it, and the reply that it gives.
+#[derive(Clone, PartialEq)]
 struct Choice {
     key: Option<char>,
     label: String,
-    replies: Vec<Reply>,
+    reply: Reply,
 }
 
-fn choices(question: &Query, classes: &[String]) -> Vec<Choice> {
-    let choice = |key, label: &str, replies: &[Reply]| Choice {
-        key,
-        label: label.to_owned(),
-        replies: replies.to_vec(),
-    };
-    match (question.round, &question.candidates[..]) {
-        // With two classes, one tap gives both rounds.
-        (Round::Confirm, &[other]) if classes.len() == 2 => {
-            vec![
-                choice(Some('Y'), "Yes", &[Reply::Yes]),
-                choice(Some('N'), &format!("No, it's {}", classes[other]), &[Reply::No, Reply::Pick(other)]),
-            ]
-        }
-        (Round::Confirm, _) => {
-            vec![choice(Some('Y'), "Yes", &[Reply::Yes]), choice(Some('N'), "No", &[Reply::No])]
-        }
-        (Round::Choose, candidates) => {
-            let picks = candidates.iter().zip(1..=MOST_LISTED).map(|(class, number)| {
-                choice(
-                    char::from_digit(number as u32, 10),
-                    &question.name_of(number, classes),
-                    &[Reply::Pick(*class)],
-                )
-            });
-            picks.chain([choice(Some('0'), "None of these", &[Reply::NoneOfThese])]).collect()
-        }
+fn choices(question: &Query, stream: &StreamInfo, offers_every_class: bool) -> Vec<Choice> {
+    let (choice, classes) =
+        (|key, label: &str, reply| Choice { key, label: label.to_owned(), reply }, &stream.classes);
+    if question.round == Round::Confirm {
+        let no = match question.only_alternative(classes.len()).filter(|_| question.focus.is_none()) {
+            // With two classes, one tap gives both rounds.
+            Some(other) => choice(Some('N'), &format!("No, it's {}", classes[other]), Reply::Pick(other)),
+            None => choice(Some('N'), "No", Reply::No),
+        };
+        return vec![choice(Some('Y'), "Yes", Reply::Yes), no];
     }
+    let listed =
+        question.candidates.iter().zip(1..).map(|(class, place)| (*class, question.name_of(place, classes)));
+    let lists_all = offers_every_class && question.focus.is_none() && classes.len() <= FEW_CLASSES;
+    let others = classes
+        .iter()
+        .cloned()
+        .enumerate()
+        .filter(|(class, _)| lists_all && !question.listed().contains(class));
+    let picks = listed.chain(others).zip(1..=MOST_LISTED as u32);
+    let picks =
+        picks.map(|((class, name), number)| choice(char::from_digit(number, 10), &name, Reply::Pick(class)));
+    picks.chain([choice(Some('0'), "None of these", Reply::NoneOfThese)]).collect()
 }
 
+/// The children go beside the item.
 #[component]
-pub fn QuestionCard(asking: Asking) -> impl IntoView {
-    let Asking { current, stream, idle, shows_offensive, reply, undo } = asking;
-    let shows_clean = RwSignal::new(false);
-    let give = move |choice: &Choice| choice.replies.iter().for_each(|given| reply.run(*given));
+pub fn QuestionCard(asking: Asking, #[prop(optional)] children: Option<Children>) -> impl IntoView {
+    let Asking { stream, idle, shows_offensive, offers_every_class, reply, can_undo, undo, .. } = asking;
+    let (shows_clean, refused) = (RwSignal::new(false), RwSignal::new(None::<Query>));
+    let is_halfway = move || {
+        refused.with(|own| {
+            own.is_some() && asking.current.with(|open| own.as_ref() == open.as_ref().map(|open| &open.query))
+        })
+    };
+    let current = Memo::new(move |_| {
+        let mut open = asking.current.get()?;
+        open.query.round = if is_halfway() { Round::Choose } else { open.query.round };
+        Some(open)
+    });
+    let offered = Memo::new(move |_| {
+        current.with(|open| {
+            open.as_ref()
+                .map_or(Vec::new(), |open| choices(&open.query, stream.get(), offers_every_class.get()))
+        })
+    });
+    let steady = Steady::new(move || current.with(|open| open.as_ref().map(|open| open.query.id)));
+    let give = move |given: Reply| {
+        let Some(Open { query, .. }) = current.get_untracked() else { return };
+        let goes_on = matches!(query.apply(given), Ok(Outcome::NextRound(_)));
+        refused.set(goes_on.then_some(query));
+        if !goes_on {
+            reply.run(given);
+        }
+    };
+    let take_back =
+        move || steady.then(|| if untrack(is_halfway) { refused.set(None) } else { undo.run(()) });
 
-    let key_down = window_event_listener(ev::keydown, move |event| {
-        let Some(key) = shortcut(&event) else { return };
-        let offered = untrack(|| current.get().map(|open| choices(&open.query, &stream.get().classes)));
-        match key {
-            'C' => shows_clean.set(true),
-            'U' => undo.into_iter().for_each(|(_, undo)| undo.run(())),
-            'S' => reply.run(Reply::Skip),
-            _ => offered.iter().flatten().filter(|choice| choice.key == Some(key)).for_each(give),
+    on_shortcut(move |key| {
+        match (key, offered.get_untracked().into_iter().find(|choice| choice.key == Some(key))) {
+            ('C', _) => shows_clean.set(true),
+            ('U', _) => take_back(),
+            ('S', _) => steady.then(|| give(Reply::Skip)),
+            // A digit can't be the echo of the N that led to round 2.
+            ('0'..='9', Some(choice)) => give(choice.reply),
+            (_, Some(choice)) => steady.then(|| give(choice.reply)),
+            _ => {}
         }
     });
     let key_up = window_event_listener(ev::keyup, move |event| {
@@ -81,58 +109,67 @@ pub fn QuestionCard(asking: Asking) -> impl IntoView {
             shows_clean.set(false);
         }
     });
-    on_cleanup(move || [key_down, key_up].into_iter().for_each(|listener| listener.remove()));
+    on_cleanup(move || key_up.remove());
 
-    let title = move || match current.get().map(|open| open.query) {
-        Some(question) => wording(&question, &stream.get().classes),
-        None => idle.get().into_any(),
+    let title = move || {
+        current.with(|open| {
+            open.as_ref().map_or(idle.get().into_any(), |open| wording(&open.query, &stream.get().classes))
+        })
     };
+    let is_settling = move || (!steady.is_steady()).then_some("true");
     // Buttons are kept by place, so that the focus stays on one from question to question.
-    let offered = Memo::new(move |_| current.get().map(|open| open.query));
-    let nth = move |place: usize| {
-        offered.get().and_then(|question| choices(&question, &stream.get().classes).into_iter().nth(place))
-    };
-    let count = move || offered.get().map_or(0, |question| choices(&question, &stream.get().classes).len());
     let button = move |place: usize| {
-        let key = move || nth(place).and_then(|choice| choice.key).map(String::from);
+        let choice = move || offered.with(|offered| offered.get(place).cloned());
+        let key = move || choice().and_then(|choice| choice.key).map(String::from);
+        let click =
+            move |_| steady.then(|| untrack(choice).into_iter().for_each(|choice| give(choice.reply)));
         view! {
-            <button aria-keyshortcuts=key on:click=move |_| untrack(|| nth(place)).iter().for_each(give)>
+            <button aria-keyshortcuts=key aria-disabled=is_settling on:click=click>
                 {move || key().map(|key| view! { <kbd aria-hidden="true">{key}</kbd> })}
-                {move || nth(place).map(|choice| choice.label)}
+                {move || choice().map(|choice| choice.label)}
             </button>
         }
     };
-    let has_clean = move || current.with(|open| open.as_ref().is_some_and(|open| open.query.clean.is_some()));
+    let has = move |test: fn(&Query) -> bool| {
+        move || current.with(|open| open.as_ref().is_some_and(|open| test(&open.query)))
+    };
+    let (count, has_pins) =
+        (move || offered.with(Vec::len), has(|query| matches!(query.input, Input::Passage(_))));
+    let revealed = RwSignal::new(None);
     view! {
-        <div class="subject">{move || current.get().map(|open| view! { <Subject shows_offensive open shows_clean /> })}</div>
-        <h2 id="question" aria-live="polite" data-item=move || current.get().map(|open| open.query.id)>{title}</h2>
-        <div class="choices" class:many=move || { count() > 2 } role="group" aria-labelledby="question">
-            <For each=move || 0..count() key=|place| *place children=button />
+        <div class="scene" class:wordy=move || stream.get().images.is_none()>
+            <div class="subject">{move || current.get().map(|open| view! { <Subject shows_offensive open shows_clean revealed /> })}</div>
+            {children.map(|children| view! { <div class="aside">{children()}</div> })}
         </div>
-        {move || current.get().map(|open| view! { <Why question=open.query /> })}
+        <h2 id="question" aria-live="polite" data-item=move || current.with(|open| open.as_ref().map(|open| open.query.id))>{title}</h2>
+        <div class="replies">
+            <div class="choices" class:many=has(|query| query.round == Round::Choose) class:pinned=has_pins role="group" aria-labelledby="question">
+                <For each=move || 0..count() key=|place| *place children=button />
+            </div>
+            {move || current.with(|open| open.as_ref().filter(|open| open.query.round == Round::Confirm).map(|open| why(&open.query)))}
+        </div>
         <div class="row minor">
-            <button class="quiet" aria-keyshortcuts="S" disabled=move || count() == 0 on:click=move |_| reply.run(Reply::Skip)>
+            <button class="quiet" aria-keyshortcuts="S" aria-disabled=is_settling disabled=move || count() == 0 on:click=move |_| steady.then(|| give(Reply::Skip))>
                 <kbd aria-hidden="true">"S"</kbd> "Skip"
             </button>
-            {undo.map(|(is_possible, undo)| view! {
-                <button class="quiet" aria-keyshortcuts="U" disabled=move || !is_possible.get() on:click=move |_| undo.run(())>
-                    <kbd aria-hidden="true">"U"</kbd> "Undo"
-                </button>
-            })}
-            <button
-                class="quiet"
-                aria-keyshortcuts="C"
-                aria-pressed=move || shows_clean.get().to_string()
-                disabled=move || !has_clean()
-                on:pointerdown=move |_| shows_clean.set(true)
-                on:pointerup=move |_| shows_clean.set(false)
-                on:pointerleave=move |_| shows_clean.set(false)
-                on:pointercancel=move |_| shows_clean.set(false)
-                // A click with no pointer comes from a keyboard or a screen reader, which can't hold.
-                on:click=move |event| shows_clean.update(|shows| *shows = event.detail() == 0 && !*shows)
-            >
-                <kbd aria-hidden="true">"C"</kbd> "Hold for the original"
+            <button class="quiet" aria-keyshortcuts="U" aria-disabled=is_settling disabled=move || !(is_halfway() || can_undo.get()) on:click=move |_| take_back()>
+                <kbd aria-hidden="true">"U"</kbd> "Undo"
             </button>
+            <Show when=has(|query| query.clean.is_some())>
+                <button
+                    class="quiet"
+                    aria-keyshortcuts="C"
+                    aria-pressed=move || shows_clean.get().to_string()
+                    on:pointerdown=move |_| shows_clean.set(true)
+                    on:pointerup=move |_| shows_clean.set(false)
+                    on:pointerleave=move |_| shows_clean.set(false)
+                    on:pointercancel=move |_| shows_clean.set(false)
+                    // A click with no pointer comes from a keyboard or a screen reader, which can't hold.
+                    on:click=move |event| shows_clean.update(|shows| *shows = event.detail() == 0 && !*shows)
+                >
+                    <kbd aria-hidden="true">"C"</kbd> "Hold to see it clean"
+                </button>
+            </Show>
         </div>
     }
 }
@@ -156,25 +193,22 @@ fn wording(question: &Query, classes: &[String]) -> AnyView {
     }
 }
 
-/// Returns the key in upper case, unless it was meant for a field or for the browser.
-fn shortcut(event: &KeyboardEvent) -> Option<char> {
-    let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-    let in_field =
-        target.is_some_and(|target| ["INPUT", "SELECT", "TEXTAREA"].contains(&target.tag_name().as_str()));
-    let is_ours = !(in_field || event.repeat() || event.ctrl_key() || event.meta_key() || event.alt_key());
-    event.key().to_uppercase().parse().ok().filter(|_| is_ours)
-}
-
+/// `revealed` holds the id of the question whose comment the visitor chose to see.
 #[component]
-fn Subject(shows_offensive: Signal<bool>, open: Open, shows_clean: RwSignal<bool>) -> impl IntoView {
-    let Open { query: question, sensitive } = open;
-    let revealed = RwSignal::new(false);
-    let veiled = Signal::derive(move || sensitive && !revealed.get() && !shows_offensive.get());
+fn Subject(
+    shows_offensive: Signal<bool>,
+    open: Open,
+    shows_clean: RwSignal<bool>,
+    revealed: RwSignal<Option<u64>>,
+) -> impl IntoView {
+    let Open { query: question, sensitive, .. } = open;
+    let id = Some(question.id);
+    let veiled = Signal::derive(move || sensitive && revealed.get() != id && !shows_offensive.get());
     let shown = move || {
         let original = question.clean.as_ref().filter(|_| shows_clean.get());
         match original.unwrap_or(&question.input) {
             Input::Image(image) => {
-                let label = if original.is_some() { "The original image" } else { "The image in question" };
+                let label = if original.is_some() { "The clean image" } else { "The image in question" };
                 view! { <Picture image=image.clone() label /> }.into_any()
             }
             Input::Text(text) => {
@@ -189,37 +223,22 @@ fn Subject(shows_offensive: Signal<bool>, open: Open, shows_clean: RwSignal<bool
     };
     view! {
         {shown}
-        {move || veiled.get().then(|| view! { <button class="reveal" on:click=move |_| revealed.set(true)>"May be offensive. Show it"</button> })}
+        {move || veiled.get().then(|| view! { <button class="reveal" on:click=move |_| revealed.set(id)>"May be offensive. Show it"</button> })}
     }
 }
 
-/// Shows the model's confidence against the gate.
-#[component]
-fn Why(question: Query) -> impl IntoView {
-    let sure = percent(question.guess.confidence);
-    let threshold = if let Some(Gate::Threshold(threshold)) = question.gate { Some(threshold) } else { None };
-    let gate = percent(threshold.unwrap_or(1.0));
+/// Says why the model asks about this item.
+fn why(question: &Query) -> impl IntoView + use<> {
+    let limit = if let Some(Gate::Threshold(threshold)) = question.gate { threshold } else { 1.0 };
     let reason = match question.reason {
-        Reason::WarmUp => {
-            format!("It is {sure} sure. It is still warming up: eight yeses will set its gate.")
-        }
-        Reason::Unsure => format!("It is {sure} sure, which is under its gate of {gate}."),
-        Reason::Budget => {
-            format!("It is {sure} sure, over its gate of {gate}, but the budget had a question to spare.")
-        }
-        Reason::Shaky => format!("It is {sure} sure, and this is among the shakiest guesses of its batch."),
-        Reason::Novel => format!("It is {sure} sure, and has no answer yet for any input like this one."),
-        Reason::Close => format!("It is {sure} sure, and this is among its closest calls of late."),
-        Reason::Chosen => format!("It is {sure} sure."),
-        Reason::Audit => format!("It is {sure} sure. This one was drawn at random, to measure its accuracy."),
+        Reason::WarmUp => "It checks its first few guesses, to learn when it can trust itself.".to_owned(),
+        Reason::Unsure => format!("It asks whenever it is less than {} sure.", percent(limit)),
+        Reason::Budget => "It had a question to spare.".to_owned(),
+        Reason::Shaky => "It keeps changing its mind about this one.".to_owned(),
+        Reason::Novel => "It has no answer yet for anything like this one.".to_owned(),
+        Reason::Close => "It asks when it is torn between two answers.".to_owned(),
+        Reason::Chosen => String::new(),
+        Reason::Audit => "It picked this one at random, as a spot check.".to_owned(),
     };
-    view! {
-        <div class="why">
-            <span class="track" aria-hidden="true">
-                <span class="fill" style:width=sure></span>
-                {threshold.map(|_| view! { <span class="gate" style:left=gate></span> })}
-            </span>
-            <p>{reason}</p>
-        </div>
-    }
+    view! { <p class="why">{format!("It is {} sure. {reason}", percent(question.guess.confidence))}</p> }
 }

@@ -5,13 +5,14 @@ use leptos::ev;
 use leptos::prelude::*;
 
 use crate::class::ClassView;
-use crate::learn::LearnView;
-use crate::own::OwnView;
-use crate::play::{Play, PlayView};
+use crate::learn::{Course, LearnView};
+use crate::notice::Notices;
+use crate::own::{Own, OwnView};
+use crate::play::{Play, PlayView, RunsView};
 
 /// (The address's fragment, the tab's name)
-const TABS: [(&str, &str); 4] =
-    [("play", "Play"), ("learn", "Learn"), ("own", "Your own"), ("class", "Class")];
+const TABS: [(&str, &str); 5] =
+    [("play", "Play"), ("learn", "Learn"), ("own", "Your own"), ("saved", "Saved"), ("class", "Class")];
 
 #[component]
 pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
@@ -25,25 +26,31 @@ pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
     window_event_listener(ev::hashchange, move |_| route.set(read_route()));
     let tab =
         Memo::new(move |_| route.with(|route| tabs().find(|tab| route.starts_with(tab)).or(tabs().next())));
-    let play = (!hosting.is_student)
-        .then(|| Play::start(manifest, Signal::derive(move || tab.get() == Some("play"))));
+    let shows = move |name| Signal::derive(move || tab.get() == Some(name));
+    // These outlive their views, so that leaving a view loses nothing.
+    let visitor = (!hosting.is_student).then(|| {
+        let play = Play::start(manifest, shows("play"));
+        (play, Course::start(play), Own::start(play, shows("own")))
+    });
 
     let links = TABS.into_iter().filter(is_offered).map(|(name, title)| {
         view! { <a href=format!("#{name}") aria-current=move || (tab.get() == Some(name)).then_some("page")>{title}</a> }
     });
-    let footer = move || whereabouts(play.filter(|_| tab.get() != Some("class")));
+    let footer = move || whereabouts(visitor.map(|(play, ..)| play).filter(|_| tab.get() != Some("class")));
     view! {
         <header>
-            <h1><img src="icon.svg" alt="" width="26" height="26" />"driftwise"</h1>
+            <h1><img src="icon.svg" alt="" width="26" height="26" /><span>"driftwise"</span></h1>
             <nav aria-label="Views">{links.collect_view()}</nav>
         </header>
         <main>
-            {move || match (tab.get(), play) {
+            {move || match (tab.get(), visitor) {
                 (Some("class"), _) | (_, None) => view! { <ClassView manifest /> }.into_any(),
-                (Some("learn"), Some(play)) => view! { <LearnView play route=route.into() /> }.into_any(),
-                (Some("own"), Some(play)) => view! { <OwnView play /> }.into_any(),
-                (_, Some(play)) => view! { <PlayView play /> }.into_any(),
+                (Some("learn"), Some((_, course, _))) => view! { <LearnView course route=route.into() /> }.into_any(),
+                (Some("own"), Some((.., own))) => view! { <OwnView own /> }.into_any(),
+                (Some("saved"), Some((play, _, own))) => view! { <RunsView play own /> }.into_any(),
+                (_, Some((play, ..))) => view! { <PlayView play /> }.into_any(),
             }}
+            <Notices />
         </main>
         <footer>
             {footer}

@@ -12,7 +12,7 @@ use web_sys::{ReadableStreamDefaultReader, RequestCache, RequestInit};
 
 const CACHE: &str = "driftwise-assets";
 /// Enough for two sites' files. Older ones are of releases that are gone.
-const MOST_KEPT: usize = 48;
+const MOST_KEPT: usize = 64;
 
 #[derive(Default)]
 pub struct Assets {
@@ -52,26 +52,31 @@ impl Assets {
 }
 
 async fn download(asset: &Asset) -> Result<Vec<u8>, JsValue> {
+    let (mut bytes, mut reported) = (Vec::with_capacity(asset.bytes as usize), None);
+    for file in asset.files() {
+        let reader = request(&file).await?;
+        while bytes.len() as u64 <= asset.bytes {
+            let chunk = Reflect::get(&JsFuture::from(reader.read()).await?, &"value".into())?;
+            let Ok(chunk) = chunk.dyn_into::<Uint8Array>() else { break };
+            bytes.extend(chunk.to_vec());
+            let percent = Some(bytes.len() as u64 * 100 / asset.bytes.max(1));
+            if std::mem::replace(&mut reported, percent) != percent {
+                crate::post(&Response::Downloading { bytes: bytes.len() as u64, total: asset.bytes }, &[]);
+            }
+        }
+    }
+    Ok(bytes)
+}
+
+async fn request(file: &str) -> Result<ReadableStreamDefaultReader, JsValue> {
     // The HTTP cache would hold a second copy, and would hand a damaged one out again.
     let options = RequestInit::new();
     options.set_cache(RequestCache::NoStore);
     let response: web_sys::Response =
-        JsFuture::from(crate::scope().fetch_with_str_and_init(&asset.path, &options)).await?.unchecked_into();
-    let body = response
-        .body()
-        .filter(|_| response.ok())
-        .ok_or_else(|| format!("the server answered {}", response.status()))?;
-    let reader: ReadableStreamDefaultReader = body.get_reader().unchecked_into();
-
-    let (mut bytes, mut reported) = (Vec::with_capacity(asset.bytes as usize), None);
-    while bytes.len() as u64 <= asset.bytes {
-        let chunk = Reflect::get(&JsFuture::from(reader.read()).await?, &"value".into())?;
-        let Ok(chunk) = chunk.dyn_into::<Uint8Array>() else { break };
-        bytes.extend(chunk.to_vec());
-        let percent = Some(bytes.len() as u64 * 100 / asset.bytes.max(1));
-        if std::mem::replace(&mut reported, percent) != percent {
-            crate::post(&Response::Downloading { bytes: bytes.len() as u64, total: asset.bytes }, &[]);
-        }
-    }
-    Ok(bytes)
+        JsFuture::from(crate::scope().fetch_with_str_and_init(file, &options)).await?.unchecked_into();
+    let body = response.body().filter(|_| response.ok());
+    Ok(body
+        .ok_or_else(|| format!("the server answered {}", response.status()))?
+        .get_reader()
+        .unchecked_into())
 }

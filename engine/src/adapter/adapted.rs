@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use driftwise_data::shift::LARGEST_SMALL_SIDE;
 use driftwise_protocol::{
-    Audience, Context, ImageModel, Input, MethodChoice, MethodInfo, Settings, SharedSettings, Source,
+    Audience, Context, Input, MethodChoice, MethodInfo, Settings, SharedSettings, Source,
 };
 
 use crate::Result;
+use crate::correction::Reading;
 use crate::feedback::{Budget, Feedback};
 use crate::learner::{Batch, Learner, from_bytes, to_bytes};
 use crate::method::{AnyMethod, PredictStep, Prediction, Resolved, StepContext, Traits, UpdateStep, resolve};
@@ -29,12 +29,7 @@ impl AdaptedModel {
         overrides: &Settings,
         audience: Audience,
     ) -> Result<Self> {
-        let images = model.image_preprocessing().map(|image| ImageModel {
-            is_large: image.side > LARGEST_SMALL_SIDE,
-            is_grey: image.channels == 1,
-            classes: model.classes().len(),
-            has_batch_norm: model.has_batch_norm(),
-        });
+        let images = model.image_model();
         let context = Context { modality: model.modality(), task: model.task(), images, audience };
         let Resolved { info, settings, shared, batch, method } = resolve(method, overrides, context)?;
         Ok(Self { info, settings, usual_batch: batch, learner: Learner::new(model, shared)?, method })
@@ -80,18 +75,22 @@ impl AdaptedModel {
         self.method.update(UpdateStep { learner: &mut self.learner, batch, feedback: &feedback }).await
     }
 
+    /// Returns the probabilities that an earlier batch would get now. It learns nothing, and adds nothing to the cost.
+    pub async fn revisit(&mut self, batch: &Batch, readings: &[Reading]) -> Result<Vec<Vec<f32>>> {
+        let cost = self.learner.cost;
+        self.learner.begin_batch(batch);
+        let probabilities = self.method.revisit(&mut self.learner, batch, readings).await;
+        self.learner.cost = cost;
+        probabilities
+    }
+
     pub fn prepare(&self, input: Input) -> Result<Input> {
         self.method.prepare(&self.learner, input)
     }
 
-    /// Returns the weights that predict.
-    pub fn predicting_weights(&mut self) -> Result<Weights> {
-        self.method.weights(&mut self.learner)
-    }
-
-    /// Returns those weights under the statistics of these latest inputs.
+    /// Returns the weights that predict, under the statistics of these latest inputs.
     pub fn weights(&mut self, recent: &Batch) -> Result<Weights> {
-        let weights = self.predicting_weights()?;
+        let weights = self.method.weights(&mut self.learner)?;
         self.learner.begin_batch(recent);
         if self.follows_batch() { self.learner.with_statistics_of(weights, recent) } else { Ok(weights) }
     }

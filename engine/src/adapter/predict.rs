@@ -54,6 +54,8 @@ pub(crate) struct Predicted {
     pub prediction: Prediction,
     pub source: Option<(Rc<Batch>, Vec<Vec<f32>>)>,
     pub queries: Vec<Query>,
+    /// The frozen model's features, for a host that shows the working beside that model.
+    pub features: Vec<Vec<f32>>,
 }
 
 impl Adapter {
@@ -113,7 +115,7 @@ impl Adapter {
             }
             let frozen = Outputs::of_source(&model, &source_batch, 1.0)?;
             source_batch.defer_read_back(frozen.logits);
-            features = Some(frozen.features).filter(|_| is_guarded);
+            features = Some(frozen.features).filter(|_| is_guarded || options.explain);
         }
         let clean = |count| clean_batches(self.clean.as_ref(), &self.config, count);
         let context = StepContext {
@@ -130,9 +132,13 @@ impl Adapter {
         self.counts.decisions += whole.len();
 
         let (source, mut audits) = (source_batch.take_deferred().await?, Vec::new());
-        if let Some((frozen, features)) = source.as_ref().zip(features) {
+        let features = match features {
+            Some(features) => read_rows(features).await?,
+            None => Vec::new(),
+        };
+        if let Some(frozen) = source.as_ref().filter(|_| is_guarded) {
             audits = self.guard.review(&mut prediction, frozen, &audited, samples);
-            let drift = self.guard.watch(&read_rows(features).await?, samples, self.counts.samples);
+            let drift = self.guard.watch(&features, samples, self.counts.samples);
             self.events.extend(drift.map(Event::Alert));
         }
         if model.task() == Task::Classification {
@@ -143,7 +149,7 @@ impl Adapter {
         self.counts.asked += queries.len() - audits.len();
         self.latest = Some(Rc::clone(&batch));
         let source = source.filter(|_| options.with_source).map(|source| (source_batch, source));
-        Ok(Predicted { whole, batch, prediction, source, queries })
+        Ok(Predicted { whole, batch, prediction, source, queries, features })
     }
 
     /// Has another method predict and learn from the same batch, with no queries.

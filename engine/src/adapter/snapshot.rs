@@ -26,7 +26,7 @@ impl Adapter {
     pub async fn carry_on(self, snapshot: &[u8]) -> Result<Self> {
         let (mut earlier, session) = Self::load(self.model(), snapshot)?;
         // The last batch and a session's latest answers may not have been learned from yet.
-        let answered = session.map(|session| session.pending.restore().collect(None).0);
+        let answered = session.map(|session| session.pending.restore().collect().0);
         earlier.update_batches(answered.unwrap_or_default()).await?;
         let name = earlier.adapted.info.name.clone();
         if !earlier.adapted.become_like(self.adapted)? {

@@ -88,13 +88,13 @@ impl PendingQueries {
         Ok(Event::Asked(pending.query.clone()))
     }
 
-    /// Takes out every finished query but `hold`. Returns their annotations by batch, newest first, and their ids.
-    pub fn collect(&mut self, hold: Option<QueryId>) -> (Vec<AnnotatedBatch>, Vec<QueryId>) {
+    /// Takes out every finished query. Returns their annotations by batch, newest first, and their ids.
+    pub fn collect(&mut self) -> (Vec<AnnotatedBatch>, Vec<QueryId>) {
         let (mut ready, mut closed) = (Vec::new(), Vec::new());
         for PendingBatch { batch, queries } in self.batches.iter_mut().rev() {
             let mut annotations = Vec::new();
             queries.retain(|PendingQuery { query, finished, .. }| {
-                let Some((by, reply)) = finished.filter(|_| hold != Some(query.id)) else { return true };
+                let Some((by, reply)) = *finished else { return true };
                 closed.push(query.id);
                 if let Ok(Outcome::Answered(annotation)) = query.apply(reply) {
                     annotations.push((batch.row_at(query.id), annotation));
@@ -136,17 +136,16 @@ mod tests {
     }
 
     #[test]
-    fn a_held_answer_can_be_undone_until_it_is_learned_from() {
+    fn an_answer_can_be_undone_until_it_is_learned_from() {
         let mut pending = PendingQueries::default();
         add(&mut pending, 0, 1);
         pending.answer(0, Reply::Yes, Answerer::Person).unwrap();
         assert!(pending.answer(0, Reply::Skip, Answerer::Person).is_err());
-        assert!(pending.collect(Some(0)).0.is_empty());
         pending.undo(0).unwrap();
         pending.answer(0, Reply::No, Answerer::Person).unwrap();
         pending.answer(0, Reply::Pick(1), Answerer::Person).unwrap();
 
-        let (ready, closed) = pending.collect(None);
+        let (ready, closed) = pending.collect();
         assert_eq!(
             (&ready[0].1[0].1.target, closed, pending.answers.person),
             (&Target::Class(1), vec![0], 1)

@@ -33,7 +33,7 @@ pub(crate) struct Learner {
     trainable: Option<Trainable>,
     /// The last prediction's pass with its batch's key. The first optimiser step reuses it.
     held: Option<(BatchKey, AutogradPass)>,
-    cost: Cost,
+    pub cost: Cost,
     update: Update,
 }
 

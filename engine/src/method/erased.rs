@@ -7,7 +7,8 @@ use driftwise_protocol::{Input, Settings};
 use serde::de::DeserializeOwned;
 
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
-use crate::learner::{Buffer, Learner};
+use crate::correction::Reading;
+use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
 use crate::{Error, Result};
 
@@ -17,6 +18,12 @@ type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + 'a>>;
 pub(crate) trait AnyMethod {
     fn predict<'a>(&'a mut self, step: PredictStep<'a>) -> Pending<'a, Prediction>;
     fn update<'a>(&'a mut self, step: UpdateStep<'a>) -> Pending<'a, ()>;
+    fn revisit<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        readings: &'a [Reading],
+    ) -> Pending<'a, Vec<Vec<f32>>>;
     fn learns_from_audits(&self) -> bool;
     fn buffers(&self) -> Vec<(&'static str, &Buffer)>;
     fn attach(&self, learner: &mut Learner) -> Result<()>;
@@ -51,6 +58,15 @@ impl<M: Method> AnyMethod for WithState<M> {
 
     fn update<'a>(&'a mut self, step: UpdateStep<'a>) -> Pending<'a, ()> {
         Box::pin(self.0.update(&mut self.1, step))
+    }
+
+    fn revisit<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+        readings: &'a [Reading],
+    ) -> Pending<'a, Vec<Vec<f32>>> {
+        Box::pin(self.0.revisit(&mut self.1, learner, batch, readings))
     }
 
     fn learns_from_audits(&self) -> bool {

@@ -17,8 +17,9 @@ pub use resolve::passes;
 pub(crate) use resolve::{Resolved, resolve};
 
 use crate::Result;
+use crate::correction::Reading;
 use crate::feedback::{Ask, Feedback};
-use crate::learner::{Batch, Buffer, Learner};
+use crate::learner::{Batch, Buffer, ForwardMode, Learner};
 use crate::model::Weights;
 
 registry::methods! {
@@ -65,6 +66,18 @@ trait Method: DeserializeOwned + 'static {
     /// Learns after each prediction, and again from late annotations. The guard may have reset the state meanwhile.
     async fn update(&self, _: &mut Self::State, _: UpdateStep<'_>) -> Result<()> {
         Ok(())
+    }
+
+    /// Returns the probabilities that an earlier batch would get now. It gets back any readings that it gave then.
+    async fn revisit(
+        &self,
+        state: &mut Self::State,
+        learner: &mut Learner,
+        batch: &Batch,
+        _: &[Reading],
+    ) -> Result<Vec<Vec<f32>>> {
+        let weights = self.weights(state, learner)?;
+        learner.run(&weights, ForwardMode::Plain(batch))?.probabilities().await
     }
 
     /// Lists the tensors in its state, under the names that snapshots give them.
@@ -154,6 +167,10 @@ pub(crate) struct Prediction {
     pub asks: Vec<Ask>,
     pub gate: Option<Gate>,
     pub staf: Option<StafTrace>,
+    /// What lets the method revisit the batch without the network. Most methods give none.
+    pub readings: Vec<Reading>,
+    /// What it would have predicted had it never been answered, if it knows that at no cost.
+    pub unanswered: Option<Vec<Vec<f32>>>,
 }
 
 impl Prediction {

@@ -41,6 +41,8 @@ pub enum Storage {
     Float16,
     /// Matrices as 8-bit integers with a scale for each row. Vectors stay float32.
     Int8,
+    /// Only convolutions' kernels as such integers, with a scale for each output channel.
+    Int8Kernels,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,8 +97,10 @@ impl Checkpoint {
     pub fn to_safetensors(&self, storage: Storage) -> Result<Vec<u8>> {
         let mut encoded = Vec::new();
         for (name, array) in &self.tensors {
-            if let (Storage::Int8, &[rows, columns]) = (storage, array.shape.as_slice()) {
-                let (bytes, scales) = quantise(&array.values, columns);
+            if let (Storage::Int8, &[rows, _]) | (Storage::Int8Kernels, &[rows, _, _, _]) =
+                (storage, array.shape.as_slice())
+            {
+                let (bytes, scales) = quantise(&array.values, array.shape[1..].iter().product());
                 encoded.push((name.clone(), Dtype::I8, array.shape.clone(), bytes));
                 encoded.push((format!("{name}{SCALE_SUFFIX}"), Dtype::F32, vec![rows], encode(&scales)));
             } else if storage == Storage::Float16 {
@@ -201,7 +205,8 @@ fn quantise(values: &[f32], columns: usize) -> (Vec<u8>, Vec<f32>) {
 }
 
 fn dequantise(view: &TensorView, scales: &[f32]) -> Option<Vec<f32>> {
-    let &[rows, columns] = view.shape() else { return None };
+    let (&rows, rest) = view.shape().split_first()?;
+    let columns: usize = rest.iter().product();
     (rows == scales.len() && columns > 0).then(|| {
         let mut values = Vec::with_capacity(rows * columns);
         for (row, scale) in view.data().chunks(columns).zip(scales) {

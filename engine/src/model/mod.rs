@@ -169,6 +169,31 @@ impl Model {
         !self.layout.statistics().is_empty()
     }
 
+    /// Returns what a method's defaults depend on, for an image model.
+    #[doc(hidden)]
+    pub fn image_model(&self) -> Option<driftwise_protocol::ImageModel> {
+        self.image_preprocessing().map(|image| driftwise_protocol::ImageModel {
+            is_large: image.side > driftwise_data::shift::LARGEST_SMALL_SIDE,
+            is_grey: image.channels == 1,
+            classes: self.classes.len(),
+            has_batch_norm: self.has_batch_norm(),
+        })
+    }
+
+    /// Returns the model with these classes ruled out. Its snapshots still fit the whole model.
+    pub(crate) fn without_classes(mut self, absent: &[usize]) -> Self {
+        const RULED_OUT: f32 = -50.0;
+        // The output layer's bias is the last part of any head.
+        if let Some(bias) = self.layout.select(|role| role == Role::Head).pop().filter(|_| !absent.is_empty())
+        {
+            let classes = self.classes.len();
+            let shifts = (0..classes).map(|class| if absent.contains(&class) { RULED_OUT } else { 0.0 });
+            let shifts = crate::compute::floats(shifts.collect(), [classes], self.device());
+            self.source.set(bias, self.source.flat(bias) + shifts);
+        }
+        self
+    }
+
     /// Reads every tensor of these weights back to the host.
     pub(crate) async fn checkpoint(&self, weights: &Weights) -> Result<Checkpoint> {
         let mut checkpoint = Checkpoint::default();

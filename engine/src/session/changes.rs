@@ -24,7 +24,7 @@ impl Session {
     pub(super) async fn set_method(&mut self, choice: &MethodChoice, sink: Sink<'_>) -> Result<()> {
         let next = self.start(choice)?;
         self.check_user(self.config().user, &next)?;
-        self.update(None, sink).await?;
+        self.update(sink).await?;
         if !self.adapter.become_like(next)? {
             sink(Event::Closed { queries: self.pending.clear() });
         }

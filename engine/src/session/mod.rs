@@ -2,11 +2,15 @@
 //! Commands go in and events come out. It knows no terminal, file or page.
 
 mod changes;
+mod map;
+mod recent;
 mod score;
 mod setup;
 mod snapshot;
 mod step;
 mod summary;
+
+use std::cell::OnceCell;
 
 use driftwise_data::{Dataset, Stream};
 use driftwise_protocol::{Command, Config, Event, Summary};
@@ -30,6 +34,10 @@ pub struct Session {
     /// Whether events carry inputs and each step's working.
     explain: bool,
     has_warned_of_collapse: bool,
+    /// Only a session that explains itself keeps these, and no snapshot does.
+    recent: recent::RecentItems,
+    /// The data's fingerprint, which a host that saves often would else pay for each time.
+    fingerprint: OnceCell<String>,
 }
 
 impl Session {
@@ -69,11 +77,12 @@ impl Session {
         let mut events = Vec::new();
         let sink = &mut |event| events.push(event);
         match command {
-            Command::Step { capacity, hold } => self.step(None, capacity, hold, sink).await?,
+            Command::Step { capacity } => self.step(None, capacity, sink).await?,
             Command::Answer { query, reply } => sink(self.answer(query, reply)?),
             Command::Undo { query } => sink(self.pending.undo(query)?),
-            Command::Update { hold } => self.update(hold, sink).await?,
-            Command::Try { input } => sink(self.try_input(input).await?),
+            Command::Update => self.update(sink).await?,
+            Command::Learn => self.learn(sink).await?,
+            Command::Map => sink(self.map().await?),
             Command::SetUser { user } => self.set_user(user, sink)?,
             Command::SetShifts { shifts } => self.set_shifts(&shifts)?,
             Command::SetMethod { method } => self.set_method(&method, sink).await?,

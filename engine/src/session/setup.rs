@@ -40,6 +40,8 @@ impl Session {
             changed,
             explain,
             has_warned_of_collapse,
+            recent: Default::default(),
+            fingerprint: Default::default(),
         })
     }
 

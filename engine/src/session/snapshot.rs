@@ -18,7 +18,7 @@ impl Session {
             baselines.push(baseline.save().await?);
         }
         let session = StoredSession {
-            data: self.stream.data().fingerprint()?,
+            data: self.fingerprint()?,
             cursor: self.stream.cursor().clone(),
             baselines,
             pending: StoredPending::new(&self.pending),
@@ -54,6 +54,19 @@ impl Session {
         };
         session.stream.seek(stored.cursor)?;
         Ok(session)
+    }
+
+    /// Goes back to an earlier snapshot of this session.
+    pub(crate) fn rewind(&mut self, snapshot: &[u8]) -> Result<()> {
+        let earlier = Self::resume(self.model().clone(), self.stream.data().clone(), snapshot)?;
+        let recent = std::mem::take(&mut self.recent).before(earlier.position());
+        *self = Self { explain: self.explain, recent, ..earlier };
+        Ok(())
+    }
+
+    fn fingerprint(&self) -> Result<String> {
+        let known = self.fingerprint.get().cloned().map_or_else(|| self.stream.data().fingerprint(), Ok)?;
+        Ok(self.fingerprint.get_or_init(|| known).clone())
     }
 
     /// Starts a new stream with all that a snapshot's method has learned. Scores start again, and

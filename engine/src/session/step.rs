@@ -1,17 +1,15 @@
 //! The order of a step: predict, score, ask, and only then update.
 
 use std::mem::replace;
+use std::rc::Rc;
 
-use burn::tensor::Tensor;
 use driftwise_data::{Drawn, Sample};
 use driftwise_protocol::{Answerer, BatchReport, Event, Input, QueryId, Reply, Scenario, Task, User};
 
 use super::Session;
 use crate::adapter::{AdaptedModel, BatchOptions};
-use crate::compute::{meanwhile, read_rows};
+use crate::compute::meanwhile;
 use crate::feedback::SimulatedUser;
-use crate::kernel::softmax;
-use crate::vector::guess;
 use crate::{Error, Result};
 
 pub(super) type Sink<'a> = &'a mut dyn FnMut(Event);
@@ -24,7 +22,6 @@ impl Session {
         &mut self,
         samples: Option<Vec<Sample>>,
         capacity: Option<usize>,
-        hold: Option<QueryId>,
         sink: Sink<'_>,
     ) -> Result<()> {
         if let Some(samples) = &samples {
@@ -33,10 +30,8 @@ impl Session {
             }
             samples.iter().try_for_each(|sample| self.model().network.check(&sample.input))?;
         }
-        if self.adapter.awaits_update()
-            || self.pending.iter().any(|own| own.finished.is_some() && hold != Some(own.query.id))
-        {
-            self.update(hold, sink).await?;
+        if self.adapter.awaits_update() || self.pending.iter().any(|own| own.finished.is_some()) {
+            self.update(sink).await?;
         }
         let drawn = match samples {
             Some(samples) => Some(self.stream.admit(samples)?),
@@ -54,7 +49,7 @@ impl Session {
         }
         let has_queries = self.predict(drawn, capacity.unwrap_or(usize::MAX), sink).await?;
         self.answer_by_simulation(sink)?;
-        if has_queries && self.config().user == User::Person { Ok(()) } else { self.update(hold, sink).await }
+        if has_queries && self.config().user == User::Person { Ok(()) } else { self.update(sink).await }
     }
 
     /// Says whether the batch has any queries.
@@ -70,15 +65,23 @@ impl Session {
         };
         let ahead = self.config().batch.filter(|_| !self.model().compute.is_cpu());
         let prepare = || ahead.into_iter().for_each(|batch| self.stream.prepare(batch));
-        let predicted = meanwhile(self.adapter.predict_batch(inputs, options), prepare).await?;
+        let mut predicted = meanwhile(self.adapter.predict_batch(inputs, options), prepare).await?;
         self.adapter.take_events().into_iter().for_each(&mut *sink);
         let mut baselines = Vec::new();
         for baseline in &mut self.baselines {
-            baselines.push(self.adapter.step_baseline(baseline, &predicted.whole, drawn.domain_size).await?);
+            let own = &self.adapter.adapted;
+            let is_same = (&baseline.info.name, &baseline.settings) == (&own.info.name, &own.settings);
+            baselines.push(match predicted.prediction.unanswered.clone().filter(|_| is_same) {
+                Some(known) => (Rc::clone(&predicted.batch), known),
+                None => self.adapter.step_baseline(baseline, &predicted.whole, drawn.domain_size).await?,
+            });
         }
         // The scores are recorded here, before anyone has seen a query about this batch.
         let (items, queries) = self.score(&drawn, &predicted, &baselines)?;
         self.collapse_warning(drawn.ends_domain).into_iter().for_each(&mut *sink);
+        if self.explain && self.model().task() == Task::Classification {
+            self.recent.add(&mut predicted);
+        }
 
         let is_shown = self.config().user == User::Person || self.explain;
         let shown: Vec<_> =
@@ -96,8 +99,8 @@ impl Session {
         Ok(!predicted.queries.is_empty())
     }
 
-    pub(super) async fn update(&mut self, hold: Option<QueryId>, sink: Sink<'_>) -> Result<()> {
-        let (annotated, closed) = self.pending.collect(hold);
+    pub(super) async fn update(&mut self, sink: Sink<'_>) -> Result<()> {
+        let (annotated, closed) = self.pending.collect();
         close(closed, sink);
         self.adapter.update_batches(annotated).await?;
         self.adapter.take_events().into_iter().for_each(&mut *sink);
@@ -130,19 +133,6 @@ impl Session {
             sink(self.pending.answer(id, reply, Answerer::Simulated)?);
         }
         Ok(())
-    }
-
-    /// BatchNorm uses its stored statistics here, since one input has none worth the name.
-    pub(super) async fn try_input(&mut self, input: Input) -> Result<Event> {
-        if input.task() != Task::Classification {
-            return Err(Error::Usage("only a whole image or text can be tried".into()));
-        }
-        let weights = self.adapter.adapted.predicting_weights()?;
-        let (model, own) = (self.model(), &self.adapter.adapted);
-        let adapted = model.outputs(&weights, &[own.prepare(input.clone())?])?;
-        let both = read_rows(softmax(Tensor::cat(vec![adapted, model.outputs(&model.source, &[input])?], 0)))
-            .await?;
-        Ok(Event::Tried { adapted: guess(&both[0]), source: guess(&both[1]) })
     }
 }
 

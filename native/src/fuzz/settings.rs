@@ -28,9 +28,9 @@ pub(super) fn message(bytes: &[u8]) -> bool {
         Ok((Request::Send { commands, .. }, _)) => {
             let mut session = start(Config::default()).unwrap();
             // A step of learning takes as long as its settings say.
-            let mut quick = commands
-                .into_iter()
-                .filter(|command| !matches!(command, Command::Step { .. } | Command::Update { .. }));
+            let mut quick = commands.into_iter().filter(|command| {
+                !matches!(command, Command::Step { .. } | Command::Update | Command::Learn)
+            });
             quick.all(|command| pollster::block_on(session.handle(command)).is_ok())
         }
         other => other.is_ok(),
@@ -59,7 +59,7 @@ fn site_with_every_task() -> Manifest {
     ]
     .map(|(data, modality, task)| {
         json!({
-            "data": data, "modality": modality, "task": task,
+            "name": data, "data": data, "story": {}, "modality": modality, "task": task,
             "title": "", "credit": "", "classes": [], "samples": 1000, "model": "model",
         })
     });

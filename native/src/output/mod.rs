@@ -2,5 +2,4 @@
 
 pub mod lines;
 pub mod png;
-pub mod spreadsheet;
 pub mod table;

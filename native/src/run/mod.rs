@@ -110,7 +110,7 @@ async fn play(
             Event::Asked(query) => queries.push(query),
             other => announce(&other, &mut progress),
         };
-        session.step(samples, user.capacity(), None, &mut show).await?;
+        session.step(samples, user.capacity(), &mut show).await?;
         written?;
         if queries.is_empty() {
             continue;
@@ -125,7 +125,7 @@ async fn play(
                 queries.push(round_2);
             }
         }
-        for event in session.handle(Command::Update { hold: None }).await? {
+        for event in session.handle(Command::Update).await? {
             announce(&event, &mut progress);
         }
     }

@@ -9,7 +9,7 @@ use driftwise_engine::{Config, Dataset, Order};
 use driftwise_protocol::{BatchReport, ItemReport};
 
 use crate::failure::refuse;
-use crate::output::spreadsheet::inert;
+use driftwise_protocol::spreadsheet::inert;
 
 /// A prediction that is buffered until its domain ends.
 struct Pending {

@@ -63,7 +63,10 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
             "can't listen on {host}, port {port}: {error}; choose another with --port or --host"
         ))
     })?;
-    let access = Arc::new(Access::new(listener.local_addr()?, token, names, page.classroom)?);
+    let address = listener.local_addr()?;
+    let folder = page.classroom.then(|| page::ClassFolder::of_port(address.port())).transpose()?;
+    let keys = folder.as_ref().map(|folder| folder.keys(page.new_links)).transpose()?;
+    let access = Arc::new(Access::new(address, token, names, keys)?);
     let (compute, device) = if api.is_wanted() || page.needs_engine() {
         open_device(api.model.device.unwrap_or(DeviceChoice::Auto)).await?
     } else {
@@ -75,7 +78,10 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     if let Some(site) = site {
         lines.push(format!("Open {} (Ctrl-C stops it)", access.owners_link(page.classroom)));
         lines.extend(access.students_link().map(|link| format!("Students join at {link}")));
-        router = router.merge(page::routes(site, page, &compute, &access)?);
+        lines.extend(
+            folder.as_ref().map(|folder| format!("The class is kept in {}", folder.path().display())),
+        );
+        router = router.merge(page::routes(site, page, &compute, &access, folder)?);
     }
     let mut service = None;
     if api.is_wanted() {

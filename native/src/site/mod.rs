@@ -1,5 +1,6 @@
 //! `driftwise site` writes the page, with models and data slices that it fetches from its own origin.
 
+mod examples;
 mod offers;
 pub mod page_files;
 mod streams;

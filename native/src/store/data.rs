@@ -38,6 +38,11 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
             let notes = starter("model-written, model-labelled comments");
             OpenData { notes, ..OpenData::of_table_split(table, word, split)? }
         }
+        Some(DataOrigin::StarterPhotos) => {
+            let notes = starter("720 photographs of clothes");
+            let data = Dataset::unpack(&super::packed_photos()?)?;
+            OpenData { notes, ..OpenData::images(data, "catalogue-resnet", None) }
+        }
         Some(DataOrigin::Archive(archive)) => {
             let path = store.find_archive(word, archive)?;
             let mut data = open_path(&path, wanted)?;

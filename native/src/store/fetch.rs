@@ -32,11 +32,12 @@ pub fn fetch(store: &Store, name: &str) -> Result<Option<PathBuf>> {
             DataOrigin::Corpus { folder, published, fallback } => {
                 store.fetch_corpus(folder, [published, fallback]).map(Some)
             }
-            DataOrigin::StarterImages | DataOrigin::StarterComments => Ok(None),
+            DataOrigin::StarterImages | DataOrigin::StarterComments | DataOrigin::StarterPhotos => Ok(None),
         }
     } else if let Some(origin) = origin_of(name, MODELS) {
         match origin {
             ModelOrigin::Published(published) => store.find_model(name, published).map(Some),
+            ModelOrigin::PhotoHead(_) => Ok(None),
             // An adapter's base comes from the hub.
             ModelOrigin::BuiltIn(_) => super::open_model(store, name).map(|_| None),
         }

@@ -25,7 +25,7 @@ impl Store {
     pub fn missing_data(&self, word: &str, wanted: Wanted) -> Result<Option<Download>> {
         let Some(origin) = origin_of(word, DATA) else { return Ok(None) };
         Ok(match origin {
-            DataOrigin::StarterImages | DataOrigin::StarterComments => None,
+            DataOrigin::StarterImages | DataOrigin::StarterComments | DataOrigin::StarterPhotos => None,
             DataOrigin::ImageNetC => self.find_imagenet_c().map(|_| None)?,
             DataOrigin::UserSupplied(place) => self.find_supplied(place).map(|_| None)?,
             DataOrigin::Natural(shift) if self.look(shift.folder, &[natural::TABLE]).is_some() => None,
@@ -56,6 +56,7 @@ impl Store {
                 let base = adapter_base(&Checkpoint::from_safetensors(bytes).ok()?)?;
                 Some(Download { name: word.into(), ..self.missing_model(&base)? })
             }
+            Some(ModelOrigin::PhotoHead(_)) => None,
             Some(ModelOrigin::Published(published)) => {
                 let folder = format!("models/{word}");
                 self.first_missing(word, &folder, [published])

@@ -20,6 +20,7 @@ mod natural;
 mod opened;
 mod paths;
 mod peft;
+mod photos;
 mod places;
 mod pytorch;
 mod round_trips;
@@ -40,6 +41,7 @@ pub use model_parts::ModelParts;
 pub use models::{COMPANIONS, companions, open_model};
 pub use names::{DATA, DISTILBERT, MODELS, XLM_ROBERTA, built_in_names, origin_of};
 pub use opened::OpenData;
+pub use photos::packed_photos;
 pub use text_file::TextFile;
 pub use text_model::{TextParts, open_encoder, tokenizer_config};
 
@@ -76,6 +78,11 @@ impl Store {
     /// Returns the folder in which `serve` keeps the site that it writes for itself.
     pub fn site(&self) -> PathBuf {
         self.cache.join(concat!("site-", env!("CARGO_PKG_VERSION")))
+    }
+
+    /// Returns the folder in which `serve` keeps the class that meets on this port.
+    pub fn classroom(&self, port: u16) -> PathBuf {
+        self.cache.join("classrooms").join(port.to_string())
     }
 
     fn roots(&self) -> impl Iterator<Item = &PathBuf> {

@@ -36,6 +36,7 @@ pub fn open_model(store: &Store, word: &str) -> Result<ModelParts> {
     let path = Path::new(word);
     let checkpoint = match origin_of(word, MODELS) {
         Some(ModelOrigin::BuiltIn(bytes)) => Checkpoint::from_safetensors(bytes)?,
+        Some(ModelOrigin::PhotoHead(head)) => super::photos::model(head)?,
         Some(ModelOrigin::Published(published)) => {
             image_model::with_named_card(read_checkpoint(&store.find_model(word, published)?)?, word)?
         }

@@ -31,6 +31,7 @@ pub fn origin_of<'a, Origin>(word: &str, among: &'a [Named<Origin>]) -> Option<&
 pub enum DataOrigin {
     StarterImages,
     StarterComments,
+    StarterPhotos,
     /// An archive that unpacks to one file or folder.
     Archive(Published),
     ImageNetC,
@@ -195,6 +196,8 @@ pub const DATA: &[Named<DataOrigin>] = &[
         DataOrigin::StarterImages),
     named("starter-comments", "Built in: 400 model-written, model-labelled comments",
         DataOrigin::StarterComments),
+    named("starter-photos", "Built in: 720 of people's own photographs of clothes (Grigorev 2020)",
+        DataOrigin::StarterPhotos),
     named("cifar10", "CIFAR-10 (Krizhevsky 2009); splits test, train, tune and report",
         DataOrigin::Archive(published!("https://www.cs.toronto.edu/~kriz/", "cifar-10-binary.tar.gz",
             Md5("c32a1d4ab5d03f1284b67883e8d87530"), "cifar-10-batches-bin"))),
@@ -254,6 +257,8 @@ pub const DATA: &[Named<DataOrigin>] = &[
 
 pub enum ModelOrigin {
     BuiltIn(&'static [u8]),
+    /// A head for the body that the starter's photographs come with.
+    PhotoHead(&'static [u8]),
     Published(Published),
 }
 
@@ -261,6 +266,10 @@ pub enum ModelOrigin {
 pub const MODELS: &[Named<ModelOrigin>] = &[
     named("starter-resnet", "Built in: the starter ResNet-8, for Fashion-MNIST",
         ModelOrigin::BuiltIn(include_bytes!("../../starter/resnet.safetensors"))),
+    named("catalogue-resnet", "Built in: three stages of an ImageNet ResNet-18, with a head for Fashion-MNIST's catalogue pictures",
+        ModelOrigin::PhotoHead(driftwise_photos::CATALOGUE_HEAD)),
+    named("photo-resnet", "Built in: the same, with a head for clear photographs of clothes",
+        ModelOrigin::PhotoHead(driftwise_photos::PHOTO_HEAD)),
     named("toxicity", "Built in: the starter toxicity adapter, on the hub's distilbert-base-uncased (268 MB)",
         ModelOrigin::BuiltIn(include_bytes!("../../starter/toxicity.safetensors"))),
     named("xlmr-ner", "Built in: an adapter for named entities, trained in English, on the hub's XLM-R base (1.1 GB)",

@@ -78,7 +78,7 @@ impl Setup {
         let stream = stream.ok_or_else(|| format!("its model, {model}, is not one of this site's"))?;
         let settings = settings_query(&config.settings);
         let query =
-            format!("data={}&method={}{settings}", stream.data, config.method.as_deref().unwrap_or_default());
+            format!("data={}&method={}{settings}", stream.name, config.method.as_deref().unwrap_or_default());
         Self::from_query(manifest, &format!("{query}&shift={}", config.shifts.join(",")))
             .or_else(|_| Self::from_query(manifest, &query))
     }

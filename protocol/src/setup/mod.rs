@@ -6,7 +6,7 @@ mod offer;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Config, Manifest, MethodChoice, Modality, SharedSettings, StreamInfo, Task, User};
+use crate::{Audience, Config, Manifest, MethodChoice, SharedSettings, StreamInfo, Task, User};
 pub use offer::{offered, preset, shifts};
 
 /// The baseline that is the chosen method itself, left without answers.
@@ -21,7 +21,7 @@ pub const MAX_BATCH: usize = 256;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
-    /// The site's stream. With `own`, only its model is used.
+    /// The name of the site's stream. With `own`, only its model is used.
     pub data: String,
     /// Whether the samples are the visitor's files.
     pub own: bool,
@@ -35,18 +35,17 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Returns the set-up that a stream opens with. Its shift is one that answers can correct and batch statistics can't.
+    /// Returns the set-up that a stream opens with.
     pub fn usual(manifest: &Manifest, stream: &StreamInfo) -> Self {
-        let (method, shift, batch) = match (stream.modality, stream.task) {
-            (Modality::Image, _) => ("thrift", "rotate:5", 16),
-            (_, Task::Classification) => ("thrift", "keyboard:3", 4),
-            (_, Task::Tagging) => ("uitta", "ocr:2", 4),
-            (_, Task::Answering) => ("uitta", "keyboard:2", 1),
+        let (method, batch) = match stream.task {
+            Task::Classification => ("thrift", stream.modality.pick(8, 4)),
+            Task::Tagging => ("uitta", 4),
+            Task::Answering => ("uitta", 1),
         };
         Self {
-            data: stream.data.clone(),
+            data: stream.name.clone(),
             own: false,
-            shifts: vec![shift.to_owned()],
+            shifts: vec![stream.usual_shift().to_owned()],
             method: preset(manifest, method, stream),
             baseline: UNANSWERED.to_owned(),
             user: User::Person,
@@ -75,6 +74,28 @@ impl Setup {
 
     pub fn is_guarded(&self) -> bool {
         SharedSettings::of(&self.method.settings).is_guarded()
+    }
+
+    /// Says whether a run can go on under the other set-up with all that it has learned.
+    pub fn can_become(&self, other: &Self) -> bool {
+        let basis = |setup: &Self| {
+            let SharedSettings { params, optimizer, .. } = SharedSettings::of(&setup.method.settings);
+            (
+                setup.data.clone(),
+                setup.own,
+                setup.method.name.clone(),
+                setup.batch,
+                setup.seed,
+                params,
+                optimizer,
+            )
+        };
+        basis(self) == basis(other)
+    }
+
+    /// Says whether round 2 may list every class. It keeps to the method's list once a visitor has chosen settings.
+    pub fn offers_every_class(&self, manifest: &Manifest) -> bool {
+        self.own || self.method == preset(manifest, &self.method.name, self.stream(manifest))
     }
 
     pub fn baseline(&self, manifest: &Manifest) -> MethodChoice {

@@ -1,181 +1,115 @@
-//! Runs a lesson's experiment on the live model, and judges the guess by what happened.
+//! A lesson: its explanation, a guess to make, and a verdict that is worked out from the chart's own lines.
 
-use driftwise_protocol::line::{Failure, FailureKind, Slot};
-use driftwise_protocol::{Command, Config, Event, Metrics};
 use leptos::prelude::*;
 
-use super::lessons::{Arm, Lesson};
-use crate::chart::{Bar, Bars, Line, LineChart};
-use crate::engine;
-use crate::play::{Loading, Play};
+use super::course::{Attempt, Course};
+use super::lessons::{LESSONS, Lesson};
+use super::trace::{Score, Trace};
+use crate::chart::{Line, LineChart};
+use crate::comparison::GapLine;
+use crate::diagram::ModelDiagram;
+use crate::item::{Thumbnail, percent};
+use crate::play::Loading;
 
-/// The chart's points each cover this share of an arm's stream.
-const WINDOW_SHARE: usize = 4;
-
-/// How one arm has done so far.
-#[derive(Clone, Default)]
-struct Trace {
-    right: Vec<bool>,
-    points: Vec<(usize, f64)>,
-    metrics: Metrics,
-    asked: f64,
-}
-
-#[derive(Clone, PartialEq)]
-enum Phase {
-    Guessing,
-    Running,
-    Done,
-    Failed(String),
+#[component]
+pub fn Terms(terms: &'static [(&'static str, &'static str)]) -> impl IntoView {
+    let entry = |(term, meaning): &(&'static str, &'static str)| view! { <div><dt>{*term}</dt><dd>{*meaning}</dd></div> };
+    (!terms.is_empty()).then(|| view! { <dl class="terms">{terms.iter().map(entry).collect_view()}</dl> })
 }
 
 #[component]
-pub fn LessonView(play: Play, lesson: &'static Lesson, next: String) -> impl IntoView {
-    let (guess, phase, traces) =
-        (RwSignal::new(None::<usize>), RwSignal::new(Phase::Guessing), RwSignal::new(Vec::<Trace>::new()));
-    let begin = move |chosen: usize| {
-        guess.set(Some(chosen));
-        phase.set(Phase::Running);
-        traces.set(Vec::new());
-        wasm_bindgen_futures::spawn_local(async move {
-            phase.try_set(
-                run(play, lesson, traces)
-                    .await
-                    .map_or_else(|failure| Phase::Failed(failure.message), |()| Phase::Done),
-            );
-        });
-    };
+pub fn LessonView(course: Course, number: usize) -> impl IntoView {
+    let lesson = &LESSONS[number - 1];
+    let attempt = move || course.attempts.with(|attempts| attempts.get(&number).cloned());
+    let guess = Memo::new(move |_| course.attempts.with(|attempts| Some(attempts.get(&number)?.guess)));
     let options = lesson.options.iter().enumerate().map(|(place, option)| {
         view! {
-            <button aria-pressed=move || (guess.get() == Some(place)).to_string() disabled=move || guess.get().is_some() on:click=move |_| begin(place)>
+            <button aria-pressed=move || (guess.get() == Some(place)).to_string() disabled=move || guess.get().is_some() on:click=move |_| course.attempt(number, place, 0)>
                 {*option}
             </button>
         }
     });
-    let ending = move || match phase.get() {
-        Phase::Guessing => {
-            let note = "Your guess starts the experiment. It runs here, on the real model.";
-            view! { <p class="muted">{note}</p> }.into_any()
-        }
-        Phase::Running if traces.with(Vec::is_empty) => view! { <Loading /> }.into_any(),
-        Phase::Running => view! { <p class="muted">"Running…"</p> }.into_any(),
-        Phase::Failed(why) => view! {
+    let ending = move || {
+        match attempt() {
+        None => view! { <p class="muted">"Your guess starts the experiment. It runs here, on the real model."</p> }.into_any(),
+        Some(Attempt { outcome: None, traces, .. }) if traces.is_empty() => view! { <Loading /> }.into_any(),
+        Some(Attempt { outcome: None, .. }) => view! { <p class="muted">"Running…"</p> }.into_any(),
+        Some(Attempt { outcome: Some(Err(why)), guess, seed, .. }) => view! {
             <p class="problem">"The experiment stopped: " {why}</p>
-            <button on:click=move |_| begin(guess.get_untracked().unwrap_or(0))>"Run it again"</button>
+            <button on:click=move |_| course.attempt(number, guess, seed)>"Run it again"</button>
         }
         .into_any(),
-        Phase::Done => {
-            let metrics: Vec<_> = traces.get_untracked().into_iter().map(|trace| trace.metrics).collect();
-            view! {
-                <Verdict lesson outcome=(lesson.outcome)(&metrics) guess=guess.get_untracked() />
-                <a href=format!("#learn/{next}")>"Next"</a>
-            }
-            .into_any()
+        Some(Attempt { traces, guess, seed, .. }) => view! {
+            {verdict(lesson, &traces, guess)}
+            <button on:click=move |_| course.attempt(number, guess, seed + 1)>"Run it on other items"</button>
         }
+        .into_any(),
+    }
     };
     view! {
         <h2>{lesson.title}</h2>
-        <p>{lesson.introduction}</p>
+        {lesson.introduction.iter().map(|paragraph| view! { <p>{*paragraph}</p> }).collect_view()}
+        {(!lesson.parts.is_empty()).then(|| view! { <ModelDiagram manifest=course.play.manifest lit=lesson.parts /> })}
+        <Terms terms=lesson.terms />
         <h3 id="guess">{lesson.question}</h3>
         <div class="row" role="group" aria-labelledby="guess">{options.collect_view()}</div>
-        {move || traces.with(|traces| (!traces.is_empty()).then(|| results(lesson, traces)))}
+        {move || attempt().filter(|attempt| !attempt.traces.is_empty()).map(|attempt| results(course, lesson, attempt.traces))}
         <div aria-live="polite">{ending}</div>
     }
 }
 
 /// The moral is drawn only if this run bore the lesson's claim out.
-#[component]
-fn Verdict(lesson: &'static Lesson, outcome: usize, guess: Option<usize>) -> impl IntoView {
+fn verdict(lesson: &'static Lesson, traces: &[Trace], guess: usize) -> impl IntoView + use<> {
+    let gaps: Vec<_> = lesson
+        .findings
+        .iter()
+        .map(|found| found.score.gap(&traces[found.arms[0]], &traces[found.arms[1]]))
+        .collect();
+    let outcome = (lesson.outcome)(&gaps.iter().map(|gap| 100.0 * gap.size).collect::<Vec<_>>());
+    let findings = lesson
+        .findings
+        .iter()
+        .zip(gaps)
+        .map(|(found, gap)| view! { <GapLine text=found.text.to_owned() gap=Some(gap) /> });
     let holds = outcome == lesson.claim;
     view! {
         <div id="verdict" class="verdict" data-claim-holds=holds.to_string()>
-            <p><strong>{if guess == Some(outcome) { "You guessed it: " } else { "What happened: " }} {lesson.options[outcome]} "."</strong></p>
+            <p><strong>{if guess == outcome { "You guessed it: " } else { "What happened: " }} {lesson.options[outcome]} "."</strong></p>
+            <ul class="gaps">{findings.collect_view()}</ul>
             <p>{if holds { lesson.moral } else { "That is not how it usually goes. A short stream can come out either way, and the figures above are what counts." }}</p>
         </div>
     }
 }
 
-fn results(lesson: &'static Lesson, traces: &[Trace]) -> impl IntoView + use<> {
-    let arms = || lesson.arms.iter().zip(traces);
-    let lines = arms()
-        .map(|(arm, trace)| Line {
-            label: arm.label.to_owned(),
-            style: arm.style.to_owned(),
-            points: trace.points.clone(),
-        })
-        .collect();
-    let bars = arms().flat_map(|(arm, trace)| {
-        lesson.readings.iter().filter_map(move |(key, name)| {
-            let asked = if trace.asked > 0.0 {
-                format!(", {} asked", crate::item::percent(trace.asked))
-            } else {
-                String::new()
-            };
-            Some(Bar::share(format!("{}: {name}{asked}", arm.label), *trace.metrics.get(*key)?, arm.style))
+fn results(course: Course, lesson: &'static Lesson, traces: Vec<Trace>) -> impl IntoView {
+    let lines = lesson.arms.iter().zip(&traces).flat_map(|(arm, trace)| {
+        lesson.scores.iter().map(|score| {
+            let (name, style) = if *score == Score::Balanced { (", balanced", " dashed") } else { ("", "") };
+            Line {
+                label: format!("{}{name}", arm.label),
+                style: format!("{}{style}", arm.style),
+                points: score.line(trace, lesson.batch),
+            }
         })
     });
-    let title = format!("Accuracy on the last {} items", lesson.items / WINDOW_SHARE);
+    let lines = lines.collect();
+    let title = format!(
+        "The {} so far",
+        lesson.scores.iter().map(|score| score.name()).collect::<Vec<_>>().join(" and the ")
+    );
+    let classes = course.stream(lesson.data).map_or(&[][..], |stream| &stream.classes);
+    let rows = lesson.arms.iter().zip(traces).filter(|(_, trace)| !trace.latest.is_empty()).map(|(arm, Trace { outcomes, asked, latest })| {
+        let asked = (asked > 0).then(|| format!(", {} asked", percent(asked as f64 / outcomes.len() as f64)));
+        let items = outcomes[outcomes.len().saturating_sub(latest.len())..].iter().zip(latest).map(|((label, guess), input)| {
+            let (style, sign) = if label == guess { ("called right", "✓ ") } else { ("called wrong", "✗ ") };
+            view! { <li><Thumbnail input label=classes.get(*label).cloned().unwrap_or_default() /> <span class=style>{sign} {classes.get(*guess).cloned()}</span></li> }
+        });
+        view! { <div class="arm"><h4>{arm.label} <span class="muted">{asked}</span></h4> <ul>{items.collect_view()}</ul></div> }
+    });
+    let rows: Vec<_> = rows.collect();
     view! {
         <h3>{title.clone()}</h3>
         <LineChart lines marks=Vec::new() span=lesson.items title />
-        <h3>{format!("Over all {} items", lesson.items)}</h3>
-        <Bars bars=bars.collect() />
+        {(!rows.is_empty()).then(|| view! { <h3>"The last items, and what each run called them"</h3> <div class="arms">{rows}</div> })}
     }
-}
-
-/// Stops early, and quietly, if the visitor leaves the lesson.
-async fn run(play: Play, lesson: &'static Lesson, traces: RwSignal<Vec<Trace>>) -> Result<(), Failure> {
-    let stream = play
-        .manifest
-        .stream(lesson.data)
-        .ok_or_else(|| FailureKind::Input.with("this copy of the site lacks its data."))?;
-    for (place, arm) in lesson.arms.iter().enumerate() {
-        if traces.is_disposed() {
-            break;
-        }
-        super::start_session(play, stream, config(lesson, arm)?).await?;
-        let mut trace = Trace::default();
-        while trace.right.len() < lesson.items && !traces.is_disposed() {
-            let events = engine::send(Slot::Lesson, vec![Command::STEP], false).await?.events;
-            let report = events
-                .into_iter()
-                .find_map(|event| if let Event::Predicted(report) = event { Some(report) } else { None });
-            trace.right.extend(
-                report
-                    .ok_or_else(engine::unexpected)?
-                    .items
-                    .iter()
-                    .map(|item| item.label == Some(item.guess.class)),
-            );
-            let recent = &trace.right[trace.right.len().saturating_sub(lesson.items / WINDOW_SHARE)..];
-            trace.points.push((
-                trace.right.len(),
-                recent.iter().filter(|right| **right).count() as f64 / recent.len() as f64,
-            ));
-            let scores = engine::summary(Slot::Lesson).await?.scores;
-            (trace.metrics, trace.asked) = (scores.metrics, scores.asked);
-            traces.try_update(|traces| {
-                traces.truncate(place);
-                traces.push(trace.clone());
-            });
-        }
-    }
-    Ok(())
-}
-
-fn config(lesson: &Lesson, arm: &Arm) -> Result<Config, Failure> {
-    let mut config = Config::default();
-    config.method = Some(arm.method.to_owned());
-    config.settings = arm
-        .settings
-        .split_whitespace()
-        .filter_map(|pair| pair.split_once('='))
-        .map(|(name, value)| (name.to_owned(), value.into()))
-        .collect();
-    config.shifts = vec![arm.shift.to_owned()];
-    config.user = arm.user.parse().map_err(|why: String| FailureKind::Input.with(why))?;
-    config.batch = Some(lesson.batch);
-    config.limit = Some(lesson.items);
-    config.source = false;
-    Ok(config)
 }

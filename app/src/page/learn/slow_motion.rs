@@ -4,9 +4,11 @@ use driftwise_protocol::line::{Failure, FailureKind, Slot};
 use driftwise_protocol::{Command, Config, Event, Reply};
 use leptos::prelude::*;
 
+use super::course::{Course, in_turn};
+use super::lessons::CATALOGUE;
 use super::stages::{self, Stage, Step};
 use crate::engine;
-use crate::play::{Loading, Play};
+use crate::play::Loading;
 
 const BATCH: usize = 16;
 /// Enough batches to open the gate and to give the memory some neighbours.
@@ -14,13 +16,13 @@ const LEAD_IN: usize = 4;
 const MOST_BATCHES: usize = 40;
 
 #[component]
-pub fn SlowMotion(play: Play) -> impl IntoView {
+pub fn SlowMotion(course: Course) -> impl IntoView {
     let (method, seed, place) = (RwSignal::new("uitta"), RwSignal::new(0), RwSignal::new(0));
     let step = LocalResource::new(move || {
         let (method, seed) = (method.get(), seed.get());
-        async move { (method, seed, record_step(play, method, seed).await) }
+        async move { (method, seed, in_turn(record_step(course, method, seed)).await) }
     });
-    let classes = &play.manifest.streams[0].classes;
+    let classes = course.stream(CATALOGUE).map_or(&[][..], |stream| &stream.classes);
     let current = move || {
         step.get().filter(|(of, under, _)| (*of, *under) == (method.get(), seed.get())).map(|(.., step)| step)
     };
@@ -67,13 +69,13 @@ pub fn SlowMotion(play: Play) -> impl IntoView {
 }
 
 /// Runs until a step shows the whole method: for UiTTA, one in which round 2 found the class.
-async fn record_step(play: Play, method: &str, seed: u64) -> Result<Step, Failure> {
+async fn record_step(course: Course, method: &str, seed: u64) -> Result<Step, Failure> {
     let mut config = Config::default();
     config.method = Some(method.to_owned());
     config.shifts = vec!["fog:5".to_owned()];
     (config.batch, config.limit, config.seed, config.source) =
         (Some(BATCH), Some(BATCH * MOST_BATCHES), seed, false);
-    super::start_session(play, &play.manifest.streams[0], config).await?;
+    course.start_session(CATALOGUE, config).await?;
 
     let mut step = Step::default();
     for batch in 0..MOST_BATCHES {

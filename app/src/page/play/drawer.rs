@@ -1,17 +1,23 @@
-//! The settings. Their controls are made from the engine's own description of its methods and shifts.
+//! The settings. Their controls are made from the engine's own description of its methods.
 
-use driftwise_protocol::setup::{MAX_BATCH, Setup, UNANSWERED, offered, preset, shifts};
-use driftwise_protocol::{Range, SettingInfo, User, as_typed};
+use driftwise_protocol::setup::{MAX_BATCH, Setup, UNANSWERED, offered, preset};
+use driftwise_protocol::{MethodInfo, Range, SOURCE, SettingInfo, StreamInfo, User, as_typed};
 use leptos::prelude::*;
 use serde_json::Value;
 
 use super::share::Share;
+use super::story::{Scenario, carded};
 use super::{Consent, Play};
 use crate::controls::{Field, Select, Switch};
+use crate::item::percent;
 
-/// The entry of the shift list that plays every shift in turn.
-const IN_TURN: &str = "in-turn";
-const OWN: &str = "own";
+pub(super) fn user_title(user: User) -> String {
+    match user {
+        User::Person => "you".to_owned(),
+        User::Noisy(share) => format!("computer, {} careless", percent(share)),
+        _ => "computer".to_owned(),
+    }
+}
 
 #[component]
 pub fn Drawer(play: Play) -> impl IntoView {
@@ -34,77 +40,32 @@ pub fn Drawer(play: Play) -> impl IntoView {
     view! {
         <details class="drawer">
             <summary>"Settings and sharing"</summary>
+            <Share play />
             {move || data.with(|_| untrack(|| view! { <StreamControls play /> <MethodControls play /> }))}
             {settings}
-            <Share play />
         </details>
     }
 }
 
 #[component]
 fn StreamControls(play: Play) -> impl IntoView {
-    let (manifest, stream, own) = (play.manifest, untrack(|| play.stream()), play.setup.get_untracked().own);
-    let streams = manifest.streams.iter().map(|stream| (stream.data.clone(), stream.title.clone()));
-    let streams = streams.chain(own.then(|| (OWN.to_owned(), "Your files".to_owned()))).collect();
-    let fitting = move || shifts(manifest, stream, own);
-    let shifts = [("clean", "none (clean)"), (IN_TURN, "each in turn")]
-        .map(|(value, title)| (value.to_owned(), title.to_owned()));
-    let shifts = shifts
-        .into_iter()
-        .chain(fitting().map(|shift| {
-            let stand_in = match shift.name.as_str() {
-                "frost" => " (generated texture)",
-                "spelling" if stream.misspellings.is_none() => " (small built-in list)",
-                _ => "",
-            };
-            (shift.name.clone(), shift.name.replace('_', " ") + stand_in)
-        }))
-        .collect();
-
-    let first = move || {
-        play.setup.with(|setup| {
-            setup.shifts[0].split_once(':').map(|(name, level)| (name.to_owned(), level.to_owned()))
-        })
-    };
-    let shift = Signal::derive(move || match first() {
-        _ if play.setup.with(|setup| setup.shifts.len() > 1) => IN_TURN.to_owned(),
-        first => first.map_or("clean".to_owned(), |(name, _)| name),
-    });
-    let level = Signal::derive(move || first().map_or("5".to_owned(), |(_, level)| level));
-    let set_shifts = move |name: String, level: String| {
-        let chosen = fitting()
-            .filter(|shift| name == IN_TURN || shift.name == name)
-            .map(|shift| format!("{}:{level}", shift.name));
-        let specs = Some(chosen.collect::<Vec<_>>()).filter(|specs| !specs.is_empty());
-        play.change(|setup| setup.shifts = specs.unwrap_or_else(|| vec!["clean".to_owned()]));
-    };
+    let stream = untrack(|| play.stream());
+    let other = |stream: &'static StreamInfo| view! { <Scenario play stream title=&stream.title /> };
     let number = move |read: fn(&Setup) -> u64| Signal::derive(move || Value::from(play.setup.with(read)));
     view! {
         <fieldset>
             <legend>"Stream"</legend>
-            <Select
-                label="Data"
-                options=streams
-                value=Signal::stored(if own { OWN.to_owned() } else { stream.data.clone() })
-                on_change=move |name| manifest.stream(&name).into_iter().for_each(|stream| play.open(stream))
-            />
-            <Select label="Shift" options=shifts value=shift on_change=move |name| set_shifts(name, level.get_untracked()) />
-            <Select
-                label="Severity"
-                options=(1..=5).map(|level| (level.to_string(), level.to_string())).collect()
-                value=level
-                on_change=move |level| set_shifts(shift.get_untracked(), level)
-            />
+            <div class="scenarios wide" role="group" aria-label="More data">{carded(play).1.into_iter().map(other).collect_view()}</div>
             <Field
                 label="Batch size"
-                help="Starts a new run"
+                help="Starts another run"
                 range=Range::Count { min: 1, max: MAX_BATCH as u64 }
                 value=number(|setup| setup.batch as u64)
                 on_change=move |size| play.change(|setup| setup.batch = size.as_u64().unwrap_or(1) as usize)
             />
             <Field
                 label="Seed"
-                help="Starts a new run"
+                help="Starts another run"
                 range=Range::Count { min: 0, max: u32::MAX.into() }
                 value=number(|setup| setup.seed)
                 on_change=move |seed| play.change(|setup| setup.seed = seed.as_u64().unwrap_or(0))
@@ -124,28 +85,34 @@ fn StreamControls(play: Play) -> impl IntoView {
 fn MethodControls(play: Play) -> impl IntoView {
     let (manifest, stream) = (play.manifest, untrack(|| play.stream()));
     let fitting = || offered(manifest, stream);
-    let methods = fitting().map(|method| (method.name.clone(), method.title.clone())).collect();
-    let baselines =
-        fitting().filter(|method| !method.asks).map(|method| (method.name.clone(), method.title.clone()));
+    let option = |method: &MethodInfo| {
+        (
+            method.name.clone(),
+            method.title.clone() + if method.name == SOURCE { " (the original model)" } else { "" },
+        )
+    };
+    let (methods, baselines) =
+        (fitting().map(option).collect(), fitting().filter(|method| !method.asks).map(option));
     let baselines = [(UNANSWERED.to_owned(), "the same, with no answers".to_owned())]
         .into_iter()
         .chain(baselines)
         .collect();
     let mut users = vec![User::Person, User::Simulated, User::Noisy(0.1), User::Noisy(0.3), User::Noisy(0.5)];
     users.extend(Some(play.setup.get_untracked().user).filter(|linked| !users.contains(linked)));
-    let title = |user: User| match user {
-        User::Person => "you".to_owned(),
-        User::Noisy(share) => format!("simulated, {} careless", crate::item::percent(share)),
-        _ => "simulated".to_owned(),
+    let choose = move |name: String| {
+        play.change(|setup| {
+            (setup.method, setup.baseline) = (preset(manifest, &name, stream), UNANSWERED.to_owned())
+        })
     };
     view! {
         <fieldset>
-            <legend>"Race"</legend>
+            <legend>"Methods"</legend>
             <Select
                 label="Method"
+                help="Starts another run"
                 options=methods
                 value=Signal::derive(move || play.setup.get().method.name)
-                on_change=move |name| play.change(|setup| setup.method = preset(manifest, &name, stream))
+                on_change=choose
             />
             <Select
                 label="Rival"
@@ -155,10 +122,14 @@ fn MethodControls(play: Play) -> impl IntoView {
             />
             <Select
                 label="Who answers"
-                options=users.into_iter().map(|user| (user.to_string(), title(user))).collect()
+                options=users.into_iter().map(|user| (user.to_string(), user_title(user))).collect()
                 value=Signal::derive(move || play.setup.get().user.to_string())
                 on_change=move |user| play.change(|setup| setup.user = user.parse().unwrap_or(User::Person))
             />
+            <dl class="counts wide">
+                <div><dt>"Share asked about"</dt><dd id="asked">{move || format!("{:.1}%", 100.0 * play.record.with(|record| record.accuracy.asked_share()))}</dd></div>
+                <div><dt>"Distance from the original weights"</dt><dd id="drift">{move || format!("{:.3}", play.record.with(|record| record.distance_from_source))}</dd></div>
+            </dl>
         </fieldset>
     }
 }

@@ -2,30 +2,44 @@
 
 mod drawer;
 mod driver;
+mod effect;
+mod map;
 mod record;
+mod runs;
 mod saved;
 mod scores;
 mod share;
+mod story;
+mod strip;
+mod switch;
 mod view;
 
-use driftwise_protocol::class::Open;
+use std::collections::BTreeMap;
+
 use driftwise_protocol::line::Failure;
 use driftwise_protocol::setup::Setup;
-use driftwise_protocol::{BatchReport, Command, DeviceChoice, Manifest, Reply, Round, StreamInfo};
+use driftwise_protocol::{Command, DeviceChoice, ItemReport, Manifest, MapPoint, Query, Reply, StreamInfo};
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 
+pub use runs::RunsView;
+pub use saved::OWN;
 pub use view::{Loading, PlayView};
 
-use crate::browser;
+use crate::browser::{self, Memory};
+use crate::comparison::method_title;
+use effect::Effect as AnswerEffect;
 use record::Record;
+use saved::Handle;
 
 const CONSENT_KEY: &str = "driftwise-comments-v1";
+/// So many answers in a row can be undone.
+const MOST_UNDONE: usize = 5;
 
 #[derive(Clone, PartialEq)]
 pub enum Status {
     Loading,
-    /// Comments wait until the visitor has read the warning.
+    /// Comments, and any large download, wait until the visitor agrees.
     Warning,
     Live,
     Finished,
@@ -42,70 +56,90 @@ pub enum Consent {
 /// How the driver should get a session.
 #[derive(Clone, Copy, PartialEq)]
 enum Begin {
-    /// From the run stored under this set-up, if there is one.
-    Stored,
-    Afresh,
-    /// From the last snapshot, after a fault.
-    Recover,
+    /// From the run that is stored under the handle.
+    Saved,
+    /// From the last snapshot, or afresh if there is none.
+    Start,
+    /// From the snapshot, with the same model and data.
+    Rewind,
 }
+
+type Bytes = StoredValue<Option<Uint8Array>, LocalStorage>;
 
 #[derive(Clone, Copy)]
 pub struct Play {
     pub manifest: &'static Manifest,
-    pub status: RwSignal<Status>,
     pub device: RwSignal<DeviceChoice>,
     pub device_note: RwSignal<String>,
+    status: RwSignal<Status>,
+    handle: RwSignal<Handle>,
     record: RwSignal<Record>,
     setup: Memo<Setup>,
-    latest: RwSignal<Option<BatchReport>>,
-    /// The last finished question and when it was, while it can still be undone.
-    undoable: RwSignal<Option<(Open, f64)>>,
+    /// The record's journal starts from this.
+    snapshot: Bytes,
+    /// A file of the visitor's. The next session goes on with what it has learned.
+    brought_snapshot: Bytes,
+    /// The run as it was before each of the latest answers.
+    undo_points: RwSignal<Vec<(Record, Option<Uint8Array>)>, LocalStorage>,
+    /// The latest items by position.
+    recent: RwSignal<BTreeMap<usize, ItemReport>>,
+    map: RwSignal<Vec<MapPoint>>,
+    /// The last answered question, until its effect is known.
+    answered: StoredValue<Option<(Query, Reply, bool)>>,
+    effect: RwSignal<Option<AnswerEffect>>,
     consent: RwSignal<Option<Consent>>,
-    notice: RwSignal<Option<String>>,
+    /// The large downloads that the visitor has agreed to, for a browser that remembers nothing.
+    agreed: RwSignal<Vec<String>>,
     paused: RwSignal<bool>,
     steps_wanted: RwSignal<usize>,
+    /// How many downloads are being made, and whether the engine has all of the record and nothing more.
+    downloads: StoredValue<usize>,
+    is_settled: StoredValue<bool>,
     begin: RwSignal<Option<Begin>>,
-    own_data: StoredValue<Option<Uint8Array>, LocalStorage>,
-    /// A file of the visitor's. The next session goes on with what it has learned.
-    brought_snapshot: StoredValue<Option<Uint8Array>, LocalStorage>,
 }
 
 impl Play {
-    /// Opens the set-up in the address. The stream runs only while `visible`.
+    /// Opens the run that the address stands for. The stream runs only while `visible`.
     pub fn start(manifest: &'static Manifest, visible: Signal<bool>) -> Self {
         let query = browser::query();
-        let (setup, notice) = match Setup::from_query(manifest, &query) {
-            Ok(setup) => (setup, None),
-            Err(why) => (
-                Setup::usual(manifest, manifest.opening()),
-                Some(format!("The link could not be used: {why}. This is the usual stream.")),
-            ),
-        };
         // The device belongs to the visitor's computer, so it is read from a link but never put in one.
         let device = query.split('&').find_map(|pair| pair.strip_prefix("device=")?.parse().ok());
-        let record = RwSignal::new(Record::new(setup));
+        let linked = Setup::from_query(manifest, &query);
+        let first = linked.clone().unwrap_or_else(|_| Setup::usual(manifest, manifest.opening()));
+        let record = RwSignal::new(Record::new(first, None));
+        let consent = Memory::shared().get(CONSENT_KEY);
         let play = Self {
             manifest,
-            status: RwSignal::new(Status::Loading),
             device: RwSignal::new(device.unwrap_or(DeviceChoice::Auto)),
             device_note: RwSignal::default(),
+            status: RwSignal::new(Status::Loading),
+            handle: RwSignal::new(Handle::new()),
             record,
             setup: Memo::new(move |_| record.with(|record| record.setup.clone())),
-            latest: RwSignal::default(),
-            undoable: RwSignal::default(),
+            snapshot: StoredValue::new_local(None),
+            brought_snapshot: StoredValue::new_local(None),
+            undo_points: RwSignal::new_local(Vec::new()),
+            recent: RwSignal::default(),
+            map: RwSignal::default(),
+            answered: StoredValue::default(),
+            effect: RwSignal::default(),
             consent: RwSignal::new(
-                browser::remembered(CONSENT_KEY)
-                    .map(|choice| if choice == "shown" { Consent::Shown } else { Consent::Veiled }),
+                consent.map(|choice| if choice == "shown" { Consent::Shown } else { Consent::Veiled }),
             ),
-            notice: RwSignal::new(notice),
+            agreed: RwSignal::default(),
             paused: RwSignal::default(),
             steps_wanted: RwSignal::default(),
-            begin: RwSignal::new(Some(Begin::Stored)),
-            own_data: StoredValue::new_local(None),
-            brought_snapshot: StoredValue::new_local(None),
+            downloads: StoredValue::default(),
+            is_settled: StoredValue::default(),
+            begin: RwSignal::default(),
         };
         Effect::new(move || browser::set_query(&play.setup.with(Setup::query)));
-        wasm_bindgen_futures::spawn_local(driver::drive(play, visible));
+        wasm_bindgen_futures::spawn_local(async move {
+            saved::tidy().await;
+            let is_plain = query.split('&').all(|pair| pair.is_empty() || pair.starts_with("device="));
+            play.arrive((!is_plain).then_some(linked));
+            driver::drive(play, visible).await
+        });
         play
     }
 
@@ -113,98 +147,90 @@ impl Play {
         self.setup.with(|setup| setup.stream(self.manifest))
     }
 
-    /// Goes to another stream, and to the run that was left there if there is one.
-    pub fn open(self, stream: &StreamInfo) {
-        self.replace(Setup::usual(self.manifest, stream), Begin::Stored);
-    }
-
-    /// Streams the visitor's files through a stream's model.
-    pub async fn open_own(self, stream: &StreamInfo, packed: Uint8Array) {
-        self.own_data.set_value(Some(packed.clone()));
-        self.replace(Setup::for_own_files(self.manifest, stream), Begin::Afresh);
-        self.paused.set(false);
-        if let Err(why) = saved::store_own_data(&packed).await {
-            self.notice.set(Some(format!(
-                "The browser would not keep your files ({why}), so a reload will lose them."
-            )));
-        }
-    }
-
-    pub fn consent(self, choice: Consent) {
-        browser::remember(CONSENT_KEY, if choice == Consent::Shown { "shown" } else { "veiled" });
+    fn consent(self, choice: Consent) {
+        Memory::shared().set(CONSENT_KEY, if choice == Consent::Shown { "shown" } else { "veiled" });
         self.consent.set(Some(choice));
     }
 
-    fn replace(self, setup: Setup, begin: Begin) {
-        self.record.set(Record::new(setup));
-        self.latest.set(None);
-        self.undoable.set(None);
-        self.notice.set(None);
-        self.brought_snapshot.set_value(None);
-        self.restart(begin);
+    /// Returns whether a comment is blurred just now.
+    fn veils(self, is_sensitive: bool) -> Signal<bool> {
+        Signal::derive(move || {
+            is_sensitive && self.stream().is_comments() && self.consent.get() != Some(Consent::Shown)
+        })
     }
 
-    fn restart(self, begin: Begin) {
+    fn restart(self) {
         self.status.set(Status::Loading);
-        self.begin.set(Some(begin));
+        self.begin
+            .update(|begin| *begin = begin.filter(|begin| *begin == Begin::Saved).or(Some(Begin::Start)));
     }
 
-    fn reset(self) {
-        self.replace(self.setup.get_untracked(), Begin::Afresh);
-    }
-
-    /// Changes the set-up. The run goes on, unless the change is one that needs a new stream.
+    /// Changes the set-up. A change that would cost what was learned goes to another run, and keeps this one.
     fn change(self, edit: impl FnOnce(&mut Setup)) {
         let old = self.setup.get_untracked();
         let mut new = old.clone();
         edit(&mut new);
         let new = new.with_fitting_baseline(self.manifest);
-        if (new.batch, new.seed) != (old.batch, old.seed)
-            || !matches!(self.status.get_untracked(), Status::Live | Status::Finished)
-        {
-            return self.replace(new, Begin::Afresh);
+        if !old.can_become(&new) {
+            return self.branch(new);
+        }
+        if self.snapshot.with_value(Option::is_none) && !untrack(|| self.has_session()) {
+            let files = self.record.with_untracked(|record| record.files.clone());
+            return self.switch(Handle::new(), Record::new(new, files), Begin::Start);
         }
         let baseline = new.baseline(self.manifest);
-        let commands = [
-            (new.user != old.user).then_some(Command::SetUser { user: new.user }),
-            (new.method != old.method).then(|| Command::SetMethod { method: new.method.clone() }),
-            (new.shifts != old.shifts).then(|| Command::SetShifts { shifts: new.shifts.clone() }),
-            (baseline != old.baseline(self.manifest))
-                .then(|| Command::SetBaselines { baselines: vec![baseline] }),
-        ];
-        self.undoable.set(None);
-        self.status.set(Status::Live);
         self.record.update(|record| {
+            // The item on show must be one of the new shift.
+            while new.shifts != old.shifts && record.reply(Reply::Skip).is_some() {}
+            let commands = [
+                (new.user != old.user).then_some(Command::SetUser { user: new.user }),
+                (new.method != old.method).then(|| Command::SetMethod { method: new.method.clone() }),
+                (new.shifts != old.shifts).then(|| Command::SetShifts { shifts: new.shifts.clone() }),
+                (baseline != old.baseline(self.manifest))
+                    .then(|| Command::SetBaselines { baselines: vec![baseline] }),
+            ];
             record.journal.extend(commands.into_iter().flatten());
-            if new.method.name != old.method.name {
-                (record.accuracies, record.alert) = (None, None);
-            }
+            let marks = [
+                (new.baseline != old.baseline)
+                    .then(|| format!("rival: {}", method_title(self.manifest, &new.baseline))),
+                (new.method != old.method).then(|| "new settings".to_owned()),
+                (new.user != old.user).then(|| drawer::user_title(new.user)),
+            ];
+            marks.into_iter().flatten().for_each(|mark| record.accuracy.mark(mark));
             record.setup = new;
         });
+        self.undo_points.update(Vec::clear);
+        match self.status.get_untracked() {
+            Status::Stopped(_) => self.restart(),
+            Status::Finished => self.status.set(Status::Live),
+            _ => {}
+        }
     }
 
     fn reply(self, reply: Reply) {
-        if let Some(finished) = self.record.try_update(|record| record.reply(reply)).flatten() {
-            self.undoable.set(Some((finished, browser::now())));
+        let before = (self.record.get_untracked(), self.snapshot.get_value());
+        let Some(open) = self.record.try_update(|record| record.reply(reply)).flatten() else { return };
+        self.undo_points.update(|points| {
+            points.push(before);
+            points.drain(..points.len().saturating_sub(MOST_UNDONE));
+        });
+        if reply != Reply::Skip {
+            self.answered.set_value(Some((open.query, reply, open.sensitive)));
         }
     }
 
-    /// Returns the question that an undo would put back at round 1.
-    fn to_undo(self) -> Option<Open> {
-        let halfway = self
-            .record
-            .with(|record| record.open.first().filter(|open| open.query.round == Round::Choose).cloned());
-        halfway.or_else(|| self.undoable.get().map(|(open, _)| open))
-    }
-
+    /// Takes the whole run back to just before the last answer, since the model has already learned from it.
     fn undo(self) {
-        if let Some(open) = untrack(|| self.to_undo()) {
-            self.undoable.update(|last| drop(last.take_if(|(last, _)| last.query.id == open.query.id)));
-            self.record.update(|record| record.reopen(open));
-        }
+        let Some((record, snapshot)) = self.undo_points.try_update(Vec::pop).flatten() else { return };
+        self.recent.update(|items| items.retain(|position, _| *position < record.accuracy.seen));
+        self.record.set(record);
+        self.snapshot.set_value(snapshot);
+        self.answered.set_value(None);
+        self.effect.set(None);
+        self.begin.update(|begin| *begin = begin.or(Some(Begin::Rewind)));
     }
 
-    pub fn has_session(self) -> bool {
+    fn has_session(self) -> bool {
         matches!(self.status.get(), Status::Live | Status::Finished)
     }
 }

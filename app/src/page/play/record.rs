@@ -1,32 +1,29 @@
 //! What the page knows of a run beyond the engine's snapshot, and how events and answers change it.
 
 use driftwise_protocol::class::Open;
-use driftwise_protocol::rolling::RollingAccuracy;
+use driftwise_protocol::collection::Origin;
+use driftwise_protocol::given::Given;
+use driftwise_protocol::rolling::{RollingAccuracy, Runner};
 use driftwise_protocol::setup::Setup;
-use driftwise_protocol::{
-    Accuracies, Alert, Answerer, BatchReport, Command, Event, Focus, Guess, Input, Outcome, QueryId, Reply,
-    Round, User,
-};
+use driftwise_protocol::{Accuracies, Alert, Answerer, BatchReport, Command, Event, Reply, User};
 use serde::{Deserialize, Serialize};
 
-/// One of the visitor's answers, as it is downloaded.
+/// The visitor's files, for a run that streams them.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Given {
-    /// How many decisions came before it in the stream.
-    pub position: QueryId,
-    pub text: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub focus: Option<Focus>,
-    pub guess: Guess,
-    /// There is one for each round.
-    pub replies: Vec<Reply>,
+pub struct OwnFiles {
+    /// The name that their packed data is stored under.
+    pub key: String,
+    pub origins: Vec<Origin>,
 }
 
 /// The browser stores it as JSON, so a renamed field needs a new format in `saved`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub setup: Setup,
+    pub files: Option<OwnFiles>,
     pub accuracy: RollingAccuracy,
+    /// The baseline that made the chart's line. The set-up's may not have reached the engine yet.
+    pub charted_baseline: String,
     /// The first is the one on show.
     pub open: Vec<Open>,
     pub given: Vec<Given>,
@@ -45,9 +42,11 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(setup: Setup, files: Option<OwnFiles>) -> Self {
         Self {
+            charted_baseline: setup.baseline.clone(),
             setup,
+            files,
             accuracy: RollingAccuracy::default(),
             open: Vec::new(),
             given: Vec::new(),
@@ -66,9 +65,8 @@ impl Record {
         match event {
             Event::Predicted(report) => {
                 self.accuracy.record(&report, is_comments);
-                self.unlabelled = self.accuracy.covered() == 0;
+                self.unlabelled = self.accuracy.covered(Runner::Method) == 0;
             }
-            // Round 2 and undo are shown at once, so the engine's echo of them is passed over.
             Event::Asked(query) if self.setup.user == User::Person => {
                 self.open.extend(batch.map(|batch| Open::new(query, batch, is_comments)));
             }
@@ -90,40 +88,16 @@ impl Record {
         }
     }
 
-    /// Replies to the question on show. Gives that question back if this finished it.
+    /// Finishes the question on show, and returns it.
     pub fn reply(&mut self, reply: Reply) -> Option<Open> {
-        let query = &mut self.open.first_mut()?.query;
-        let outcome = query.apply(reply).ok()?;
-        self.journal.push(Command::Answer { query: query.id, reply });
-        if let Outcome::NextRound(round_2) = outcome {
-            *query = round_2;
-            return None;
-        }
-        let replies: Vec<Reply> =
-            (query.round == Round::Choose).then_some(Reply::No).into_iter().chain([reply]).collect();
-        if reply != Reply::Skip {
-            let text = match &query.input {
-                Input::Words(words) => Some(words.join(" ")),
-                input => input.text().map(str::to_owned),
-            };
-            self.given.push(Given {
-                position: query.id,
-                text,
-                focus: query.focus.clone(),
-                guess: query.guess,
-                replies,
-            });
-        }
-        Some(self.open.remove(0))
+        let open = (!self.open.is_empty()).then(|| self.open.remove(0))?;
+        self.journal.push(Command::Answer { query: open.query.id, reply });
+        self.given.extend(Given::new(&open, reply));
+        Some(open)
     }
 
-    /// Puts a question back on show, at round 1.
-    pub fn reopen(&mut self, mut open: Open) {
-        let id = open.query.id;
-        self.journal.push(Command::Undo { query: id });
-        self.given.retain(|given| given.position != id);
-        self.open.retain(|other| other.query.id != id);
-        open.query.round = Round::Confirm;
-        self.open.insert(0, open);
+    /// Returns the set-up as the chart shows it.
+    pub fn charted(&self) -> Setup {
+        Setup { baseline: self.charted_baseline.clone(), ..self.setup.clone() }
     }
 }

@@ -1,58 +1,65 @@
 //! The visitor's scores: the comparison or an estimate, the guard, and the counts.
 
-use driftwise_protocol::setup::Setup;
-use driftwise_protocol::{Accuracies, Reply};
+use driftwise_protocol::{Accuracies, AlertKind, Reply};
 use leptos::prelude::*;
 
 use super::Play;
-use crate::comparison::{BATCHES_IN_VIEW, Comparison};
+use crate::comparison::Comparison;
 use crate::item::percent;
+
+/// Fewer spot checks than this say less than the chart does.
+const FEWEST_CHECKS: usize = 20;
 
 #[component]
 pub fn Scores(play: Play) -> impl IntoView {
-    let accuracy = Memo::new(move |_| play.record.with(|record| record.accuracy.clone()));
+    let charted = Memo::new(move |_| play.record.with(|record| (record.charted(), record.accuracy.clone())));
     let unlabelled = Memo::new(move |_| play.record.with(|record| record.unlabelled));
-    let counts = move || {
-        play.record.with(|record| {
-            let asked = 100.0 * record.accuracy.asked_share();
-            let counts = [
-                ("seen", "Items", record.accuracy.seen.to_string()),
-                ("asked", "Asked", format!("{asked:.1}%")),
-                ("yours", "Your answers", record.given.len().to_string()),
-                ("simulated", "Simulated", record.simulated.to_string()),
-                ("drift", "Weights moved", format!("{:.3}", record.distance_from_source)),
-            ];
-            counts.map(|(id, name, value)| view! { <div><dt>{name}</dt><dd id=id>{value}</dd></div> })
-        })
-    };
     let comparison = move || {
-        let (manifest, setup) = (play.manifest, play.setup.get_untracked());
-        let (stream, span) =
-            (setup.stream(manifest), if setup.own { 0 } else { BATCHES_IN_VIEW * setup.batch });
-        view! { <Comparison manifest stream method=setup.method.name baseline=setup.baseline accuracy=accuracy.get() span /> }
+        let (setup, accuracy) = charted.get();
+        view! { <Comparison manifest=play.manifest setup accuracy /> }
     };
     view! {
         {move || if unlabelled.get() { view! { <Estimate play /> }.into_any() } else { comparison().into_any() }}
-        <Show when=move || play.setup.with(Setup::is_guarded)><Guard play /></Show>
-        <dl class="counts">{counts}</dl>
+        <Guard play />
     }
 }
 
-/// Shows what the random checks show, which needs no labels.
+#[component]
+pub fn Counts(play: Play) -> impl IntoView {
+    let simulated = move || play.record.with(|record| record.simulated);
+    view! {
+        <dl class="counts">
+            <div><dt>"Items"</dt><dd id="seen">{move || play.record.with(|record| record.accuracy.seen)}</dd></div>
+            <div><dt>"Your answers"</dt><dd id="yours">{move || play.record.with(|record| record.given.len())}</dd></div>
+            <div hidden=move || simulated() == 0><dt>"The computer's"</dt><dd id="simulated">{simulated}</dd></div>
+        </dl>
+    }
+}
+
+/// The guard speaks only once it has noticed something, or has enough checks to go by.
 #[component]
 fn Guard(play: Play) -> impl IntoView {
-    let estimates = move || match play.record.with(|record| record.accuracies) {
-        None => "no random check is answered yet.".to_owned(),
-        Some(Accuracies { checks, adapted, frozen, .. }) => {
-            let noun = if checks == 1 { "check" } else { "checks" };
-            format!("by {checks} random {noun}, {adapted} right, and frozen {frozen}; 90% intervals.")
-        }
+    let estimates = move || {
+        let Accuracies { checks, adapted, frozen, .. } = play.record.with(|record| record.accuracies)?;
+        let text = format!(
+            "By {checks} spot checks over the whole run, it is right {adapted} of the time, and the original model {frozen}."
+        );
+        (checks >= FEWEST_CHECKS).then(|| view! { <p id="guard" class="guard muted">{text}</p> })
     };
-    let alert = move || play.record.with(|record| record.alert).map(|alert| format!("Alert: {alert}."));
-    view! {
-        <p id="guard" class="guard muted">"Guard: " {estimates}</p>
-        <p id="alert" class="guard" role="status">{alert}</p>
-    }
+    let alert = move || {
+        let alert = play.record.with(|record| record.alert)?;
+        let what = match alert.kind {
+            AlertKind::FellBack => {
+                "spot checks showed that adapting did harm, so the original model took over"
+            }
+            AlertKind::Resumed => {
+                "spot checks showed that adapting helps again, so the adapted model took over"
+            }
+            _ => "the model noticed that its input had changed",
+        };
+        Some(format!("At item {}, {what}.", alert.position))
+    };
+    view! { {estimates} <p id="alert" class="guard" role="status">{alert}</p> }
 }
 
 /// All that can be said of accuracy without labels.

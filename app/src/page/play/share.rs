@@ -1,61 +1,48 @@
 //! Taking a run away: as a link, a command line, or files.
 
-use driftwise_protocol::line::{Failure, Request, Response, Slot};
+use driftwise_protocol::given::as_lines;
+use driftwise_protocol::line::{Failure, FailureKind, Request, Response, Slot};
 use driftwise_protocol::setup::Setup;
 use js_sys::Uint8Array;
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{File, HtmlInputElement};
 
-use super::{Begin, Play, saved};
-use crate::{browser, engine};
+use super::{Play, Status};
+use crate::item::percent;
+use crate::{browser, engine, notice};
 
-/// This is the version of the lines in the answers file.
-const ANSWERS_FORMAT: u32 = 1;
+#[derive(Clone, Copy)]
+enum Download {
+    Answers,
+    Result,
+    Snapshot,
+}
 
 #[component]
 pub fn Share(play: Play) -> impl IntoView {
-    let said = RwSignal::new("");
     let command = move || play.setup.with(|setup| setup.command(play.manifest));
     let copy = move |text: String| {
         spawn_local(async move {
-            said.try_set(if browser::copy(&text).await {
+            let has_worked = browser::copy(&text).await;
+            notice::tell(if has_worked {
                 "Copied."
             } else {
                 "The browser would not copy it. Select it and copy it yourself."
             });
         });
     };
-    let result = move |_| {
-        deliver(play, "driftwise-run.json", async move {
-            let mut summary = engine::summary(Slot::Play).await?;
-            summary.seconds = play.record.with_untracked(|record| record.seconds);
-            Ok(serde_json::to_vec_pretty(&summary).unwrap_or_default().as_slice().into())
-        });
-    };
-    let snapshot = move |_| {
-        deliver(play, "driftwise-run.snapshot", async {
-            engine::send(Slot::Play, Vec::new(), true).await?.snapshot.ok_or_else(engine::unexpected)
-        });
-    };
-    let forget = move |_| {
-        play.own_data.set_value(None);
-        play.replace(Setup::usual(play.manifest, play.stream()), Begin::Afresh);
-        spawn_local(saved::forget_all());
-        said.set("Your runs and files are gone from this browser.");
-    };
     let chosen = move |event| {
         let input: HtmlInputElement = event_target(&event);
         let Some(file) = input.files().and_then(|files| files.get(0)) else { return };
         input.set_value("");
         spawn_local(async move {
-            let outcome = open_snapshot(play, &file).await;
-            let failed = |why| format!("{} could not be opened: {why}.", file.name());
-            play.notice.set(Some(
-                outcome.map_or_else(failed, |()| format!("Going on with what {} has learned.", file.name())),
-            ));
+            if let Err(why) = open_snapshot(play, &file).await {
+                notice::tell(format!("{} could not be opened: {why}.", file.name()));
+            }
         });
     };
+    let is_empty = move || play.record.with(|record| record.accuracy.seen == 0);
     view! {
         <fieldset>
             <legend>"Keep and share"</legend>
@@ -63,16 +50,14 @@ pub fn Share(play: Play) -> impl IntoView {
                 <button on:click=move |_| copy(window().location().href().unwrap_or_default())>"Copy link"</button>
                 <button on:click=move |_| copy(command())>"Copy as command"</button>
                 <button on:click=move |_| download_answers(play)>"Download answers"</button>
-                <button disabled=move || !play.has_session() on:click=result>"Download result"</button>
-                <button disabled=move || !play.has_session() on:click=snapshot>"Download snapshot"</button>
-                <button class="quiet" on:click=forget>"Forget my runs and files"</button>
+                <button disabled=is_empty on:click=move |_| deliver(play, Download::Result)>"Download result"</button>
+                <button disabled=is_empty on:click=move |_| deliver(play, Download::Snapshot)>"Download snapshot"</button>
             </div>
             <div class="field wide">
                 <label for="snapshot">"Go on from a snapshot"</label>
                 <input id="snapshot" type="file" aria-describedby="snapshot-help" on:change=chosen />
                 <small id="snapshot-help">"From this page or from " <code>"driftwise run --save"</code> ", with one of this site's models"</small>
             </div>
-            <p class="muted wide" role="status">{said}</p>
             <code id="command" class="wide">{command}</code>
         </fieldset>
     }
@@ -85,34 +70,76 @@ async fn open_snapshot(play: Play, file: &File) -> Result<(), String> {
         return Err(engine::unexpected().message);
     };
     let setup = Setup::like(play.manifest, &config)?;
-    play.replace(setup, Begin::Afresh);
+    play.leave(&format!("This run goes on with what {} has learned.", file.name()), || play.start_new(setup));
     play.brought_snapshot.set_value(Some(bytes));
     Ok(())
 }
 
-/// As JSON Lines, which no spreadsheet will take for formulas.
 pub fn download_answers(play: Play) {
-    let line = |given| {
-        let mut line = serde_json::json!(given);
-        line["format"] = ANSWERS_FORMAT.into();
-        format!("{line}\n")
-    };
-    let lines: String = play.record.get_untracked().given.into_iter().map(line).collect();
-    deliver(play, "driftwise-answers.jsonl", async move { Ok(lines.as_bytes().into()) });
+    deliver(play, Download::Answers);
 }
 
-fn deliver(
-    play: Play,
-    name: &'static str,
-    bytes: impl Future<Output = Result<Uint8Array, Failure>> + 'static,
-) {
+fn deliver(play: Play, what: Download) {
+    let name = match what {
+        Download::Answers => "driftwise-answers.jsonl",
+        Download::Result => "driftwise-run.json",
+        Download::Snapshot => "driftwise-run.snapshot",
+    };
     spawn_local(async move {
-        let outcome = match bytes.await {
+        let mut made = make(play, what).await;
+        // The engine may have gone while the run was paused.
+        if made.as_ref().is_err_and(|failure| failure.kind == FailureKind::Crash) {
+            play.restart();
+            made = make(play, what).await;
+        }
+        let outcome = match made {
             Ok(bytes) => browser::download(name, &bytes).await.map_err(driftwise_app::describe),
             Err(failure) => Err(failure.message),
         };
         if let Err(why) = outcome {
-            play.notice.set(Some(format!("{name} could not be made: {why}.")));
+            notice::offer(format!("{name} could not be made: {why}."), "Try again", move || {
+                deliver(play, what)
+            });
         }
     });
+}
+
+async fn make(play: Play, what: Download) -> Result<Uint8Array, Failure> {
+    let stream = untrack(|| play.stream());
+    if matches!(what, Download::Answers) {
+        let lines = play.record.with_untracked(|record| {
+            as_lines(&record.given, stream, record.files.as_ref().map_or(&[], |files| &files.origins))
+        });
+        return Ok(lines.as_bytes().into());
+    }
+    // The stream stands still meanwhile, so that the file holds just what the chart shows.
+    play.downloads.update_value(|count| *count += 1);
+    let made = from_engine(play, what).await;
+    play.downloads.update_value(|count| *count -= 1);
+    made
+}
+
+async fn from_engine(play: Play, what: Download) -> Result<Uint8Array, Failure> {
+    while !untrack(|| play.has_session())
+        || !play.is_settled.get_value()
+        || play.begin.get_untracked().is_some()
+    {
+        if let Status::Stopped(failure) = play.status.get_untracked() {
+            return Err(FailureKind::Crash.with(failure.message));
+        }
+        browser::sleep(20).await;
+    }
+    if matches!(what, Download::Snapshot) {
+        return engine::send(Slot::Play, Vec::new(), true).await?.snapshot.ok_or_else(engine::unexpected);
+    }
+    let (mut summary, record) = (engine::summary(Slot::Play).await?, play.record.get_untracked());
+    summary.seconds = record.seconds;
+    if let Some(error) = summary.scores.error {
+        notice::tell(format!(
+            "The file has the chart's figures, and those of the whole run, whose error is {}.",
+            percent(error)
+        ));
+    }
+    let file = record.accuracy.beside(*summary, record.setup.stream(play.manifest), &record.charted_baseline);
+    Ok(format!("{file:#}").as_bytes().into())
 }

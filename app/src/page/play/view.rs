@@ -1,47 +1,71 @@
-//! The first screen: one item with its question, one chart, and the transport.
+//! The first screen: the story, one item with its question and its effect, one chart, and the transport.
 
 use driftwise_protocol::line::{Failure, FailureKind};
 use driftwise_protocol::setup::Setup;
-use driftwise_protocol::{Detail, DeviceChoice, Input, ItemReport, Modality, Passage, User};
+use driftwise_protocol::{DeviceChoice, Task, User};
 use leptos::prelude::*;
 
 use super::drawer::Drawer;
-use super::scores::Scores;
-use super::{Begin, Consent, Play, Status, share};
+use super::effect::EffectView;
+use super::map::FeatureMap;
+use super::scores::{Counts, Scores};
+use super::story::{Scenarios, Story};
+use super::strip::Strip;
+use super::{Consent, Play, Status, share};
+use crate::browser::Memory;
+use crate::diagram::{ModelDiagram, Part};
 use crate::engine;
-use crate::item::{Comment, Picture};
 use crate::question::{Asking, QuestionCard};
+use crate::shift::ShiftControls;
 
-/// The most items of the latest batch that are shown.
-const STRIP: usize = 16;
+/// A model of more megabytes than this is downloaded only once the visitor agrees.
+const LARGE_DOWNLOAD: u64 = 20;
 
 #[component]
 pub fn PlayView(play: Play) -> impl IntoView {
     // Finishing the stream must not take away a question that is still on show.
     let stage = Memo::new(move |_| Some(play.status.get()).filter(|_| !play.has_session()));
+    let shift = Callback::new(move |shifts| play.change(|setup| setup.shifts = shifts));
     view! {
-        <p class="lede">"This model's input has drifted. Answer a few questions, and watch it adapt while it keeps predicting."</p>
-        {move || play.notice.get().map(|notice| view! {
-            <div class="notice" role="status">
-                <p>{notice}</p>
-                <button class="quiet" on:click=move |_| play.notice.set(None)>"Dismiss"</button>
-            </div>
-        })}
+        <Scenarios play />
+        <Story play />
         <div class="stage">
-            <section class="card ask" aria-label="Question">
-                {move || match stage.get() {
-                    None => view! { <QuestionCard asking=asking(play) /> }.into_any(),
-                    Some(Status::Warning) => view! { <Warning play /> }.into_any(),
-                    Some(Status::Stopped(failure)) => view! { <Fault play failure /> }.into_any(),
-                    Some(_) => view! { <Loading /> }.into_any(),
-                }}
-            </section>
-            <section class="card race" aria-label="Scores">
-                <Scores play />
-                <Transport play />
-            </section>
+            <div class="column">
+                <section class="card ask" aria-label="Question">
+                    {move || match stage.get() {
+                        None => view! {
+                            <QuestionCard asking=asking(play)>
+                                <ShiftControls manifest=play.manifest setup=play.setup on_change=shift />
+                            </QuestionCard>
+                        }.into_any(),
+                        Some(Status::Warning) => view! { <Warning play /> }.into_any(),
+                        Some(Status::Stopped(failure)) => view! { <Fault play failure /> }.into_any(),
+                        Some(_) => view! { <Loading /> }.into_any(),
+                    }}
+                </section>
+                <section class="card effect" aria-label="The answer's effect"><EffectView play /></section>
+            </div>
+            <div class="column">
+                <section class="card race" aria-label="Scores">
+                    <Scores play />
+                    <div class="foot"><Counts play /> <Transport play /></div>
+                </section>
+                <Show when=move || play.stream().task == Task::Classification>
+                    <section class="card" aria-label="Map"><FeatureMap play /></section>
+                </Show>
+            </div>
         </div>
         <Strip play />
+        <Show when=move || play.stream().images.is_some()>
+            <section class="card inside" aria-labelledby="inside-title">
+                <h2 id="inside-title">"Inside the model"</h2>
+                <ModelDiagram manifest=play.manifest lit=&[Part::BatchNorm, Part::Head] />
+                <p class="muted">
+                    "With no answers, its layers can only get used to the new look of things. Your answers teach its head. "
+                    <a href="#learn">"The lessons explain both."</a>
+                </p>
+            </section>
+        </Show>
         <Drawer play />
     }
 }
@@ -52,8 +76,12 @@ fn asking(play: Play) -> Asking {
         stream: Signal::derive(move || play.stream()),
         idle: Signal::derive(move || idle_reason(play)),
         shows_offensive: Signal::derive(move || play.consent.get() == Some(Consent::Shown)),
+        offers_every_class: Signal::derive(move || {
+            play.setup.with(|setup| setup.offers_every_class(play.manifest))
+        }),
         reply: Callback::new(move |reply| play.reply(reply)),
-        undo: Some((Signal::derive(move || play.to_undo().is_some()), Callback::new(move |()| play.undo()))),
+        can_undo: Signal::derive(move || !play.undo_points.with(Vec::is_empty)),
+        undo: Callback::new(move |()| play.undo()),
     }
 }
 
@@ -62,9 +90,9 @@ fn idle_reason(play: Play) -> &'static str {
     match () {
         () if play.status.get() == Status::Finished => "That was the last item.",
         () if !setup.asks(play.manifest) => "This method asks no questions. It works from the inputs alone.",
-        () if setup.user != User::Person => "A simulated user is answering, from the true labels.",
+        () if setup.user != User::Person => "The computer is answering, from the true labels.",
         () if play.paused.get() => "Paused. Play or step for the next question.",
-        () => "No question right now. The stream runs on.",
+        () => "The model is at work. It will ask when it is unsure.",
     }
 }
 
@@ -85,18 +113,48 @@ pub fn Loading() -> impl IntoView {
     }
 }
 
+/// Returns the megabytes of the stream's model if they are many, and the name under which a yes to them is kept.
+fn large_download(play: Play) -> Option<(u64, String)> {
+    let (stream, is_served) = (play.stream(), play.manifest.hosting.engine);
+    let megabytes = stream.files.as_ref()?.megabytes();
+    (megabytes > LARGE_DOWNLOAD && !is_served)
+        .then(|| (megabytes, format!("driftwise-download {}", stream.model)))
+}
+
+pub(super) fn needs_agreement(play: Play) -> bool {
+    if play.stream().is_comments() {
+        return play.consent.get().is_none();
+    }
+    large_download(play).is_some_and(|(_, key)| {
+        !play.agreed.with(|agreed| agreed.contains(&key)) && Memory::shared().get(&key).is_none()
+    })
+}
+
 #[component]
 fn Warning(play: Play) -> impl IntoView {
-    let files = move || play.stream().files.as_ref().filter(|_| !play.manifest.hosting.engine);
+    let size = move || {
+        large_download(play).map(|(megabytes, _)| format!("The model is a download of about {megabytes} MB."))
+    };
+    let agree = move |_| {
+        if let Some((_, key)) = untrack(|| large_download(play)) {
+            Memory::shared().set(&key, "agreed");
+            play.agreed.update(|agreed| agreed.push(key));
+        }
+    };
+    let download = move || {
+        view! { <h2>"This scenario needs a larger model"</h2> <p>{size} " The browser keeps it for next time."</p> <button class="primary" on:click=agree>"Download and start"</button> }
+    };
     view! {
         <div class="waiting">
-            <h2>"Comments can be offensive"</h2>
-            <p>"This model looks for toxic comments, so some are insulting, and real ones can be hateful or obscene. Those that are likely toxic stay blurred unless you choose to see them."</p>
-            <p class="muted">{move || files().map(|files| format!("The model is a download of about {} MB.", files.megabytes()))}</p>
-            <div class="row">
-                <button class="primary" on:click=move |_| play.consent(Consent::Veiled)>"Continue, blurred"</button>
-                <button on:click=move |_| play.consent(Consent::Shown)>"Show everything"</button>
-            </div>
+            <Show when=move || play.stream().is_comments() fallback=download>
+                <h2>"Comments can be offensive"</h2>
+                <p>"This model looks for toxic comments, so some are insulting, and real ones can be hateful or obscene. Those that are likely toxic stay blurred unless you choose to see them."</p>
+                <p class="muted">{size}</p>
+                <div class="row">
+                    <button class="primary" on:click=move |_| play.consent(Consent::Veiled)>"Continue, blurred"</button>
+                    <button on:click=move |_| play.consent(Consent::Shown)>"Show everything"</button>
+                </div>
+            </Show>
         </div>
     }
 }
@@ -112,13 +170,13 @@ fn Fault(play: Play, failure: Failure) -> impl IntoView {
         FailureKind::Input | FailureKind::Snapshot => ("This set-up can't run", "Use the usual set-up"),
     };
     let go_on = move |_| match failure.kind {
-        FailureKind::Download => play.restart(Begin::Recover),
+        FailureKind::Download => play.restart(),
         FailureKind::Crash => {
             play.device.set(DeviceChoice::Cpu);
-            play.restart(Begin::Recover);
+            play.restart();
         }
         FailureKind::Input | FailureKind::Snapshot => {
-            play.replace(Setup::usual(play.manifest, play.stream()), Begin::Stored)
+            play.start_new(Setup::usual(play.manifest, play.stream()))
         }
     };
     let answers = play.record.with_untracked(|record| record.given.len());
@@ -160,49 +218,9 @@ fn Transport(play: Play) -> impl IntoView {
             <button on:click=move |_| play.reset()>"Reset"</button>
             <Show when=can_hand_over>
                 <button class="handover" on:click=hand_over>
-                    {move || if is_person() { "Let a simulated user take over" } else { "Take the questions back" }}
+                    {move || if is_person() { "Let the computer answer" } else { "Take the questions back" }}
                 </button>
             </Show>
         </div>
-    }
-}
-
-/// Shows the latest batch, which shows that the stream runs on between questions.
-#[component]
-fn Strip(play: Play) -> impl IntoView {
-    let entry = move |item: ItemReport| {
-        let classes = &untrack(|| play.stream()).classes;
-        let class = match &item.detail {
-            None => classes.get(item.guess.class).cloned().unwrap_or_default(),
-            Some(Detail::Answer { span, .. }) => span.text.clone(),
-            Some(Detail::Tags { guesses, .. }) => {
-                guesses.iter().map(|guess| classes[guess.class].as_str()).collect::<Vec<_>>().join(" ")
-            }
-        };
-        let (style, sign) = match &item.right[0][..] {
-            // A question's answer is not given away.
-            _ if item.asked => ("asked", "? "),
-            [] => ("", ""),
-            right if right.contains(&false) => ("wrong", "✗ "),
-            _ => ("right", "✓ "),
-        };
-        let sensitive = item.may_offend() && untrack(|| play.stream()).is_comments();
-        let veiled = Signal::derive(move || sensitive && play.consent.get() != Some(Consent::Shown));
-        let input = item.input.map(|input| match input {
-            Input::Image(image) => view! { <Picture image label="An image of the stream" /> }.into_any(),
-            Input::Text(text) | Input::Passage(Passage { question: text, .. }) => {
-                view! { <Comment text clean=None veiled /> }.into_any()
-            }
-            Input::Words(words) => view! { <Comment text=words.join(" ") clean=None veiled /> }.into_any(),
-        });
-        view! { <li>{input} <span class=format!("called {style}")>{sign} {class}</span></li> }
-    };
-    let items =
-        move || play.latest.get().map(|batch| batch.items.into_iter().take(STRIP).map(entry).collect_view());
-    view! {
-        <section class="strip" class:texts=move || play.stream().modality == Modality::Text aria-label="Latest batch">
-            <h2>"The latest batch, and what the model called each"</h2>
-            <ul>{items}</ul>
-        </section>
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::prior::Prior;
-use crate::vector::{dot, mean};
+use crate::vector::{dot, mean, squared_distance};
 
 /// The horizons, in samples, of the latest features and of a domain's.
 const RECENT: usize = 32;
@@ -62,11 +62,6 @@ impl Moments {
         let can_tell = self.samples >= FEWEST_FOR_SPREAD && other.samples >= FEWEST_FOR_MEAN;
         can_tell.then(|| squared_distance(&self.mean, &other.mean) / by_chance)
     }
-}
-
-pub(super) fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
-    let difference: Vec<f32> = a.iter().zip(b).map(|(a, b)| a - b).collect();
-    dot(&difference, &difference)
 }
 
 #[derive(Default, Serialize, Deserialize)]

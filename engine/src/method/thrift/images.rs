@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
-use super::domains::squared_distance;
 use super::statistics::{ENOUGH, Probe, ViewStatistics};
 use super::views::{self, Agreement};
 use super::{IMAGES_A_ROUND, Thrift};
@@ -14,7 +13,7 @@ use crate::compute::read_each;
 use crate::correction::Reading;
 use crate::learner::{AutogradPass, Ema, ForwardMode, Learner};
 use crate::model::Weights;
-use crate::vector::dot;
+use crate::vector::{dot, squared_distance};
 
 /// After a drift, the running statistics count as so many images.
 const STALE: usize = 16;

@@ -17,7 +17,7 @@ use serde_json::json;
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
-use crate::correction::{Answer, Correction, Label};
+use crate::correction::{Answer, Correction, Label, Reading};
 use crate::feedback::Margins;
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
@@ -123,14 +123,9 @@ impl Method for Thrift {
         let summary =
             "Ours: gets the most from a small budget of questions, and changes nothing without evidence.";
         let info = describe("thrift", "Thrift", summary, defaults);
-        // Training and views cost too much time and memory on large images, and on the page.
+        // Training and views cost too much time and memory on large images.
         let large = json!({ "lr": 2e-5, "kernel_rms": 0.0, "steps": 0, "views": 1 });
         let vit = json!({ "params": "norm", "lr": 3e-4, "trust": 0.0, "steps": 0, "views": 1 });
-        let page_images = json!({
-            "params": "head", "lr": 0.02, "trust": 0.0, "steps": 0, "views": 1, "k": 10, "budget": 0.1, "guard": 0.05,
-            "replay": 256,
-        });
-        let page_text = json!({ "params": "head", "lr": 1e-4, "budget": 0.25 });
         MethodInfo { asks: true, presets: Vec::new(), ..info }
             .needs_fixed_classes()
             .preset(Case::GREY, None, json!({ "mirror": false }))
@@ -138,8 +133,8 @@ impl Method for Thrift {
             .preset(Case::VIT, Some(16), vit)
             .preset(Case::PERSON, Some(8), json!({}))
             .preset(Case::NOBODY, None, json!({ "budget": 0.0 }))
-            .preset(Case::PAGE_IMAGES, None, page_images)
-            .preset(Case::PAGE_TEXT, None, page_text)
+            // A tab reads texts slowly, so at the usual budget a visitor would wait for each question.
+            .preset(Case::PAGE_TEXT, None, json!({ "budget": 0.25 }))
     }
 
     async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
@@ -163,7 +158,34 @@ impl Method for Thrift {
             }
         }
         let asks = state.margins.ask(&probabilities, self.k, learner.settings(), context.capacity);
-        Ok(Prediction { probabilities, asks, ..Prediction::default() })
+        if !context.explain {
+            return Ok(Prediction { probabilities, asks, ..Prediction::default() });
+        }
+        // Without training or balancing, answers change nothing but the correction.
+        let is_separable = self.steps == 0 && state.taken == 0 && matches!(self.balance, Balance::Never);
+        let plain = Correction::plain(self.say(state, learner));
+        let unanswered =
+            is_separable.then(|| readings.iter().map(|reading| plain.probabilities(reading)).collect());
+        Ok(Prediction { probabilities, asks, readings, unanswered, ..Prediction::default() })
+    }
+
+    async fn revisit(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        readings: &[Reading],
+    ) -> Result<Vec<Vec<f32>>> {
+        let readings = match readings {
+            [] => &self.read_again(state, learner, batch, &Vec::from_iter(0..batch.len())).await?,
+            known => known,
+        };
+        let correction = self.correction(state, learner);
+        let mut rows: Vec<_> = readings.iter().map(|reading| correction.probabilities(reading)).collect();
+        if self.balance.applies(state.respeller.finds_garbled()) {
+            rows.iter_mut().for_each(|row| state.prior.divide(row));
+        }
+        Ok(rows)
     }
 
     async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {

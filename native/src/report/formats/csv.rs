@@ -1,7 +1,7 @@
 use anyhow::Result;
 
-use crate::output::spreadsheet::inert;
 use crate::report::table::{Number, Table};
+use driftwise_protocol::spreadsheet::inert;
 
 /// One of the columns that a number expands to: its heading's suffix and its cell. Empty ones are left out.
 type Part = (&'static str, fn(&Number) -> Option<String>);

@@ -12,8 +12,9 @@ use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 use super::Refusal;
@@ -24,6 +25,12 @@ pub const HEALTH: &str = "/health";
 const SHORTEST_TOKEN: usize = 16;
 /// The query parameter of a link that is exchanged for a cookie.
 const KEY: &str = "key=";
+/// What a browser shows for a link that does not work.
+const LOCKED_OUT: &str = "<!doctype html><html lang=en><meta charset=utf-8><meta name=color-scheme content='light dark'>\
+    <meta name=viewport content='width=device-width, initial-scale=1'><title>driftwise</title>\
+    <main style='font:1.1rem/1.5 system-ui;max-width:32em;margin:3em auto;padding:0 1em'>\
+    <h1>This link does not work any more</h1><p>If you are in a class, scan its code again, or ask your teacher for \
+    the link.<p>If this is your server, open the link that it printed when it started.</main>";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -39,6 +46,19 @@ pub struct Access {
     names: Vec<String>,
 }
 
+/// A classroom's secrets. It always has a token, to tell the teacher from the students.
+#[derive(Serialize, Deserialize)]
+pub struct Keys {
+    token: String,
+    class_code: String,
+}
+
+impl Keys {
+    pub fn new() -> Result<Self> {
+        Ok(Self { token: secret(18)?, class_code: secret(9)? })
+    }
+}
+
 fn secret(bytes: usize) -> Result<String> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random)
@@ -47,7 +67,7 @@ fn secret(bytes: usize) -> Result<String> {
 }
 
 impl Access {
-    /// Returns the owner's token. A classroom always has one, to tell the teacher from the students.
+    /// Returns the token that the owner gave, which a classroom can do without.
     pub fn token(host: IpAddr, given: Option<String>, has_class: bool) -> Result<Option<String>> {
         let is_plain = |token: &str| {
             token.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.~+/=".contains(letter))
@@ -57,8 +77,7 @@ impl Access {
             Some(_) => Err(bad_input(format!(
                 "a token needs {SHORTEST_TOKEN} or more letters, digits or -_.~+/=; `openssl rand -hex 16` makes one"
             ))),
-            None if has_class => secret(18).map(Some),
-            None if host.is_loopback() => Ok(None),
+            None if has_class || host.is_loopback() => Ok(None),
             None => Err(bad_input(format!(
                 "anyone who can reach {host} could change the model; set DRIFTWISE_TOKEN, or give --token"
             ))),
@@ -69,13 +88,14 @@ impl Access {
         address: SocketAddr,
         token: Option<String>,
         names: Vec<String>,
-        has_class: bool,
+        keys: Option<Keys>,
     ) -> Result<Self> {
         let is_bare = |name: &&String| name.parse::<Authority>().is_ok_and(|own| own.host() == *name);
         if let Some(name) = names.iter().find(|name| !is_bare(name)) {
             refuse!("give --allow-host a bare name, with no scheme or port, not `{name}`");
         }
-        Ok(Self { address, token, class_code: has_class.then(|| secret(9)).transpose()?, names })
+        let (made, class_code) = keys.map(|keys| (keys.token, keys.class_code)).unzip();
+        Ok(Self { address, token: token.or(made), class_code, names })
     }
 
     fn role_of(&self, key: &str) -> Option<Role> {
@@ -117,6 +137,10 @@ pub async fn admit(
         let keeps = role == Some(Role::Owner) && granted == Role::Student;
         let cookie = format!("{}{key}; Path=/; HttpOnly; SameSite=Lax", access.cookie());
         return Ok(((!keeps).then_some([(header::SET_COOKIE, cookie)]), Redirect::to("./")).into_response());
+    }
+    let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    if role.is_none() && uri.path() == "/" && accepted.is_some_and(|types| types.contains("text/html")) {
+        return Ok((StatusCode::UNAUTHORIZED, Html(LOCKED_OUT)).into_response());
     }
     let role = role.or((uri.path() == HEALTH).then_some(Role::Student)).ok_or_else(|| {
         Refusal::new(

@@ -5,11 +5,11 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 
 use axum::body::Bytes;
 use driftwise_engine::host::{Outcome, SessionHost};
-use driftwise_protocol::class::{Act, Invitation, View};
-use driftwise_protocol::line::{FailureKind, Request, Response, frame, unframe};
+use driftwise_protocol::class::{Act, View};
+use driftwise_protocol::line::{Failure, FailureKind, Request, Response, frame, unframe};
 use tokio::sync::{oneshot, watch};
 
-use super::classroom::Classroom;
+use super::classroom::{Classroom, Download, Identity};
 use super::crash::survive;
 use super::loader::ServerLoader;
 
@@ -19,11 +19,12 @@ pub(super) enum Call {
     Request(u64, Bytes, oneshot::Sender<Vec<u8>>),
     Join {
         id: u64,
-        is_teacher: bool,
+        identity: Identity,
         view: watch::Sender<View>,
     },
     /// The sender is dropped once the act is done.
     Act(u64, Act, oneshot::Sender<()>),
+    Download(Download, oneshot::Sender<Result<Vec<u8>, Failure>>),
     Leave(u64),
 }
 
@@ -34,8 +35,8 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub fn new(loader: ServerLoader, invitation: Option<Invitation>) -> Self {
-        Self { loader, visitors: HashMap::new(), classroom: Classroom::new(invitation) }
+    pub fn new(loader: ServerLoader, classroom: Classroom) -> Self {
+        Self { loader, visitors: HashMap::new(), classroom }
     }
 
     pub fn work(mut self, inbox: &Receiver<Call>) -> anyhow::Result<()> {
@@ -58,8 +59,9 @@ impl Engine {
                     .unwrap_or_else(|failure| (Response::Failed(failure), None));
                 let _ = reply.send(frame(&response, file.as_slice()));
             }
-            Call::Join { id, is_teacher, view } => self.classroom.join(id, is_teacher, view),
+            Call::Join { id, identity, view } => self.classroom.join(id, identity, view),
             Call::Act(id, act, _done) => self.classroom.act(id, act, &mut self.loader),
+            Call::Download(what, reply) => drop(reply.send(survive(self.classroom.download(what)))),
             Call::Leave(id) => {
                 self.visitors.remove(&id);
                 self.classroom.leave(id);
@@ -70,8 +72,8 @@ impl Engine {
     async fn respond(&mut self, id: u64, bytes: &[u8]) -> Outcome {
         let (mut request, files) = unframe(bytes)?;
         match &mut request {
-            Request::Start { stream, .. } | Request::Read { stream, .. } => {
-                **stream = self.loader.stream(&stream.data)?
+            Request::Start { stream, .. } | Request::Read { stream, .. } | Request::Sort { stream, .. } => {
+                **stream = self.loader.stream(&stream.name)?
             }
             Request::Kernels { .. } => return Err(FailureKind::Input.with("a server keeps its kernels")),
             _ => {}

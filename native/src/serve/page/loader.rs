@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use driftwise_engine::{Compute, Config, Dataset, Model, host};
 use driftwise_protocol::line::{Failure, FailureKind};
-use driftwise_protocol::{Asset, DeviceChoice, StreamInfo};
+use driftwise_protocol::{Asset, DeviceChoice, Story, StreamInfo};
 
 use crate::failure::refuse;
 use crate::files;
@@ -63,11 +63,20 @@ impl ServerLoader {
         let (name, domain) =
             (format!("offer-{}", self.data.len() + 1), offer.domain.as_deref().unwrap_or_default());
         self.streams.push(StreamInfo {
+            name: name.clone(),
             data: name.clone(),
             split: None,
             domain: offer.domain.clone(),
             title: format!("{} on {} {domain}", offer.model, offer.data).trim().to_owned(),
             credit: "This server's own data and model.".to_owned(),
+            story: Story {
+                card: Some(offer.data.clone()),
+                learned: "from data of its own".to_owned(),
+                meets: offer.data.clone(),
+                ..Story::default()
+            },
+            absent: Vec::new(),
+            images: model.image_model(),
             modality: data.modality(),
             task: model.task(),
             classes: data.classes().to_vec(),
@@ -86,7 +95,7 @@ impl ServerLoader {
 
     /// Finds a stream. A page only names it, so the paths and the model are always this server's own.
     pub fn stream(&self, name: &str) -> Result<StreamInfo, Failure> {
-        let found = self.streams.iter().find(|stream| stream.data == name).cloned();
+        let found = self.streams.iter().find(|stream| stream.name == name).cloned();
         found.ok_or_else(|| FailureKind::Input.with("this server has no such stream; reload the page"))
     }
 }
@@ -109,7 +118,8 @@ impl host::AssetLoader for ServerLoader {
     }
 
     async fn asset(&mut self, asset: &Asset) -> Result<Vec<u8>, Failure> {
-        files::read(&self.site.join(&asset.path)).map_err(unavailable)
+        let parts = asset.files().into_iter().map(|file| files::read(&self.site.join(file)));
+        Ok(parts.collect::<Result<Vec<_>>>().map_err(unavailable)?.concat())
     }
 
     fn unpacked(&self, stream: &StreamInfo) -> Option<Dataset> {

@@ -3,6 +3,7 @@
 mod classroom;
 mod crash;
 mod engine;
+mod link;
 mod loader;
 mod sockets;
 
@@ -23,6 +24,8 @@ use super::spawn_engine;
 use crate::failure::bad_input;
 use crate::files;
 use crate::site::MANIFEST;
+pub use classroom::ClassFolder;
+use classroom::Classroom;
 use engine::Engine;
 use loader::{Offer, ServerLoader};
 use sockets::Sockets;
@@ -40,6 +43,9 @@ pub struct Arguments {
     /// Host one model that a teacher sets up and every student teaches
     #[arg(long)]
     pub classroom: bool,
+    /// Make new links for the classroom, so that the old ones stop working
+    #[arg(long, requires = "classroom")]
+    pub new_links: bool,
 }
 
 impl Arguments {
@@ -52,7 +58,13 @@ impl Arguments {
     }
 }
 
-pub fn routes(site: PathBuf, arguments: Arguments, compute: &Compute, access: &Access) -> Result<Router> {
+pub fn routes(
+    site: PathBuf,
+    arguments: Arguments,
+    compute: &Compute,
+    access: &Access,
+    folder: Option<ClassFolder>,
+) -> Result<Router> {
     let unfit = |why: &str| {
         bad_input(format!("{0} {why}; write a site there with `driftwise site --out {0}`", site.display()))
     };
@@ -71,11 +83,13 @@ pub fn routes(site: PathBuf, arguments: Arguments, compute: &Compute, access: &A
         Hosting { engine: arguments.is_native(), classroom: arguments.classroom, is_student: false };
 
     let ((calls, inbox), compute) = (mpsc::channel(), compute.clone());
-    let (streams, invitation) = (manifest.streams, access.students_link().map(invitation).transpose()?);
+    let (mut own, invitation) = (manifest.clone(), access.students_link().map(invitation).transpose()?);
     let open = move || {
-        let loader = ServerLoader::open(site, streams, &arguments.offers, compute)?;
-        let streams = loader.streams.clone();
-        Ok((Engine::new(loader, invitation), streams))
+        let mut loader = ServerLoader::open(site, own.streams, &arguments.offers, compute)?;
+        own.streams = loader.streams.clone();
+        let (streams, classroom) =
+            (own.streams.clone(), Classroom::open(own, invitation, folder, &mut loader));
+        Ok((Engine::new(loader, classroom), streams))
     };
     (manifest.streams, _) = spawn_engine(open, move |engine: Engine| engine.work(&inbox))?;
 
@@ -85,6 +99,8 @@ pub fn routes(site: PathBuf, arguments: Arguments, compute: &Compute, access: &A
         router = router.route("/engine", visit.with_state(Arc::clone(&sockets)));
     }
     if manifest.hosting.classroom {
+        let download = get(sockets::download).route_layer(middleware::from_fn(access::owner_only));
+        router = router.route("/class/{file}", download.with_state(Arc::clone(&sockets)));
         router = router.route("/class", get(sockets::attend).with_state(sockets));
     }
     let described = async move |Extension(role): Extension<Role>| {

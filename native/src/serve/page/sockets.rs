@@ -3,27 +3,28 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::ws::{Message, WebSocket};
-use axum::extract::{State, WebSocketUpgrade};
-use axum::response::Response;
+use axum::extract::{Path, RawQuery, State, WebSocketUpgrade};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
 use driftwise_protocol::class::View;
 use driftwise_protocol::line::{self, FailureKind, frame};
 use tokio::sync::{Semaphore, oneshot, watch};
 
+use super::super::Refusal;
 use super::super::access::Role;
 use super::super::listen::Seat;
+use super::classroom::{Download, Identity};
 use super::engine::Call;
+use super::link::Link;
 
 /// Each has sessions of its own, which may hold a whole model's gradients.
 const MOST_VISITORS: usize = 8;
 /// A request may carry a snapshot, or a visitor's files.
 const LONGEST_REQUEST: usize = 256 << 20;
 const LONGEST_ACT: usize = 16 << 10;
-/// A member who answers no ping for this long has gone, and the question goes to another.
-const HEARTBEAT: Duration = Duration::from_secs(30);
 
 pub(super) struct Sockets {
     calls: Sender<Call>,
@@ -49,47 +50,43 @@ impl Sockets {
         Presence(self.count.fetch_add(1, Ordering::Relaxed), self.calls.clone())
     }
 
-    async fn serve_visitor(&self, mut socket: WebSocket) -> Option<()> {
-        let (place, presence) = (self.visitors.try_acquire(), self.arrive());
+    async fn serve_visitor(&self, socket: WebSocket) -> Option<()> {
+        let (place, presence, mut link) = (self.visitors.try_acquire(), self.arrive(), Link::new(socket));
         let full =
             || FailureKind::Download.with(format!("the server's engine has its {MOST_VISITORS} visitors"));
         let greeting = if place.is_ok() { line::Response::Ready } else { line::Response::Failed(full()) };
-        socket.send(Message::Binary(frame(&greeting, &[]).into())).await.ok()?;
+        link.send(Message::Binary(frame(&greeting, &[]).into())).await?;
         while place.is_ok() {
-            if let Message::Binary(request) = socket.recv().await?.ok()? {
+            if let Message::Binary(request) = link.receive().await? {
                 let (reply, response) = oneshot::channel();
                 self.calls.send(Call::Request(presence.0, request, reply)).ok()?;
-                socket.send(Message::Binary(response.await.ok()?.into())).await.ok()?;
+                let response = link.during(response).await?.ok()?;
+                link.send(Message::Binary(response.into())).await?;
             }
         }
         None
     }
 
-    async fn serve_member(&self, mut socket: WebSocket, is_teacher: bool) -> Option<()> {
-        let (presence, (view, mut views)) = (self.arrive(), watch::channel(View::default()));
-        self.calls.send(Call::Join { id: presence.0, is_teacher, view }).ok()?;
-        let (mut beats, mut is_heard) = (tokio::time::interval(HEARTBEAT), true);
-        beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    async fn serve_member(&self, socket: WebSocket, identity: Identity) -> Option<()> {
+        let (presence, (view, mut views), mut link) =
+            (self.arrive(), watch::channel(View::default()), Link::new(socket));
+        self.calls.send(Call::Join { id: presence.0, identity, view }).ok()?;
         loop {
-            let outgoing = tokio::select! {
+            tokio::select! {
                 biased;
-                message = socket.recv() => {
-                    is_heard = true;
-                    if let Message::Text(act) = message?.ok()? {
-                        // One act at a time, so that nobody can flood the engine.
+                message = link.receive() => {
+                    if let Message::Text(act) = message? {
                         let (done, finished) = oneshot::channel();
                         self.calls.send(Call::Act(presence.0, serde_json::from_str(&act).ok()?, done)).ok()?;
-                        let _ = finished.await;
+                        let _ = link.during(finished).await?;
                     }
-                    continue;
                 }
                 changed = views.changed() => {
                     changed.ok()?;
-                    Message::Text(serde_json::to_string(&*views.borrow_and_update()).ok()?.into())
+                    let view = serde_json::to_string(&*views.borrow_and_update()).ok()?;
+                    link.send(Message::Text(view.into())).await?;
                 }
-                _ = beats.tick() => std::mem::take(&mut is_heard).then(|| Message::Ping(Default::default()))?,
-            };
-            tokio::time::timeout(HEARTBEAT, socket.send(outgoing)).await.ok()?.ok()?;
+            }
         }
     }
 }
@@ -111,10 +108,26 @@ pub(super) async fn attend(
     State(sockets): State<Arc<Sockets>>,
     Extension(seat): Extension<Seat>,
     Extension(role): Extension<Role>,
+    RawQuery(query): RawQuery,
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade.max_message_size(LONGEST_ACT).max_frame_size(LONGEST_ACT).on_upgrade(move |socket| async move {
-        sockets.serve_member(socket, role == Role::Owner).await;
+        sockets.serve_member(socket, Identity::new(role == Role::Owner, query.as_deref())).await;
         drop(seat);
     })
+}
+
+pub(super) async fn download(
+    State(sockets): State<Arc<Sockets>>,
+    Path(file): Path<String>,
+) -> Result<Response, Refusal> {
+    let what = Download::named(&file).ok_or_else(|| Refusal::not_found("a class has no such file"))?;
+    let (reply, bytes) = oneshot::channel();
+    sockets.calls.send(Call::Download(what, reply)).map_err(|_| Refusal::stopping())?;
+    let bytes = bytes
+        .await
+        .map_err(|_| Refusal::stopping())?
+        .map_err(|failure| Refusal::not_found(failure.message))?;
+    Ok(([(header::CONTENT_DISPOSITION, "attachment"), (header::CACHE_CONTROL, "no-store")], bytes)
+        .into_response())
 }

@@ -1,3 +1,5 @@
+//! Keeps a user's text a text in a spreadsheet.
+
 /// Puts a quote before a cell that starts like a formula, which a spreadsheet would otherwise run.
 pub fn inert(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
