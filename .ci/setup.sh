@@ -111,6 +111,7 @@ need_test_tools() {
   need_rust
   local missing=()
   [[ -n ${CHROMIUM:-} ]] || has chromium || missing+=(chromium)
+  [[ -n ${FIREFOX:-} ]] || has firefox-esr || has firefox || missing+=(firefox-esr)
   has curl || missing+=(curl)
   # Lavapipe runs the GPU tests where there is no GPU.
   if [[ $(uname) == Linux ]] && ! compgen -G '/usr/share/vulkan/icd.d/lvp_icd*' >/dev/null; then

@@ -110,7 +110,7 @@ fn fit(readings: &[Reading], labelling: &Labelling) -> Correction {
         / readings.len() as f32;
     let priors = Priors {
         scale_variance: 0.25,
-        bias_variance: 2.0,
+        bias_variance: 0.3,
         weight_variance: if spread > 1e-6 { HEAD_VARIANCE / spread } else { 0.0 },
         centre: &centre,
         ..Priors::default()

@@ -50,7 +50,7 @@ pub enum Act {
     },
 }
 
-/// All that a member sees. It comes whole after every change.
+/// All that a member sees. It comes after every change.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct View {
     pub is_teacher: bool,
@@ -59,6 +59,8 @@ pub struct View {
     pub run: Option<Run>,
     /// This member's alone.
     pub open: Option<Open>,
+    /// Whether `open` is left out since it is the last view's. A photograph would be most of every view.
+    pub keeps_open: bool,
     pub own_answers: usize,
     pub can_undo: bool,
     /// How many answers the class that was set aside has.

@@ -122,6 +122,8 @@ pub enum Audience {
     Page,
     /// The same visitor has brought files, which may be very few.
     PageWithOwnFiles,
+    /// Many students answer at once.
+    Classroom,
 }
 
 /// A context in which a method's preset of this name applies by itself. Where several apply, the later ones win.
@@ -161,7 +163,7 @@ impl Context {
     }
 
     fn is_page(&self) -> bool {
-        matches!(self.audience, Audience::Page | Audience::PageWithOwnFiles)
+        matches!(self.audience, Audience::Page | Audience::PageWithOwnFiles | Audience::Classroom)
     }
 }
 
@@ -181,6 +183,9 @@ impl MethodInfo {
         // A request or a visitor's file may be one image, which has no statistics of its own and needs no rationing.
         let changes: &[_] = match context.audience {
             Audience::Service if context.has(|model| model.has_batch_norm) => &[("stored_stats", 0.9)],
+            Audience::Classroom if context.modality == Modality::Image => {
+                &[("stored_stats", 0.1), ("budget", 0.25)]
+            }
             Audience::Page => &[("stored_stats", 0.1)],
             Audience::PageWithOwnFiles => &[("stored_stats", 0.9), ("budget", 1.0)],
             _ => &[],

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { MANIFEST, SOFTWARE_GPU, answerTruthfully, button, figure, figureReaches, question, visit } from "./support.mjs";
+import { MANIFEST, QUICK, SOFTWARE_GPU, answerTruthfully, button, figure, figureReaches, question, visit } from "./support.mjs";
 import { tinySite } from "./tiny.mjs";
 
 const WEIGHTS = MANIFEST.streams[0].files.weights;
@@ -58,7 +58,7 @@ test("after a lost device, the run goes on on the CPU", async (t) => {
   });
   const [loader, tiny] = [host.tamper, tinySite()];
   host.tamper = (name) => loader(name) ?? tiny(name);
-  await page.goto(`${host.url}?device=gpu&batch=4`);
+  await page.goto(`${host.url}?device=gpu&batch=4&method=uitta`);
   await deviceNote(page, "through WebGPU");
   await answerTruthfully(page);
   await page.workers()[0].evaluate(() => self.device.destroy());
@@ -67,7 +67,7 @@ test("after a lost device, the run goes on on the CPU", async (t) => {
 
 test("a crashed worker is replaced, and gets the answer that it never saw", async (t) => {
   const { page, host } = await visit(t, { allowErrors: true });
-  await page.goto(host.url);
+  await page.goto(`${host.url}?${QUICK}`);
   await question(page);
   await page.workers()[0].evaluate(() => {
     const healthy = self.onmessage;
@@ -96,11 +96,14 @@ for (const [fault, spoil] of Object.entries({
     await page.getByText("The browser would not save this run").waitFor();
     await answerTruthfully(page);
     await figureReaches(page, "drift", 0.001);
+    await button(page, "Reset").click();
+    await button(page, "Go back").click();
+    await figureReaches(page, "yours", 1);
   });
 }
 
 test("a failed or damaged download is never cached, and can be tried again", async (t) => {
-  const { page, host } = await visit(t);
+  const { page, host } = await visit(t, { serviceWorkers: "block" });
   const isCached = () => page.evaluate(async (path) => Boolean(await caches.match(path)), WEIGHTS.path);
   const serve = (content) => (host.tamper = (name) => (name === WEIGHTS.path ? content : undefined));
   serve(503);

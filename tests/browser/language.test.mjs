@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { MANIFEST, button, figure, figureReaches, openSettings, questionGone, visit } from "./support.mjs";
+import { check } from "./looks.mjs";
+import { MANIFEST, button, figure, figureReaches, openSettings, questionGone, setShift, shownQuestion, streamOf, visit } from "./support.mjs";
 
-const streamOf = (data) => MANIFEST.streams.find((stream) => stream.data === data);
 const skipWithout = (data) => ({
   skip: !process.env.DRIFTWISE_DATA && !streamOf(data) && `the site has no ${data}, as DRIFTWISE_DATA is not set`,
 });
@@ -11,7 +11,7 @@ const marked = (page) => page.locator(".excerpt mark").textContent();
 
 /** Waits for a question, and gives it as the engine asked it. */
 async function asked(page) {
-  const id = Number(await page.locator("#question[data-item]").getAttribute("data-item"));
+  const id = await shownQuestion(page);
   return page.evaluate((wanted) => window.engine.events.find(({ event, id }) => event === "asked" && id === wanted), id);
 }
 
@@ -29,7 +29,7 @@ test("all five noises play on comments, and what they changed is marked", async 
   assert.deepEqual(noises, ["keyboard", "back_translation", "ocr", "spelling", "synonym"]);
   await page.getByLabel("Who answers").selectOption("simulated");
   for (const name of noises) {
-    await page.getByLabel("Shift", { exact: true }).selectOption(name);
+    await setShift(page, name, 5);
     await page.waitForFunction((shift) => {
       const isChanged = ({ event, id, input, clean }) =>
         event === "asked" && window.engine.items[id].domain.startsWith(shift) && input.text !== clean.text;
@@ -40,8 +40,12 @@ test("all five noises play on comments, and what they changed is marked", async 
 });
 
 test("an answer is shown in its passage, with the other starts to pick from", skipWithout("xquad"), async (t) => {
-  const { page, host } = await visit(t);
-  await page.goto(`${host.url}?data=xquad`);
+  const { page, host } = await visit(t, { hasTouch: true, isMobile: true, viewport: { width: 390, height: 720 } });
+  await page.goto(host.url);
+  await button(page, "Questions on a passage").click();
+  await page.getByText("a download of about 66 MB").waitFor();
+  assert.ok(!host.requests.some(({ name }) => name.includes("int8")), "it downloaded before a yes");
+  await button(page, "Download and start").click();
   const start = await asked(page);
   const [guessed, other] = start.focus.start;
   assert.equal(await page.locator(".excerpt .asked").textContent(), start.input.passage.question);
@@ -49,12 +53,17 @@ test("an answer is shown in its passage, with the other starts to pick from", sk
 
   await page.keyboard.press("n");
   await page.getByRole("heading", { name: "Then where does it start?" }).waitFor();
-  const afterPin = await page.locator(".excerpt kbd", { hasText: "1" }).evaluate((pin) => pin.nextSibling.textContent);
+  const isInFrame = (pin) => pin.offsetWidth > 0 && pin.getBoundingClientRect().bottom <= pin.closest(".comment").getBoundingClientRect().bottom + 2;
+  for (const pin of await page.locator(".excerpt .pin").all()) assert.ok(await pin.evaluate(isInFrame), "a pin is out of sight");
+  assert.ok(await page.locator(".choices kbd").first().isVisible(), "the buttons lack the pins' numbers");
+  await check(page, "passage");
+  const afterPin = await page.locator(".excerpt .pin", { hasText: "1" }).evaluate((pin) => pin.nextSibling.textContent);
   assert.ok([...start.input.passage.context].slice(other.start).join("").startsWith(afterPin));
   await button(page, `“${other.text}”`).first().click();
   await questionGone(page, start.id);
 
   await page.getByRole("heading", { name: "Does the answer end where the marked one does?" }).waitFor();
+  await shownQuestion(page);
   await page.keyboard.press("y");
   await figureReaches(page, "drift", 0.001);
   assert.equal(await figure(page, "yours"), 2);
@@ -64,6 +73,7 @@ test("an answer is shown in its passage, with the other starts to pick from", sk
 test("Tent on passages gets a rival that can answer questions", skipWithout("xquad"), async (t) => {
   const { page, host } = await visit(t);
   await page.goto(`${host.url}?data=xquad&method=tent`);
+  await button(page, "Download and start").click();
   await figureReaches(page, "seen", 2);
   assert.equal(new URL(page.url()).searchParams.get("rival"), "pl");
 });
@@ -71,6 +81,7 @@ test("Tent on passages gets a rival that can answer questions", skipWithout("xqu
 test("a word is shown in its sentence, and both rounds teach the tagger", skipWithout("panx"), async (t) => {
   const { page, host } = await visit(t);
   await page.goto(`${host.url}?data=panx`);
+  await button(page, "Download and start").click();
   const { id, input, focus, guess, candidates } = await asked(page);
   const { classes } = streamOf("panx");
   assert.equal((await page.locator(".excerpt").textContent()).trim(), input.words.join(" "));
@@ -83,4 +94,12 @@ test("a word is shown in its sentence, and both rounds teach the tagger", skipWi
   await figureReaches(page, "drift", 0.001);
   const answered = await page.evaluate(() => window.engine.events.find(({ event }) => event === "answered"));
   assert.deepEqual([answered.query, answered.target], [id, candidates[1]]);
+
+  await figureReaches(page, "seen", 12);
+  await check(page, "names");
+  assert.match(await page.locator(".strip").innerText(), /: an? (person|place|organisation)'s name/);
+  assert.doesNotMatch(await page.locator(".strip").innerText(), /[BI]-(PER|ORG|LOC)/);
+  const tagged = await page.evaluate(() => window.engine.items.flatMap((item) => item.detail.tags.guesses.map((own) => own.class)));
+  const offered = await page.evaluate(() => window.engine.events.flatMap((event) => event.candidates ?? []));
+  assert.deepEqual([...tagged, ...offered].filter((tag) => classes[tag].endsWith("MISC")), []);
 });

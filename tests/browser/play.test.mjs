@@ -1,65 +1,135 @@
+// Arriving, answering, and seeing what an answer did.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   MANIFEST,
+  QUICK,
   answerTruthfully,
   button,
+  download,
   downloadedAnswers,
   figure,
   figureReaches,
   openSettings,
+  pause,
   question,
   questionGone,
-  scriptedVisit,
+  sayYes,
+  setShift,
+  shownQuestion,
+  streamOf,
   visit,
 } from "./support.mjs";
 
-const picture = (page) => page.locator(".subject canvas").evaluate((canvas) => canvas.toDataURL());
+const PHONE = { hasTouch: true, isMobile: true, viewport: { width: 390, height: 720 } };
+const picture = (page, selector) => page.locator(selector).evaluate((canvas) => canvas.toDataURL());
+const isInView = (page, selector) =>
+  page.locator(selector).evaluate((element) => element.getBoundingClientRect().top >= 0 && element.getBoundingClientRect().bottom <= innerHeight);
+const best = (probabilities) => probabilities.indexOf(Math.max(...probabilities));
 
-test("on images, both rounds by keyboard change the weights", async (t) => {
+test("the first screen tells the story, and an answer moves the bars, the thumbnails and the map", async (t) => {
   const { page, host } = await visit(t);
   await page.goto(host.url);
+  await question(page);
+  assert.match(await page.locator("#story").innerText(), /learned to name clothes from a shop's catalogue\. Now it meets people's own snapshots\./);
+  for (const selector of [".scenarios >> nth=0", "#story", ".story figure >> nth=0", ".story figure >> nth=1", "#severity", ".choices", ".chart"]) {
+    assert.ok(await isInView(page, selector), `${selector} is out of sight`);
+  }
+  assert.doesNotMatch(await page.locator("main").innerText(), /thrift|frozen|guard|gate|simulated|weights|rotate/i);
+
+  const { classes } = MANIFEST.streams[0];
+  let [changed, hasMapMoved] = [0, false];
+  while (changed < 3) {
+    await question(page);
+    await pause(page);
+    const ground = await picture(page, "#map > canvas");
+    const item = await answerTruthfully(page);
+    await page.locator(`#effect[data-item="${item.id}"]`).waitFor();
+    const { revisions } = await page.evaluate(() => window.engine.events.findLast(({ event }) => event === "revised"));
+    const labels = await page.evaluate(() => window.engine.items.map(({ label }) => label));
+    const [before, after] = ["before", "after"].map((key) => revisions.find(({ position }) => position === item.id)[key][item.label]);
+    assert.ok(after > before, `a true answer took its class from ${before} to ${after}`);
+    const bar = await page.locator("#effect .said").innerText();
+    assert.deepEqual(bar.split(/\n|% → |%/).filter(Boolean), [classes[item.label], (100 * before).toFixed(0), (100 * after).toFixed(0)]);
+
+    const others = revisions.filter(({ position }) => position !== item.id).map((own) => [best(own.before), best(own.after)].map((guess) => guess === labels[own.position]));
+    const [fixed, broken] = [true, false].map((now) => others.filter(([was, is]) => was !== is && is === now).length);
+    assert.match(await page.locator("#changes").innerText(), fixed + broken ? new RegExp(`fixed ${fixed} and broke ${broken}\\.`) : /neither/);
+    if (fixed + broken <= 12) assert.deepEqual([await page.locator(".changes .right canvas").count(), await page.locator(".changes .wrong canvas").count()], [fixed, broken]);
+    hasMapMoved ||= ground !== (await picture(page, "#map > canvas"));
+    changed += fixed + broken;
+    await button(page, "Play").click();
+  }
+  assert.ok(hasMapMoved && (await page.locator("#map .mark canvas").count()) > 24);
+
+  await setShift(page, "fog", 2);
+  await page.getByText("Now it meets people's own snapshots with fog.").waitFor();
+  assert.match((await question(page)).domain, /^fog:2/);
+});
+
+test("on a phone, the question, its effect and a notice share one screen with no scrolling", async (t) => {
+  const { page, host } = await visit(t, PHONE);
+  await page.goto(host.url);
+  const { id } = await question(page);
+  await button(page, "No").tap();
+  await page.locator(".choices button").first().tap();
+  await page.locator(`#effect[data-item="${id}"]`).waitFor();
+  await question(page);
+  assert.equal(await page.evaluate(() => scrollY), 0);
+  for (const selector of [".subject", ".choices", "#effect", ".gaps.narrow"]) assert.ok(await isInView(page, selector), selector);
+
+  await button(page, "Reset").tap();
+  assert.ok(await isInView(page, ".notice"));
+});
+
+test("both rounds go by keyboard, and any class can be picked", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}?data=foggy-photos`);
   const first = await question(page);
-  await figureReaches(page, "seen", 48);
   assert.equal(await figure(page, "drift"), 0, "the weights moved with no answers");
 
-  const shifted = await picture(page);
+  const shifted = await picture(page, ".subject canvas");
   await page.keyboard.down("c");
-  await page.getByRole("img", { name: "The original image" }).waitFor();
-  assert.notEqual(await picture(page), shifted);
+  await page.getByRole("img", { name: "The clean image" }).waitFor();
+  assert.notEqual(await picture(page, ".subject canvas"), shifted);
   await page.keyboard.up("c");
 
   await page.keyboard.press("n");
   await button(page, "None of these").waitFor();
-  const picked = await page.locator('.choices [aria-keyshortcuts="2"]').innerText();
-  await page.keyboard.press("2");
+  // Thrift itself lists four others.
+  const picked = (await page.locator('.choices [aria-keyshortcuts="5"]').innerText()).slice(1).trim();
+  await page.keyboard.press("5");
   await questionGone(page, first.id);
   await figureReaches(page, "drift", 0.001);
-  await page.keyboard.press("y");
+  await sayYes(page);
 
   await openSettings(page);
-  const pick = MANIFEST.streams[0].classes.indexOf(picked.slice(1).trim());
-  assert.deepEqual((await downloadedAnswers(page)).map((answer) => answer.replies), [["no", { pick }], ["yes"]]);
+  const [answers, pick] = [await downloadedAnswers(page), streamOf("foggy-photos").classes.indexOf(picked)];
+  assert.deepEqual([answers.map(({ replies }) => replies), answers[0].class_name], [[["no", { pick }], ["yes"]], picked]);
 });
 
-test("on comments, a warning comes first, and both rounds by keyboard change the weights", async (t) => {
-  const { page, host } = await visit(t);
-  await page.goto(`${host.url}?data=starter-comments&shift=keyboard:1`);
+test("on comments, a warning comes first, the noise is readable, and only the toxic ones are blurred", async (t) => {
+  const { page, host } = await visit(t, PHONE);
+  await page.goto(`${host.url}?data=starter-comments`);
   await page.getByRole("heading", { name: "Comments can be offensive" }).waitFor();
   assert.ok(!host.requests.some(({ name }) => name.includes("int8")), "it downloaded before consent");
   await button(page, "Continue, blurred").click();
 
   const first = await question(page);
-  const clean = await page.evaluate(() => window.engine.events.find((event) => event.event === "asked").clean.text);
+  const clean = await page.evaluate((id) => window.engine.events.find((event) => event.id === id).clean.text, first.id);
   const changed = [...first.input].filter((letter, place) => letter !== clean[place]).join("");
   assert.equal((await page.locator(".subject mark").allTextContents()).join(""), changed);
-  assert.equal(await figure(page, "drift"), 0);
+  assert.match(first.domain, /^keyboard:1/);
   await page.keyboard.press("n");
   await questionGone(page, first.id);
   await figureReaches(page, "drift", 0.001);
 
-  const classes = MANIFEST.streams.find((stream) => stream.data === "starter-comments").classes;
-  while ((await question(page)).label !== 1) await answerTruthfully(page, classes);
+  for (let item = await question(page); item.label !== 1; item = await question(page)) {
+    assert.equal(await page.locator(".subject .veiled").count(), item.source.class);
+    assert.ok(await page.locator(".subject .comment").evaluate((own) => own.scrollHeight <= own.clientHeight + 1), "the comment overflows");
+    await answerTruthfully(page);
+  }
   assert.equal(await page.locator(".subject .veiled").count(), 1);
   await button(page, "May be offensive. Show it").click();
   await page.locator(".subject .veiled").waitFor({ state: "detached" });
@@ -69,77 +139,49 @@ test("on comments, a warning comes first, and both rounds by keyboard change the
   assert.deepEqual((await downloadedAnswers(page))[0].replies, ["no", { pick: 1 - first.guess.class }]);
 });
 
-test("by touch, an undone or skipped answer teaches nothing", async (t) => {
-  const { page, host } = await visit(t, { hasTouch: true, viewport: { width: 375, height: 720 } });
-  await page.goto(host.url);
-  const { id } = await question(page);
-  await button(page, "Pause").tap();
-  await button(page, "Yes").tap();
-  await figureReaches(page, "yours", 1);
+test("answers that were learned from are undone one by one, and a skip teaches nothing", async (t) => {
+  const { page, host } = await visit(t, PHONE);
+  await page.goto(`${host.url}?${QUICK}`);
+  const ids = [await sayYes(page), await sayYes(page)];
+  await page.locator(`#effect[data-item="${ids[1]}"]`).waitFor();
+  for (const id of ids.toReversed()) {
+    await button(page, "Undo").tap();
+    await page.locator(`#question[data-item="${id}"]`).waitFor();
+  }
+  await button(page, "No").tap();
   await button(page, "Undo").tap();
-  await page.locator(`#question[data-item="${id}"]`).waitFor();
+  await page.getByText("Is this right?").waitFor();
   await button(page, "Skip").tap();
-  await button(page, "Play").tap();
-  await page.waitForFunction(() => window.engine.events.some((event) => event.event === "closed"));
-  await figureReaches(page, "seen", (await figure(page, "seen")) + 32);
-  assert.deepEqual([await figure(page, "yours"), await figure(page, "drift")], [0, 0]);
+  await figureReaches(page, "seen", (await figure(page, "seen")) + 16);
+  await openSettings(page);
+  const { answers } = JSON.parse(await download(page, "Download result"));
+  assert.deepEqual([await figure(page, "yours"), await figure(page, "drift"), answers.person], [0, 0, 0]);
 });
 
-test("the set-up changes while it runs, and a simulated user takes over", async (t) => {
+test("a double tap, a doubled key and a key in a list give no answer that nobody meant", async (t) => {
   const { page, host } = await visit(t);
-  await page.goto(host.url);
-  await answerTruthfully(page);
-  await button(page, "Let a simulated user take over").click();
-  await figureReaches(page, "simulated", 10);
-  assert.equal(await figure(page, "yours"), 1);
+  await page.goto(`${host.url}?${QUICK}`);
+  const hasSpare = () => page.waitForFunction(() => window.engine.events.filter(({ event }) => event === "asked").length >= Number(document.getElementById("yours").textContent) + 2);
+  // Both halves are sent from inside the page, so that a slow machine can't stretch the time between them.
+  const twice = (act) => page.evaluate(`(async () => { ${act}; await new Promise((wake) => setTimeout(wake, 120)); ${act}; })()`);
+  const tap = (place) => `document.querySelectorAll(".choices button")[${place}].click()`;
+
+  await shownQuestion(page);
+  await twice(tap(1));
+  await page.getByText("Then which is it?").waitFor();
+  assert.equal(await figure(page, "yours"), 0);
+  for (const [place, act] of [tap(0), tap(0), `dispatchEvent(new KeyboardEvent("keydown", { key: "y" }))`].entries()) {
+    await hasSpare();
+    await shownQuestion(page);
+    await twice(act);
+    await page.getByText("Is this right?").waitFor();
+    assert.equal(await figure(page, "yours"), place + 1);
+  }
 
   await openSettings(page);
-  await page.getByLabel("lr", { exact: true }).fill("-1");
-  await page.keyboard.press("Enter");
-  await page.getByText("Not used: it must be a number from 0 to 10.").waitFor();
-  await page.getByLabel("params").selectOption("adapter");
-  await page.getByText("needs a model with an adapter").waitFor();
-  await page.waitForFunction(() => document.getElementById("set-params").value === "head");
-
-  const before = await figure(page, "seen");
-  await page.getByLabel("Shift", { exact: true }).selectOption("fog");
-  await page.getByLabel("Severity").selectOption("2");
-  await page.getByLabel("Method", { exact: true }).selectOption("staf");
-  await page.getByText("This method asks no questions").waitFor();
-  await page.waitForFunction(() => window.engine.items.at(-1).domain.startsWith("fog:2"));
-  await page.locator(".chart text", { hasText: "fog 2" }).waitFor();
-  assert.ok((await figure(page, "seen")) > before, "the run started again");
-  assert.match(page.url(), /shift=fog:2&method=staf&rival=tent/);
-
-  await button(page, "Pause").click();
-  await button(page, "Reset").click();
-  await button(page, "Step").click();
-  await figureReaches(page, "seen", 16);
-  assert.deepEqual([await figure(page, "seen"), await figure(page, "yours")], [16, 0]);
-  await page.getByText("too few items to tell").first().waitFor();
-});
-
-test("30 true answers gain 10 points on the frozen model and 5 on no answers", async (t) => {
-  const { page, host } = await visit(t);
-  const seeds = process.env.DRIFTWISE_FULL ? [0, 1, 2, 3, 4] : [0];
-  const gaps = [];
-  for (const seed of seeds) {
-    const { shown, recounted } = await scriptedVisit(page, host.url, seed);
-    shown.forEach((gap, place) => assert.ok(Math.abs(gap - recounted[place]) < 0.06, `${gap} is not ${recounted[place]}`));
-    gaps.push(shown);
-    if (process.env.DRIFTWISE_SCREENSHOTS && seed === 0) {
-      await page.screenshot({ path: `${process.env.DRIFTWISE_SCREENSHOTS}/readme.png`, clip: { x: 140, y: 0, width: 1160, height: 840 } });
-    }
+  const [address, id] = [page.url(), await shownQuestion(page)];
+  for (const list of ["Method", "Rival", "Add"]) {
+    for (const key of "nsy") await page.getByLabel(list, { exact: true }).press(key);
   }
-  const [frozen, unanswered] = [0, 1].map((place) => gaps.reduce((sum, gap) => sum + gap[place], 0) / gaps.length);
-  t.diagnostic(`gaps ${JSON.stringify(gaps)}, with means ${frozen} and ${unanswered}`);
-  assert.ok(frozen >= 10 && unanswered >= 5);
-  assert.equal(await page.getByText("clearly ahead").count(), 2);
-});
-
-test("a gap between equals is said to be within noise", async (t) => {
-  const { page, host } = await visit(t);
-  await page.goto(host.url);
-  await figureReaches(page, "seen", 48);
-  assert.match(await page.locator("#gap-rival").innerText(), /\+0\.0[^]*still within noise/);
+  assert.deepEqual([page.url(), await shownQuestion(page), await figure(page, "yours")], [address, id, 3]);
 });

@@ -2,7 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { MANIFEST } from "./support.mjs";
+import { MANIFEST, streamOf } from "./support.mjs";
 
 const fixture = (name) => readFileSync(new URL(`../fixtures/${name}`, import.meta.url));
 
@@ -22,7 +22,7 @@ const FILES = {
   },
 };
 
-export const TINY_STREAMS = MANIFEST.streams.slice(0, 2).map((stream) => ({ ...stream, files: FILES[stream.modality] }));
+export const TINY_STREAMS = ["starter-images", "starter-comments"].map(streamOf).map((stream) => ({ ...stream, files: FILES[stream.modality] }));
 
 /** For `host.tamper`. */
 export function tinySite() {

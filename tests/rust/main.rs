@@ -28,6 +28,7 @@ mod noises;
 mod outputs;
 mod own_data;
 mod own_model;
+mod page;
 mod parity;
 mod properties;
 mod quality;

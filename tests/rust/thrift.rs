@@ -1,6 +1,7 @@
 //! What thrift promises: its budget, answers that pay, and no harm from streams that fool adaptation.
 
 use driftwise_engine::{Adapter, Annotation, Compute, Dataset, Model, Target};
+use driftwise_protocol::collection::Labelling;
 use driftwise_protocol::{Command, Event, Image, Input, Reply};
 use pollster::block_on;
 use serde_json::{Value, json};

@@ -66,7 +66,7 @@ pub fn gaps(
         let alone = accuracy.gap(Runner::Baseline, Runner::Frozen);
         return [
             ("gap-rival", "from the answers".into(), rival),
-            ("gap-alone", "from adapting with no answers".into(), alone),
+            ("gap-alone", "from adapting alone".into(), alone),
         ];
     }
     [
@@ -78,7 +78,7 @@ pub fn gaps(
 /// Returns a gap's size in points, and whether chance could have made it.
 pub fn in_words(Gap { size, margin }: Gap) -> (String, String) {
     let verdict = match () {
-        () if size.abs() <= margin => "that may be chance",
+        () if size.abs() <= margin => "may be chance",
         () if size > 0.0 => "a clear gain",
         () => "a clear loss",
     };

@@ -31,6 +31,8 @@ pub(crate) struct Learner {
     /// The least share of stored statistics that the current batch needs.
     least_stored: f32,
     trainable: Option<Trainable>,
+    /// Whether those have been lent out. Until then they are the source's, and a snapshot leaves them out.
+    is_touched: bool,
     /// The last prediction's pass with its batch's key. The first optimiser step reuses it.
     held: Option<(BatchKey, AutogradPass)>,
     pub cost: Cost,
@@ -48,8 +50,8 @@ pub(crate) struct StoredLearner<W = StoredWeights> {
 impl Learner {
     pub fn new(model: &Model, settings: SharedSettings) -> Result<Self> {
         let trainable = settings.params.map(|params| Trainable::new(model, params)).transpose()?;
-        let (least_stored, held, cost, update) = Default::default();
-        Ok(Self { model: model.clone(), settings, least_stored, trainable, held, cost, update })
+        let (least_stored, is_touched, held, cost, update) = Default::default();
+        Ok(Self { model: model.clone(), settings, least_stored, trainable, is_touched, held, cost, update })
     }
 
     pub fn model(&self) -> &Model {
@@ -105,6 +107,7 @@ impl Learner {
     /// Returns to the source weights and an empty optimiser.
     pub fn reset(&mut self) {
         self.held = None;
+        self.update.distances_from_source.clear();
         self.trainable.iter_mut().for_each(Trainable::reset);
     }
 
@@ -126,7 +129,7 @@ impl Learner {
 
     /// Lends the trainable parameters. A held pass is let go, as it may no longer be theirs.
     pub fn trainable(&mut self) -> Result<&mut Trainable> {
-        self.held = None;
+        (self.held, self.is_touched) = (None, true);
         self.trainable
             .as_mut()
             .ok_or_else(|| Error::Usage("this method takes a step, but has no `params` setting".into()))
@@ -135,8 +138,10 @@ impl Learner {
     /// Returns what happened since the last call. The distances from the source cost a read-back.
     pub async fn take_update(&mut self, with_distances: bool) -> Result<Update> {
         let mut update = std::mem::take(&mut self.update);
+        // A correction stays as it is until the method reports another.
+        self.update.distances_from_source.clone_from(&update.distances_from_source);
         update.distances_from_source.retain(|_| with_distances);
-        if let Some(trainable) = self.trainable.as_ref().filter(|_| with_distances) {
+        if let Some(trainable) = self.trainable.as_ref().filter(|_| with_distances && self.is_touched) {
             update.distances_from_source.splice(..0, trainable.distances_from_source().await?);
         }
         Ok(update)
@@ -150,7 +155,7 @@ impl Learner {
     }
 
     pub async fn save(&self) -> Result<StoredLearner> {
-        let weights = match &self.trainable {
+        let weights = match self.trainable.as_ref().filter(|_| self.is_touched) {
             Some(trainable) => Some(trainable.save().await?),
             None => None,
         };
@@ -159,9 +164,10 @@ impl Learner {
 
     /// Takes the learner, so that a refusal leaves none that is half loaded.
     pub fn loaded(mut self, saved: StoredLearner) -> Result<Self> {
+        self.is_touched = saved.weights.is_some();
         match (&mut self.trainable, saved.weights) {
             (Some(trainable), Some(weights)) => trainable.load(weights)?,
-            (None, None) => {}
+            (_, None) => {}
             _ => return Err(Error::Snapshot("the snapshot's weights do not fit its method".into())),
         }
         (self.cost, self.update) = (saved.cost, saved.update);

@@ -10,6 +10,8 @@ const STEPS: usize = 60;
 const LEARNING_RATE: f32 = 1.0;
 /// Keeps groups from drifting apart for ever.
 const GRAVITY: f32 = 0.002;
+/// Items on the finished map are pushed this far apart, so that none hides another.
+const ROOM: f32 = 0.085;
 /// Turning by this angle from one item to the next spreads them evenly.
 const GOLDEN_ANGLE: f32 = 2.399_963;
 
@@ -34,7 +36,7 @@ pub(super) fn lay_out(features: &[&Vec<f32>], mut places: Vec<[f32; 2]>) -> Vec<
     for _ in 0..STEPS {
         let (mut pulls, mut pushes, mut total) =
             (vec![[0.0; 2]; count], vec![[0.0; 2]; count], f32::MIN_POSITIVE);
-        for (item, other) in (0..count).flat_map(|item| (0..item).map(move |other| (item, other))) {
+        for (item, other) in pairs(count) {
             let apart = [places[item][0] - places[other][0], places[item][1] - places[other][1]];
             let closeness = 1.0 / (1.0 + apart[0] * apart[0] + apart[1] * apart[1]);
             total += 2.0 * closeness;
@@ -55,7 +57,7 @@ pub(super) fn lay_out(features: &[&Vec<f32>], mut places: Vec<[f32; 2]>) -> Vec<
     places
 }
 
-/// Returns the places stretched to fill a square of side 1.
+/// Returns the places stretched to fill a square of side 1, each with some room.
 pub(super) fn framed(places: &[[f32; 2]]) -> Vec<[f32; 2]> {
     let bounds = [0, 1].map(|axis| {
         let values = || places.iter().map(|place| place[axis]);
@@ -64,7 +66,22 @@ pub(super) fn framed(places: &[[f32; 2]]) -> Vec<[f32; 2]> {
     let stretch = |value: f32, (least, most): (f32, f32)| {
         if most > least { (value - least) / (most - least) } else { 0.5 }
     };
-    places.iter().map(|place| [0, 1].map(|axis| stretch(place[axis], bounds[axis]))).collect()
+    let mut framed: Vec<_> =
+        places.iter().map(|place| [0, 1].map(|axis| stretch(place[axis], bounds[axis]))).collect();
+    for (item, other) in (0..STEPS / 3).flat_map(|_| pairs(places.len())) {
+        let apart = [framed[item][0] - framed[other][0], framed[item][1] - framed[other][1]];
+        let distance = (apart[0] * apart[0] + apart[1] * apart[1]).sqrt();
+        for axis in (0..2).filter(|_| (f32::EPSILON..ROOM).contains(&distance)) {
+            let push = apart[axis] * (ROOM / distance - 1.0) / 2.0;
+            framed[item][axis] = (framed[item][axis] + push).clamp(0.0, 1.0);
+            framed[other][axis] = (framed[other][axis] - push).clamp(0.0, 1.0);
+        }
+    }
+    framed
+}
+
+fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..count).flat_map(|item| (0..item).map(move |other| (item, other)))
 }
 
 #[cfg(test)]

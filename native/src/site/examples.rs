@@ -18,7 +18,7 @@ pub fn examples(data: &Dataset, stream: &StreamInfo, shift: &str) -> Result<[Vec
         Stream::new(data.clone(), &config)?.next(data.count())?.map_or(Vec::new(), |drawn| drawn.items);
     let classes = stream.modality.pick(vec![0, 1, data.classes().len().saturating_sub(1)], vec![0]);
     let mut both = [Vec::new(), Vec::new()];
-    // The first class of comments is the harmless one.
+    // The first class of comments is the one that is not toxic.
     for class in classes {
         let found = items.iter().find(|item| {
             let label = item.label.as_ref().and_then(|label| label.class());

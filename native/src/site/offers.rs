@@ -15,6 +15,8 @@ pub struct Offer {
     pub model: Option<&'static str>,
     /// The model's training data, where that is not this data before its shift.
     pub trained_on: Option<&'static str>,
+    /// Harmless data that stands in for this in the examples, which are on show before any warning.
+    pub stand_in: Option<&'static str>,
     /// Returns the slice, for data that has a smaller form than its samples.
     pub packed: Option<fn() -> Result<Vec<u8>>>,
     pub title: &'static str,
@@ -33,6 +35,7 @@ const PLAIN: Offer = Offer {
     domain: None,
     model: None,
     trained_on: None,
+    stand_in: None,
     packed: None,
     title: "",
     credit: "",
@@ -44,6 +47,7 @@ const PLAIN: Offer = Offer {
 const PHOTOS: Offer = Offer { data: "starter-photos", packed: Some(packed_photos), ..PLAIN };
 const COMMENTS: Offer = Offer {
     split: Some("val"),
+    stand_in: Some("starter-comments"),
     credit: "A slice of CivilComments, rated by Jigsaw's crowd workers (CC0), with an 8-bit DistilBERT.",
     learned: "to spot toxic comments in tidy writing",
     meets: "comments",
@@ -68,7 +72,7 @@ pub const OFFERS: [Offer; 9] = [
         title: "Snapshots in fog",
         credit: "Photographs collected by Alexey Grigorev (CC0). The model is part of timm's ResNet-18 (Apache-2.0), with a head trained on others of them.",
         card: Some("Fog and noise"),
-        shift: Some("fog:5"),
+        shift: Some("fog:3"),
         learned: "to name clothes from clear snapshots",
         meets: "snapshots",
         ..PHOTOS

@@ -90,12 +90,17 @@ pub async fn write_stream(
         model: model.to_owned(),
         files: Some(files),
     };
-    [stream.story.trained_on, stream.story.now_sees] = examples(&data, &stream, stream.usual_shift())?;
+    let named = |name| {
+        let other = open_data(store, name, None)?;
+        let classes = if other.is_table() { stream.classes.clone() } else { other.classes()? };
+        other.into_dataset(&classes, None)
+    };
+    let shown = offer.stand_in.map_or(Ok(data), named)?;
+    let [mut trained_on, now_sees] = examples(&shown, &stream, stream.usual_shift())?;
     if let Some(name) = offer.trained_on {
-        let source = open_data(store, name, None)?;
-        let classes = source.classes()?;
-        [stream.story.trained_on, _] = examples(&source.into_dataset(&classes, None)?, &stream, "clean")?;
+        [trained_on, _] = examples(&named(name)?, &stream, "clean")?;
     }
+    stream.story = Story { trained_on, now_sees, ..stream.story };
     Ok(stream)
 }
 

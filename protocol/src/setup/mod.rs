@@ -60,6 +60,13 @@ impl Setup {
         Self { own: true, shifts: vec!["clean".to_owned()], method, ..usual }
     }
 
+    /// Returns this set-up with a method, or its own, at the pace of a whole class.
+    pub fn for_class(self, manifest: &Manifest, method: Option<&str>) -> Self {
+        let name = method.unwrap_or(&self.method.name);
+        let method = offer::preset_for(Audience::Classroom, manifest, name, self.stream(manifest));
+        Self { method, baseline: UNANSWERED.to_owned(), ..self }.with_fitting_baseline(manifest)
+    }
+
     pub fn stream<'a>(&self, manifest: &'a Manifest) -> &'a StreamInfo {
         manifest.stream(&self.data).unwrap_or(&manifest.streams[0])
     }

@@ -66,8 +66,11 @@ impl Class {
         }
     }
 
-    fn take_in(self, room: View) {
+    fn take_in(self, mut room: View) {
         let Some(was_connected) = self.is_connected.try_get_untracked() else { return };
+        if room.keeps_open {
+            room.open = self.room.with_untracked(|last| last.as_ref()?.open.clone());
+        }
         if let Some((query, reply)) = self.unconfirmed.get_untracked() {
             let is_still_open =
                 room.open.as_ref().is_some_and(|open| open.query.id == query) && room.notice.is_none();

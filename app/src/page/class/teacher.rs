@@ -1,7 +1,7 @@
 //! The teacher's side: the invitation, and the controls that students lack.
 
 use driftwise_protocol::class::Act;
-use driftwise_protocol::setup::{Setup, offered, preset};
+use driftwise_protocol::setup::{Setup, offered};
 use leptos::prelude::*;
 
 use super::Class;
@@ -23,11 +23,13 @@ pub fn TeacherControls(class: Class) -> impl IntoView {
     // Other data or another method is only a plan until Start is pressed, so a stray key costs the class nothing.
     let plan = RwSignal::new(None::<Setup>);
     let setup = Memo::new(move |_| {
-        plan.get().or(running.get()).unwrap_or_else(|| Setup::usual(manifest, manifest.opening()))
+        plan.get()
+            .or(running.get())
+            .unwrap_or_else(|| Setup::usual(manifest, manifest.opening()).for_class(manifest, None))
     });
     let choose = move |next: Setup| {
         let is_running = running.get_untracked().is_some_and(|running| running.can_become(&next));
-        plan.set((!is_running).then(|| next.with_fitting_baseline(manifest)));
+        plan.set((!is_running).then_some(next));
     };
     let shift = Callback::new(move |shifts| match (plan.get_untracked(), running.get_untracked()) {
         (None, Some(_)) => class.act(&Act::Shift { shifts }),
@@ -44,13 +46,7 @@ pub fn TeacherControls(class: Class) -> impl IntoView {
         let stream = class.stream_of(Some(&data.get()));
         let options =
             offered(manifest, stream).map(|method| (method.name.clone(), method.title.clone())).collect();
-        let choose = move |name: String| {
-            choose(Setup {
-                method: preset(manifest, &name, stream),
-                shifts: setup.get_untracked().shifts,
-                ..Setup::usual(manifest, stream)
-            })
-        };
+        let choose = move |name: String| choose(setup.get_untracked().for_class(manifest, Some(&name)));
         view! { <Select label="Method" options value=Signal::derive(move || setup.get().method.name) on_change=choose /> }
     };
     let is_planned = move || running.get().is_none() || plan.get().is_some();
@@ -66,7 +62,7 @@ pub fn TeacherControls(class: Class) -> impl IntoView {
             </div>
         })}
         <div class="desk">
-            <Select label="Data" options=streams value=data.into() on_change=move |name| choose(Setup::usual(manifest, class.stream_of(Some(&name)))) />
+            <Select label="Data" options=streams value=data.into() on_change=move |name| choose(Setup::usual(manifest, class.stream_of(Some(&name))).for_class(manifest, None)) />
             {methods}
             <ShiftControls manifest setup on_change=shift />
         </div>

@@ -8,7 +8,9 @@ use super::Play;
 use crate::item::{Thumbnail, paint};
 
 /// The ground has so many cells across and down.
-const CELLS: [usize; 2] = [120, 66];
+const CELLS: [usize; 2] = [160, 88];
+/// An item sways the ground's class over about so many cells.
+const REACH: f32 = 16.0;
 /// Items keep this share of the map clear at each edge.
 const MARGIN: f32 = 0.06;
 /// These stay apart for most people who are colour-blind (after Okabe and Ito, and Tol). More classes share them.
@@ -17,12 +19,12 @@ const COLOURS: [[u8; 3]; 10] = [
     [230, 159, 0],
     [0, 158, 115],
     [204, 121, 167],
-    [213, 94, 0],
+    [190, 30, 30],
+    [110, 110, 110],
     [86, 180, 233],
-    [136, 34, 85],
     [153, 153, 51],
     [102, 85, 204],
-    [140, 140, 140],
+    [136, 34, 85],
 ];
 
 fn colour(class: usize) -> String {
@@ -34,23 +36,25 @@ fn inset(point: &MapPoint) -> [f32; 2] {
     point.place.map(|share| MARGIN + share * (1.0 - 2.0 * MARGIN))
 }
 
-/// Each cell takes the class of the nearest item, and is darker where its neighbour's differs.
+/// Each cell takes the class that the items around it vote for, and is darker where its neighbour's differs.
 fn ground(points: &[MapPoint]) -> Vec<u8> {
     let [across, down] = CELLS;
     let places: Vec<_> =
         points.iter().map(inset).map(|[x, y]| (x * across as f32, y * down as f32)).collect();
-    let nearest = |cell: usize| {
-        let (x, y) = ((cell % across) as f32 + 0.5, (cell / across) as f32 + 0.5);
-        let mut best = (f32::MAX, None);
-        for (point, (own_x, own_y)) in points.iter().zip(&places) {
-            let distance = (own_x - x) * (own_x - x) + (own_y - y) * (own_y - y);
-            if distance < best.0 {
-                best = (distance, Some(point.guess.class));
+    let mut votes = vec![0.0f32; points.iter().map(|point| point.guess.class + 1).max().unwrap_or(0)];
+    let elect = |cell: usize| {
+        let (x, y, mut best) = ((cell % across) as f32 + 0.5, (cell / across) as f32 + 0.5, (0.0, None));
+        votes.fill(0.0);
+        for (MapPoint { guess, .. }, (own_x, own_y)) in points.iter().zip(&places) {
+            let far = 1.0 + ((own_x - x) * (own_x - x) + (own_y - y) * (own_y - y)) / (REACH * REACH);
+            votes[guess.class] += guess.confidence / (far * far * far * far);
+            if votes[guess.class] > best.0 {
+                best = (votes[guess.class], Some(guess.class));
             }
         }
         best.1
     };
-    let classes: Vec<_> = (0..across * down).map(nearest).collect();
+    let classes: Vec<_> = (0..across * down).map(elect).collect();
     let pixel = |(cell, class): (usize, &Option<usize>)| {
         let differs = |other: usize| classes.get(other).is_some_and(|other| other != class);
         let is_border = (cell + 1) % across != 0 && differs(cell + 1) || differs(cell + across);

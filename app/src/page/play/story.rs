@@ -1,7 +1,7 @@
 //! The scenarios to choose from, and what has happened to the model in the chosen one.
 
 use driftwise_protocol::rolling::shift_title;
-use driftwise_protocol::{Input, StreamInfo};
+use driftwise_protocol::{Example, Input, StreamInfo, Task};
 use leptos::prelude::*;
 
 use super::Play;
@@ -28,9 +28,17 @@ pub fn Scenario(play: Play, stream: &'static StreamInfo, title: &'static str) ->
             play.open(stream);
         }
     };
+    let cover = match (stream.story.now_sees.first(), stream.task) {
+        (Some(Example::Picture(address)), _) => view! { <img src=address.as_str() alt="" /> }.into_any(),
+        (_, Task::Classification) => {
+            view! { <span class="bubble">"h" <mark>"w"</mark> "llo"</span> }.into_any()
+        }
+        (_, Task::Tagging) => view! { <span class="lines"><mark>"Ada"</mark></span> }.into_any(),
+        (_, Task::Answering) => view! { <span class="lines">"Who?"</span> }.into_any(),
+    };
     view! {
         <button class="scenario" aria-pressed=move || is_open().to_string() on:click=open>
-            <span class="cover" aria-hidden="true"><Examples examples=stream.story.now_sees.iter().take(1).cloned().collect() label="" /></span>
+            <span class="cover" aria-hidden="true">{cover}</span>
             {title}
         </button>
     }

@@ -80,7 +80,7 @@ impl Play {
     }
 
     pub(super) fn reset(self) {
-        self.leave("It starts again from the original model.", || self.start_new(self.setup.get_untracked()));
+        self.leave("This run starts from the original model.", || self.start_new(self.setup.get_untracked()));
     }
 
     /// Goes to another run, and offers the way back to this one.
@@ -88,8 +88,11 @@ impl Play {
         let left = self.keep();
         go();
         if let Some(entry) = left {
-            let text =
-                format!("{news} The one with {} is kept under Saved.", counted(entry.answers, "answer"));
+            let which = match entry.answers {
+                0 => "The last one".to_owned(),
+                answers => format!("The one with {}", counted(answers, "answer")),
+            };
+            let text = format!("{news} {which} is kept under Saved.");
             notice::offer_undo(text, move || self.resume(&entry));
         }
     }

@@ -44,6 +44,16 @@ pub fn PlayView(play: Play) -> impl IntoView {
                     }}
                 </section>
                 <section class="card effect" aria-label="The answer's effect"><EffectView play /></section>
+                <Show when=move || play.stream().images.is_some()>
+                    <section class="card inside" aria-labelledby="inside-title">
+                        <h2 id="inside-title">"Inside the model"</h2>
+                        <ModelDiagram manifest=play.manifest lit=&[Part::BatchNorm, Part::Head] />
+                        <p class="muted">
+                            "With no answers, its layers can only get used to the new look of things. Your answers teach its head. "
+                            <a href="#learn">"The lessons explain both."</a>
+                        </p>
+                    </section>
+                </Show>
             </div>
             <div class="column">
                 <section class="card race" aria-label="Scores">
@@ -56,16 +66,6 @@ pub fn PlayView(play: Play) -> impl IntoView {
             </div>
         </div>
         <Strip play />
-        <Show when=move || play.stream().images.is_some()>
-            <section class="card inside" aria-labelledby="inside-title">
-                <h2 id="inside-title">"Inside the model"</h2>
-                <ModelDiagram manifest=play.manifest lit=&[Part::BatchNorm, Part::Head] />
-                <p class="muted">
-                    "With no answers, its layers can only get used to the new look of things. Your answers teach its head. "
-                    <a href="#learn">"The lessons explain both."</a>
-                </p>
-            </section>
-        </Show>
         <Drawer play />
     }
 }

@@ -38,6 +38,9 @@ impl ReplayTarget {
 pub(super) struct ReplaySample {
     pub input: Subject,
     pub target: ReplayTarget,
+    /// The frozen model's class, which spares the probe a pass. A snapshot does not keep it.
+    #[serde(skip)]
+    pub frozen: Option<usize>,
 }
 
 /// The replay samples, oldest first.
@@ -96,7 +99,11 @@ mod tests {
     use driftwise_data::random::{Purpose, generator};
 
     fn sample(target: ReplayTarget) -> ReplaySample {
-        ReplaySample { input: Subject::Whole(driftwise_protocol::Input::Text(String::new())), target }
+        ReplaySample {
+            input: Subject::Whole(driftwise_protocol::Input::Text(String::new())),
+            target,
+            frozen: None,
+        }
     }
 
     #[test]

@@ -21,6 +21,7 @@ use crate::correction::{Answer, Correction, Label, Reading};
 use crate::feedback::Margins;
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
+use crate::vector::guess;
 use candidates::Candidates;
 use images::Images;
 use memory::{Memory, ReplaySample, ReplayTarget};
@@ -148,6 +149,7 @@ impl Method for Thrift {
         let guessed = |row: usize| ReplaySample {
             input: batch.subject(row),
             target: ReplayTarget::PseudoLabel(probabilities[row].clone()),
+            frozen: Some(guess(&readings[row].logits).class),
         };
         let recalled = if self.steps > 0 { IMAGES_A_ROUND } else { statistics::ENOUGH };
         state.pseudo_labels.keep(fresh.into_iter().map(guessed), recalled);
@@ -195,8 +197,11 @@ impl Method for Thrift {
             feedback.annotations.iter().map(|(row, own)| (*row, (&own.target).into())).collect();
         labels.sort_by_key(|(row, _)| *row);
         self.take(state, learner, batch, &labels).await?;
-        let sample =
-            |(row, label)| ReplaySample { input: batch.subject(row), target: ReplayTarget::Answer(label) };
+        let sample = |(row, label)| ReplaySample {
+            input: batch.subject(row),
+            target: ReplayTarget::Answer(label),
+            frozen: None,
+        };
         state.answers.keep(labels.into_iter().map(sample), if self.steps > 0 { self.replay } else { 0 });
         learner.report_correction(self.correction(state, learner).length());
         self.replay(state, learner, batch, feedback).await

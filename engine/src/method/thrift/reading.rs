@@ -12,6 +12,7 @@ use crate::compute::read_rows;
 use crate::correction::Reading;
 use crate::learner::{Batch, Learner, Outputs, Subject};
 use crate::model::Weights;
+use crate::vector::guess;
 
 impl Thrift {
     /// Reads the stream's next batch, and follows it. It also returns the rows of the images that are no repeats.
@@ -39,11 +40,18 @@ impl Thrift {
             state.pseudo_labels.0.clear();
         }
         if self.wary && learner.model().has_batch_norm() && state.images.probe.is_due(fresh.len()) {
-            let spread = batch.pictures(fresh.iter().copied().step_by((fresh.len() / ENOUGH).max(1)));
+            let spread = fresh.iter().step_by((fresh.len() / ENOUGH).max(1));
+            let spread: Vec<_> =
+                spread.map(|row| (&batch.inputs[*row], Some(guess(&readings[*row].logits).class))).collect();
             let earlier =
-                state.pseudo_labels.0.iter().rev().filter_map(|sample| Picture::of(sample.input.input()));
+                state.pseudo_labels.0.iter().rev().map(|sample| (sample.input.input(), sample.frozen));
             let earlier = earlier.take(ENOUGH.saturating_sub(spread.len()));
-            state.images.probe.judge(learner, &spread.into_iter().chain(earlier).collect::<Vec<_>>()).await?;
+            let (pictures, frozen): (Vec<_>, Vec<_>) = spread
+                .into_iter()
+                .chain(earlier)
+                .filter_map(|(input, class)| Some((Picture::of(input)?, class)))
+                .unzip();
+            state.images.probe.judge(learner, &pictures, frozen.into_iter().collect()).await?;
         }
         self.adapt_images(state, learner, batch, (&fresh, true), &mut readings).await?;
         self.adapt_images(state, learner, batch, (&repeats, false), &mut readings).await?;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::compute::{floats, read_rows};
 use crate::kernel::{join, softmax};
 use crate::learner::{ForwardMode, Learner};
-use crate::model::{BatchStatistics, Model, Weights};
+use crate::model::{BatchStatistics, Model, Pass, Weights};
 use crate::vector::guess;
 
 /// So many images give statistics of their own.
@@ -65,22 +65,40 @@ impl Probe {
     /// The images' own statistics would hide that they are of few classes, and the stored ones would take a shift
     /// for it. So the source weights read them with their own in the shallow layers only. One sign of few classes is
     /// how often two images then get the same. The other is how much confidence their own in every layer cost.
-    pub async fn judge(&mut self, learner: &mut Learner, pictures: &[Picture]) -> Result<()> {
+    /// `frozen` has the frozen model's classes for them, where all are known.
+    pub async fn judge(
+        &mut self,
+        learner: &mut Learner,
+        pictures: &[Picture],
+        frozen: Option<Vec<usize>>,
+    ) -> Result<()> {
         let model = learner.model().clone();
         let shallow = (SHALLOW * (model.layout.statistics().len() / 2) as f32).ceil() as usize;
+        let frozen = match frozen {
+            Some(known) => known,
+            // The cost leaves this pass out, so that a resumed run counts as one that never stopped.
+            None => {
+                let features = model.network.encode_pictures(&mut Pass::new(&model.source, 1.0), pictures)?;
+                read_rows(model.network.head(&model.source, features))
+                    .await?
+                    .iter()
+                    .map(|row| guess(row).class)
+                    .collect()
+            }
+        };
         let mut logits = Vec::new();
-        for layers in [0, shallow, usize::MAX] {
+        for layers in [shallow, usize::MAX] {
             logits.push(learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, layers))?.logits);
         }
         let guesses: Vec<_> =
             read_rows(softmax(Tensor::cat(logits, 0))).await?.iter().map(|row| guess(row)).collect();
         let (images, mut counts) = (pictures.len(), vec![0; model.classes().len()]);
         let (mut lost, mut changed) = (0.0, 0.0);
-        for row in 0..images {
-            let [frozen, partly, wholly] = [0, 1, 2].map(|pass| guesses[pass * images + row]);
+        for (row, frozen) in frozen.into_iter().enumerate() {
+            let [partly, wholly] = [0, 1].map(|pass| guesses[pass * images + row]);
             counts[partly.class] += 1;
             lost += (partly.confidence - wholly.confidence) / images as f32;
-            changed += f32::from(partly.class != frozen.class) / images as f32;
+            changed += f32::from(partly.class != frozen) / images as f32;
         }
         let pairs = |count: usize| (count * count.saturating_sub(1)) as f32;
         let agreeing = counts.iter().copied().map(pairs).sum::<f32>() / pairs(images);

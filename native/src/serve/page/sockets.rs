@@ -71,6 +71,7 @@ impl Sockets {
         let (presence, (view, mut views), mut link) =
             (self.arrive(), watch::channel(View::default()), Link::new(socket));
         self.calls.send(Call::Join { id: presence.0, identity, view }).ok()?;
+        let mut last_open = None;
         loop {
             tokio::select! {
                 biased;
@@ -83,8 +84,9 @@ impl Sockets {
                 }
                 changed = views.changed() => {
                     changed.ok()?;
-                    let view = serde_json::to_string(&*views.borrow_and_update()).ok()?;
-                    link.send(Message::Text(view.into())).await?;
+                    let mut view = views.borrow_and_update().clone();
+                    view.keeps_open = std::mem::replace(&mut last_open, view.open.clone()) == view.open && view.open.take().is_some();
+                    link.send(Message::Text(serde_json::to_string(&view).ok()?.into())).await?;
                 }
             }
         }

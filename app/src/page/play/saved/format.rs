@@ -1,6 +1,7 @@
 //! A stored run as bytes: a version, the length of the record's JSON, that JSON, and the engine's snapshot.
 //! The two numbers are little-endian u32.
 
+use driftwise_protocol::rolling::domain_title;
 use js_sys::Uint8Array;
 use serde_json::{Value, json};
 
@@ -8,6 +9,8 @@ use crate::play::record::Record;
 
 const FORMAT: u32 = 3;
 const HEADER: u32 = 8;
+/// Formats 1 and 2 kept the files of the latest drop under this name.
+pub const FORMER_FILES: &str = "own-data";
 
 pub fn encode(record: &Record, snapshot: &Uint8Array) -> [Uint8Array; 2] {
     let json = serde_json::to_vec(record).unwrap_or_default();
@@ -32,11 +35,19 @@ pub fn decode(bytes: &Uint8Array) -> Result<(Record, Uint8Array), String> {
     Ok((record.map_err(|_| "it is damaged")?, bytes.slice(end, bytes.length())))
 }
 
-/// Format 2 has one place for the files of every run, and does not say which baseline made its chart.
+/// Format 2 has one place for the files of every run, does not say which baseline made its chart, and has
+/// other names for the shifts on it.
 fn from_format_2(mut record: Value) -> Value {
     record["charted_baseline"] = record["setup"]["baseline"].clone();
+    for mark in record.pointer_mut("/accuracy/marks").and_then(Value::as_array_mut).into_iter().flatten() {
+        let old = mark[1].as_str().unwrap_or_default();
+        let spec = old
+            .rsplit_once(' ')
+            .map_or(old.to_owned(), |(name, level)| format!("{}:{level}", name.replace(' ', "_")));
+        *mark = json!([mark[0], domain_title(&spec)]);
+    }
     if record["setup"]["own"] == true {
-        record["files"] = json!({ "key": "own-data", "origins": [] });
+        record["files"] = json!({ "key": FORMER_FILES, "origins": [] });
     }
     record
 }

@@ -181,13 +181,19 @@ pub async fn tidy() {
         unanswered += usize::from(is_spare);
         entry.is_deleted || is_spare && unanswered > MOST_UNANSWERED
     });
-    for Entry { handle, files, .. } in gone {
+    for Entry { handle, .. } in &gone {
         runs.remove(&handle.key).await;
         Memory::shared().remove(&(entry_prefix() + &handle.key));
-        if let Some(files) =
-            files.filter(|files| kept.iter().all(|entry| entry.files.as_ref() != Some(files)))
+    }
+    if gone.iter().any(|entry| entry.is_deleted) {
+        let is_spare = |key: &&str| {
+            let is_used = kept.iter().any(|entry| entry.files.as_deref() == Some(key));
+            !is_used && (key.starts_with(RUN_FILES) || *key == format::FORMER_FILES)
+        };
+        for key in
+            own.addresses().await.iter().filter_map(|address| address.strip_prefix(&site)).filter(is_spare)
         {
-            own.remove(&files).await;
+            own.remove(key).await;
         }
     }
 }

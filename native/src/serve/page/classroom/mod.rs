@@ -261,6 +261,7 @@ impl Classroom {
             open: register
                 .and_then(|register| register.open.iter().find(|open| Some(open.query.id) == *question))
                 .cloned(),
+            keeps_open: false,
             own_answers: register
                 .and_then(|register| register.counts.get(&identity.student))
                 .copied()
