@@ -2,7 +2,7 @@
 
 use driftwise_engine::{Adapter, Annotation, Compute, Dataset, Model, Target};
 use driftwise_protocol::collection::Labelling;
-use driftwise_protocol::{Command, Event, Image, Input, Reply};
+use driftwise_protocol::{Command, Image, Input, Reply};
 use pollster::block_on;
 use serde_json::{Value, json};
 
