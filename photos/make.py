@@ -1,4 +1,4 @@
-"""Writes `files/`: the starter's photographs, a ResNet body, and a head each for catalogue pictures and photographs.
+"""Writes `files/`: the starter's photographs, a ResNet body, and two heads for it.
 
 Usage: python photos/make.py CLOTHING, where CLOTHING is a copy of alexeygrigorev/clothing-dataset-small.
 """
@@ -52,7 +52,9 @@ def write_photos(clothing: Path) -> Labelled:
         tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as archive,
     ):
         for label, (name, (folder, _)) in enumerate(CLASSES.items()):
-            splits = [sorted((clothing / split / folder).glob("*.jpg")) for split in ("train", "validation", "test")]
+            splits = [
+                sorted((clothing / split / folder).glob("*.jpg")) for split in ("train", "validation", "test")
+            ]
             photos = [jpeg(path) for split in splits for path in split]
             for number, photo in enumerate(photos[:SHIPPED_A_CLASS]):
                 entry = tarfile.TarInfo(f"{name}/{number:03}.jpg")
@@ -69,7 +71,9 @@ def catalogue() -> Labelled:
     ours = {theirs: label for label, (_, known) in enumerate(CLASSES.values()) for theirs in known}
     pairs = zip(np.frombuffer(images, np.uint8).reshape(-1, 28, 28), labels, strict=True)
     size, smooth = (SIDE, SIDE), Image.Resampling.BILINEAR
-    return [(Image.fromarray(image).resize(size, smooth), ours[label]) for image, label in pairs if label in ours]
+    return [
+        (Image.fromarray(image).resize(size, smooth), ours[label]) for image, label in pairs if label in ours
+    ]
 
 
 def write_body() -> nn.Module:
@@ -80,7 +84,10 @@ def write_body() -> nn.Module:
     for name, values in network.state_dict().items():
         if values.dim() == 4:
             scales = values.abs().amax((1, 2, 3), keepdim=True).clamp_min(1e-30) / 127
-            stored[name], stored[f"{name}.row_scale"] = (values / scales).round().to(torch.int8), scales.flatten()
+            stored[name], stored[f"{name}.row_scale"] = (
+                (values / scales).round().to(torch.int8),
+                scales.flatten(),
+            )
             # The heads are fitted to the body as it is shipped.
             values.copy_(stored[name] * scales)
         elif values.dim() == 1:

@@ -99,6 +99,9 @@ for (const [fault, spoil] of Object.entries({
     await button(page, "Reset").click();
     await button(page, "Go back").click();
     await figureReaches(page, "yours", 1);
+    await page.reload();
+    await question(page);
+    assert.equal(await page.getByText("could not be opened").count(), 0, "a run that was never kept is listed");
   });
 }
 

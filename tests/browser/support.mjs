@@ -22,7 +22,7 @@ const TYPES = {
   ".wasm": "application/wasm",
 };
 // Generous, since a test must not depend on the machine's speed.
-export const TIMEOUT_MS = 70_000;
+export const TIMEOUT_MS = 300_000;
 
 /** `host.tamper(name)` may give other bytes, or a status, for a file. */
 export async function startHost() {

@@ -42,7 +42,7 @@ fn the_doctor_lists_what_is_here_and_names_a_cache_that_can_not_be_written() {
         .output()
         .unwrap();
     let [told, fault] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(told.contains("Data here: starter-images, starter-comments\n"), "{told}");
+    assert!(told.contains("Data here: starter-images, starter-comments, starter-photos\n"), "{told}");
     assert!(
         told.contains("Data that you must supply: imagenet-nips2017, office-amazon, office-dslr, panx\n"),
         "{told}"

@@ -127,11 +127,12 @@ pub fn decode_image(bytes: &[u8], bits: Option<u8>) -> Result<Image> {
     Ok(into_image(photo, channels))
 }
 
-/// Crops and resizes an image to the shape of `like`. Transparent parts take the colour of the corner of
-/// `like`, which is the background that the model knows.
+/// Crops and resizes an image to the shape of `like`. Transparent parts take the colour of a small
+/// `like`'s corner, which is the background that the model knows. A photograph's corner says nothing, so it gets white.
 pub fn decode_photo(bytes: &[u8], like: &Image) -> Result<Image> {
     let (width, height) = (like.width as u32, like.height as u32);
-    let [red, green, blue] = like.rgb().next().unwrap_or_default();
+    let [red, green, blue] =
+        like.rgb().next().filter(|_| like.width <= LARGEST_SMALL_SIDE).unwrap_or([u8::MAX; 3]);
     let mut canvas = RgbaImage::from_pixel(width, height, Rgba([red, green, blue, u8::MAX]));
     let photo = middle_of_strip(upright(bytes, None)?).resize_to_fill(width, height, FilterType::Triangle);
     image::imageops::overlay(&mut canvas, &photo, 0, 0);

@@ -46,7 +46,7 @@ pub fn LearnView(course: Course, route: Signal<String>) -> impl IntoView {
     let links = pages().into_iter().enumerate().map(|(own, (name, title))| {
         let is_done = move || course.attempts.with(|attempts| attempts.get(&own).is_some_and(|attempt| attempt.outcome == Some(Ok(()))));
         view! {
-            <li><a href=format!("#learn/{name}") aria-current=move || (place.get() == own).then_some("page")>{title} {move || is_done().then_some(" ✓")}</a></li>
+            <li><a href=format!("#learn/{name}") aria-current=move || (place.get() == own).then_some("page")>{title} {move || is_done().then_some("\u{a0}✓")}</a></li>
         }
     });
     let content = move || match (place.get(), pages()[place.get()].0.as_str()) {

@@ -33,7 +33,7 @@ pub fn Primer(manifest: &'static Manifest) -> impl IntoView {
         </div>
         <p>
             "The usual cure is to collect and label new examples, and train again. " <strong>"Test-time adaptation"</strong>
-            " changes the model while it works, from the very items that it is asked about. It has no training data to go back to, and few labels or none. It must answer for each item before it may learn from it."
+            " changes the model while it works, from the very items that it is asked about. It has no training data to go back to, and few labels or none. It must answer for each item before anyone tells it the truth."
         </p>
         <h3>"What there is to change"</h3>
         <ModelDiagram manifest />

@@ -85,6 +85,11 @@ impl Entry {
         CHANGES.with(ArcTrigger::notify);
     }
 
+    fn remove(&self) {
+        Memory::shared().remove(&(entry_prefix() + &self.handle.key));
+        CHANGES.with(ArcTrigger::notify);
+    }
+
     pub fn set_deleted(&self, is_deleted: bool) {
         Self::read(&self.handle.key).into_iter().for_each(|entry| Self { is_deleted, ..entry }.write());
     }
@@ -158,17 +163,18 @@ pub async fn load_files(key: &str) -> Option<Uint8Array> {
     }
 }
 
-/// Lists every stored run that has no entry, and removes the deleted ones and the oldest that have no answers.
+/// Makes the list match what is stored, and removes the deleted runs and the oldest that have no answers.
 pub async fn tidy() {
     let unsaved = UNSAVED.with(Rc::clone);
-    let _lock = unsaved.lock().await;
-    let (Ok(runs), Ok(own), site) =
-        (FileCache::open(RUNS).await, FileCache::open(OWN).await, browser::site())
-    else {
-        return;
+    let (unsaved, site, runs) = (unsaved.lock().await, browser::site(), FileCache::open(RUNS).await);
+    let addresses = match &runs {
+        Ok(runs) => runs.addresses().await,
+        Err(_) => Vec::new(),
     };
-    let addresses = runs.addresses().await;
     let keys = addresses.iter().filter_map(|address| address.strip_prefix(&site));
+    let is_lost = |key: &String| !unsaved.contains_key(key) && keys.clone().all(|stored| stored != key);
+    all_entries().into_iter().filter(|entry| is_lost(&entry.handle.key)).for_each(|entry| entry.remove());
+    let (Ok(runs), Ok(own)) = (runs, FileCache::open(OWN).await) else { return };
     for (order, key) in keys.filter(|key| is_run(key) && Entry::read(key).is_none()).enumerate() {
         if let Some(Ok((record, _))) = runs.get(key).await.map(|bytes| format::decode(&bytes)) {
             let handle = Handle { key: key.to_owned(), stamp: String::new() };
@@ -181,9 +187,9 @@ pub async fn tidy() {
         unanswered += usize::from(is_spare);
         entry.is_deleted || is_spare && unanswered > MOST_UNANSWERED
     });
-    for Entry { handle, .. } in &gone {
-        runs.remove(&handle.key).await;
-        Memory::shared().remove(&(entry_prefix() + &handle.key));
+    for entry in &gone {
+        runs.remove(&entry.handle.key).await;
+        entry.remove();
     }
     if gone.iter().any(|entry| entry.is_deleted) {
         let is_spare = |key: &&str| {
