@@ -23,7 +23,7 @@ test("each change is marked, an old rival keeps its line and name, and the file 
   await openSettings(page);
   const unanswered = (await labels(page)).find((label) => label.endsWith("no answers"));
   await page.getByLabel("Rival").selectOption("norm");
-  await page.locator("#gap-rival", { hasText: "against Norm: too few items to tell" }).waitFor();
+  await page.locator("#gap-rival", { hasText: "against Norm since the change: too few items to tell" }).waitFor();
   assert.ok(!(await labels(page)).some((label) => label.endsWith("Norm")), "Norm has a line before it has run");
   await button(page, "Play").click();
   await figureReaches(page, "seen", (await figure(page, "seen")) + 64);

@@ -13,14 +13,14 @@ const SHOWN_IN_FULL = 3;
 const FRAMES_A_SECOND = 4;
 
 const [host, browser, folder] = [await startHost(), await launch(), mkdtempSync(join(tmpdir(), "driftwise-"))];
-const page = await newPage(browser, { viewport: { width: 1180, height: 1010 }, reducedMotion: "reduce" });
+const page = await newPage(browser, { viewport: { width: 1180, height: 960 }, reducedMotion: "reduce" });
 let frames = 0;
 async function hold(count) {
+  await page.evaluate(() => scrollTo(0, 0));
   for (let copy = 0; copy < count; copy += 1) await page.screenshot({ path: join(folder, `${frames++}.png`) });
 }
 
 async function tap(name, isShown) {
-  await button(page, name).hover();
   await button(page, name).evaluate((own) => (own.style.background = "var(--mark)"));
   await hold(isShown ? 2 : 0);
   await button(page, name).evaluate((own) => (own.style.background = ""));

@@ -42,16 +42,16 @@ pub fn LineChart(lines: Vec<Line>, marks: Vec<(usize, String)>, span: usize, tit
             <text class="tick" x=LEFT - 7.0 y=y(share) + 4.0 text-anchor="end">{percent(share)}</text>
         }
     });
-    // A name that the next one would run into stands upright along its mark.
+    // A name that the next one would run into stands upright along its mark, if there is room even for that.
     let ends = marks.iter().skip(1).map(|(start, _)| x(*start)).chain([WIDTH]);
     let marks = marks.iter().zip(ends).map(|((start, name), end)| {
         let (at, room, name) = (x(*start), end - x(*start), name.clone());
         let place = match () {
-            () if room > 9.0 * name.len() as f64 => format!("translate({} {})", at + 5.0, TOP - 7.0),
-            () if room > 14.0 => format!("translate({} {}) rotate(-90)", at + 13.0, BOTTOM - 4.0),
-            () => format!("translate({} {}) rotate(-90)", at - 4.0, BOTTOM - 4.0),
+            () if room > 9.0 * name.len() as f64 => Some(format!("translate({} {})", at + 5.0, TOP - 7.0)),
+            () => (room > 14.0).then(|| format!("translate({} {}) rotate(-90)", at + 13.0, BOTTOM - 4.0)),
         };
-        view! { <line class="change" x1=at x2=at y1=TOP - 16.0 y2=BOTTOM /> <text class="tick" transform=place>{name}</text> }
+        let label = place.map(|place| view! { <text class="tick" transform=place>{name}</text> });
+        view! { <line class="change" x1=at x2=at y1=TOP - 16.0 y2=BOTTOM /> {label} }
     });
     let marks = marks.collect_view();
 

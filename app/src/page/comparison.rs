@@ -62,16 +62,22 @@ pub fn gaps(
     accuracy: &RollingAccuracy,
 ) -> [(&'static str, String, Option<Gap>); 2] {
     let rival = accuracy.gap(Runner::Method, Runner::Baseline);
+    // A rival that joined late is compared on the items that it has met.
+    let since = if accuracy.covered(Runner::Baseline) < accuracy.covered(Runner::Method) {
+        " since the change"
+    } else {
+        ""
+    };
     if setup.baseline == UNANSWERED {
         let alone = accuracy.gap(Runner::Baseline, Runner::Frozen);
         return [
-            ("gap-rival", "from the answers".into(), rival),
-            ("gap-alone", "from adapting alone".into(), alone),
+            ("gap-rival", format!("from the answers{since}"), rival),
+            ("gap-alone", format!("from adapting alone{since}"), alone),
         ];
     }
     [
         ("gap-frozen", "against the original model".into(), accuracy.gap(Runner::Method, Runner::Frozen)),
-        ("gap-rival", format!("against {}", method_title(manifest, &setup.baseline)), rival),
+        ("gap-rival", format!("against {}{since}", method_title(manifest, &setup.baseline)), rival),
     ]
 }
 

@@ -257,6 +257,7 @@ impl Driver {
         }
         play.record.update(|record| {
             record.seconds += seconds;
+            record.skip_if_shifted(self.sent);
             let is_level = record.journal.len() == self.sent;
             if snapshot.is_some() {
                 record.journal.drain(..std::mem::take(&mut self.sent));

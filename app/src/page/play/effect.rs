@@ -1,6 +1,6 @@
 //! What the last answer did: to its own item's prediction, and to the other recent items.
 
-use driftwise_protocol::{Guess, Input, Reply, Revision, Task};
+use driftwise_protocol::{Guess, Input, Reply, Revision, Task, User};
 use leptos::prelude::*;
 
 use super::Play;
@@ -122,6 +122,9 @@ pub fn EffectView(play: Play) -> impl IntoView {
         move || match (play.setup.with(|setup| setup.learns_from_answers(play.manifest)), play.stream().task)
         {
             (false, _) => "This method does not learn from answers.",
+            _ if play.setup.with(|setup| setup.user != User::Person) => {
+                "The chart shows what the computer's answers add up to."
+            }
             (_, Task::Classification) => "Answer the question, and see here what the model makes of it.",
             _ => "The model learns from each answer at once. The chart shows what they add up to.",
         };

@@ -180,8 +180,9 @@ impl Play {
         }
         let baseline = new.baseline(self.manifest);
         self.record.update(|record| {
-            // The item on show must be one of the new shift.
-            while new.shifts != old.shifts && record.reply(Reply::Skip).is_some() {}
+            let unsent = record.journal.len();
+            // The computer takes over the open questions too.
+            record.open.retain(|_| new.user == old.user);
             let commands = [
                 (new.user != old.user).then_some(Command::SetUser { user: new.user }),
                 (new.method != old.method).then(|| Command::SetMethod { method: new.method.clone() }),
@@ -198,6 +199,7 @@ impl Play {
             ];
             marks.into_iter().flatten().for_each(|mark| record.accuracy.mark(mark));
             record.setup = new;
+            record.skip_if_shifted(unsent);
         });
         self.undo_points.update(Vec::clear);
         match self.status.get_untracked() {

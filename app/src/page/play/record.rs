@@ -96,6 +96,13 @@ impl Record {
         Some(open)
     }
 
+    /// Skips the open questions if the journal changes the shift from this place on, as they are about the old one.
+    pub fn skip_if_shifted(&mut self, from: usize) {
+        if self.journal[from..].iter().any(|command| matches!(command, Command::SetShifts { .. })) {
+            while self.reply(Reply::Skip).is_some() {}
+        }
+    }
+
     /// Returns the set-up as the chart shows it.
     pub fn charted(&self) -> Setup {
         Setup { baseline: self.charted_baseline.clone(), ..self.setup.clone() }
