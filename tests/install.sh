@@ -48,7 +48,7 @@ version=$(from-git/bin/driftwise --version | cut -d' ' -f2)
   echo "resolver = '3'"
   echo "members = ['driftwise-$version']"
   echo "[patch.crates-io]"
-  for name in driftwise-data driftwise-engine driftwise-kernel driftwise-protocol; do echo "$name.path = '$name-$version'"; done
+  for name in driftwise-data driftwise-engine driftwise-kernel driftwise-photos driftwise-protocol; do echo "$name.path = '$name-$version'"; done
   sed -n '/^\[profile.release\]/,/^\[profile.web\]/p' clone/Cargo.toml | sed '$d'
 } >crates/Cargo.toml
 cp clone/Cargo.lock crates

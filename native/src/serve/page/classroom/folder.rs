@@ -29,7 +29,8 @@ impl ClassFolder {
     /// A port has one server at a time, so its folder needs no lock.
     pub fn of_port(port: u16) -> Result<Self> {
         let path = Store::from_environment()?.classroom(port);
-        files::create_folder(&path)?;
+        files::create_folder(&path)
+            .context("a class is kept in the cache, which DRIFTWISE_CACHE can move")?;
         files::keep_private(&path)?;
         Ok(Self(path))
     }
