@@ -81,8 +81,20 @@ impl SessionHost {
             }
             Request::Read { stream, names, classes } => {
                 let example = samples(loader, &stream).await?.sample(0)?;
-                let (data, contents) = read_own(&example.input, classes, names.into_iter().zip(files))?;
-                Ok((Response::Read(contents), Some(data.pack()?)))
+                let (samples, contents) = read_own(&example.input, &classes, names.into_iter().zip(files));
+                let packed = (!samples.is_empty()).then(|| Dataset::new(samples, classes)?.pack());
+                Ok((Response::Read(contents), packed.transpose()?))
+            }
+            Request::Join => {
+                let (mut samples, mut classes) = (Vec::new(), Vec::new());
+                for packed in files {
+                    let part = Dataset::unpack(&packed)?;
+                    samples.extend(
+                        (0..part.count()).map(|row| part.sample(row)).collect::<Result<Vec<_>, _>>()?,
+                    );
+                    classes = part.classes().to_vec();
+                }
+                Ok((Response::Ready, Some(Dataset::new(samples, classes)?.pack()?)))
             }
             Request::Sort { stream, device, typed, labelling, known } => {
                 let sample = |text| Sample { input: Input::Text(text), label: None };
@@ -182,15 +194,15 @@ async fn send(session: &mut Session, commands: Vec<Command>, save: bool) -> Outc
     Ok((Response::Events { events, config: Box::new(session.config().clone()) }, snapshot))
 }
 
-/// `example` is an input that the model reads. A file that can't be read is named and left out, unless all are.
+/// `example` is an input that the model reads. A file that can't be read is named and left out.
 fn read_own(
     example: &Input,
-    classes: Vec<String>,
+    classes: &[String],
     files: impl Iterator<Item = (String, Vec<u8>)>,
-) -> Result<(Dataset, Contents), Failure> {
+) -> (Vec<Sample>, Contents) {
     let (mut samples, mut contents) = (Vec::new(), Contents::default());
     for (name, bytes) in files {
-        match read_file(example, &classes, &name, bytes) {
+        match read_file(example, classes, &name, bytes) {
             Err(error) => contents.skipped.push(format!("{name}: {error}")),
             Ok(found) => {
                 contents.items.extend(found.iter().zip(1..).map(|(sample, row)| Origin {
@@ -202,10 +214,7 @@ fn read_own(
             }
         }
     }
-    match contents.skipped.first().filter(|_| samples.is_empty()) {
-        Some(why) => Err(FailureKind::Input.with(why)),
-        None => Ok((Dataset::new(samples, classes)?, contents)),
-    }
+    (samples, contents)
 }
 
 fn read_file(example: &Input, classes: &[String], name: &str, bytes: Vec<u8>) -> Result<Vec<Sample>, Error> {

@@ -46,13 +46,16 @@ pub enum Request {
     Kernels {
         reference: bool,
     },
-    /// Reads the visitor's files as data for this stream's model. The response's file is that data, packed.
+    /// Reads the visitor's files as data for this stream's model. The response's file is that data, packed, if any
+    /// could be read.
     Read {
         stream: Box<StreamInfo>,
         names: Vec<String>,
         /// What a table's labels may name.
         classes: Vec<String>,
     },
+    /// The files are packed data, and the response's is all of it as one.
+    Join,
     /// Reads a few more of the visitor's items, and predicts all that are read. With a file, it starts on that data.
     Sort {
         stream: Box<StreamInfo>,
@@ -70,7 +73,7 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "response", rename_all = "snake_case")]
 pub enum Response {
-    /// Sent when the engine can take requests, and in answer to `Kernels` and `Rewind`.
+    /// Sent when the engine can take requests, and in answer to `Kernels`, `Rewind` and `Join`.
     Ready,
     Started {
         device: String,

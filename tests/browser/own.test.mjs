@@ -83,6 +83,28 @@ test("120 photos are sorted into classes that the model never knew, corrected, a
   assert.deepEqual((await table(page)).map((row) => [row.file, row.class]), rows);
 });
 
+test("a camera's worth of photos is read a few at a time, and each keeps its name", async (t) => {
+  const { page, host } = await visit(t);
+  await page.goto(`${host.url}#own`);
+  const files = photos(["shoes", "trousers"], 4);
+  await choose(page, files);
+  await page.locator("#read", { hasText: "8 of 8" }).waitFor();
+  const expected = await table(page);
+
+  // A JPEG ignores what follows its end, so each becomes a file of 30 MB.
+  const pad = (small) => {
+    const transfer = new DataTransfer();
+    const add = (name, bytes) => transfer.items.add(new File([new Uint8Array(bytes), new Uint8Array(30e6)], name, { type: "image/jpeg" }));
+    add("blank.jpg", []);
+    small.forEach(([name, bytes]) => add(name, bytes));
+    return transfer;
+  };
+  const dataTransfer = await page.evaluateHandle(pad, files.map(({ name, buffer }) => [name, [...buffer]]));
+  await page.locator(".dropzone").dispatchEvent("drop", { dataTransfer });
+  await page.getByText("Left out 1 file: blank.jpg").waitFor();
+  assert.deepEqual(await table(page), expected);
+});
+
 test("a typed comment is judged and taught after a failed download, and nothing leaves the browser", async (t) => {
   const { page, host } = await visit(t);
   const addresses = [];
@@ -163,6 +185,29 @@ test("dropped images can be streamed, their answers name files and classes, and 
   await figureReaches(page, "yours", 1);
   await shownQuestion(page);
   assert.equal(await figure(page, "seen"), 3);
+
+  // Format 2 kept such a run under its link, and its files under one fixed name.
+  const link = page.url();
+  await page.goto(`${host.url}icon.svg`);
+  await page.evaluate(async (query) => {
+    const [runs, own] = await Promise.all(["driftwise-runs", "driftwise-own"].map((name) => caches.open(name)));
+    for (const key of await runs.keys()) {
+      const bytes = await (await runs.match(key)).arrayBuffer();
+      const end = 8 + new Uint32Array(bytes, 4, 1)[0];
+      const { files, charted_baseline: _, ...record } = JSON.parse(new TextDecoder().decode(bytes.slice(8, end)));
+      await runs.delete(key);
+      if (!files) continue;
+      const json = new TextEncoder().encode(JSON.stringify(record));
+      await runs.put(`run${query}`, new Response(new Blob([new Uint32Array([2, json.length]), json, bytes.slice(end)])));
+      await own.put("own-data", await own.match(files.key));
+      await own.delete(files.key);
+    }
+    localStorage.clear();
+  }, new URL(link).search);
+  await page.goto(link);
+  await figureReaches(page, "yours", 1);
+  await shownQuestion(page);
+
   const friend = await browser.newPage();
   await friend.goto(page.url());
   await friend.getByText("someone's own files").waitFor();

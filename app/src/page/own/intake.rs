@@ -1,7 +1,9 @@
 //! Taking in the visitor's items: a typed comment, or dropped files.
 
+use driftwise_protocol::collection::Contents;
 use driftwise_protocol::line::{Request, Response};
 use driftwise_protocol::{Modality, StreamInfo, Task};
+use js_sys::Uint8Array;
 use leptos::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::{DragEvent, File, FileList, HtmlInputElement};
@@ -11,8 +13,11 @@ use super::job::{self, Job, parse_classes};
 use crate::controls::Select;
 use crate::{browser, engine, notice};
 
-/// This limits all the files of one drop together.
+/// This limits one photo, and all the tables of one drop together.
 const MOST_MEGABYTES: f64 = 200.0;
+const MOST_PHOTOS: usize = 5000;
+/// The engine gets about this much at a time, so a camera's photos are never all in memory.
+const MEGABYTES_AT_ONCE: f64 = 30.0;
 
 fn classifiers(own: Own, modality: Modality) -> impl Iterator<Item = &'static StreamInfo> {
     own.play
@@ -76,18 +81,19 @@ pub fn DroppedFiles(own: Own) -> impl IntoView {
         RwSignal::new(String::new()),
     );
     let (problem, busy, hovering) =
-        (RwSignal::new(None::<String>), RwSignal::new(false), RwSignal::new(false));
+        (RwSignal::new(None::<String>), RwSignal::new(None::<(usize, usize)>), RwSignal::new(false));
     let take = move |list: Option<FileList>| {
         let files: Vec<File> =
             list.iter().flat_map(|list| (0..list.length()).filter_map(|place| list.get(place))).collect();
-        if files.is_empty() {
+        if files.is_empty() || busy.get_untracked().is_some() {
             return;
         }
-        busy.set(true);
+        busy.set(Some((0, files.len())));
         let (image_stream, classes) = (image_stream.get_untracked(), classes.get_untracked());
         spawn_local(async move {
-            problem.try_set(add_files(own, files, &image_stream, &classes).await.err());
-            busy.try_set(false);
+            let report = |done| _ = busy.try_set(Some((done, files.len())));
+            problem.try_set(add_files(own, &files, &image_stream, &classes, report).await.err());
+            busy.try_set(None);
         });
     };
     let dropped = move |event: DragEvent| {
@@ -113,8 +119,8 @@ pub fn DroppedFiles(own: Own) -> impl IntoView {
         <div class="dropzone" class:hovering=hovering on:drop=dropped on:dragover=over on:dragleave=move |_| hovering.set(false)>
             <label for="files">"Drop JPEG or PNG photos here, or a CSV or JSONL table with a column named " <code>"text"</code></label>
             <input id="files" type="file" multiple accept=".csv,.tsv,.txt,.json,.jsonl,image/jpeg,image/png" on:change=chosen />
-            {move || busy.get().then(|| view! { <p role="status">"Reading…"</p> })}
-            {move || problem.get().filter(|_| !busy.get()).map(|problem| view! { <p class="problem" role="alert">{problem}</p> })}
+            {move || busy.get().map(|(done, all)| view! { <p role="status">{format!("Reading file {} of {all}…", done + 1)}</p> })}
+            {move || problem.get().filter(|_| busy.get().is_none()).map(|problem| view! { <p class="problem" role="alert">{problem}</p> })}
         </div>
         <div class="field">
             <label for="first-classes">"Classes of your own, if you like"</label>
@@ -125,34 +131,85 @@ pub fn DroppedFiles(own: Own) -> impl IntoView {
     }
 }
 
-async fn add_files(own: Own, files: Vec<File>, image_stream: &str, classes: &str) -> Result<(), String> {
-    let megabytes = files.iter().map(|file| file.size()).sum::<f64>() / 1e6;
-    if megabytes > MOST_MEGABYTES {
-        return Err(format!(
-            "That is {megabytes:.0} MB, and the page takes {MOST_MEGABYTES} MB at a time. Choose fewer files, or use `driftwise run`."
-        ));
+fn megabytes(files: &[File]) -> f64 {
+    files.iter().map(|file| file.size()).sum::<f64>() / 1e6
+}
+
+/// Returns what the files hold, and that as packed data. `report` hears how many are done.
+async fn read_files(
+    stream: &StreamInfo,
+    classes: &[String],
+    files: &[File],
+    report: impl Fn(usize),
+) -> Result<(Contents, Uint8Array), String> {
+    let (mut all, mut parts, mut done) = (Contents::default(), Vec::new(), 0);
+    while done < files.len() {
+        report(done);
+        let (mut names, mut contents, mut size) = (Vec::new(), Vec::new(), 0.0);
+        while let Some(file) = files.get(done).filter(|_| size < MEGABYTES_AT_ONCE) {
+            let own_size = megabytes(std::slice::from_ref(file));
+            let read = if own_size > MOST_MEGABYTES {
+                Err(format!("it has over {MOST_MEGABYTES} MB"))
+            } else {
+                browser::read(file).await
+            };
+            match read {
+                Ok(bytes) => {
+                    names.push(file.name());
+                    contents.push(bytes);
+                }
+                Err(why) => all.skipped.push(format!("{}: {why}", file.name())),
+            }
+            (done, size) = (done + 1, size + own_size);
+        }
+        let request = Request::Read { stream: Box::new(stream.clone()), names, classes: classes.to_vec() };
+        let (Response::Read(found), packed) =
+            engine::call(request, &contents).await.map_err(|failure| failure.message)?
+        else {
+            return Err(engine::unexpected().message);
+        };
+        all.items.extend(found.items);
+        all.skipped.extend(found.skipped);
+        parts.extend(packed);
     }
+    if parts.len() > 1 {
+        (_, parts) = engine::call(Request::Join, &parts).await.map_err(|failure| failure.message)?;
+    }
+    match parts.pop() {
+        Some(packed) => Ok((all, packed)),
+        None => Err(all
+            .skipped
+            .into_iter()
+            .next()
+            .unwrap_or_else(|| "There is nothing in these files.".to_owned())),
+    }
+}
+
+async fn add_files(
+    own: Own,
+    files: &[File],
+    image_stream: &str,
+    classes: &str,
+    report: impl Fn(usize),
+) -> Result<(), String> {
+    let refuse = |limit: String| {
+        Err(format!("The page takes {limit} at a time. Choose fewer, or use `driftwise run`."))
+    };
     // Any other file among photos is named and left out, as a folder's own hidden files would be.
     let stream = match files.iter().any(|file| file.type_().starts_with("image/")) {
+        true if files.len() > MOST_PHOTOS => return refuse(format!("{MOST_PHOTOS} photos")),
         true => {
             own.play.manifest.stream(image_stream).ok_or("This copy of the site has no model for images.")?
+        }
+        false if megabytes(files) > MOST_MEGABYTES => {
+            return refuse(format!("{MOST_MEGABYTES} MB of tables"));
         }
         false => text_stream(own)?,
     };
     let classes = if classes.trim().is_empty() { stream.classes.clone() } else { parse_classes(classes)? };
-    let mut contents = Vec::new();
-    for file in &files {
-        contents.push(browser::read(file).await.map_err(|why| format!("{}: {why}", file.name()))?);
-    }
-    let names = files.iter().map(File::name).collect();
-    let request = Request::Read { stream: Box::new(stream.clone()), names, classes: classes.clone() };
-    let (Response::Read(contents), mut packed) =
-        engine::call(request, &contents).await.map_err(|failure| failure.message)?
-    else {
-        return Err(engine::unexpected().message);
-    };
+    let (contents, packed) = read_files(stream, &classes, files, report).await?;
     let job = Job::new(&stream.name, classes, contents);
-    let (key, packed) = job.files.clone().zip(packed.pop()).ok_or_else(|| engine::unexpected().message)?;
+    let key = job.files.clone().unwrap_or_default();
     if let Err(why) = job::store_files(&key, &packed).await {
         own.unkept.update_value(|unkept| drop(unkept.insert(key, packed)));
         notice::tell(format!("The browser would not keep your files ({why}), so a reload will lose them."));
