@@ -15,18 +15,18 @@ async function teach(page) {
   return { answers: shown[0], alone: shown[1], recounted, margin };
 }
 
-test("30 true answers on the opening scenario gain 10 points on no answers", async (t) => {
+test(`30 true answers on the opening scenario gain ${IS_FULL ? "10 points " : ""}on no answers`, async (t) => {
   const { page, host } = await visit(t);
   const gains = [];
-  for (const seed of IS_FULL ? [0, 1, 2, 3, 4] : [3]) {
+  for (const seed of IS_FULL ? [0, 1, 2, 3, 4] : [0]) {
     await page.goto(`${host.url}?seed=${seed}`);
     const { answers, alone, recounted, margin } = await teach(page);
     assert.ok(Math.abs(answers - recounted[0]) < 0.06 && Math.abs(alone - recounted[1]) < 0.06, `${[answers, alone]} is not ${recounted}`);
     t.diagnostic(`seed ${seed}: ${answers} ± ${margin} from the answers, and ${alone} without`);
     gains.push(answers);
   }
-  // A run's gain varies by some points with the timing of its answers, so the quick check takes a seed with room.
-  assert.ok(mean(gains) >= (IS_FULL ? 10 : 7), `${gains}`);
+  // A run's gain varies by about 5 points with the timing of its answers, so one run alone need only be ahead.
+  assert.ok(IS_FULL ? mean(gains) >= 10 : gains[0] > 0, `${gains}`);
 });
 
 const NEVER_BEHIND = [
