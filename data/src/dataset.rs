@@ -139,6 +139,12 @@ impl Dataset {
         self.rows.sheet()
     }
 
+    /// Returns a row's index in its file, where bad rows count too.
+    #[doc(hidden)]
+    pub fn index(&self, row: usize) -> usize {
+        self.rows.index(row)
+    }
+
     /// Returns the cells of the row that has this index in a report.
     #[doc(hidden)]
     pub fn cells(&self, index: usize) -> Result<Vec<String>> {

@@ -52,6 +52,7 @@ pub use npy::{CorruptedFolder, Seekable};
 pub use photo::{ImagePreprocessing, Resizing, decode_image, decode_photo, photo_size};
 pub use questions::{are_questions, parse_questions};
 pub use read_options::ReadOptions;
+pub use relabel::left_out;
 use rows::Rows;
 pub use rows::{OnBad, Sheet};
 pub use sample::{Answers, Label, Sample};

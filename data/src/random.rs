@@ -28,6 +28,7 @@ pub enum Purpose {
     Audit = 17,
     Replay = 18,
     Ranking = 19,
+    Select = 20,
 }
 
 /// Returns the generator for one purpose at one position of the stream.

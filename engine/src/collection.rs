@@ -8,7 +8,7 @@ use driftwise_protocol::{Audience, Guess, Input, Settings, Task};
 
 use crate::adapter::AdaptedModel;
 use crate::compute::read_rows;
-use crate::correction::{Answer, Correction, Label, Priors, Reading};
+use crate::correction::{Answer, Correction, HEAD_VARIANCE, Label, Priors, Reading};
 use crate::learner::{Batch, Outputs};
 use crate::model::Model;
 use crate::vector::{guess, mean, softmax, squared_distance, top_classes};
@@ -18,8 +18,6 @@ use crate::{Error, Result};
 const CHUNK: usize = 8;
 /// A fit slows with the square of its labels, so it takes only the latest.
 const MOST_FITTED: usize = 400;
-/// The prior variance of what the features add to a logit.
-const HEAD_VARIANCE: f32 = 30.0;
 
 pub struct Collection {
     /// Thrift with no answers, which respells a garbled text.

@@ -8,11 +8,12 @@ use crate::answer::Window;
 use crate::learner::Batch;
 use crate::metric::{Overlap, Scoreboard};
 use crate::model::Model;
-use crate::vector::guess;
+use crate::threshold::Threshold;
 
 pub(crate) struct Decoded<'a> {
     /// There is a row for each decision.
     pub probabilities: &'a [Vec<f32>],
+    threshold: Threshold,
     answer: Option<Answer<'a>>,
 }
 
@@ -25,7 +26,7 @@ struct Answer<'a> {
 
 /// `probabilities` has a row for each of the batch's decisions.
 pub(crate) fn decode<'a>(
-    model: &Model,
+    (model, threshold): (&Model, Threshold),
     batch: &'a Batch,
     mut probabilities: &'a [Vec<f32>],
 ) -> Result<Vec<Decoded<'a>>> {
@@ -37,14 +38,14 @@ pub(crate) fn decode<'a>(
             let scores = [0, 1].map(|side| own[side].iter().map(|p| p.ln()).collect::<Vec<_>>());
             answer = Some(Answer { tokens: window.best([&scores[0], &scores[1]]).tokens, window, scores });
         }
-        decoded.push(Decoded { probabilities: own, answer });
+        decoded.push(Decoded { probabilities: own, threshold, answer });
     }
     Ok(decoded)
 }
 
 impl Decoded<'_> {
     fn guesses(&self) -> impl Iterator<Item = Guess> {
-        self.probabilities.iter().map(|row| guess(row))
+        self.probabilities.iter().map(|row| self.threshold.guess(row))
     }
 
     /// Returns the least sure of its decisions, or an answer's first token with the whole span's probability.
@@ -53,10 +54,15 @@ impl Decoded<'_> {
             Some(Answer { tokens: [start, end], .. }) => {
                 Guess { class: start, confidence: self.probabilities[0][start] * self.probabilities[1][end] }
             }
-            None => self
-                .guesses()
-                .fold(guess(&self.probabilities[0]), |a, b| if b.confidence < a.confidence { b } else { a }),
+            None => {
+                self.guesses().fold(self.guess_of(0), |a, b| if b.confidence < a.confidence { b } else { a })
+            }
         }
+    }
+
+    /// Returns the class of one decision.
+    pub fn guess_of(&self, decision: usize) -> Guess {
+        self.threshold.guess(&self.probabilities[decision][..self.classes()])
     }
 
     /// Returns how many classes each decision really has. A window may be short.
@@ -108,7 +114,7 @@ impl Decoded<'_> {
                     board.record_rank(row, &self.accepted(side, label));
                 }
             }
-            _ => board.record_class(&self.probabilities[0], label),
+            _ => board.record_class(&self.probabilities[0], self.guess(), label),
         }
     }
 

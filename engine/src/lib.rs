@@ -25,12 +25,15 @@ mod collection;
 mod compute;
 mod correction;
 mod decoded;
+mod design;
 mod feedback;
 mod guard;
 mod learner;
 mod method;
 mod session;
 mod stored;
+mod threshold;
+mod two_sample;
 mod vector;
 
 pub mod extend;
@@ -59,17 +62,23 @@ pub use compute::{read_backs, read_bytes};
 #[doc(hidden)]
 pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
-    Accuracies, Alert, AlertKind, Annotation, Answers, Config, Cost, Detail, DeviceChoice, DomainScores,
-    EntropyBin, Focus, GuardReport, Guess, Image, Input, Interval, Metrics, Order, Outcome, Precision,
-    Preprocessing, Query, Reply, Round, Scenario, Scores, Settings, Skipped, Source, Summary, Target, User,
+    Accuracies, Alert, AlertKind, Annotation, Answers, ClassScores, Config, Cost, Detail, DeviceChoice,
+    DomainScores, EntropyBin, Focus, GuardReport, Guess, Image, Input, Interval, Metrics, OperatingPoint,
+    Order, Outcome, Precision, Preprocessing, Query, Reply, Round, Scenario, Scores, Settings, Skipped,
+    Source, Summary, Target, User,
 };
 pub use session::Session;
 #[doc(hidden)]
 pub use {
-    adapter::Exported,
+    adapter::{Examined, Exported, Labelled},
     collection::Collection,
+    correction::HeldOut,
+    design::Choice,
+    guard::digest_of,
     method::passes,
     stored::{Bookmark, open_query, seal_query},
+    threshold::Threshold,
+    two_sample::{Separation, separate},
 };
 
 /// Returns every method and shift, with its settings.

@@ -3,12 +3,15 @@
 //! This crate has no Rust API; `driftwise-engine` does. It is a library only so that the fuzzer can link it.
 
 // One for each command.
+mod ask;
 mod bench;
 mod compare;
 mod corrupt;
 mod doctor;
+mod drift;
 mod export;
 mod fetch;
+mod learn;
 mod list;
 mod report;
 mod run;
@@ -22,13 +25,17 @@ mod device;
 mod failure;
 mod files;
 mod flags;
+mod gain;
 mod inputs;
 mod interrupt;
+mod labelling;
 mod memory;
 mod output;
 mod progress;
 mod results;
 mod store;
+mod survey;
+mod target;
 mod workload;
 
 #[cfg(any(test, feature = "fuzz"))]
@@ -54,6 +61,12 @@ enum Command {
     Run(run::Arguments),
     /// Try the methods that suit a model on labelled data, and say which help
     Compare(compare::Arguments),
+    /// Say whether and how recent inputs differ from a reference, with no labels
+    Drift(drift::Arguments),
+    /// Pick the rows that are most worth a label, and write them as a spreadsheet
+    Ask(ask::Arguments),
+    /// Learn from a labelled spreadsheet, write a snapshot, and estimate the gain
+    Learn(learn::Arguments),
     /// Write a snapshot's adapted model as a folder that transformers or timm loads
     Export(export::Arguments),
     /// Serve a model that adapts over HTTP, the page, or a classroom
@@ -90,6 +103,9 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
         Command::Compare(arguments) => pollster::block_on(compare::compare(&arguments)),
+        Command::Drift(arguments) => pollster::block_on(drift::drift(&arguments)),
+        Command::Ask(arguments) => pollster::block_on(ask::ask(&arguments)),
+        Command::Learn(arguments) => pollster::block_on(learn::learn(&arguments)),
         Command::Export(arguments) => pollster::block_on(export::export(&arguments)),
         Command::Bench(arguments) => pollster::block_on(bench::bench(&arguments)),
         Command::Report(arguments) => report::report(&arguments),

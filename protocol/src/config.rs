@@ -42,6 +42,15 @@ pub struct Config {
     /// What an image model's files do not say. Hosts apply it as they open the model.
     #[serde(skip_serializing_if = "Preprocessing::is_empty")]
     pub preprocessing: Preprocessing,
+    /// The classes that the model is limited to. Empty means all of them. Hosts apply it as they open the model.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
+    /// With two classes, the probability from which `positive` is predicted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f32>,
+    /// The class that `threshold` is for. `None` is the second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub positive: Option<String>,
     pub method: Option<String>,
     pub settings: Settings,
     /// Which parts of the data to use. Empty means all of them.
@@ -80,6 +89,9 @@ impl Default for Config {
             clean_data: None,
             model: None,
             preprocessing: Preprocessing::default(),
+            classes: Vec::new(),
+            threshold: None,
+            positive: None,
             method: None,
             settings: Settings::new(),
             domains: Vec::new(),

@@ -22,7 +22,9 @@ pub use query::{
     Annotation, Audit, Focus, Gate, Guess, Outcome, Query, QueryId, Reason, Reply, Round, Source, Target,
     WrongRound,
 };
-pub use summary::{Answers, Cost, DomainScores, EntropyBin, Metrics, Scores, Skipped, Summary};
+pub use summary::{
+    Answers, ClassScores, Cost, DomainScores, EntropyBin, Metrics, OperatingPoint, Scores, Skipped, Summary,
+};
 
 // What driftwise's own hosts need beyond those. It may change in any release.
 #[doc(hidden)]

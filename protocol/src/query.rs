@@ -131,6 +131,10 @@ pub struct Annotation {
     pub decision: usize,
     pub target: Target,
     pub source: Source,
+    /// A number of the caller's choice, by which the annotation can be withdrawn.
+    pub id: Option<u64>,
+    /// The class that a volunteer was shown. Without it, they are taken to have seen the current prediction.
+    pub shown: Option<usize>,
 }
 
 /// A full or a partial label.
@@ -192,8 +196,8 @@ impl Query {
             Some(audit) => Source::Audit { query: self.id, audit },
             None => Source::Asked { query: self.id, guess: self.guess },
         };
-        let annotate =
-            |target| Annotation { input: self.input.clone(), decision: self.decision(), target, source };
+        let (decision, id, shown) = (self.decision(), None, None);
+        let annotate = |target| Annotation { input: self.input.clone(), decision, target, source, id, shown };
         Ok(target.map(annotate).map_or(Outcome::Skipped, Outcome::Answered))
     }
 
@@ -244,7 +248,7 @@ impl Query {
 impl Annotation {
     /// Makes an annotation that nobody asked for. For a word or an answer's end, set `decision` too.
     pub fn volunteered(input: Input, target: Target) -> Self {
-        Self { input, decision: 0, target, source: Source::Volunteered }
+        Self { input, decision: 0, target, source: Source::Volunteered, id: None, shown: None }
     }
 
     /// Returns the id of the query that it answers, if there was one.

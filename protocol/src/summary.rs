@@ -35,7 +35,24 @@ pub struct Summary {
     pub skipped: Skipped,
     /// The frozen model on the same stream.
     pub source: Option<Scores>,
+    /// Set by a host that was asked for a precision or a recall.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operating_point: Option<OperatingPoint>,
     pub config: Config,
+}
+
+/// A threshold for one of two classes, and that class's scores under it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OperatingPoint {
+    pub class: String,
+    pub threshold: f32,
+    pub precision: f64,
+    pub recall: f64,
+    /// How many labelled samples it was chosen and scored on.
+    pub labelled: usize,
+    /// Whether it meets the target. If no threshold does, it is the nearest.
+    pub is_met: bool,
 }
 
 /// The rows of a table that could not be read.
@@ -77,6 +94,26 @@ pub struct Scores {
     pub domains: Vec<DomainScores>,
     /// Over all domains, from the lowest entropy up. Empty bins are left out.
     pub by_entropy: Vec<EntropyBin>,
+    /// Over all domains, for each class that was a label or the prediction for a labelled sample.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_class: Vec<ClassScores>,
+}
+
+/// One class's scores, and its row of the confusion table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClassScores {
+    /// The class's index.
+    pub class: usize,
+    pub name: String,
+    /// How many samples have this label.
+    pub labelled: usize,
+    /// `None` if no labelled sample was predicted as this class.
+    pub precision: Option<f64>,
+    /// `None` if no sample has this label.
+    pub recall: Option<f64>,
+    /// What the samples with this label were predicted as: each class's index with its count.
+    pub predicted_as: Vec<(usize, usize)>,
 }
 
 /// The labelled predictions whose entropy, in nats, was in one range.

@@ -70,7 +70,8 @@ proptest! {
         board.begin_domain("any");
         for (p, class) in &samples {
             board.count(1, 0);
-            board.record_class(&[1.0 - p, *p], Some(&Label::of(*class)));
+            let predicted = driftwise_engine::Guess { class: usize::from(*p > 0.5), confidence: p.max(1.0 - p) };
+            board.record_class(&[1.0 - p, *p], predicted, Some(&Label::of(*class)));
         }
         let of = |class: usize| samples.iter().filter(move |(_, own)| *own == class).map(|(p, _)| *p);
         let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;

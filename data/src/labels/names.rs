@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::{IMAGENET_CLASSES, imagenet_ids};
+use crate::{IMAGENET_CLASSES, imagenet_classes, imagenet_ids};
 
 const MOST_NAMES_SHOWN: usize = 20;
 
@@ -27,10 +27,15 @@ pub struct ClassNames {
 impl ClassNames {
     pub fn new(names: &[String]) -> Self {
         let (mut lookups, ids): ([HashMap<String, Vec<usize>>; 3], _) = (Default::default(), imagenet_ids());
+        // A model that is limited to some of ImageNet's classes has only their names to go by.
+        let imagenet: HashMap<String, usize> = imagenet_classes().into_iter().zip(0..).collect();
+        let is_part = names.iter().all(|name| imagenet.contains_key(name));
         for (class, name) in names.iter().enumerate() {
             // `tench, Tinca tinca` lists synonyms, and `crane (bird)` tells two cranes apart.
             let head = name.split(" (").next().unwrap_or_default();
-            let id = ids.get(class).copied().filter(|_| names.len() == IMAGENET_CLASSES);
+            let place =
+                if names.len() == IMAGENET_CLASSES { Some(class) } else { is_part.then(|| imagenet[name]) };
+            let id = place.map(|place| ids[place]);
             let parts = head.split(',').chain(id).map(key).collect();
             for (lookup, words) in lookups.iter_mut().zip([vec![name.clone()], vec![key(name)], parts]) {
                 for word in words.into_iter().filter(|word| !word.is_empty()) {
@@ -81,8 +86,8 @@ impl ClassNames {
         )
     }
 
-    /// Returns a single shell word with which `--label-map` can name this class.
-    pub(crate) fn word_for(&self, class: usize) -> String {
+    /// Returns a single shell word with which a flag can name this class.
+    pub fn word_for(&self, class: usize) -> String {
         let name = &self.names[class];
         let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || " _-".contains(letter));
         if is_plain && self.lookup(name) == [class] { name.replace(' ', "_") } else { class.to_string() }

@@ -10,6 +10,7 @@ use super::labels::Columns;
 use super::reader::TableReader;
 use super::row::Row;
 use crate::labels::{LabelCounts, Legend};
+use crate::relabel::limited;
 use crate::{ClassNames, Error, OnBad, OrderCheck, Result, Sample, Sheet, bail};
 
 pub struct TableFeed {
@@ -64,9 +65,10 @@ impl TableFeed {
         self.reader.sheet()
     }
 
-    /// Runs [`OrderCheck::verdict`] on the labels so far.
-    pub fn verdict(&self, check: &OrderCheck) -> Result<()> {
-        check.verdict_on(&self.legend.entries(), &self.classes)
+    /// Runs [`OrderCheck::verdict`] on the labels so far, for a model that is limited to the `kept` classes.
+    pub fn verdict(&self, check: &OrderCheck, kept: &[usize]) -> Result<()> {
+        let (legend, classes) = limited(&self.legend.entries(), &self.classes, kept);
+        check.verdict_on(&legend, &classes)
     }
 
     /// Waits for the next row, and returns `None` at the end.

@@ -7,7 +7,7 @@ use driftwise_protocol::{
 };
 
 use crate::Result;
-use crate::correction::Reading;
+use crate::correction::{Example, HeldOut, Reading, Taught};
 use crate::feedback::{Budget, Feedback};
 use crate::learner::{Batch, Learner, from_bytes, to_bytes};
 use crate::method::{AnyMethod, PredictStep, Prediction, Resolved, StepContext, Traits, UpdateStep, resolve};
@@ -82,6 +82,24 @@ impl AdaptedModel {
         let probabilities = self.method.revisit(&mut self.learner, batch, readings).await;
         self.learner.cost = cost;
         probabilities
+    }
+
+    /// Says whether the method now stands as if it had never had this annotation.
+    pub fn forget(&mut self, id: u64) -> bool {
+        !self.info.asks || self.method.forget(&self.learner, id)
+    }
+
+    pub async fn examine(&mut self, batch: &Batch) -> Result<Vec<(Reading, Vec<f32>)>> {
+        self.learner.begin_batch(batch);
+        self.method.examine(&mut self.learner, batch).await
+    }
+
+    pub fn teach(&mut self, examples: Vec<Example>) -> Result<Vec<HeldOut>> {
+        self.method.teach(&self.learner, examples)
+    }
+
+    pub fn examples(&self) -> &[Example] {
+        self.method.taught().map_or(&[], |Taught { examples, .. }| examples)
     }
 
     pub fn prepare(&self, input: Input) -> Result<Input> {

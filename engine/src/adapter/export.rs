@@ -35,9 +35,14 @@ impl Adapter {
             });
             (self.adapted.weights(&recent)?, note)
         };
+        let shift = self.threshold.as_correction();
+        let moved = shift.is_some().then_some(
+            "The threshold is folded into the output layer's bias, so the likeliest class is the one that it chose.",
+        );
+        let weights = shift.iter().fold(weights, |weights, shift| shift.fold_into(weights, self.model()));
         let mut weights = self.model().checkpoint(&weights).await?;
         weights.merge_low_rank(|_| true)?;
-        Ok(Exported { weights, notes: note.into_iter().collect() })
+        Ok(Exported { weights, notes: note.into_iter().chain(moved.map(Into::into)).collect() })
     }
 }
 

@@ -6,6 +6,7 @@ mod export;
 mod notes;
 mod predict;
 mod snapshot;
+mod teaching;
 mod update;
 
 use std::rc::Rc;
@@ -17,12 +18,14 @@ pub(crate) use adapted::AdaptedModel;
 pub use export::Exported;
 pub(crate) use predict::{BatchOptions, Predicted};
 pub use predict::{ItemPrediction, Predictions};
+pub use teaching::{Examined, Labelled};
 
-use crate::guard::Guard;
+use crate::guard::{Guard, KnownInputs};
 use crate::learner::Batch;
 use crate::metric::Collapse;
 use crate::model::Model;
 use crate::stored::{Bookmark, Counts};
+use crate::threshold::Threshold;
 use crate::{Error, Result};
 
 const MAX_BATCH: usize = 4096;
@@ -48,7 +51,9 @@ const MAX_BATCH: usize = 4096;
 pub struct Adapter {
     pub(crate) config: Config,
     pub(crate) adapted: AdaptedModel,
+    pub(crate) threshold: Threshold,
     guard: Guard,
+    known: KnownInputs,
     counts: Counts,
     collapse: Collapse,
     /// The images that an export takes its statistics from.
@@ -60,10 +65,13 @@ pub struct Adapter {
     events: Vec<Event>,
     #[doc(hidden)]
     pub bookmark: Bookmark,
+    /// Whether predictions come with the frozen model's features.
+    #[doc(hidden)]
+    pub gives_features: bool,
 }
 
 impl Adapter {
-    /// Reads `method`, `settings`, `batch` and `seed` from the config, and fills in their defaults.
+    /// Reads `method`, `settings`, `batch`, `seed` and any `threshold` from the config, and fills in their defaults.
     /// The defaults suit batches of any size, and answers that a person gives when they like.
     pub fn new(model: Model, config: Config) -> Result<Self> {
         Self::for_audience(&model, config, Audience::Service)
@@ -74,15 +82,31 @@ impl Adapter {
         (config.method, config.settings) = (Some(adapted.info.name.clone()), adapted.settings.clone());
         match *config.batch.get_or_insert(adapted.usual_batch) {
             0 => Err(Error::Usage("`batch` must be at least 1".into())),
-            1..=MAX_BATCH => Ok(Self::around(adapted, config)),
+            1..=MAX_BATCH => Self::around(adapted, config),
             batch => Err(Error::Usage(format!("`batch` must be at most {MAX_BATCH}, not {batch}"))),
         }
     }
 
-    fn around(adapted: AdaptedModel, mut config: Config) -> Self {
+    fn around(adapted: AdaptedModel, mut config: Config) -> Result<Self> {
+        let (threshold, known, gives_features) =
+            (Threshold::of(&config, adapted.model())?, Default::default(), false);
         config.precision = adapted.model().compute.precision();
         let (guard, counts, collapse, recent, latest, clean, events, bookmark) = Default::default();
-        Self { config, adapted, guard, counts, collapse, recent, latest, clean, events, bookmark }
+        Ok(Self {
+            config,
+            adapted,
+            threshold,
+            guard,
+            known,
+            counts,
+            collapse,
+            recent,
+            latest,
+            clean,
+            events,
+            bookmark,
+            gives_features,
+        })
     }
 
     /// Returns the config, with every default filled in.
@@ -119,7 +143,7 @@ impl Adapter {
     pub fn reset(&mut self) {
         self.adapted.reset();
         self.guard.forgive();
-        (self.recent, self.latest) = Default::default();
+        (self.known, self.recent, self.latest) = Default::default();
     }
 
     /// Returns the alerts and warnings of the last prediction or update.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use driftwise_data::LIVE_DOMAIN_SIZE;
-use driftwise_protocol::{Audit, Detail, Event, Guess, Input, Query, QueryId, Task};
+use driftwise_protocol::{Audit, Detail, Event, Guess, Input, Query, QueryId, Reason, Task};
 
 use super::clean::clean_batches;
 use super::export::remember;
@@ -24,6 +24,9 @@ pub struct Predictions {
     pub items: Vec<ItemPrediction>,
     /// Each may be answered at any later time, or never.
     pub queries: Vec<Query>,
+    /// The frozen model's features of each input, if the adapter gives them.
+    #[doc(hidden)]
+    pub features: Vec<Vec<f32>>,
 }
 
 #[derive(Debug)]
@@ -79,7 +82,8 @@ impl Adapter {
             explain: false,
             with_source: false,
         };
-        let Predicted { batch, prediction, queries, .. } = self.predict_batch(inputs, options).await?;
+        let Predicted { batch, prediction, queries, features, .. } =
+            self.predict_batch(inputs, options).await?;
         self.events.extend(
             self.collapse_note().filter(|_| !had_collapsed).map(|message| Event::Warning { message }),
         );
@@ -88,12 +92,12 @@ impl Adapter {
             probabilities: own.probabilities.to_vec(),
             detail: own.detail(&batch.inputs[place], None, own.asked(place, &queries)),
         };
-        let items = decode(self.model(), &batch, &prediction.probabilities)?
+        let items = decode((self.model(), self.threshold), &batch, &prediction.probabilities)?
             .into_iter()
             .enumerate()
             .map(item)
             .collect();
-        Ok(Predictions { items, queries })
+        Ok(Predictions { items, queries, features })
     }
 
     pub(crate) async fn predict_batch(
@@ -109,13 +113,13 @@ impl Adapter {
         let batch = self.adapted.learner.choose_windows(&whole).await?;
         let (mut source_batch, mut features, is_guarded) =
             (Rc::clone(&batch), None, self.adapted.shared().is_guarded());
-        if options.with_source || is_guarded {
+        if options.with_source || is_guarded || self.gives_features {
             if self.adapted.shared().params.is_some() {
                 source_batch = Learner::new(&model, Default::default())?.choose_windows(&whole).await?;
             }
             let frozen = Outputs::of_source(&model, &source_batch, 1.0)?;
             source_batch.defer_read_back(frozen.logits);
-            features = Some(frozen.features).filter(|_| is_guarded || options.explain);
+            features = Some(frozen.features).filter(|_| is_guarded || options.explain || self.gives_features);
         }
         let clean = |count| clean_batches(self.clean.as_ref(), &self.config, count);
         let context = StepContext {
@@ -137,15 +141,23 @@ impl Adapter {
             None => Vec::new(),
         };
         if let Some(frozen) = source.as_ref().filter(|_| is_guarded) {
-            audits = self.guard.review(&mut prediction, frozen, &audited, samples);
+            audits = self.guard.review(&mut prediction, frozen, &audited, (samples, self.threshold));
             let drift = self.guard.watch(&features, samples, self.counts.samples);
             self.events.extend(drift.map(Event::Alert));
         }
         if model.task() == Task::Classification {
             prediction.probabilities.iter().for_each(|row| self.collapse.record(guess(row).class, false));
         }
-        let queries =
-            queries(&batch, &decode(&model, &batch, &prediction.probabilities)?, &prediction, &audits);
+        let known = self.known.among(&batch.inputs);
+        prediction
+            .asks
+            .retain(|ask| ask.reason == Reason::Audit || known.iter().all(|(row, _)| *row != ask.row));
+        let decoded = decode((&model, self.threshold), &batch, &prediction.probabilities)?;
+        let queries = queries(&batch, &decoded, &prediction, &audits);
+        for (row, class) in known {
+            prediction.probabilities[row] =
+                (0..model.classes().len()).map(|own| f32::from(own == class)).collect();
+        }
         self.counts.asked += queries.len() - audits.len();
         self.latest = Some(Rc::clone(&batch));
         let source = source.filter(|_| options.with_source).map(|source| (source_batch, source));
@@ -192,9 +204,11 @@ fn queries(
         // A model that has diverged may favour a place past the end of its window.
         let exists = |class: &usize| *class < own.classes();
         let shown = ask.guess.filter(|shown| exists(&shown.class));
-        let shown = shown.unwrap_or_else(|| guess(&own.probabilities[decision][..own.classes()]));
-        let candidates =
-            ask.candidates.iter().copied().filter(|class| exists(class) && *class != shown.class).collect();
+        let likeliest = shown.unwrap_or_else(|| guess(&own.probabilities[decision][..own.classes()]));
+        let shown = shown.unwrap_or_else(|| own.guess_of(decision));
+        // Under a threshold, the likeliest class may be the one that is left for round 2.
+        let listed = [likeliest.class].into_iter().chain(ask.candidates.iter().copied());
+        let candidates = listed.filter(|class| exists(class) && *class != shown.class).collect();
         let mut query = Query::new(
             batch.place_in_stream(ask.row) as QueryId,
             input.clone(),

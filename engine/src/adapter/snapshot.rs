@@ -35,14 +35,23 @@ impl Adapter {
                  keep them, or export the snapshot and start from that model"
             )));
         }
-        let Self { adapted, recent, bookmark, guard, .. } = earlier;
+        let Self { adapted, known, recent, bookmark, guard, .. } = earlier;
         Ok(Self {
+            known,
             recent,
             bookmark,
             guard: guard.carried(),
             clean: self.clean,
-            ..Self::around(adapted, self.config)
+            ..Self::around(adapted, self.config)?
         })
+    }
+
+    /// Goes back to what an earlier self had learned, and keeps its place in the stream and its alerts.
+    #[doc(hidden)]
+    pub fn rewind(&mut self, earlier: Self) {
+        self.guard.rewind(earlier.guard);
+        (self.adapted, self.known, self.latest) = (earlier.adapted, earlier.known, None);
+        self.counts.annotations = earlier.counts.annotations;
     }
 
     /// Returns the config that a snapshot was made under, which names its model and its data.
@@ -54,11 +63,12 @@ impl Adapter {
         let adapter = StoredAdapter {
             adapted: self.adapted.save().await?,
             guard: self.guard.clone(),
+            known: self.known.clone(),
             counts: self.counts,
             collapse: self.collapse.clone(),
             recent: self.recent.clone(),
             latest: self.latest.as_deref().map(Into::into),
-            bookmark: self.bookmark,
+            bookmark: self.bookmark.clone(),
         };
         Snapshot {
             config: self.config.clone(),
@@ -71,11 +81,20 @@ impl Adapter {
 
     pub(crate) fn load(model: &Model, snapshot: &[u8]) -> Result<(Self, Option<StoredSession>)> {
         let Snapshot { config, adapter, session, .. } = Snapshot::open(snapshot, model)?;
-        let StoredAdapter { adapted, guard, counts, collapse, recent, latest, bookmark } = adapter;
+        let StoredAdapter { adapted, guard, known, counts, collapse, recent, latest, bookmark } = adapter;
         let (adapted, latest) =
             (AdaptedModel::load(model, adapted)?, latest.map(|batch| Rc::new(batch.into())));
         Ok((
-            Self { guard, counts, collapse, recent, latest, bookmark, ..Self::around(adapted, config) },
+            Self {
+                guard,
+                known,
+                counts,
+                collapse,
+                recent,
+                latest,
+                bookmark,
+                ..Self::around(adapted, config)?
+            },
             session,
         ))
     }

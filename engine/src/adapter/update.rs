@@ -11,10 +11,12 @@ use crate::{Error, Result};
 
 impl Adapter {
     /// Learns from the last batch, if it has not yet, and from these annotations. They may answer queries
-    /// of any age, or none. A method that never asks has no use for them. A refused call changes nothing.
+    /// of any age, or none. A method that never asks has no use for them, but an input with a volunteered label gets
+    /// that class from now on. A refused call changes nothing.
     pub async fn update(&mut self, annotations: Vec<Annotation>) -> Result<()> {
         annotations.iter().try_for_each(|annotation| self.check(annotation))?;
         self.events.clear();
+        annotations.iter().for_each(|annotation| self.known.note(annotation));
         let (mut prompt, mut late) = (Vec::new(), Vec::new());
         for annotation in annotations {
             let row = self
@@ -60,28 +62,37 @@ impl Adapter {
         Ok(())
     }
 
+    /// Takes back the annotation that has this id, as if it had not been given. Returns false if the method has
+    /// trained weights on it. Then only a snapshot from before it is rid of it.
+    #[must_use]
+    pub fn withdraw(&mut self, id: u64) -> bool {
+        self.known.withdraw(id);
+        self.guard.withdraw(id) & self.adapted.forget(id)
+    }
+
     pub(crate) fn awaits_update(&self) -> bool {
         self.latest.is_some()
     }
 
-    fn check(&self, Annotation { input, decision, target, source, .. }: &Annotation) -> Result<()> {
+    fn check(&self, Annotation { input, decision, target, source, shown, .. }: &Annotation) -> Result<()> {
         self.model().network.check(input)?;
         let (classes, is_volunteered) = (self.model().classes().len(), *source == Source::Volunteered);
         let rules_out_none_or_all = |ruled_out: &[usize]| {
             ruled_out.is_empty() || (0..classes).all(|class| ruled_out.contains(&class))
         };
-        let refusal = if let Some(class) = target.classes().iter().find(|class| **class >= classes) {
-            format!("the model has no class {class}")
-        } else if is_volunteered && target.class().is_none() && rules_out_none_or_all(target.classes()) {
-            "a partial label must rule out some classes, and not all".into()
-        } else if *decision >= input.decisions() {
-            format!("the input has no decision {decision}")
-        } else if is_volunteered && matches!(input, Input::Passage(_)) {
-            "an answer's tokens are counted in the window that a query shows, so it can't be volunteered"
-                .into()
-        } else {
-            return Ok(());
-        };
+        let refusal =
+            if let Some(class) = target.classes().iter().chain(shown).find(|class| **class >= classes) {
+                format!("the model has no class {class}")
+            } else if is_volunteered && target.class().is_none() && rules_out_none_or_all(target.classes()) {
+                "a partial label must rule out some classes, and not all".into()
+            } else if *decision >= input.decisions() {
+                format!("the input has no decision {decision}")
+            } else if is_volunteered && matches!(input, Input::Passage(_)) {
+                "an answer's tokens are counted in the window that a query shows, so it can't be volunteered"
+                    .into()
+            } else {
+                return Ok(());
+            };
         Err(Error::Usage(refusal))
     }
 
@@ -91,7 +102,7 @@ impl Adapter {
             let Source::Audit { audit, .. } = annotation.source else { continue };
             let alert = self.guard.judge(
                 audit,
-                annotation.target.class(),
+                (annotation.target.class(), annotation.id),
                 self.adapted.traits().balances,
                 self.counts.samples,
             );

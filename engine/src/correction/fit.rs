@@ -8,6 +8,8 @@ use crate::vector::{dot, softmax};
 
 /// Features that lie within so many logits of the earlier answers' span add nothing to it.
 const NEGLIGIBLE: f32 = 1e-2;
+/// The prior deviation of the logarithm of how much likelier one kind of label is to be volunteered than another.
+const SELECTION: f32 = 20.0;
 
 /// A variance of 0 pins its parameter.
 #[derive(Clone, Copy, Default)]
@@ -23,6 +25,8 @@ pub(crate) struct Priors<'a> {
     pub centre: &'a [f32],
     /// The chance of any answer being random.
     pub doubt: f32,
+    /// Whether the volunteered labels are known not to have been chosen by their class.
+    pub is_mix_fair: bool,
 }
 
 /// There are far fewer answers than features, so W is fitted in the span of the answers' features.
@@ -64,6 +68,9 @@ impl Span {
 
 impl Correction {
     /// Every parameter is fitted in units of its prior's deviation: the scale, the say, the biases, and W's rows.
+    ///
+    /// People volunteer mostly errors, or mostly one class. As in a case-control study, that adds a constant to the
+    /// logit of the class that they saw, and one to each class's. Those are fitted too, and are then dropped.
     pub fn fit(answers: &[&Answer], priors: Priors) -> Self {
         let Some(classes) = answers.first().map(|answer| answer.reading.logits.len()) else {
             return Self::plain(priors.say);
@@ -72,12 +79,15 @@ impl Correction {
         let [of_scale, of_say, of_bias] =
             [priors.scale_variance, priors.say_variance, priors.bias_variance].map(f32::sqrt);
         let (rank, rows_start) = (span.basis.len().max(1), 2 + classes);
+        let rows_end = rows_start + rank * span.classes.len();
+        let selections = if answers.iter().any(|answer| answer.is_volunteered()) { 1 + classes } else { 0 };
+        let of_mix = if priors.is_mix_fair { 0.0 } else { SELECTION };
         let scalars = |point: &[f32]| ((of_scale * point[0]).exp(), priors.say + of_say * point[1]);
 
         let objective = |point: &[f32], doubt: f32| {
             let ((scale, say), mut gradient) = (scalars(point), point.to_vec());
             let mut value = f64::from(dot(point, point)) / 2.0;
-            for (place, Answer { reading, label }) in answers.iter().enumerate() {
+            for (place, Answer { reading, label, volunteered_on, .. }) in answers.iter().enumerate() {
                 let mut scaled = Vec::new();
                 add(&mut scaled, scale, &reading.logits);
                 add(&mut scaled, scale * say, &reading.change);
@@ -86,7 +96,18 @@ impl Correction {
                 for (class, row) in span.classes.iter().zip(point[rows_start..].chunks(rank)) {
                     logits[*class] += dot(row, &span.coordinates[place]);
                 }
+                if let Some(shown) = volunteered_on {
+                    logits[*shown] += SELECTION * point[rows_end];
+                    add(&mut logits, of_mix, &point[rows_end + 1..]);
+                }
                 let (loss, slopes) = loss(logits, label, doubt);
+                if let Some(shown) = volunteered_on {
+                    gradient[rows_end] += SELECTION * slopes[*shown];
+                    gradient[rows_end + 1..]
+                        .iter_mut()
+                        .zip(&slopes)
+                        .for_each(|(sum, slope)| *sum += of_mix * slope);
+                }
                 value += f64::from(loss);
                 gradient[0] += of_scale * dot(&slopes, &scaled);
                 gradient[1] += of_say * scale * dot(&slopes, &reading.change);
@@ -100,7 +121,7 @@ impl Correction {
             (value, gradient)
         };
         let descend = |start: Vec<f32>, doubt: f32| minimize(start, &|point| objective(point, doubt));
-        let origin = vec![0.0; rows_start + rank * span.classes.len()];
+        let origin = vec![0.0; rows_end + selections];
         let (mut found, least) = descend(origin.clone(), priors.doubt);
         // Doubt makes a valley in which answers that agree with each other are all dismissed. Belief finds the other.
         if priors.doubt > 0.0 {
@@ -138,7 +159,7 @@ mod tests {
     use super::*;
 
     fn answer(logits: [f32; 3], label: Label) -> Answer {
-        Answer { reading: Reading { logits: logits.into(), ..Reading::default() }, label }
+        Answer::new(Reading { logits: logits.into(), ..Reading::default() }, label).unwrap()
     }
 
     #[test]
@@ -154,6 +175,26 @@ mod tests {
         let found = [fit.scale.ln()].into_iter().chain(fit.biases.clone());
         let mut pairs = found.zip([0.0267, -1.0914, 0.3388, 0.7526]);
         assert!(pairs.all(|(found, expected)| (found - expected).abs() < 2e-3), "{:?}", fit.biases);
+    }
+
+    #[test]
+    fn volunteered_errors_or_labels_of_one_class_hardly_move_the_biases() {
+        let priors = Priors { scale_variance: 0.25, bias_variance: 2.0, ..Priors::default() };
+        for shown in [vec![0; 40], [vec![0; 20], vec![1; 20]].concat()] {
+            let [asked, volunteered] = [false, true].map(|is_volunteered| {
+                let one = |shown: &usize| {
+                    let logits = std::array::from_fn(|class| if class == *shown { 2.0 } else { 0.0 });
+                    Answer {
+                        volunteered_on: is_volunteered.then_some(*shown),
+                        ..answer(logits, Label::Is(1))
+                    }
+                };
+                let fit =
+                    Correction::fit(&Vec::from_iter(&shown.iter().map(one).collect::<Vec<_>>()), priors);
+                fit.biases[1] - fit.biases[0]
+            });
+            assert!(asked > 3.0 && volunteered.abs() < 0.1, "{asked}, {volunteered}");
+        }
     }
 
     #[test]

@@ -20,7 +20,7 @@ fn plus(a: &[f32], factor: f32, b: &[f32]) -> Vec<f32> {
 type Objective<'a> = &'a dyn Fn(&[f32]) -> (f64, Vec<f32>);
 
 /// Returns a local minimum near `point`, and its value.
-pub(super) fn minimize(mut point: Vec<f32>, objective: Objective) -> (Vec<f32>, f64) {
+pub(crate) fn minimize(mut point: Vec<f32>, objective: Objective) -> (Vec<f32>, f64) {
     let ((mut value, mut gradient), mut history) = (objective(&point), Vec::new());
     for _ in 0..STEPS {
         if gradient.iter().all(|slope| slope.abs() < FLAT) {

@@ -2,17 +2,21 @@
 
 mod fit;
 mod minimize;
+mod taught;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use driftwise_protocol::Target;
+use driftwise_protocol::{Annotation, Source, Target};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use fit::Priors;
+pub(crate) use minimize::minimize;
+pub use taught::HeldOut;
+pub(crate) use taught::{Example, HEAD_VARIANCE, Taught};
 
 use crate::compute::floats;
-use crate::model::{Model, Role, Weights};
-use crate::vector::dot;
+use crate::model::{Model, Weights};
+use crate::vector::{dot, guess};
 
 /// A careless pick is among the few classes on offer, however many the model has.
 const LEAST_CHANCE: f32 = 0.05;
@@ -75,14 +79,46 @@ impl Label {
 pub(crate) struct Answer {
     pub reading: Reading,
     pub label: Label,
+    /// The id of its annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
+    /// For a volunteered label, the class that its giver saw. Whether a label is volunteered depends on that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volunteered_on: Option<usize>,
+    /// The log-likelihood that each of thrift's candidates gave it before seeing it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub foretold: Vec<f32>,
 }
 
 impl Answer {
     /// A person may refuse every class, which no model explains.
     pub fn new(reading: Reading, label: Label) -> Option<Self> {
         let is_possible = (0..reading.logits.len()).any(|class| label.allows(class));
-        (is_possible && reading.is_finite()).then_some(Self { reading, label })
+        let (id, volunteered_on, foretold) = Default::default();
+        (is_possible && reading.is_finite()).then_some(Self { reading, label, id, volunteered_on, foretold })
     }
+
+    /// `serving` is the correction that predicts now.
+    pub fn of(reading: Reading, annotation: &Annotation, serving: &Correction) -> Option<Self> {
+        let shown = || annotation.shown.unwrap_or_else(|| guess(&serving.probabilities(&reading)).class);
+        let volunteered_on = (annotation.source == Source::Volunteered).then(shown);
+        Some(Self { id: annotation.id, volunteered_on, ..Self::new(reading, (&annotation.target).into())? })
+    }
+
+    pub fn is_volunteered(&self) -> bool {
+        self.volunteered_on.is_some()
+    }
+}
+
+/// Keeps the latest `most` answers that were asked for, and as many volunteered ones, which thus push out no other.
+pub(crate) fn keep_latest<T>(all: &mut VecDeque<T>, most: usize, answer: fn(&T) -> &Answer) {
+    let mut counts = [0; 2];
+    all.iter().for_each(|own| counts[usize::from(answer(own).is_volunteered())] += 1);
+    all.retain(|own| {
+        let left = &mut counts[usize::from(answer(own).is_volunteered())];
+        *left -= 1;
+        *left < most
+    });
 }
 
 /// Gives the logits scale·(frozen + say·change) + biases + W·features.
@@ -128,6 +164,27 @@ impl Correction {
         crate::vector::softmax(logits)
     }
 
+    /// Returns what the network would have made of a decision, had its output layer been corrected so.
+    pub fn corrected(&self, Reading { logits: frozen, change, features }: Reading) -> Reading {
+        let mut logits = self.offsets(&features);
+        add(&mut logits, self.scale, &frozen);
+        Reading { logits, change: change.iter().map(|value| self.scale * value).collect(), features }
+    }
+
+    /// Reverses [`Self::corrected`].
+    pub fn uncorrected(&self, Reading { mut logits, change, features }: Reading) -> Reading {
+        add(&mut logits, -1.0, &self.offsets(&features));
+        let [logits, change] =
+            [logits, change].map(|all| all.iter().map(|value| value / self.scale).collect());
+        Reading { logits, change, features }
+    }
+
+    fn offsets(&self, features: &[f32]) -> Vec<f32> {
+        let mut offsets = self.biases.clone();
+        self.rows.iter().for_each(|(class, row)| offsets[*class] += dot(row, features));
+        offsets
+    }
+
     /// Returns the Euclidean length of what it adds to the output layer.
     pub fn length(&self) -> f32 {
         self.rows.values().chain([&self.biases]).fold(0.0, |sum, part| sum + dot(part, part)).sqrt()
@@ -142,10 +199,7 @@ impl Correction {
 
     /// Puts the scale, the biases and W into the output layer of these weights.
     pub fn fold_into(&self, mut weights: Weights, model: &Model) -> Weights {
-        // The output layer is the last part of any head.
-        if let ([.., matrix, bias], classes @ 1..) =
-            (&model.layout.select(|role| role == Role::Head)[..], self.biases.len())
-        {
+        if let ([matrix, bias], classes @ 1..) = (&model.output_layer()[..], self.biases.len()) {
             let mut rows = vec![0.0; model.layout.get(*matrix).len()];
             let width = rows.len() / classes;
             self.rows.iter().for_each(|(class, row)| rows[class * width..][..width].copy_from_slice(row));

@@ -7,7 +7,7 @@ mod simulated;
 
 use std::rc::Rc;
 
-use driftwise_protocol::{Annotation, Guess, Reason};
+use driftwise_protocol::{Annotation, Guess, Reason, Source};
 
 pub(crate) use budget::Budget;
 pub(crate) use margins::Margins;
@@ -47,6 +47,11 @@ pub(crate) struct Feedback {
 }
 
 impl Feedback {
+    /// Yields the annotations that answer a query.
+    pub fn asked(&self) -> impl Iterator<Item = &(usize, Annotation)> {
+        self.annotations.iter().filter(|(_, annotation)| annotation.source != Source::Volunteered)
+    }
+
     /// Returns the (row, class) pairs of the full labels.
     pub fn targets(&self) -> Vec<(usize, usize)> {
         self.annotations

@@ -3,19 +3,38 @@
 
 mod drift;
 mod evidence;
+mod known;
+
+use std::collections::VecDeque;
 
 use driftwise_protocol::{Accuracies, Alert, AlertKind, Audit, GuardReport, Reason};
 use serde::{Deserialize, Serialize};
 
 use crate::feedback::Ask;
 use crate::method::Prediction;
+use crate::threshold::Threshold;
 use crate::vector::{guess, top_classes};
 use drift::DriftDetector;
 use evidence::{Cusum, wilson};
+pub(crate) use known::KnownInputs;
+pub use known::digest_of;
 
 /// The classes that an audit offers over both rounds, if the other model's guess is among them.
 const LISTED: usize = 5;
 const MOST_ALERTS: usize = 1000;
+/// So many of the latest audits can be withdrawn.
+const MOST_JUDGED: usize = 10_000;
+
+/// An answered audit that has an id, with what it takes to count without it.
+#[derive(Clone, Serialize, Deserialize)]
+struct Judged {
+    id: u64,
+    right: [bool; 2],
+    /// Its class, where classes count the same.
+    class: Option<usize>,
+    before: Cusum,
+    has_switched: bool,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Guard {
@@ -30,6 +49,8 @@ pub(crate) struct Guard {
     frozen_samples: usize,
     drift: DriftDetector,
     alerts: Vec<Alert>,
+    #[serde(default)]
+    judged: VecDeque<Judged>,
 }
 
 impl Guard {
@@ -54,7 +75,7 @@ impl Guard {
     /// Drops the estimates, which say nothing of another method.
     pub fn forget(&mut self) {
         self.forgive();
-        (self.answered, self.right) = (0, [0; 2]);
+        (self.answered, self.right, self.judged) = Default::default();
     }
 
     /// Puts the frozen model's probabilities in the method's place if they are being served, and
@@ -64,12 +85,12 @@ impl Guard {
         prediction: &mut Prediction,
         frozen: &[Vec<f32>],
         rows: &[usize],
-        samples: usize,
+        (samples, threshold): (usize, Threshold),
     ) -> Vec<(usize, Audit)> {
         let Prediction { probabilities, asks, .. } = prediction;
         let audit = |row: usize| Audit {
-            adapted: guess(&probabilities[row]).class,
-            frozen: guess(&frozen[row]).class,
+            adapted: threshold.guess(&probabilities[row]).class,
+            frozen: threshold.guess(&frozen[row]).class,
         };
         let audits: Vec<_> = rows.iter().map(|row| (*row, audit(*row))).collect();
         asks.retain(|ask| !rows.contains(&ask.row));
@@ -95,22 +116,54 @@ impl Guard {
         self.drift.has_drifted(features, samples).then(|| self.raise(AlertKind::Drift, position))
     }
 
-    /// Takes the answer to an audit. `balanced` makes each class count the same in the choice of model.
+    /// Takes the answer to an audit, and its annotation's id. `balanced` makes each class count the same in the choice of model.
     pub fn judge(
         &mut self,
         audit: Audit,
-        target: Option<usize>,
+        (target, id): (Option<usize>, Option<u64>),
         balanced: bool,
         position: usize,
     ) -> Option<Alert> {
         let [adapted, frozen] = [audit.adapted, audit.frozen].map(|class| target == Some(class));
         self.answered += 1;
         self.right = [self.right[0] + usize::from(adapted), self.right[1] + usize::from(frozen)];
-        let (holder, challenger) = if self.serves_frozen { (frozen, adapted) } else { (adapted, frozen) };
-        self.cusum.challenger_wins(holder, challenger, target.filter(|_| balanced)).then(|| {
+        let (right, class, before) = ([adapted, frozen], target.filter(|_| balanced), self.cusum.clone());
+        let has_switched = self.bet(right, class);
+        self.judged.extend(id.map(|id| Judged { id, right, class, before, has_switched }));
+        self.judged.drain(..self.judged.len().saturating_sub(MOST_JUDGED));
+        has_switched.then(|| {
             self.serves_frozen = !self.serves_frozen;
             self.raise(if self.serves_frozen { AlertKind::FellBack } else { AlertKind::Resumed }, position)
         })
+    }
+
+    /// Says whether the model on the bench has won.
+    fn bet(&mut self, [adapted, frozen]: [bool; 2], class: Option<usize>) -> bool {
+        let (holder, challenger) = if self.serves_frozen { (frozen, adapted) } else { (adapted, frozen) };
+        self.cusum.challenger_wins(holder, challenger, class)
+    }
+
+    /// Counts without the audit of this id. Says false if that may have caused a change of model.
+    pub fn withdraw(&mut self, id: u64) -> bool {
+        let Some(place) = self.judged.iter().rposition(|own| own.id == id) else { return true };
+        let has_switched = self.judged.range(place..).any(|own| own.has_switched);
+        let Some(Judged { right, before, .. }) = self.judged.remove(place) else { return true };
+        self.answered -= 1;
+        self.right = [0, 1].map(|model| self.right[model] - usize::from(right[model]));
+        if has_switched {
+            return right[0] == right[1];
+        }
+        self.cusum = before;
+        (place..self.judged.len()).all(|later| {
+            self.judged[later].before = self.cusum.clone();
+            !self.bet(self.judged[later].right, self.judged[later].class)
+        })
+    }
+
+    /// Takes an earlier guard's audits, and keeps what it has seen of the stream.
+    pub fn rewind(&mut self, Self { answered, right, cusum, serves_frozen, judged, .. }: Self) {
+        (self.answered, self.right, self.cusum) = (answered, right, cusum);
+        (self.serves_frozen, self.judged) = (serves_frozen, judged);
     }
 
     pub fn accuracies(&self) -> Option<Accuracies> {

@@ -13,7 +13,7 @@ fn judge(
     random: &mut Generator,
 ) -> Option<AlertKind> {
     let [adapted, frozen] = chances.map(|chance| if random.random_bool(chance) { class } else { 1 - class });
-    guard.judge(Audit { adapted, frozen }, Some(class), balanced, 0).map(|alert| alert.kind)
+    guard.judge(Audit { adapted, frozen }, (Some(class), None), balanced, 0).map(|alert| alert.kind)
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn the_intervals_cover_the_true_accuracies_nine_times_in_ten() {
                     [chance, chance - 0.3].map(|chance| usize::from(random.random_bool(chance)));
                 truths = [truths[0] + adapted as f64, truths[1] + frozen as f64];
                 if (Budget { share: rate, guard: 1.0 }).is_audited(place, seed) {
-                    guard.judge(Audit { adapted, frozen }, Some(1), false, place);
+                    guard.judge(Audit { adapted, frozen }, (Some(1), None), false, place);
                 }
             }
             let Accuracies { adapted, frozen, .. } = guard.accuracies().unwrap();
@@ -94,7 +94,7 @@ fn an_audit_offers_the_other_models_guess() {
     let own = Ask { row: 0, reason: Reason::Unsure, candidates: Vec::new(), guess: None };
     let mut prediction =
         Prediction { probabilities: vec![falling], asks: vec![own], ..Prediction::default() };
-    Guard::default().review(&mut prediction, &rising, &[0], 1);
+    Guard::default().review(&mut prediction, &rising, &[0], (1, Threshold::default()));
     let [ask] = &prediction.asks[..] else { panic!("one row got two questions") };
     assert_eq!((ask.reason, &ask.candidates[..]), (Reason::Audit, &[1, 2, 3, 4, 6][..]));
 }

@@ -9,7 +9,7 @@ use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::read_rows;
-use crate::correction::{Answer, Correction, Priors, Reading};
+use crate::correction::{Answer, Correction, Priors, Reading, keep_latest};
 use crate::feedback::Margins;
 use crate::learner::{Learner, Outputs};
 use crate::model::Weights;
@@ -74,19 +74,31 @@ impl Method for Calibrate {
         if !feedback.annotations.is_empty() {
             let readings = read(learner.infer_again(batch)?).await?;
             let answer =
-                |(row, own): &(usize, Annotation)| Answer::new(readings[*row].clone(), (&own.target).into());
+                |(row, own): &(usize, Annotation)| Answer::of(readings[*row].clone(), own, &state.correction);
             state.answers.extend(feedback.annotations.iter().filter_map(answer));
-            state.answers.drain(..state.answers.len().saturating_sub(self.replay));
-            let (scale_variance, bias_variance) = (self.temperature_variance, self.bias_variance);
-            let priors = Priors { scale_variance, bias_variance, ..Priors::default() };
-            state.correction = Correction::fit(&Vec::from_iter(&state.answers), priors);
+            keep_latest(&mut state.answers, self.replay, |answer| answer);
+            self.fit(state);
         }
         learner.report_correction(state.correction.length());
         Ok(())
     }
 
+    fn forget(&self, state: &mut State, _: &Learner, id: u64) -> bool {
+        state.answers.retain(|answer| answer.id != Some(id));
+        self.fit(state);
+        true
+    }
+
     fn weights(&self, state: &State, learner: &mut Learner) -> Result<Weights> {
         Ok(state.correction.fold_into(learner.weights().clone(), learner.model()))
+    }
+}
+
+impl Calibrate {
+    fn fit(&self, state: &mut State) {
+        let (scale_variance, bias_variance) = (self.temperature_variance, self.bias_variance);
+        let priors = Priors { scale_variance, bias_variance, ..Priors::default() };
+        state.correction = Correction::fit(&Vec::from_iter(&state.answers), priors);
     }
 }
 

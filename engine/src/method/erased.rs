@@ -7,7 +7,7 @@ use driftwise_protocol::{Input, Settings};
 use serde::de::DeserializeOwned;
 
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
-use crate::correction::Reading;
+use crate::correction::{Example, HeldOut, Reading, Taught};
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
 use crate::{Error, Result};
@@ -24,6 +24,14 @@ pub(crate) trait AnyMethod {
         batch: &'a Batch,
         readings: &'a [Reading],
     ) -> Pending<'a, Vec<Vec<f32>>>;
+    fn forget(&mut self, learner: &Learner, id: u64) -> bool;
+    fn examine<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+    ) -> Pending<'a, Vec<(Reading, Vec<f32>)>>;
+    fn teach(&mut self, learner: &Learner, examples: Vec<Example>) -> Result<Vec<HeldOut>>;
+    fn taught(&self) -> Option<&Taught>;
     fn learns_from_audits(&self) -> bool;
     fn buffers(&self) -> Vec<(&'static str, &Buffer)>;
     fn attach(&self, learner: &mut Learner) -> Result<()>;
@@ -67,6 +75,26 @@ impl<M: Method> AnyMethod for WithState<M> {
         readings: &'a [Reading],
     ) -> Pending<'a, Vec<Vec<f32>>> {
         Box::pin(self.0.revisit(&mut self.1, learner, batch, readings))
+    }
+
+    fn forget(&mut self, learner: &Learner, id: u64) -> bool {
+        self.0.forget(&mut self.1, learner, id)
+    }
+
+    fn examine<'a>(
+        &'a mut self,
+        learner: &'a mut Learner,
+        batch: &'a Batch,
+    ) -> Pending<'a, Vec<(Reading, Vec<f32>)>> {
+        Box::pin(self.0.examine(&mut self.1, learner, batch))
+    }
+
+    fn teach(&mut self, learner: &Learner, examples: Vec<Example>) -> Result<Vec<HeldOut>> {
+        self.0.teach(&mut self.1, learner, examples)
+    }
+
+    fn taught(&self) -> Option<&Taught> {
+        M::taught(&self.1)
     }
 
     fn learns_from_audits(&self) -> bool {

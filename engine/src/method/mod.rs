@@ -16,11 +16,11 @@ pub(crate) use registry::catalog;
 pub use resolve::passes;
 pub(crate) use resolve::{Resolved, resolve};
 
-use crate::Result;
-use crate::correction::Reading;
+use crate::correction::{Example, HeldOut, Reading, Taught};
 use crate::feedback::{Ask, Feedback};
 use crate::learner::{Batch, Buffer, ForwardMode, Learner};
 use crate::model::Weights;
+use crate::{Error, Result};
 
 registry::methods! {
     source::Source,
@@ -30,6 +30,7 @@ registry::methods! {
     tent::Tent,
     thrift::Thrift,
     calibrate::Calibrate,
+    finetune::Finetune,
     uitta::Uitta,
     staf::Staf,
     eta::Eta,
@@ -80,6 +81,31 @@ trait Method: DeserializeOwned + 'static {
         learner.run(&weights, ForwardMode::Plain(batch))?.probabilities().await
     }
 
+    /// Takes back what it learned from the annotation with this id. Says false if it can't, as weights have
+    /// been trained on it.
+    fn forget(&self, _: &mut Self::State, _: &Learner, _id: u64) -> bool {
+        false
+    }
+
+    /// Returns each row's reading with its probabilities, for a method that can be taught away from the stream.
+    async fn examine(
+        &self,
+        _: &mut Self::State,
+        _: &mut Learner,
+        _: &Batch,
+    ) -> Result<Vec<(Reading, Vec<f32>)>> {
+        Err(unteachable())
+    }
+
+    /// Learns examples that it has examined.
+    fn teach(&self, _: &mut Self::State, _: &Learner, _: Vec<Example>) -> Result<Vec<HeldOut>> {
+        Err(unteachable())
+    }
+
+    fn taught(_: &Self::State) -> Option<&Taught> {
+        None
+    }
+
     /// Lists the tensors in its state, under the names that snapshots give them.
     fn buffers(_: &Self::State) -> Vec<(&'static str, &Buffer)> {
         Vec::new()
@@ -108,6 +134,12 @@ trait Method: DeserializeOwned + 'static {
     fn traits(&self, _classes: usize) -> Traits {
         Traits::default()
     }
+}
+
+fn unteachable() -> Error {
+    Error::Usage(
+        "only thrift learns from a sheet of labels; export this snapshot, and start from that model".into(),
+    )
 }
 
 pub(crate) struct Traits {

@@ -2,19 +2,21 @@
 
 mod calibration;
 mod collapse;
+mod confusion;
 mod entities;
 mod entropy;
 mod overlap;
 mod ranking;
 mod tally;
 
-use driftwise_protocol::{DomainScores, Metrics, Modality, Scores, Task};
+use driftwise_protocol::{ClassScores, DomainScores, Guess, Metrics, Modality, Scores, Task};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use collapse::Collapse;
 pub use overlap::Overlap;
 
 use crate::vector::guess;
+use confusion::Confusion;
 use driftwise_data::Label;
 use entropy::ByEntropy;
 use tally::Tally;
@@ -24,6 +26,8 @@ use tally::Tally;
 pub struct Scoreboard {
     domains: Vec<(String, Tally)>,
     by_entropy: ByEntropy,
+    #[serde(default)]
+    confusion: Confusion,
 }
 
 impl Scoreboard {
@@ -45,15 +49,23 @@ impl Scoreboard {
         });
     }
 
-    pub fn record_class(&mut self, probabilities: &[f32], label: Option<&Label>) {
+    /// Records an image or a text. Under a threshold, the `predicted` class need not be the likeliest.
+    pub fn record_class(&mut self, probabilities: &[f32], predicted: Guess, label: Option<&Label>) {
+        if let Some(class) = label.and_then(Label::class) {
+            self.confusion.record(class, predicted.class);
+        }
+        self.record_decision(probabilities, predicted, label);
+    }
+
+    fn record_decision(&mut self, probabilities: &[f32], predicted: Guess, label: Option<&Label>) {
         self.record_rank(probabilities, label.and_then(Label::class).as_slice());
-        self.update(|tally| tally.record_class(probabilities, label));
+        self.update(|tally| tally.record_class(probabilities, predicted, label));
     }
 
     /// Records a tagged sentence. `names` are the class names.
     pub fn record_tags(&mut self, probabilities: &[Vec<f32>], labelled: &[usize], names: &[String]) {
         for (row, class) in probabilities.iter().zip(labelled) {
-            self.record_class(row, Some(&Label::of(*class)));
+            self.record_decision(row, guess(row), Some(&Label::of(*class)));
         }
         self.update(|tally| tally.extra_labelled += labelled.len().saturating_sub(1));
         if entities::mark_spans(names) {
@@ -92,6 +104,12 @@ impl Scoreboard {
         self.domains.iter().zip(1..).filter_map(move |((name, tally), number)| {
             Some((name.as_str(), tally.collapse.class(last_has_ended || number < self.domains.len())?))
         })
+    }
+
+    /// Returns nothing for a run that went on from a snapshot with no confusion table.
+    pub fn by_class(&self, names: &[String]) -> Vec<ClassScores> {
+        let labelled: usize = self.domains.iter().map(|(_, tally)| tally.labelled()).sum();
+        if self.confusion.total() == labelled { self.confusion.by_class(names) } else { Vec::new() }
     }
 
     pub fn scores(&self, modality: Modality, task: Task) -> Scores {
@@ -143,7 +161,7 @@ mod tests {
             [(0.1, 0, 1), (0.2, 0, 1), (0.4, 0, 0), (0.7, 0, 3), (0.4, 1, 0), (0.9, 1, 2)]
         {
             board.count(1, 0);
-            board.record_class(&[1.0 - p, p], Some(&Label::Class { class, groups }));
+            board.record_class(&[1.0 - p, p], guess(&[1.0 - p, p]), Some(&Label::Class { class, groups }));
         }
         let metrics = board.scores(Modality::Text, Task::Classification).metrics;
         assert_eq!(metrics["accuracy"], 4.0 / 6.0);
@@ -167,7 +185,7 @@ mod tests {
             board.begin_domain(name);
             for class in classes {
                 board.count(1, usize::from(name == "short"));
-                board.record_class(&[0.9, 0.1], class.map(Label::of).as_ref());
+                board.record_class(&[0.9, 0.1], guess(&[0.9, 0.1]), class.map(Label::of).as_ref());
             }
         }
         let scores = board.scores(Modality::Image, Task::Classification);

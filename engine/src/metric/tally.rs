@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use driftwise_data::Label;
-use driftwise_protocol::{Metrics, Modality, Task};
+use driftwise_protocol::{Guess, Metrics, Modality, Task};
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
@@ -11,7 +11,6 @@ use super::collapse::Collapse;
 use super::entities::Entities;
 use super::ranking::Ranking;
 use super::{Overlap, mean};
-use crate::vector::guess;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Hits {
@@ -66,8 +65,8 @@ impl Tally {
         hits.map(|hits| hits.total).sum::<usize>().saturating_sub(self.extra_labelled).min(self.samples)
     }
 
-    pub fn record_class(&mut self, probabilities: &[f32], label: Option<&Label>) {
-        let (predicted, class) = (guess(probabilities), label.and_then(Label::class));
+    pub fn record_class(&mut self, probabilities: &[f32], predicted: Guess, label: Option<&Label>) {
+        let class = label.and_then(Label::class);
         let is_right = class == Some(predicted.class);
         self.collapse.record(predicted.class, is_right);
         if let [_, positive] = probabilities {

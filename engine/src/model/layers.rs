@@ -17,7 +17,10 @@ pub(super) struct Linear {
 impl Linear {
     /// Maps `[rows, in]` to `[rows, out]`.
     pub fn forward(&self, weights: &Weights, x: Tensor<2>) -> Tensor<2> {
-        linear(x, self.weight.of(weights), Some(self.bias.of(weights)), self.precision)
+        // A model that is limited to some classes has fewer rows in its output layer than were loaded.
+        let bias = weights.flat(self.bias.id);
+        let weight = weights.flat(self.weight.id).reshape([bias.dims()[0], self.weight.shape[1]]);
+        linear(x, weight, Some(bias), self.precision)
     }
 }
 

@@ -9,6 +9,7 @@ macro_rules! refuse {
 }
 
 mod checkpoint;
+mod classes;
 mod encoder;
 mod image;
 mod layers;
@@ -36,7 +37,7 @@ pub use tokenizer::{byte_pair_tokenizer, with_settings, word_piece_tokenizer};
 pub use translator::Translator;
 pub(crate) use weights::{Layout, OwnRows, ParamId, Role, Weights};
 
-use crate::compute::read;
+use crate::compute::{read, read_rows};
 use crate::{Compute, Error, Result};
 use driftwise_data::ImagePreprocessing;
 use driftwise_data::picture::Picture;
@@ -155,7 +156,15 @@ impl Model {
     /// Returns the frozen model's logits, `[decisions, classes]`.
     #[doc(hidden)]
     pub async fn logits(&self, inputs: &[Input]) -> Result<Vec<Vec<f32>>> {
-        crate::compute::read_rows(self.outputs(&self.source, inputs)?).await
+        read_rows(self.outputs(&self.source, inputs)?).await
+    }
+
+    /// Returns the frozen model's probabilities and features, each with a row a decision.
+    #[doc(hidden)]
+    pub async fn probabilities_and_features(&self, inputs: &[Input]) -> Result<[Vec<Vec<f32>>; 2]> {
+        let features = self.network.encode(&mut Pass::new(&self.source, 1.0), inputs)?;
+        let probabilities = crate::kernel::softmax(self.network.head(&self.source, features.clone()));
+        Ok([read_rows(probabilities).await?, read_rows(features).await?])
     }
 
     /// Returns the logits, `[decisions, classes]`, with BatchNorm's running statistics.
@@ -178,20 +187,6 @@ impl Model {
             classes: self.classes.len(),
             has_batch_norm: self.has_batch_norm(),
         })
-    }
-
-    /// Returns the model with these classes ruled out. Its snapshots still fit the whole model.
-    pub(crate) fn without_classes(mut self, absent: &[usize]) -> Self {
-        const RULED_OUT: f32 = -50.0;
-        // The output layer's bias is the last part of any head.
-        if let Some(bias) = self.layout.select(|role| role == Role::Head).pop().filter(|_| !absent.is_empty())
-        {
-            let classes = self.classes.len();
-            let shifts = (0..classes).map(|class| if absent.contains(&class) { RULED_OUT } else { 0.0 });
-            let shifts = crate::compute::floats(shifts.collect(), [classes], self.device());
-            self.source.set(bias, self.source.flat(bias) + shifts);
-        }
-        self
     }
 
     /// Reads every tensor of these weights back to the host.

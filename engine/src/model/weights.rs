@@ -28,6 +28,7 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ParamId(pub(super) usize);
 
+#[derive(Clone)]
 pub(crate) struct Param {
     pub name: String,
     pub shape: Vec<usize>,
@@ -42,7 +43,7 @@ impl Param {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layout {
     pub(super) params: Vec<Param>,
     /// The sum of the squared source values in all convolution kernels.

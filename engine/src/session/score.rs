@@ -22,11 +22,12 @@ impl Session {
         baselines: &[Probabilities],
     ) -> Result<(Vec<ItemReport>, Vec<PendingQuery>)> {
         let model = self.adapter.model();
-        let decoded = decode(model, &predicted.batch, &predicted.prediction.probabilities)?;
+        let rule = (model, self.adapter.threshold);
+        let decoded = decode(rule, &predicted.batch, &predicted.prediction.probabilities)?;
         let source =
-            predicted.source.as_ref().map(|(batch, source)| decode(model, batch, source)).transpose()?;
+            predicted.source.as_ref().map(|(batch, source)| decode(rule, batch, source)).transpose()?;
         let baselines =
-            baselines.iter().map(|(batch, own)| decode(model, batch, own)).collect::<Result<Vec<_>>>()?;
+            baselines.iter().map(|(batch, own)| decode(rule, batch, own)).collect::<Result<Vec<_>>>()?;
         if drawn.begins_domain {
             self.scores.begin_domain(&drawn.domain);
             self.source_scores.begin_domain(&drawn.domain);

@@ -4,6 +4,7 @@ use driftwise_data::numbered_classes;
 use driftwise_protocol::{Modality, Scores, Summary, Task};
 
 use super::Session;
+use crate::metric::Scoreboard;
 
 const FORMAT: u32 = 1;
 
@@ -20,8 +21,13 @@ impl Session {
             (_, Task::Answering) => "question-answering",
         }
         .to_owned();
-        summary.scores = self.scores.scores(modality, task);
-        summary.source = self.config().source.then(|| self.source_scores.scores(modality, task));
+        let scores_of = |board: &Scoreboard| {
+            let mut scores = board.scores(modality, task);
+            scores.by_class = board.by_class(self.model().classes());
+            scores
+        };
+        summary.scores = scores_of(&self.scores);
+        summary.source = self.config().source.then(|| scores_of(&self.source_scores));
         summary.device = self.model().compute.to_string();
         summary.repeated = self.stream.repeated_share();
         summary.answers = self.pending.answers;

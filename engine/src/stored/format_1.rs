@@ -75,11 +75,17 @@ impl Snapshot {
         let adapter = StoredAdapter {
             adapted: self.lane.migrate()?,
             guard: self.guard,
+            known: Default::default(),
             counts: Counts { samples, decisions, asked, annotations: answers.person + answers.simulated },
             collapse: self.scores.latest_collapse(),
             recent: self.recent,
             latest: waiting.last().filter(|last| !last.learned).map(|last| last.batch.clone()),
-            bookmark: Bookmark { turn: self.bookmark, missed: self.missed_answers, store: self.answer_store },
+            bookmark: Bookmark {
+                turn: self.bookmark,
+                missed: self.missed_answers,
+                store: self.answer_store,
+                ..Bookmark::default()
+            },
         };
         let batches = waiting
             .into_iter()

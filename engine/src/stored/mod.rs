@@ -16,7 +16,7 @@ use serde_bytes::ByteBuf;
 pub(crate) use queries::{StoredBatch, StoredPending};
 pub use queries::{open_query, seal_query};
 
-use crate::guard::Guard;
+use crate::guard::{Guard, KnownInputs};
 use crate::learner::StoredLearner;
 use crate::metric::{Collapse, Scoreboard};
 use crate::model::Model;
@@ -39,6 +39,8 @@ pub(crate) struct Snapshot {
 pub(crate) struct StoredAdapter {
     pub adapted: StoredModel,
     pub guard: Guard,
+    #[serde(default)]
+    pub known: KnownInputs,
     pub counts: Counts,
     pub collapse: Collapse,
     pub recent: Vec<Input>,
@@ -80,7 +82,7 @@ pub(crate) struct Counts {
 }
 
 /// Where an adapter stands among the answers that its host keeps.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bookmark {
     /// The last answer that it has been through.
     pub turn: u64,
@@ -88,6 +90,12 @@ pub struct Bookmark {
     pub missed: u64,
     /// Tells the host's store of answers from others. 0 is unknown.
     pub store: u64,
+    /// The last withdrawal for which it went back to an earlier self, and so need not go back again.
+    #[serde(default)]
+    pub rewound: u64,
+    /// The turns that a roll-back took away, which it must not learn from again.
+    #[serde(default)]
+    pub rolled_back: Vec<std::ops::RangeInclusive<u64>>,
 }
 
 impl Snapshot {

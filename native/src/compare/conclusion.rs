@@ -4,9 +4,10 @@ use driftwise_engine::Summary;
 use driftwise_protocol::Task;
 use serde::Serialize;
 
-use super::gain::{Gain, Pairs};
 use crate::failure::printable;
-use crate::output::table::{finish, table};
+use crate::gain::{Gain, Pairs};
+use crate::output::classes::by_class;
+use crate::output::table::{finish, percent, points, table};
 
 const FORMAT: u32 = 1;
 /// The smallest gain that would matter, if more labels confirmed it.
@@ -49,14 +50,6 @@ pub(super) struct Comparison {
     /// The method with the largest gain among those that help.
     best: Option<String>,
     methods: Vec<Entry>,
-}
-
-fn points(share: f64) -> String {
-    format!("{:+.1}", (1000.0 * share).round() / 10.0 + 0.0)
-}
-
-fn interval(gain: &Gain) -> String {
-    format!("{} to {}", points(gain.low), points(gain.high))
 }
 
 /// Says whether one run is another with no questions.
@@ -103,7 +96,6 @@ impl Comparison {
 
     pub fn render(&self) -> String {
         let (first, metric) = (&self.methods[0], self.metric.replace('_', " "));
-        let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         let mut rows = table(["Method", "Score", "Gain", "95% interval", "Asked", "Time", "Verdict"]);
         rows.add_row(["frozen".to_owned(), percent(first.gain.frozen)]);
         for Entry { name, conclusion, gain, result, .. } in &self.methods {
@@ -116,7 +108,7 @@ impl Comparison {
                 name.clone(),
                 percent(gain.score),
                 points(gain.gain),
-                interval(gain),
+                gain.interval(),
                 percent(result.scores.asked),
                 format!("{:.0} s", result.seconds),
                 conclusion.to_owned(),
@@ -140,13 +132,18 @@ impl Comparison {
             ))
         });
         let conclusion = [self.conclusion(&metric)].into_iter().chain(splits).collect::<Vec<_>>().join("\n");
-        printable(&[heading, finish(rows), conclusion, self.notes()].join("\n\n"))
+        let shown = self.best_among(|_| true).or(self.methods.last());
+        let classes =
+            shown.map(|Entry { name, result, .. }| by_class(name, &result.scores, result.source.as_ref()));
+        let blocks =
+            [vec![heading, finish(rows)], classes.unwrap_or_default(), vec![conclusion, self.notes()]];
+        printable(&blocks.concat().join("\n\n"))
     }
 
     fn conclusion(&self, metric: &str) -> String {
         let describe = |Entry { name, gain, .. }: &Entry| {
             let flags = name.replace(':', " --set ");
-            format!("{} points of {metric} ({}), with --method {flags}", points(gain.gain), interval(gain))
+            format!("{} points of {metric} ({}), with --method {flags}", points(gain.gain), gain.interval())
         };
         let Some(best) = self.best_among(|_| true) else {
             let most = self.methods.iter().map(|entry| entry.gain.high).fold(0.0, f64::max);

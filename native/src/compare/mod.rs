@@ -1,7 +1,6 @@
 //! `driftwise compare`: which methods help on this data, if any do.
 
 mod conclusion;
-mod gain;
 
 use std::io::{self, Write};
 use std::time::Instant;
@@ -12,13 +11,13 @@ use driftwise_protocol::{Command, Event, Modality, Task};
 
 use crate::device::open_for;
 use crate::failure::{Interrupted, bad_input, tell};
-use crate::flags::{DataFlags, ModelFlags, key_and_value};
+use crate::flags::{AdapterFlags, DataFlags, key_and_value};
+use crate::gain::Pairs;
 use crate::inputs::{Inputs, LIVE};
 use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
 use conclusion::{Comparison, Trial};
-use gain::Pairs;
 
 /// Enough to show a gain of a few points, and done in minutes on a CPU.
 const USUAL_LIMIT: usize = 1000;
@@ -43,18 +42,20 @@ pub struct Arguments {
     #[command(flatten)]
     data: DataFlags,
     #[command(flatten)]
-    model: ModelFlags,
+    model: AdapterFlags,
 }
 
 /// Returns the methods that suit the model. The first ones need no person.
 fn usual_methods(model: &Model) -> &'static [&'static str] {
     match (model.task(), model.modality()) {
-        (Task::Classification, Modality::Text) => &["tent", "staf", "thrift:budget=0", "calibrate", "thrift"],
-        (Task::Classification, _) if model.has_batch_norm() => {
-            &["norm", "tent", "roid", "thrift:budget=0", "calibrate", "thrift"]
+        (Task::Classification, Modality::Text) => {
+            &["tent", "staf", "thrift:budget=0", "calibrate", "finetune", "thrift"]
         }
-        (Task::Classification, _) => &["tent", "roid", "thrift:budget=0", "calibrate", "thrift"],
-        (Task::Tagging, _) => &["tent", "uitta", "calibrate", "thrift"],
+        (Task::Classification, _) if model.has_batch_norm() => {
+            &["norm", "tent", "roid", "thrift:budget=0", "calibrate", "finetune", "thrift"]
+        }
+        (Task::Classification, _) => &["tent", "roid", "thrift:budget=0", "calibrate", "finetune", "thrift"],
+        (Task::Tagging, _) => &["tent", "uitta", "calibrate", "finetune", "thrift"],
         _ => &["tent", "uitta"],
     }
 }

@@ -1,5 +1,6 @@
 //! The flags that several commands share, and how each changes a config.
 
+mod command;
 pub mod numbers;
 mod reading;
 
@@ -7,6 +8,7 @@ use anyhow::Result;
 use driftwise_engine::{Config, DeviceChoice, Order, Precision, Scenario, unknown_name};
 use driftwise_protocol::Preset;
 
+pub use command::CommandLine;
 use reading::PreprocessingFlags;
 pub use reading::ReadingFlags;
 
@@ -84,12 +86,9 @@ pub struct ModelFlags {
     /// Model to adapt: ours, a folder that transformers, timm or PEFT saved, or a hub id [default: the data's usual one]
     #[arg(long, value_name = "NAME|PATH|HUB_ID")]
     pub model: Option<String>,
-    /// Samples like the model's training data, for eata [default: the data's train split]
-    #[arg(long, value_name = "NAME|PATH")]
-    clean_data: Option<String>,
-    /// Samples in a batch [default: the method's published one, mostly 200 small images, 64 large ones or 8 texts; 32 for `serve`]
-    #[arg(long, value_name = "N")]
-    pub batch: Option<usize>,
+    /// Limit the model to these classes, or with `data` to those that the data has labels of [default: all]
+    #[arg(long, value_name = "CLASS,...|data", value_delimiter = ',')]
+    classes: Vec<String>,
     /// Decides every random draw [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -106,12 +105,56 @@ pub struct ModelFlags {
 impl ModelFlags {
     pub fn apply(&self, config: &mut Config) {
         replace(&mut config.model, &self.model);
-        replace(&mut config.clean_data, &self.clean_data);
-        replace(&mut config.batch, &self.batch);
+        if !self.classes.is_empty() {
+            config.classes.clone_from(&self.classes);
+        }
         self.preprocessing.apply(&mut config.preprocessing);
         config.seed = self.seed.unwrap_or(config.seed);
         config.device = self.device.unwrap_or(config.device);
         config.precision = self.precision.unwrap_or(config.precision);
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct ThresholdFlags {
+    /// With two classes, predict the positive one from this probability on [default: 0.5]
+    #[arg(long, value_name = "P", value_parser = numbers::share)]
+    threshold: Option<f32>,
+    /// The class that a threshold or a target is for [default: the second]
+    #[arg(long, value_name = "CLASS")]
+    positive: Option<String>,
+}
+
+impl ThresholdFlags {
+    pub fn apply(&self, config: &mut Config) {
+        replace(&mut config.threshold, &self.threshold);
+        replace(&mut config.positive, &self.positive);
+    }
+}
+
+/// The flags of a model that plays a stream or serves requests.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct AdapterFlags {
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    threshold: ThresholdFlags,
+    /// Samples like the model's training data, for eata [default: the data's train split]
+    #[arg(long, value_name = "NAME|PATH")]
+    clean_data: Option<String>,
+    /// Samples in a batch [default: the method's published one, mostly 200 small images, 64 large ones or 8 texts; 32 for `serve`]
+    #[arg(long, value_name = "N")]
+    batch: Option<usize>,
+}
+
+impl AdapterFlags {
+    pub fn apply(&self, config: &mut Config) {
+        self.model.apply(config);
+        self.threshold.apply(config);
+        replace(&mut config.clean_data, &self.clean_data);
+        replace(&mut config.batch, &self.batch);
     }
 }
 
@@ -155,7 +198,8 @@ pub fn without_stream(saved: &Config) -> Config {
     let mut config = Config::default();
     (config.model, config.method) = (saved.model.clone(), saved.method.clone());
     (config.settings, config.seed) = (saved.settings.clone(), saved.seed);
-    config.preprocessing = saved.preprocessing.clone();
+    (config.preprocessing, config.classes) = (saved.preprocessing.clone(), saved.classes.clone());
+    (config.threshold, config.positive) = (saved.threshold, saved.positive.clone());
     if let Some(method) = driftwise_engine::catalog().method(saved.method.as_deref().unwrap_or_default()) {
         config.settings = method.carried(config.settings);
     }

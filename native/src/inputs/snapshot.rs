@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use driftwise_engine::{Adapter, Config, Session};
 
 use super::{Inputs, LIVE, Started};
-use crate::failure::tell;
+use crate::failure::{refuse, tell};
 use crate::files::Limit;
 use crate::store::Store;
 
@@ -25,11 +25,26 @@ impl Snapshot {
         Ok(Self { path: path.to_owned(), bytes, config })
     }
 
+    /// Refuses a config whose model is limited to other classes than the snapshot's.
+    pub fn check_classes(&self, config: &Config) -> Result<()> {
+        if self.config.classes != config.classes {
+            let own = Some(self.config.classes.join(", ")).filter(|all| !all.is_empty());
+            refuse!(
+                "{} was made with other classes: {}. Leave out --classes, or limit it with `export --classes` and \
+                 start from that model",
+                self.path.display(),
+                own.as_deref().unwrap_or("all of the model's")
+            );
+        }
+        Ok(())
+    }
+
     /// Returns the saved run itself, if `config` comes to the same set-up on the same data and the run has not ended.
     /// Otherwise it starts a new run, with what the saved one has learned.
     pub async fn go_on(&self, store: &Store, inputs: &Inputs, config: Config) -> Result<Started> {
         let mut started = inputs.start(store, config, None)?;
         let config = started.session.config().clone();
+        self.check_classes(&config)?;
         if is_same_setup(self.config.clone(), &config)
             && let Ok(resumed) = inputs.start(store, config.clone(), Some(&self.bytes))
             && (resumed.session.remaining() > 0 || config.data.as_deref() == Some(LIVE))

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::failure::{bad_input, refuse};
 use crate::files::{self, Force, Limit};
-use crate::flags::{DataFlags, MethodFlags, ModelFlags, without_stream};
+use crate::flags::{AdapterFlags, DataFlags, MethodFlags, without_stream};
+use crate::target::TargetFlags;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true, after_help = "`driftwise list` shows the names and settings.")]
@@ -16,7 +17,9 @@ pub struct Arguments {
     #[command(flatten)]
     data: DataFlags,
     #[command(flatten)]
-    model: ModelFlags,
+    model: AdapterFlags,
+    #[command(flatten)]
+    pub target: TargetFlags,
     #[command(flatten)]
     method: MethodFlags,
     /// Who answers: the labels, the labels with a share P spoiled, or you [default: simulated]

@@ -18,12 +18,13 @@ use driftwise_protocol::{Command, Event};
 pub use arguments::Arguments;
 
 use crate::device::open_for;
-use crate::failure::{notice, tell};
+use crate::failure::{notice, refuse, tell};
 use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::interrupt;
 use crate::progress::Progress;
 use crate::store::Store;
+use crate::target::Target;
 use pipe::Pipe;
 use predictions::{Claim, Predictions};
 use terminal::TerminalUser;
@@ -40,6 +41,10 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     };
     let hint = "the snapshot's own model and data are used unless --model or --data says otherwise";
     let (inputs, mut pipe) = if snapshot.is_some() { opened.context(hint)? } else { opened? };
+    let mut target = arguments.target.open(&config, &inputs.model)?;
+    if target.is_some() && !inputs.data.has_labels() {
+        refuse!("a target needs labels to find its threshold on; give labelled data, or --threshold");
+    }
     let mut outputs = Outputs::new(arguments.force);
     let save =
         arguments.save.as_deref().map(|path| outputs.file("--save", path, Kind::Snapshot)).transpose()?;
@@ -59,7 +64,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     interrupt::watch("batch")?;
     let (started, first) = (Instant::now(), session.position());
     let user = TerminalUser::new(inputs.data.classes().to_vec());
-    let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut()).await;
+    let played = play(&mut session, user, pipe.as_mut(), predictions.as_mut(), target.as_mut()).await;
     let mut summary = session.summary();
     summary.seconds = started.elapsed().as_secs_f64();
     // A pipe has nothing remaining, so Ctrl-C ends it whole.
@@ -67,6 +72,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     if let Some(pipe) = pipe {
         summary.notes.splice(..0, pipe.feed.notes().unwrap_or_default());
         summary.skipped = pipe.skipped;
+    }
+    if let Some(target) = &mut target {
+        summary.operating_point = target.best();
+        let advice =
+            summary.operating_point.as_ref().map_or("", |_| " This run did not use it; --threshold does.");
+        summary.notes.push(target.describe(summary.operating_point.as_ref()) + advice);
     }
 
     // What was done before a fault is kept.
@@ -89,6 +100,7 @@ async fn play(
     mut user: TerminalUser,
     mut pipe: Option<&mut Pipe>,
     mut predictions: Option<&mut Predictions>,
+    mut target: Option<&mut Target>,
 ) -> Result<()> {
     let mut progress =
         if pipe.is_some() { Progress::endless() } else { Progress::of_items(session.remaining()) };
@@ -105,6 +117,12 @@ async fn play(
         let mut show = |event| match event {
             Event::Predicted(report) => {
                 written = predictions.as_mut().map_or(Ok(()), |file| file.write(&report, cells.as_deref()));
+                for item in &report.items {
+                    target
+                        .iter_mut()
+                        .zip(item.label)
+                        .for_each(|(target, label)| target.record(&item.probabilities, label));
+                }
                 progress.advance(report.items.len(), &report.domain);
             }
             Event::Asked(query) => queries.push(query),

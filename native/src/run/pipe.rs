@@ -10,7 +10,7 @@ use driftwise_engine::{Compute, Config, Model, Skipped, User};
 use driftwise_protocol::Modality;
 
 use crate::failure::{refuse, tell};
-use crate::inputs::{Inputs, predict_into, wanted};
+use crate::inputs::{Classes, Inputs, predict_into, wanted};
 use crate::store::Store;
 use crate::{files, interrupt};
 
@@ -60,6 +60,7 @@ pub(super) struct Pipe {
     left: usize,
     batch_fault: Option<anyhow::Error>,
     model: Model,
+    classes: Classes,
     check: OrderCheck,
     checked: usize,
 }
@@ -80,11 +81,12 @@ impl Pipe {
         }
         let reading = ReadOptions { may_be_lines: true, is_live: true, ..wanted(config).reading };
         let reader = TableReader::open(Stdin::open(), reading);
-        let feed = reader.and_then(|reader| reader.into_feed(model.classes())).context(PLACE)?;
+        let feed = reader.and_then(|reader| reader.into_feed(&inputs.classes.all)).context(PLACE)?;
         inputs.data = model.live_data(feed.has_labels())?;
         let left = config.limit.unwrap_or(usize::MAX);
         let (skipped, check) = (Skipped::default(), OrderCheck::default());
-        Ok((inputs, Self { feed, skipped, left, batch_fault: None, model, check, checked: 0 }))
+        let classes = inputs.classes.clone();
+        Ok((inputs, Self { feed, skipped, left, batch_fault: None, model, classes, check, checked: 0 }))
     }
 
     /// Reads up to `size` samples with their cells, or none at the end. The rows before a bad one come first.
@@ -92,7 +94,12 @@ impl Pipe {
         let mut rows = Vec::new();
         while rows.len() < size.min(self.left) && self.batch_fault.is_none() {
             match self.feed.read().context(PLACE) {
-                Ok(Some(Arrival::Sample(sample, cells))) => rows.push((sample, cells)),
+                Ok(Some(Arrival::Sample(sample, cells))) => {
+                    match self.classes.limit_sample(sample).context(PLACE) {
+                        Ok(sample) => rows.push((sample, cells)),
+                        Err(error) => self.batch_fault = Some(error),
+                    }
+                }
                 Ok(Some(Arrival::Skipped(why))) => {
                     tell(&format!("skipped {why}"));
                     self.skipped.add(why);
@@ -107,7 +114,7 @@ impl Pipe {
         if self.checked < CHECKED && !self.check.is_cleared() {
             self.checked += samples.iter().flat_map(|sample| &sample.label).count();
             predict_into(&mut self.check, &self.model, &samples).await?;
-            self.feed.verdict(&self.check).context(PLACE)?;
+            self.feed.verdict(&self.check, &self.classes.kept).context(PLACE)?;
         }
         Ok((samples, cells))
     }

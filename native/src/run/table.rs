@@ -4,7 +4,8 @@ use driftwise_engine::{AlertKind, DomainScores, GuardReport, Scores, Summary};
 use driftwise_protocol::SOURCE;
 
 use crate::failure::printable;
-use crate::output::table::{finish, table};
+use crate::output::classes::by_class;
+use crate::output::table::{finish, percent, table};
 
 /// What text results add, as (key, heading). Accuracy alone flatters a model on unbalanced data.
 const TEXT_METRICS: [(&str, &str); 10] = [
@@ -55,7 +56,7 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     for (place, line) in adapted.iter().enumerate() {
         let counts = [Some(line.samples), line.labelled.filter(|_| is_partial)].into_iter().flatten();
         let own = [line.name.clone()].into_iter().chain(counts.map(|count| count.to_string()));
-        let own = own.chain([percent(Some(line.asked)), percent(line.error)]);
+        let own = own.chain([percent(line.asked), percent(line.error)]);
         let beside = source.get(place).map(|frozen| {
             let change =
                 line.error.zip(frozen.error).map(|(own, frozen)| format!("{:+.1}", 100.0 * (own - frozen)));
@@ -81,6 +82,8 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
         blocks.extend((!shown.is_empty()).then(|| finish(others)));
     }
 
+    blocks.extend(by_class(&method, &summary.scores, frozen_scores));
+
     if by_entropy {
         blocks.extend(frozen_scores.map(|scores| entropy_table("Source", scores)));
         blocks.push(entropy_table(&method, &summary.scores));
@@ -92,9 +95,8 @@ pub fn render(summary: &Summary, by_entropy: bool) -> String {
     let no_help = both_errors
         .filter(|(own, frozen)| own >= frozen)
         .map(|_| format!("{method} did not lower the error here."));
-    let repeats = (summary.repeated > 0.0).then(|| {
-        format!("{} of the samples had been in the stream before.", percent(Some(summary.repeated)))
-    });
+    let repeats = (summary.repeated > 0.0)
+        .then(|| format!("{} of the samples had been in the stream before.", percent(summary.repeated)));
     let notes: Vec<String> =
         no_help.into_iter().chain(repeats).chain(summary.notes.iter().cloned()).collect();
     blocks.extend((!notes.is_empty()).then(|| notes.join("\n")));
@@ -133,8 +135,4 @@ fn metric(line: &DomainScores, key: &str) -> String {
         Some(auc) if key == "auc" => format!("{auc:.3}"),
         share => percent(share.copied()),
     }
-}
-
-fn percent(share: Option<f64>) -> String {
-    share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share))
 }

@@ -5,6 +5,7 @@ mod api;
 mod listen;
 mod page;
 mod refusal;
+mod review;
 
 use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr};
@@ -66,13 +67,15 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     let address = listener.local_addr()?;
     let folder = page.classroom.then(|| page::ClassFolder::of_port(address.port())).transpose()?;
     let keys = folder.as_ref().map(|folder| folder.keys(page.new_links)).transpose()?;
-    let access = Arc::new(Access::new(address, token, names, keys)?);
+    let mut access = Access::new(address, token, names, keys)?;
+    access.review_paths = review::paths(api.is_wanted(), site.is_some());
+    let access = Arc::new(access);
     let (compute, device) = if api.is_wanted() || page.needs_engine() {
-        open_device(api.model.device.unwrap_or(DeviceChoice::Auto)).await?
+        open_device(api.adapter.model.device.unwrap_or(DeviceChoice::Auto)).await?
     } else {
         (driftwise_engine::Compute::cpu(), DeviceChoice::Cpu)
     };
-    let compute = compute.with_precision(api.model.precision.unwrap_or(Precision::Float32)).await?;
+    let compute = compute.with_precision(api.adapter.model.precision.unwrap_or(Precision::Float32)).await?;
 
     let (mut router, mut lines) = (Router::new(), Vec::new());
     if let Some(site) = site {
@@ -87,7 +90,8 @@ async fn host(Arguments { host, port, token, names, site, page, api }: Arguments
     if api.is_wanted() {
         let started = service.insert(api::start(api, compute, device)?);
         lines.push(format!("The API is at {}/v1 (Ctrl-C stops it). {}", access.origin(), started.method()));
-        router = router.merge(started.routes());
+        lines.push(format!("Review its questions and predictions at {}{}", access.origin(), review::PATH));
+        router = router.merge(started.routes()).merge(review::routes(access.review_paths));
     }
     let router = router.route(access::HEALTH, api::health(service.as_ref()));
     let router = router.layer(middleware::from_fn_with_state(access, access::admit));

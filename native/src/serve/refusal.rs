@@ -35,6 +35,11 @@ impl Refusal {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, error)
     }
 
+    /// Says which part of a request is refused.
+    pub fn about(self, part: &str) -> Self {
+        Self { error: format!("{part}: {}", self.error), ..self }
+    }
+
     pub fn stopping() -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "the engine has stopped; try again once it is restarted")
     }

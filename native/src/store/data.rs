@@ -76,7 +76,7 @@ fn open_named_or_path(store: &Store, word: &str, wanted: Wanted) -> Result<OpenD
 }
 
 impl OpenData {
-    pub fn open(store: &Store, word: &str, wanted: Wanted) -> Result<Self> {
+    pub fn open(store: &Store, word: &str, mut wanted: Wanted) -> Result<Self> {
         let ReadOptions { text_column, mut label_column, label_map, on_bad, .. } = wanted.reading;
         let refusal =
             format!("`{word}` has no columns to choose from; leave out --text-column and --label-column");
@@ -84,9 +84,13 @@ impl OpenData {
         if is_named && text_column.or(label_column.filter(|name| *name != NO_LABELS)).is_some() {
             return Err(bad_input(refusal));
         }
+        if wanted.ignores_labels {
+            wanted.reading.label_column = Some(NO_LABELS);
+        }
         let mut data = OpenData { map, ..open_named_or_path(store, word, wanted)? };
         if let Content::Photos(folder) = &mut data.content {
-            folder.is_unlabelled = label_column.take_if(|name| *name == NO_LABELS).is_some();
+            folder.is_unlabelled =
+                label_column.take_if(|name| *name == NO_LABELS).is_some() || wanted.ignores_labels;
             folder.on_bad = on_bad;
         }
         if text_column.or(label_column).is_some() && !matches!(data.content, Content::Table { .. }) {

@@ -56,6 +56,8 @@ pub struct Wanted<'a> {
     pub domains: &'a [String],
     /// Whether an empty `domains` means English, for data that has it.
     pub prefers_english: bool,
+    /// Whether the labels are of no use, so that data which can do without them is not refused for them.
+    pub ignores_labels: bool,
     pub reading: ReadOptions<'a>,
 }
 

@@ -1,5 +1,7 @@
 //! Data that has been found and opened, and that becomes a data set once a model names its classes.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use driftwise_data::{ImagePreprocessing, LabelMap, PhotoFolder, Table};
 use driftwise_engine::Dataset;
@@ -120,6 +122,11 @@ impl OpenData {
 
     pub fn photos(&self) -> Option<&PhotoFolder> {
         if let Content::Photos(folder) = &self.content { Some(folder) } else { None }
+    }
+
+    /// Returns the folder that its files' paths start from, if it is image files that are read as they are.
+    pub fn photo_root(&self) -> Option<PathBuf> {
+        self.photos().filter(|folder| folder.corruptions.is_empty()).map(|folder| folder.root.clone())
     }
 
     /// Builds the data set for a model with these `classes` and this `preprocessing`.

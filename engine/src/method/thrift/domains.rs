@@ -7,7 +7,7 @@ use crate::vector::{dot, mean, squared_distance};
 
 /// The horizons, in samples, of the latest features and of a domain's.
 const RECENT: usize = 32;
-const SETTLED: usize = 1000;
+pub(super) const SETTLED: usize = 1000;
 /// Fewer samples say too little of their spread, and of their mean.
 const FEWEST_FOR_SPREAD: usize = 24;
 const FEWEST_FOR_MEAN: usize = 8;
@@ -34,14 +34,14 @@ pub(super) struct Moments {
 
 impl Moments {
     /// The words of a sentence count as one sample.
-    fn of(rows: &[&Vec<f32>], samples: usize) -> Self {
+    pub fn of(rows: &[&Vec<f32>], samples: usize) -> Self {
         let mean = mean(rows.iter().copied());
         let spread = rows.iter().map(|row| squared_distance(row, &mean)).sum::<f32>() / rows.len() as f32;
         Self { samples, mean, spread, noise: 1.0 / samples as f32 }
     }
 
     /// The samples so far count as `horizon` at most.
-    fn follow(&mut self, new: &Self, horizon: usize) {
+    pub fn follow(&mut self, new: &Self, horizon: usize) {
         let share = new.samples as f32 / (self.samples.min(horizon) + new.samples) as f32;
         self.mean.resize(new.mean.len(), 0.0);
         let between = share * squared_distance(&self.mean, &new.mean);
@@ -54,6 +54,16 @@ impl Moments {
     /// Returns a spread to divide by. That of inputs which are all the same is only rounding error.
     pub fn sound_spread(&self) -> f32 {
         self.spread.max(LEAST_SPREAD * dot(&self.mean, &self.mean))
+    }
+
+    /// Says whether these samples are too few to show their spread.
+    pub fn is_scant(&self) -> bool {
+        self.samples < FEWEST_FOR_SPREAD
+    }
+
+    /// Says whether the other samples may be a random draw of this kind.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.distance(other).is_some_and(|distance| distance < ALIKE)
     }
 
     /// Returns the squared distance to another mean, over what chance would give if its samples were of this kind.
@@ -99,6 +109,10 @@ impl Domains {
     /// Returns the domain of the decision at this place, if it is in the current or the previous one.
     pub fn id_at(&self, place: usize) -> usize {
         if place < self.since { self.previous } else { self.current.id }
+    }
+
+    pub fn find(&mut self, id: usize) -> Option<&mut Domain> {
+        self.earlier.iter_mut().chain([&mut self.current]).find(|domain| domain.id == id)
     }
 
     /// Takes the features of a batch of so many samples, which starts at this place of the stream.

@@ -1,3 +1,4 @@
+mod answers;
 mod candidates;
 mod domains;
 mod images;
@@ -8,6 +9,7 @@ mod replay;
 mod respell;
 mod statistics;
 mod views;
+mod volunteered;
 
 use driftwise_protocol::{Case, Input, MethodInfo, Modality, Params, SharedSettings};
 use schemars::JsonSchema;
@@ -17,7 +19,7 @@ use serde_json::json;
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
-use crate::correction::{Answer, Correction, Label, Reading};
+use crate::correction::{Correction, Example, HeldOut, Reading, Taught};
 use crate::feedback::Margins;
 use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
@@ -97,6 +99,9 @@ pub(super) struct State {
     /// Whether the candidates have yet to see `answers`, which a snapshot from before them holds alone.
     #[serde(default = "yes")]
     has_unread_answers: bool,
+    /// What it was taught away from the stream. The candidates start from that, in every domain.
+    #[serde(default)]
+    taught: Taught,
 }
 
 fn yes() -> bool {
@@ -142,6 +147,8 @@ impl Method for Thrift {
         let PredictStep { learner, batch, context } = step;
         self.read_old_answers(state, learner, batch).await?;
         let (readings, fresh) = self.read_next(state, learner, batch).await?;
+        let frozen: Vec<usize> = readings.iter().map(|reading| guess(&reading.logits).class).collect();
+        let readings: Vec<_> = readings.into_iter().map(|reading| state.taught.applied_to(reading)).collect();
         state.candidates.refresh(&readings, self.say(state, learner), &self.for_fitting(state));
         let correction = self.correction(state, learner);
         let mut probabilities: Vec<_> =
@@ -149,7 +156,7 @@ impl Method for Thrift {
         let guessed = |row: usize| ReplaySample {
             input: batch.subject(row),
             target: ReplayTarget::PseudoLabel(probabilities[row].clone()),
-            frozen: Some(guess(&readings[row].logits).class),
+            frozen: Some(frozen[row]),
         };
         let recalled = if self.steps > 0 { IMAGES_A_ROUND } else { statistics::ENOUGH };
         state.pseudo_labels.keep(fresh.into_iter().map(guessed), recalled);
@@ -179,7 +186,7 @@ impl Method for Thrift {
         readings: &[Reading],
     ) -> Result<Vec<Vec<f32>>> {
         let readings = match readings {
-            [] => &self.read_again(state, learner, batch, &Vec::from_iter(0..batch.len())).await?,
+            [] => &self.read_as_taught(state, learner, batch, &Vec::from_iter(0..batch.len())).await?,
             known => known,
         };
         let correction = self.correction(state, learner);
@@ -193,18 +200,35 @@ impl Method for Thrift {
     async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
         let UpdateStep { learner, batch, feedback } = step;
         self.read_old_answers(state, learner, batch).await?;
-        let mut labels: Vec<(usize, Label)> =
-            feedback.annotations.iter().map(|(row, own)| (*row, (&own.target).into())).collect();
-        labels.sort_by_key(|(row, _)| *row);
-        self.take(state, learner, batch, &labels).await?;
-        let sample = |(row, label)| ReplaySample {
-            input: batch.subject(row),
-            target: ReplayTarget::Answer(label),
-            frozen: None,
-        };
-        state.answers.keep(labels.into_iter().map(sample), if self.steps > 0 { self.replay } else { 0 });
+        self.take_feedback(state, learner, batch, feedback).await?;
         learner.report_correction(self.correction(state, learner).length());
         self.replay(state, learner, batch, feedback).await
+    }
+
+    fn forget(&self, state: &mut State, learner: &Learner, id: u64) -> bool {
+        let withdrawn = state.candidates.withdraw(id, self.say(state, learner), &self.for_fitting(state));
+        self.steps == 0 && state.taken == 0 || withdrawn.is_some_and(|answer| answer.is_volunteered())
+    }
+
+    async fn examine(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+    ) -> Result<Vec<(Reading, Vec<f32>)>> {
+        let readings = self.read_again(state, learner, batch, &Vec::from_iter(0..batch.len())).await?;
+        let taught: Vec<_> =
+            readings.iter().map(|reading| state.taught.applied_to(reading.clone())).collect();
+        Ok(readings.into_iter().zip(self.revisit(state, learner, batch, &taught).await?).collect())
+    }
+
+    fn teach(&self, state: &mut State, learner: &Learner, examples: Vec<Example>) -> Result<Vec<HeldOut>> {
+        let earlier = answers::as_examples(state);
+        Ok(state.taught.learn(earlier.into_iter().chain(examples), self.say(state, learner)))
+    }
+
+    fn taught(state: &State) -> Option<&Taught> {
+        Some(&state.taught)
     }
 
     fn prepare(&self, state: &State, learner: &Learner, input: Input) -> Result<Input> {
@@ -213,16 +237,18 @@ impl Method for Thrift {
 
     /// One set of weights can hold only the network that has more say. On images, W is for the frozen one's features.
     fn weights(&self, state: &State, learner: &mut Learner) -> Result<Weights> {
-        let mut correction = self.correction(state, learner);
+        let correction = self.correction(state, learner);
+        let (say, taught) = (correction.say, state.taught.correction.clone());
+        let mut corrections: Vec<Correction> = taught.into_iter().chain([correction]).collect();
         let weights = match learner.model().modality() {
             Modality::Text => learner.weights().clone(),
-            Modality::Image if correction.say < 0.5 => learner.model().source.clone(),
+            Modality::Image if say < 0.5 => learner.model().source.clone(),
             Modality::Image => {
-                correction.drop_rows(state.candidates.centre());
+                corrections.iter_mut().for_each(|own| own.drop_rows(state.candidates.centre()));
                 state.images.weights(learner, 0)?
             }
         };
-        Ok(correction.fold_into(weights, learner.model()))
+        Ok(corrections.iter().fold(weights, |weights, own| own.fold_into(weights, learner.model())))
     }
 
     fn buffers(state: &State) -> Vec<(&'static str, &Buffer)> {
@@ -271,49 +297,5 @@ impl Thrift {
 
     fn correction(&self, state: &State, learner: &Learner) -> Correction {
         state.candidates.correction(self).unwrap_or_else(|| Correction::plain(self.say(state, learner)))
-    }
-
-    /// Has the candidates foretell these answers, each about a row of the batch, and then learn them.
-    async fn take(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-        labels: &[(usize, Label)],
-    ) -> Result<()> {
-        if labels.is_empty() || !self.correct {
-            return Ok(());
-        }
-        let rows: Vec<usize> = labels.iter().map(|(row, _)| *row).collect();
-        for (reading, (row, label)) in
-            self.read_again(state, learner, batch, &rows).await?.into_iter().zip(labels)
-        {
-            if let Some(answer) = Answer::new(reading, label.clone()) {
-                state.candidates.take(answer, batch.place_in_stream(*row), &self.for_fitting(state));
-            }
-        }
-        state.candidates.fit(self.say(state, learner), &self.for_fitting(state));
-        Ok(())
-    }
-
-    async fn read_old_answers(&self, state: &mut State, learner: &mut Learner, batch: &Batch) -> Result<()> {
-        if std::mem::take(&mut state.has_unread_answers) {
-            let answer = |sample: &ReplaySample| match &sample.target {
-                ReplayTarget::Answer(label) => Some((sample.input.clone(), label.clone())),
-                ReplayTarget::PseudoLabel(_) => None,
-            };
-            // A few at a time, so that large inputs fit in memory.
-            for some in state.answers.0.iter().filter_map(answer).collect::<Vec<_>>().chunks(16) {
-                let (subjects, labels): (Vec<_>, Vec<_>) = some.iter().cloned().unzip();
-                self.take(
-                    state,
-                    learner,
-                    &batch.with(subjects),
-                    &Vec::from_iter(labels.into_iter().enumerate()),
-                )
-                .await?;
-            }
-        }
-        Ok(())
     }
 }

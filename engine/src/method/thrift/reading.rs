@@ -79,6 +79,17 @@ impl Thrift {
         Ok(rows.iter().map(|row| readings[*row].clone()).collect())
     }
 
+    pub(super) async fn read_as_taught(
+        &self,
+        state: &mut State,
+        learner: &mut Learner,
+        batch: &Batch,
+        rows: &[usize],
+    ) -> Result<Vec<Reading>> {
+        let readings = self.read_again(state, learner, batch, rows).await?;
+        Ok(readings.into_iter().map(|reading| state.taught.applied_to(reading)).collect())
+    }
+
     /// It works on a copy of the respeller, so that no text is learned from twice.
     pub(super) fn respelled(&self, respeller: &Respeller, learner: &Learner, input: &Input) -> Result<Input> {
         if learner.model().modality() == Modality::Image {

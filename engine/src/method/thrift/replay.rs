@@ -36,7 +36,7 @@ impl Thrift {
         }
         let images = if self.trust > 0.0 && !feedback.late { batch.len() } else { 0 };
         let rounds = (images as f32 / IMAGES_A_ROUND as f32)
-            .max(feedback.annotations.len() as f32 / ANSWERS_A_ROUND as f32);
+            .max(feedback.asked().count() as f32 / ANSWERS_A_ROUND as f32);
         state.due += self.steps as f32 * rounds.min(1.0);
         while state.due >= 1.0 {
             state.due -= 1.0;

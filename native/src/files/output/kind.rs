@@ -18,6 +18,11 @@ pub enum Kind {
     Resnet,
     Adapter,
     Report,
+    DriftReport,
+    /// What `ask` writes. Only `ask` can tell whether anyone has worked on one, and passes that in.
+    Sheet {
+        is_untouched: bool,
+    },
     /// A noisy text or an image, which can't hold a marker and so is never taken for ours.
     Copy,
 }
@@ -31,6 +36,8 @@ impl Kind {
             Self::Resnet => "a ResNet",
             Self::Adapter => "an adapter",
             Self::Report => "a report",
+            Self::DriftReport => "a drift report",
+            Self::Sheet { .. } => "a sheet to label",
             Self::Copy => "recognisably a copy",
         }
     }
@@ -47,6 +54,8 @@ impl Kind {
                 .and_then(|file| file.take(length).read_to_end(&mut start))
                 .map_or(Vec::new(), |_| start)
         };
+        let has_title =
+            |title| String::from_utf8_lossy(&start(200)).contains(&format!("<title>{title}</title>"));
         match self {
             Self::Snapshot => start(8) == b"DWSNAP\r\n",
             Self::TrainingState => start(8) == b"DWTRAIN\n",
@@ -56,11 +65,9 @@ impl Kind {
             }
             Self::Resnet => trained_card(&start(SCAN_LIMIT)).is_some_and(|card| card["side"].is_number()),
             Self::Adapter => trained_card(&start(SCAN_LIMIT)).is_some_and(|card| card["base"].is_string()),
-            Self::Report => {
-                let (start, title) = (start(200), b"<title>Benchmark report</title>");
-                start.starts_with(b"# Benchmark report\n")
-                    || start.windows(title.len()).any(|part| part == title)
-            }
+            Self::Report => start(200).starts_with(b"# Benchmark report\n") || has_title("Benchmark report"),
+            Self::DriftReport => has_title("Drift report"),
+            Self::Sheet { is_untouched } => is_untouched,
             Self::Copy => false,
         }
     }

@@ -1,31 +1,19 @@
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
+use crate::output::html::document;
 use crate::report::Section;
 use crate::report::table::{Entry, Table};
 
-/// Renders the report as one HTML file, with no scripts and nothing to fetch.
 pub fn html(sections: &[Section]) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Benchmark report" }
-                style { (PreEscaped(include_str!("report.css"))) }
-            }
-            body {
-                h1 { "Benchmark report" }
-                @if sections.len() > 1 {
-                    nav { @for (place, own) in sections.iter().enumerate() { a href={ "#suite-" (place) } { (own.title) } } }
-                }
-                @for (place, own) in sections.iter().enumerate() {
-                    section id={ "suite-" (place) } { (section(own)) }
-                }
-            }
+    let body = html! {
+        @if sections.len() > 1 {
+            nav { @for (place, own) in sections.iter().enumerate() { a href={ "#suite-" (place) } { (own.title) } } }
+        }
+        @for (place, own) in sections.iter().enumerate() {
+            section id={ "suite-" (place) } { (section(own)) }
         }
     };
-    page.into_string()
+    document("Benchmark report", body)
 }
 
 fn section(section: &Section) -> Markup {

@@ -17,7 +17,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
-use super::Refusal;
+use super::{Refusal, review};
 use crate::failure::{bad_input, refuse};
 
 /// The one route that needs no token.
@@ -44,6 +44,8 @@ pub struct Access {
     token: Option<String>,
     class_code: Option<String>,
     names: Vec<String>,
+    /// Where the review page is. It holds no data, and asks for the token itself.
+    pub review_paths: &'static [&'static str],
 }
 
 /// A classroom's secrets. It always has a token, to tell the teacher from the students.
@@ -95,7 +97,7 @@ impl Access {
             refuse!("give --allow-host a bare name, with no scheme or port, not `{name}`");
         }
         let (made, class_code) = keys.map(|keys| (keys.token, keys.class_code)).unzip();
-        Ok(Self { address, token: token.or(made), class_code, names })
+        Ok(Self { address, token: token.or(made), class_code, names, review_paths: &[] })
     }
 
     fn role_of(&self, key: &str) -> Option<Role> {
@@ -139,8 +141,12 @@ pub async fn admit(
         return Ok(((!keeps).then_some([(header::SET_COOKIE, cookie)]), Redirect::to("./")).into_response());
     }
     let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
-    if role.is_none() && uri.path() == "/" && accepted.is_some_and(|types| types.contains("text/html")) {
-        return Ok((StatusCode::UNAUTHORIZED, Html(LOCKED_OUT)).into_response());
+    if role.is_none() && accepted.is_some_and(|types| types.contains("text/html")) {
+        if access.review_paths.contains(&uri.path()) {
+            return Ok((StatusCode::UNAUTHORIZED, review::page()).into_response());
+        } else if uri.path() == "/" {
+            return Ok((StatusCode::UNAUTHORIZED, Html(LOCKED_OUT)).into_response());
+        }
     }
     let role = role.or((uri.path() == HEALTH).then_some(Role::Student)).ok_or_else(|| {
         Refusal::new(

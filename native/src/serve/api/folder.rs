@@ -1,4 +1,4 @@
-//! A service's folder: its database, its current snapshot, and the snapshots that were asked for.
+//! A service's folder: its database, its current snapshot, those that were asked for, and a few earlier ones.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,10 @@ use crate::files::{Readers, Staged, create_folder, keep_private};
 
 const ENDING: &str = ".snapshot";
 const CURRENT: &str = "current.snapshot";
+const SNAPSHOTS: &str = "snapshots";
+const CHECKPOINTS: &str = "checkpoints";
+/// Besides the oldest checkpoint, so many of the latest are kept.
+const LATEST_CHECKPOINTS: usize = 2;
 const DATABASE: &str = "answers.sqlite";
 const UNFINISHED: &str = ".driftwise-unfinished";
 
@@ -20,7 +24,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
-        create_folder(&path.join("snapshots"))?;
+        [SNAPSHOTS, CHECKPOINTS].iter().try_for_each(|name| create_folder(&path.join(name)))?;
         let create = |name| {
             let file = Readers::Owner.options().create(true).truncate(false).open(path.join(name));
             file.with_context(|| format!("can't write in {}", path.display()))
@@ -44,7 +48,8 @@ impl Folder {
     /// anything else is the user's to guard.
     fn keep_private(&self) -> Result<()> {
         let is_ours = |name: &str| {
-            name.starts_with(DATABASE) || ["lock", "snapshots", CURRENT, UNFINISHED].contains(&name)
+            name.starts_with(DATABASE)
+                || ["lock", SNAPSHOTS, CHECKPOINTS, CURRENT, UNFINISHED].contains(&name)
         };
         let entries = fs::read_dir(&self.path)?.flatten();
         let (ours, others): (Vec<_>, Vec<_>) =
@@ -69,15 +74,43 @@ impl Folder {
     }
 
     pub fn kept(&self, id: u64) -> PathBuf {
-        self.path.join("snapshots").join(format!("{id}{ENDING}"))
+        self.path.join(SNAPSHOTS).join(format!("{id}{ENDING}"))
     }
 
     /// Returns the ids of the kept snapshots, oldest first.
     pub fn kept_ids(&self) -> Result<Vec<u64>> {
+        self.numbers_in(SNAPSHOTS)
+    }
+
+    fn numbers_in(&self, folder: &str) -> Result<Vec<u64>> {
         let id = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(ENDING)?.parse().ok();
-        let mut ids: Vec<u64> = fs::read_dir(self.path.join("snapshots"))?.flatten().filter_map(id).collect();
+        let mut ids: Vec<u64> = fs::read_dir(self.path.join(folder))?.flatten().filter_map(id).collect();
         ids.sort_unstable();
         Ok(ids)
+    }
+
+    fn checkpoint(&self, turn: u64) -> PathBuf {
+        self.path.join(CHECKPOINTS).join(format!("{turn}{ENDING}"))
+    }
+
+    /// Keeps the current snapshot, which has learned up to this turn, in case a later label is withdrawn.
+    pub fn add_checkpoint(&self, turn: u64) -> Result<()> {
+        let (current, staged) = (Self::current(&self.path), self.unfinished().join(CHECKPOINTS));
+        let _ = fs::remove_file(&staged);
+        // Not every file system has links.
+        fs::hard_link(&current, &staged).or_else(|_| fs::copy(&current, &staged).map(drop))?;
+        fs::rename(staged, self.checkpoint(turn))?;
+        let turns = self.numbers_in(CHECKPOINTS)?;
+        let between = turns.iter().skip(1).rev().skip(LATEST_CHECKPOINTS);
+        Ok(between.map(|turn| self.checkpoint(*turn)).try_for_each(fs::remove_file)?)
+    }
+
+    /// Deletes the checkpoints that have learned this turn, and returns the latest that is left.
+    pub fn checkpoint_before(&self, turn: u64) -> Result<Option<PathBuf>> {
+        let (earlier, later): (Vec<u64>, Vec<u64>) =
+            self.numbers_in(CHECKPOINTS)?.into_iter().partition(|own| *own < turn);
+        later.into_iter().try_for_each(|turn| fs::remove_file(self.checkpoint(turn)))?;
+        Ok(earlier.last().map(|turn| self.checkpoint(*turn)))
     }
 
     pub fn write(&self, path: &Path, snapshot: &[u8]) -> Result<()> {

@@ -6,6 +6,7 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use utoipa::ToSchema;
 
 use super::question::Question;
+use super::reference::ReferenceStatus;
 use crate::serve::Refusal;
 
 type Responder<T> = oneshot::Sender<Result<T, Refusal>>;
@@ -60,5 +61,14 @@ pub(super) struct Progress {
     /// Accuracy by the random audits, and alerts, as in `driftwise run --json`. Null where `guard` is 0.
     #[schema(value_type = Option<Object>)]
     pub guard: Option<GuardReport>,
+    /// The latest test against `--reference`. Null without that flag.
+    pub reference: Option<ReferenceStatus>,
     pub notes: Vec<String>,
+}
+
+impl Progress {
+    /// Returns the last turn that the engine has been through.
+    pub fn turn(&self) -> u64 {
+        self.answers_learned + self.answers_missed
+    }
 }

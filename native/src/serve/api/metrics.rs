@@ -50,6 +50,18 @@ pub(super) async fn metrics(State(shared): SharedState) -> Result<impl IntoRespo
         all.register("accuracy", "The adapted model's, by random checks", adapted);
         all.register("frozen_accuracy", "The frozen model's, likewise", frozen);
     }
+    if let Some(verdict) = progress.reference.and_then(|reference| reference.verdict) {
+        all.register(
+            "reference_auc",
+            "How well the latest inputs can be told from the reference",
+            ConstGauge::new(verdict.auc),
+        );
+        all.register(
+            "reference_drifted",
+            "Whether that is more than chance",
+            ConstGauge::new(i64::from(verdict.drifted)),
+        );
+    }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &all).map_err(anyhow::Error::new)?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))

@@ -1,13 +1,18 @@
-//! The HTTP API. Handlers check and queue requests, one thread runs the model, and a database keeps the questions.
+//! The HTTP API. Handlers check and queue requests, one thread runs the model, and a database keeps the labels.
 
 mod database;
 mod engine;
 mod feedback;
 mod folder;
+mod input;
 mod job;
+mod leases;
 mod metrics;
 mod predict;
 mod question;
+mod questions;
+mod recent;
+mod reference;
 mod shared;
 mod state;
 mod storage;
@@ -31,38 +36,51 @@ use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 
 use super::{Refusal, access, joined, spawn_engine};
-use crate::flags::{MethodFlags, ModelFlags};
+use crate::flags::{AdapterFlags, MethodFlags, ReadingFlags};
 use engine::Engine;
 use job::Job;
 use shared::Shared;
 
 const MOST_BODY_BYTES: usize = 16 << 20;
+const MOST_LISTED: usize = 100;
 const BODY_TIME: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
-    pub model: ModelFlags,
+    pub adapter: AdapterFlags,
     #[command(flatten)]
     method: MethodFlags,
     /// The folder that keeps the answers and the adapted model [default: driftwise-service]
     #[arg(long, value_name = "DIR", help_heading = "API")]
     state: Option<PathBuf>,
-    /// Start from a run's snapshot, unless that folder has a model already
+    /// Start from a snapshot of `run` or `learn`, unless that folder has a model already
     #[arg(long, value_name = "FILE", help_heading = "API")]
     resume: Option<PathBuf>,
     /// Inputs that may wait for a prediction; past it, a request gets 429
     #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u32).range(1..=65536), help_heading = "API")]
     queue: u32,
-    /// How much of the answered questions and their inputs is kept; the oldest go first
+    /// How much of the labelled inputs is kept, and as much again of the latest predictions; the oldest go first
     #[arg(long, value_name = "MIB", default_value_t = 256, help_heading = "API")]
     retain: u32,
+    /// How many of the latest predictions are kept with their inputs, so that any can be corrected
+    #[arg(long, value_name = "N", default_value_t = 10_000, help_heading = "API")]
+    recent: u32,
+    /// Inputs like the model's training data, to test the requests against as `drift` does
+    #[arg(long, value_name = "NAME|PATH", help_heading = "API")]
+    reference: Option<String>,
+    #[command(flatten, next_help_heading = "Reference")]
+    reading: ReadingFlags,
 }
 
 impl Arguments {
     pub fn is_wanted(&self) -> bool {
-        self.model.model.is_some() || self.state.is_some() || self.resume.is_some() || self.method.is_given()
+        self.adapter.model.model.is_some()
+            || self.state.is_some()
+            || self.resume.is_some()
+            || self.reference.is_some()
+            || self.method.is_given()
     }
 }
 
@@ -87,11 +105,18 @@ fn parse<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T, Refusal> 
     parsed.map_err(|why| Refusal::bad(format!("the body can't be read ({why}); send JSON such as {example}")))
 }
 
+fn page_size(limit: Option<usize>) -> Result<usize, Refusal> {
+    let refusal =
+        || Refusal::bad(format!("`limit` may be up to {MOST_LISTED}; `before` gives the next page"));
+    Some(limit.unwrap_or(20)).filter(|limit| *limit <= MOST_LISTED).ok_or_else(refusal)
+}
+
 #[derive(OpenApi)]
 #[openapi(
     info(title = "driftwise", description = "A classifier that adapts while it predicts."),
     paths(
-        predict::predict, feedback::feedback, feedback::questions, feedback::delete_question, feedback::delete_questions, state::status, state::snapshots,
+        predict::predict, feedback::feedback, recent::predictions, questions::questions, questions::next,
+        questions::delete_question, questions::delete_questions, state::status, state::snapshots,
         state::take_snapshot, state::download, state::delete_snapshot, state::roll_back, state::health, metrics::metrics,
     ),
     security((), ("token" = [])),
@@ -145,8 +170,10 @@ impl Service {
         Router::new()
             .route("/v1/predict", post(predict::predict))
             .route("/v1/feedback", post(feedback::feedback))
-            .route("/v1/questions", get(feedback::questions).delete(feedback::delete_questions))
-            .route("/v1/questions/{id}", delete(feedback::delete_question))
+            .route("/v1/questions", get(questions::questions).delete(questions::delete_questions))
+            .route("/v1/predictions", get(recent::predictions))
+            .route("/v1/questions/next", post(questions::next))
+            .route("/v1/questions/{id}", delete(questions::delete_question))
             .route("/v1/status", get(state::status))
             .route("/v1/snapshots", get(state::snapshots).post(state::take_snapshot))
             .route("/v1/snapshots/{id}", get(state::download).delete(state::delete_snapshot))

@@ -4,19 +4,15 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use driftwise_data::{ImagePreprocessing, photo_size};
+use axum::http::StatusCode;
+use driftwise_data::ImagePreprocessing;
 use driftwise_protocol::Input;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::job::{Job, Prediction, Waiting};
 use super::shared::{Served, SharedState, blocking};
-use super::{Refusal, body_of, parse};
-
-const MOST_CHARACTERS: usize = 20_000;
-const MOST_PIXELS: u64 = 50_000_000;
+use super::{Refusal, body_of, input, parse};
 
 /// Has exactly one of these.
 #[derive(Deserialize, ToSchema)]
@@ -58,7 +54,11 @@ pub(super) async fn predict(State(shared): SharedState, request: Request) -> Ser
     let full = |_| Refusal::new(StatusCode::TOO_MANY_REQUESTS, "the queue is full; try again in a moment");
     let mut places = Arc::clone(&shared.queue).try_acquire_many_owned(count as u32).map_err(full)?;
     let inputs = match (raw, shared.image_preprocessing) {
-        (Raw::Texts(texts), None) => texts.into_iter().zip(1..).map(text).collect::<Result<Vec<_>, _>>()?,
+        (Raw::Texts(texts), None) => texts
+            .into_iter()
+            .zip(1..)
+            .map(|(text, number)| input::text(text, number))
+            .collect::<Result<Vec<_>, _>>()?,
         (Raw::Texts(_), Some(_)) => {
             return Err(Refusal::bad("this model reads images; send `image` or `images`"));
         }
@@ -82,8 +82,7 @@ pub(super) async fn predict(State(shared): SharedState, request: Request) -> Ser
 }
 
 async fn read(request: Request, wants_images: bool) -> Result<Raw, Refusal> {
-    let kind = request.headers().get(header::CONTENT_TYPE);
-    let is_file = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"image/"));
+    let is_file = input::is_file(&request);
     let body = body_of(request).await?;
     if is_file {
         return Ok(Raw::File(body));
@@ -103,35 +102,13 @@ async fn read(request: Request, wants_images: bool) -> Result<Raw, Refusal> {
     }
 }
 
-fn text((text, number): (String, usize)) -> Result<Input, Refusal> {
-    if text.chars().count() > MOST_CHARACTERS {
-        return Err(Refusal::too_large(format!(
-            "text {number} has over {MOST_CHARACTERS} characters; cut it"
-        )));
-    }
-    Ok(Input::Text(text))
-}
-
 fn images(raw: Raw, preprocessing: ImagePreprocessing) -> Result<Vec<Input>, Refusal> {
-    let image = |bytes: &[u8], number: usize| {
-        if let Some((width, height)) = photo_size(bytes)
-            && u64::from(width) * u64::from(height) > MOST_PIXELS
-        {
-            let why = format!("image {number} is {width}×{height}, over 50 million pixels; shrink it");
-            return Err(Refusal::too_large(why));
-        }
-        let fitted = preprocessing.fit(bytes).map(Input::Image);
-        fitted.map_err(|error| Refusal::bad(format!("image {number}: {error}")))
-    };
-    let encoded = |(text, number): (&String, usize)| {
-        // A `data:` address and line breaks are taken too.
-        let digits = text.rsplit(',').next().unwrap_or_default();
-        let digits: Vec<u8> = digits.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
-        let unreadable = |error| Refusal::bad(format!("image {number} is not a file in Base64: {error}"));
-        image(&BASE64_STANDARD.decode(digits).map_err(unreadable)?, number)
-    };
     match raw {
-        Raw::File(bytes) => Ok(vec![image(&bytes, 1)?]),
-        Raw::Base64(all) | Raw::Texts(all) => all.iter().zip(1..).map(encoded).collect(),
+        Raw::File(bytes) => Ok(vec![input::image(&bytes, 1, preprocessing)?]),
+        Raw::Base64(all) | Raw::Texts(all) => all
+            .iter()
+            .zip(1..)
+            .map(|(text, number)| input::encoded_image(text, number, preprocessing))
+            .collect(),
     }
 }

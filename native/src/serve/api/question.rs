@@ -2,12 +2,11 @@
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use driftwise_data::decode_image;
-use driftwise_protocol::{Guess, Input, Query, Reason, Reply};
+use driftwise_protocol::{Audit, Guess, Query, Reason, Reply};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::output::png::png;
+use super::input::StoredInput;
 
 /// Its fields' names are the format, so a new field needs a default.
 #[derive(Serialize, Deserialize)]
@@ -16,11 +15,21 @@ pub(super) struct StoredQuestion {
     text: Option<String>,
     /// A PNG in Base64.
     image: Option<String>,
-    guess: usize,
+    pub guess: usize,
     candidates: Vec<usize>,
+    /// Its query's id, the guess's probability, and what both models predicted if it is an audit.
+    #[serde(default)]
+    place: Option<u64>,
+    #[serde(default)]
+    confidence: Option<f32>,
+    #[serde(default)]
+    audit: Option<Audit>,
     /// The latest reply, which has columns of its own. A no is there only while round 2 is open.
     #[serde(skip)]
     pub reply: Option<Reply>,
+    /// The turn in which it was finished.
+    #[serde(skip)]
+    pub turn: Option<u64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -33,7 +42,7 @@ pub(super) struct Question {
     guess: String,
     /// The next likeliest classes.
     options: Vec<String>,
-    /// What the model read. Only in the list of open questions.
+    /// What the model read. Only where open questions are listed or handed out.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
     /// Likewise, as a PNG in Base64.
@@ -43,23 +52,25 @@ pub(super) struct Question {
 
 impl StoredQuestion {
     pub fn new(id: u64, query: &Query) -> Result<Self> {
-        let image = match &query.input {
-            Input::Image(image) => Some(BASE64_STANDARD.encode(png(image)?)),
-            _ => None,
-        };
-        let (text, candidates) = (query.input.text().map(str::to_owned), query.candidates.clone());
-        Ok(Self { id, text, image, guess: query.guess.class, candidates, reply: None })
+        let ((text, image), guess) = (StoredInput::new(&query.input)?.for_json(), query.guess.class);
+        let (place, confidence, audit) = (Some(query.id), Some(query.guess.confidence), query.audit);
+        let (candidates, reply, turn) = (query.candidates.clone(), None, None);
+        Ok(Self { id, text, image, guess, candidates, place, confidence, audit, reply, turn })
     }
 
-    /// Makes its query again, in round 1. It is no audit, since the frozen model's guess is not kept here.
+    pub fn input(&self) -> Result<StoredInput> {
+        let image = self.image.as_ref().map(|png| BASE64_STANDARD.decode(png)).transpose()?;
+        Ok(StoredInput::from_columns(self.text.clone(), image))
+    }
+
+    /// Makes its query again, in round 1.
     pub fn query(&self) -> Result<Query> {
-        let input = match &self.image {
-            Some(png) => Input::Image(decode_image(&BASE64_STANDARD.decode(png)?, None)?),
-            None => Input::Text(self.text.clone().unwrap_or_default()),
-        };
         // The model was unsure, or it would not have asked.
-        let guess = Guess { class: self.guess, confidence: 0.5 };
-        Ok(Query::new(self.id, input, guess, self.candidates.clone(), Reason::Unsure))
+        let guess = Guess { class: self.guess, confidence: self.confidence.unwrap_or(0.5) };
+        let (id, input) = (self.place.unwrap_or(self.id), self.input()?.open()?);
+        let mut query = Query::new(id, input, guess, self.candidates.clone(), Reason::Unsure);
+        query.audit = self.audit;
+        Ok(query)
     }
 
     pub fn question(&self, classes: &[String]) -> Question {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::Json;
 use axum::extract::State;
-use driftwise_data::ImagePreprocessing;
+use driftwise_data::{ClassNames, ImagePreprocessing};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, oneshot, watch};
 use super::database::Database;
 use super::folder::Folder;
 use super::job::{Job, Progress};
+use super::leases::Leases;
 use super::storage::Storage;
 use crate::serve::Refusal;
 
@@ -23,11 +24,13 @@ pub(super) type Served<T> = Result<Json<T>, Refusal>;
 
 pub(super) struct Shared {
     pub classes: Vec<String>,
+    pub names: ClassNames,
     /// `None` for a text model.
     pub image_preprocessing: Option<ImagePreprocessing>,
     pub batch: usize,
     pub folder: Folder,
     pub database: Mutex<Database>,
+    pub leases: Leases,
     pub storage: Storage,
     pub jobs: Sender<Job>,
     /// A permit for each input that may wait.

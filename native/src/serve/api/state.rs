@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use axum::Json;
@@ -11,6 +12,7 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::database::Counts;
 use super::job::{Job, Progress};
 use super::shared::{Served, Shared, SharedState, blocking};
 use super::{Refusal, body_of, parse};
@@ -21,8 +23,12 @@ pub(super) struct Status {
     /// Inputs that wait for a prediction.
     pub queued: usize,
     pub open_questions: usize,
-    /// Finished answers so far, skips included.
+    /// Finished answers, volunteered labels and withdrawals so far. Skips count, and a correction counts twice.
     pub answers: u64,
+    /// The volunteered labels that are kept.
+    volunteered: usize,
+    /// The predictions that are kept, and so can be corrected.
+    recent: usize,
     #[serde(flatten)]
     pub progress: Progress,
 }
@@ -30,8 +36,10 @@ pub(super) struct Status {
 pub(super) async fn status_of(shared: &Arc<Shared>) -> Result<Status, Refusal> {
     let read = |shared: &Shared| {
         let (classes, progress) = (shared.classes.clone(), shared.progress.borrow().clone());
-        let (queued, database) = (shared.queue_size - shared.queue.available_permits(), shared.database());
-        Ok(Status { classes, queued, open_questions: database.open, answers: database.answered, progress })
+        let queued = shared.queue_size - shared.queue.available_permits();
+        let Counts { open: open_questions, answered: answers, labels: volunteered, recent, .. } =
+            shared.database().counts;
+        Ok(Status { classes, queued, open_questions, answers, volunteered, recent, progress })
     };
     blocking(shared, read).await
 }
@@ -68,12 +76,22 @@ pub(super) struct Snapshot {
 pub(super) struct Snapshots {
     /// Oldest first.
     snapshots: Vec<u64>,
+    /// When each was taken, in seconds since 1970.
+    taken: Vec<u64>,
 }
 
 /// Lists the snapshots that were taken.
 #[utoipa::path(get, path = "/v1/snapshots", responses((status = 200, description = "Their ids", body = Snapshots)))]
 pub(super) async fn snapshots(State(shared): SharedState) -> Served<Snapshots> {
-    blocking(&shared, |shared| Ok(Json(Snapshots { snapshots: shared.folder.kept_ids()? }))).await
+    let list = |shared: &Shared| {
+        let snapshots = shared.folder.kept_ids()?;
+        let age = |id: &u64| {
+            shared.folder.kept(*id).metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()
+        };
+        let taken = snapshots.iter().map(|id| age(id).unwrap_or_default().as_secs()).collect();
+        Ok(Json(Snapshots { snapshots, taken }))
+    };
+    blocking(&shared, list).await
 }
 
 /// Keeps the model as it is now, with every answer so far learned from.
@@ -86,7 +104,7 @@ pub(super) async fn take_snapshot(State(shared): SharedState) -> Served<Snapshot
 /// Waits until the engine has been through the answers that are stored by now.
 pub(super) async fn caught_up(shared: &Arc<Shared>) -> Result<(), Refusal> {
     let (answers, mut progress) = (status_of(shared).await?.answers, shared.progress.subscribe());
-    let reached = progress.wait_for(|progress| progress.answers_learned + progress.answers_missed >= answers);
+    let reached = progress.wait_for(|progress| progress.turn() >= answers);
     reached.await.map(drop).map_err(|_| Refusal::stopping())
 }
 

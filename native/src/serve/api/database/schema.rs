@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use crate::failure::{bad_input, refuse};
 
 /// Each makes the next format from the one before.
-const STEPS: [&str; 2] = [
+const STEPS: [&str; 3] = [
     "CREATE TABLE ids (reserved INTEGER NOT NULL, snapshot INTEGER NOT NULL);
     INSERT INTO ids VALUES (1, 0);
     CREATE TABLE questions (
@@ -26,6 +26,32 @@ const STEPS: [&str; 2] = [
     ALTER TABLE ids ADD COLUMN store INTEGER NOT NULL DEFAULT 0; -- tells this database from others
     UPDATE ids SET answered = (SELECT coalesce(max(turn), 0) FROM questions), store = abs(random() / 2) + 1;
     UPDATE ids SET exempt = answered;",
+    "ALTER TABLE ids ADD COLUMN unnamed INTEGER NOT NULL DEFAULT 0; -- the last turn that a model learned with no id
+    ALTER TABLE ids ADD COLUMN trust INTEGER NOT NULL DEFAULT 1; -- reports that may come before a label is no answer
+    UPDATE ids SET unnamed = answered;
+    -- The latest predictions, each with a text or a PNG.
+    CREATE TABLE recent (id INTEGER PRIMARY KEY, class INTEGER NOT NULL, confidence REAL NOT NULL, text TEXT, image BLOB);
+    -- The labels that nobody asked for.
+    CREATE TABLE labels (
+        id INTEGER PRIMARY KEY,
+        turn INTEGER NOT NULL UNIQUE,
+        class INTEGER NOT NULL,
+        shown INTEGER, -- the class that was predicted, if the label is about a prediction
+        digest INTEGER NOT NULL, -- of the input
+        text TEXT,
+        image BLOB
+    );
+    CREATE INDEX by_input ON labels (digest);
+    CREATE TABLE withdrawals (
+        turn INTEGER PRIMARY KEY,
+        withdrawn INTEGER NOT NULL UNIQUE, -- the turn that it takes back
+        was_label INTEGER NOT NULL -- 0 for a skip
+    );
+    -- Every turn that is kept, with its bytes and about what SQLite adds.
+    CREATE VIEW turns (turn, size) AS
+        SELECT turn, octet_length(asked) + 64 FROM questions WHERE turn IS NOT NULL
+        UNION ALL SELECT turn, coalesce(octet_length(text), octet_length(image)) + 64 FROM labels
+        UNION ALL SELECT turn, 64 FROM withdrawals;",
 ];
 
 pub(super) fn damaged(path: &Path, error: rusqlite::Error) -> anyhow::Error {

@@ -1,5 +1,6 @@
 //! The thread that runs the model. It takes turns: one batch of predictions, then one step of learning.
 
+mod learning;
 mod opening;
 mod saving;
 
@@ -9,11 +10,14 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::Result;
-use driftwise_engine::{Adapter, Bookmark, Dataset, Predictions};
+use driftwise_engine::{Adapter, Bookmark, Dataset, Input, Predictions};
 use driftwise_protocol::Event;
 
+use super::database::Recent;
+use super::input::StoredInput;
 use super::job::{Job, Prediction, Progress, Waiting};
 use super::question::StoredQuestion;
+use super::reference::Reference;
 use super::shared::Shared;
 use crate::failure::{notice, tell};
 use crate::serve::Refusal;
@@ -21,7 +25,6 @@ use saving::Saver;
 
 /// With so many open, it asks no more. None ever expires.
 const MOST_OPEN: usize = 10_000;
-const ANSWERS_A_STEP: u64 = 16;
 /// How long an idle engine sleeps before it looks whether a save is due.
 const NAP: Duration = Duration::from_secs(1);
 
@@ -34,6 +37,7 @@ pub(super) struct Engine {
     waiting: VecDeque<Waiting>,
     batches: u64,
     saver: Saver,
+    reference: Option<Reference>,
 }
 
 impl Engine {
@@ -72,10 +76,18 @@ impl Engine {
         if requests.is_empty() {
             return Ok(false);
         }
-        let room = MOST_OPEN.saturating_sub(self.shared.database().open);
-        let predicted = self.adapter.predict_asking(inputs, room).await?;
+        let room = MOST_OPEN.saturating_sub(self.shared.database().counts.open);
+        self.adapter.gives_features = self.reference.is_some();
+        let mut predicted = self.adapter.predict_asking(inputs.clone(), room).await?;
         self.batches += 1;
-        let mut predictions = self.record(predicted).map(Vec::into_iter).map_err(Refusal::from);
+        let features = std::mem::take(&mut predicted.features);
+        if let Some(verdict) =
+            self.reference.as_mut().and_then(|reference| reference.watch(&inputs, features))
+        {
+            self.shared.metrics.alerts.inc_by(verdict.drifted.into());
+            tell(&format!("reference: {}", verdict.describe()));
+        }
+        let mut predictions = self.record(&inputs, predicted).map(Vec::into_iter).map_err(Refusal::from);
         self.report();
         for Waiting { inputs, reply, _places } in requests {
             drop(_places);
@@ -85,8 +97,12 @@ impl Engine {
         Ok(true)
     }
 
-    /// Gives each prediction its id, and puts the questions on the disk.
-    fn record(&self, Predictions { items, queries, .. }: Predictions) -> Result<Vec<Prediction>> {
+    /// Gives each prediction its id, and puts it and the questions on the disk.
+    fn record(
+        &self,
+        inputs: &[Input],
+        Predictions { items, queries, .. }: Predictions,
+    ) -> Result<Vec<Prediction>> {
         let shared = &self.shared;
         let ids = shared.database().take_ids(items.len() as u64)..;
         let mut predictions = Vec::from_iter(items.into_iter().zip(ids).map(|(item, id)| Prediction {
@@ -102,10 +118,16 @@ impl Engine {
             let prediction = &mut predictions[query.item];
             let stored = StoredQuestion::new(prediction.id, &query)?;
             prediction.question = Some(stored.question(&shared.classes));
-            questions.push((stored, query));
+            questions.push(stored);
         }
-        let store = || shared.storage.database.note(shared.database().add(&questions));
-        if !questions.is_empty() && store().is_err() {
+        let kept = |(&Prediction { id, class, confidence, .. }, input)| {
+            Ok(Recent { id, class, confidence, input: StoredInput::new(input)? })
+        };
+        let is_kept = shared.database().keeps_predictions();
+        let recent =
+            predictions.iter().zip(inputs).filter(|_| is_kept).map(kept).collect::<Result<Vec<_>>>()?;
+        let store = || shared.storage.database.note(shared.database().add_batch(&recent, &questions));
+        if (is_kept || !questions.is_empty()) && store().is_err() {
             predictions.iter_mut().for_each(|prediction| prediction.question = None);
             questions.clear();
         }
@@ -114,41 +136,13 @@ impl Engine {
         Ok(predictions)
     }
 
-    /// Updates on the latest batch and the next few answers. Returns whether there was either.
-    async fn update(&mut self, has_batch: bool) -> Result<bool> {
-        let turn = self.adapter.bookmark.turn;
-        let (last, kept) = {
-            let database = self.shared.database();
-            let first = database.next_turn(turn)?.unwrap_or(database.answered);
-            let last = database.answered.min(first + ANSWERS_A_STEP - 1);
-            (last, database.annotations(turn + 1..=last))
-        };
-        if !has_batch && last == turn {
-            return Ok(false);
-        }
-        let learned = async {
-            let kept = kept?;
-            let count = kept.len() as u64;
-            self.adapter.update(kept.into_iter().flatten().collect()).await?;
-            anyhow::Ok(count)
-        };
-        let learned = learned.await;
-        if let Err(error) = &learned {
-            tell(&format!("warning: answers {} to {last} can't be learned from: {error}", turn + 1));
-            self.adapter.update(Vec::new()).await?;
-        }
-        self.adapter.bookmark.turn = last;
-        self.adapter.bookmark.missed += last - turn - learned.unwrap_or(0);
-        self.report();
-        Ok(true)
-    }
-
     fn report(&mut self) {
         for event in self.adapter.take_events() {
             self.shared.metrics.alerts.inc_by(matches!(event, Event::Alert(_)).into());
             notice(&event).inspect(|line| tell(line));
         }
-        let (mut notes, Bookmark { turn, missed, .. }) = (self.adapter.notes(), self.adapter.bookmark);
+        let (mut notes, Bookmark { turn, missed, .. }) =
+            (self.adapter.notes(), self.adapter.bookmark.clone());
         if missed > 0 {
             notes.push(format!("The model has not learned from {missed} answers, which are no longer kept."));
         }
@@ -160,6 +154,7 @@ impl Engine {
             answers_learned: turn - missed,
             answers_missed: missed,
             guard: self.adapter.guard_report(),
+            reference: self.reference.as_ref().map(|reference| reference.status.clone()),
             notes,
         });
     }

@@ -5,12 +5,14 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use driftwise_data::ClassNames;
 use driftwise_engine::{Bookmark, Compute, Config, DeviceChoice, User};
 use tokio::sync::{Semaphore, watch};
 
 use super::super::Arguments;
-use super::super::database::Database;
+use super::super::database::{Database, Retention};
 use super::super::folder::Folder;
+use super::super::reference::Reference;
 use super::super::shared::{Metrics, Shared};
 use super::super::storage::Storage;
 use super::saving::{Saver, restore};
@@ -19,6 +21,7 @@ use crate::failure::{bad_input, refuse, tell};
 use crate::flags::without_stream;
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::store::Store;
+use crate::survey::{Survey, USUAL_SAMPLE};
 
 const USUAL_FOLDER: &str = "driftwise-service";
 /// How many requests' images are decoded at once. One image may take 300 MB.
@@ -51,14 +54,15 @@ impl Engine {
             None => Config::default(),
         };
         arguments.method.apply(&mut config)?;
-        arguments.model.apply(&mut config);
+        arguments.adapter.apply(&mut config);
         (config.data, config.user, config.source, config.device) =
             (Some(LIVE.into()), User::Person, false, device);
 
         let no_model = || bad_input(format!("{} has no model yet; give --model", path.display()));
         let name = config.model.clone().ok_or_else(no_model)?;
-        let inputs = Inputs::live(&store, &name, &config, compute)?;
+        let (inputs, reference) = open_model(&store, arguments, (&name, &config), compute).await?;
         let clean_data = inputs.complete(&store, &mut config)?;
+        snapshot.iter().try_for_each(|snapshot| snapshot.check_classes(&config))?;
         let bytes = snapshot.as_ref().map(|snapshot| &snapshot.bytes[..]);
         let restored = restore(&inputs.model, config, &clean_data, bytes).await;
         let mut adapter = match snapshot.as_ref().map(|snapshot| snapshot.path.display()) {
@@ -76,8 +80,11 @@ impl Engine {
         };
 
         let folder = Folder::open(path)?;
-        let database = Database::open(&database, u64::from(arguments.retain) << 20)?;
-        if !has_model && (database.answered > 0 || database.open > 0) {
+        let retention =
+            Retention { bytes: u64::from(arguments.retain) << 20, predictions: arguments.recent as usize };
+        let database = Database::open(&database, retention)?;
+        let answered = database.counts.answered;
+        if !has_model && (answered > 0 || database.counts.open > 0) {
             refuse!(
                 "{} is missing, though the folder has questions; copy one from snapshots/ there, or give --state another folder",
                 current.display()
@@ -89,18 +96,23 @@ impl Engine {
         // A snapshot of another service has learned from none of this one's answers.
         let bookmark = &mut adapter.bookmark;
         let is_own = has_model && [0, database.store].contains(&bookmark.store);
-        let turn = if is_own { bookmark.turn.min(database.answered) } else { 0 };
-        *bookmark = Bookmark { turn, missed: bookmark.missed.min(turn), store: database.store };
-        if turn < database.answered {
-            let later = database.answered - turn;
+        let own = if is_own { bookmark.clone() } else { Bookmark::default() };
+        let (turn, store) = (own.turn.min(answered), database.store);
+        *bookmark =
+            Bookmark { turn, missed: own.missed.min(turn), store, rewound: own.rewound.min(answered), ..own };
+        folder.checkpoint_before(turn)?;
+        if turn < answered {
+            let later = answered - turn;
             tell(&format!("Learning from the {later} answers that came after the snapshot."));
         }
         let shared = Arc::new(Shared {
             classes: inputs.model.classes().to_vec(),
+            names: ClassNames::new(inputs.model.classes()),
             image_preprocessing: inputs.model.image_preprocessing(),
             batch: adapter.config().batch.unwrap_or(1),
             folder,
             database: Mutex::new(database),
+            leases: Default::default(),
             storage: Storage::new(),
             jobs,
             queue: Arc::new(Semaphore::new(arguments.queue as usize)),
@@ -110,11 +122,37 @@ impl Engine {
             metrics: Metrics::new(),
         });
         let (device, saver, waiting) = (compute.to_string(), Saver::new(), Default::default());
-        let mut engine =
-            Self { shared: Arc::clone(&shared), device, adapter, clean_data, waiting, batches: 0, saver };
+        let mut engine = Self {
+            shared: Arc::clone(&shared),
+            device,
+            adapter,
+            clean_data,
+            waiting,
+            batches: 0,
+            saver,
+            reference,
+        };
         // A service that has its model on the disk can predict, though the disk is full.
         engine.save().await.or_else(|error| if has_model { Ok(()) } else { Err(error) })?;
         engine.report();
         Ok((engine, shared))
     }
+}
+
+/// Opens the model with any reference, whose labels `--classes data` takes.
+async fn open_model(
+    store: &Store,
+    arguments: &Arguments,
+    (name, config): (&str, &Config),
+    compute: &Compute,
+) -> Result<(Inputs, Option<Reference>)> {
+    let Some(data) = &arguments.reference else {
+        return Ok((Inputs::live(store, name, config, compute)?, None));
+    };
+    let mut config = config.clone();
+    config.data = Some(data.clone());
+    arguments.reading.apply(&mut config);
+    let (inputs, samples) = Inputs::open_classifier(store, &config, compute, false)?.into_live()?;
+    let survey = Survey::of(&inputs.model, (data, samples), USUAL_SAMPLE, config.seed).await?;
+    Ok((inputs, Some(Reference::new(data.clone(), survey.features))))
 }

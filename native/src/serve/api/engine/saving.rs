@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use driftwise_engine::{Adapter, Config, Dataset, Model};
+use driftwise_engine::{Adapter, Bookmark, Config, Dataset, Model};
 
 use super::super::folder::Folder;
 use super::super::shared::Shared;
@@ -21,8 +21,8 @@ const WORK_TO_SAVING: u32 = 50;
 pub(super) struct Saver {
     is_stale: bool,
     due: Instant,
-    /// Writes in the background. It gives the last turn whose whole query is dropped.
-    writer: Option<JoinHandle<u64>>,
+    /// Writes in the background.
+    writer: Option<JoinHandle<Result<()>>>,
 }
 
 impl Saver {
@@ -30,14 +30,16 @@ impl Saver {
         Self { is_stale: false, due: Instant::now() + INTERVAL, writer: None }
     }
 
-    fn finish(&mut self) -> u64 {
-        self.writer.take().and_then(|writer| writer.join().ok()).unwrap_or(0)
+    /// Waits for any save in the background. A failed one is noted in the storage's state.
+    pub fn finish(&mut self) {
+        let _ = self.writer.take().map(JoinHandle::join);
     }
 }
 
-fn write_current(shared: &Shared, snapshot: &[u8], turns: std::ops::RangeInclusive<u64>) -> Result<()> {
+fn write_current(shared: &Shared, snapshot: &[u8], learned: u64) -> Result<()> {
     let written = shared.folder.write(&Folder::current(&shared.folder.path), snapshot);
-    shared.storage.snapshot.note(written.and_then(|()| shared.database().settle(turns)))
+    let kept = written.and_then(|()| shared.folder.add_checkpoint(learned));
+    shared.storage.snapshot.note(kept.and_then(|()| shared.database().settle(learned)))
 }
 
 /// Returns the snapshot's own adapter if it has this set-up, and else a new one with what the snapshot has learned.
@@ -61,9 +63,9 @@ pub(super) async fn restore(
 
 impl Engine {
     pub(super) async fn save(&mut self) -> Result<()> {
-        let turns = self.saver.finish()..=self.adapter.bookmark.turn;
+        self.saver.finish();
         self.saver.is_stale = false;
-        write_current(&self.shared, &self.adapter.snapshot().await?, turns)
+        write_current(&self.shared, &self.adapter.snapshot().await?, self.adapter.bookmark.turn)
     }
 
     /// Starts a save in the background if one is due. A save that fails is tried again later, and the
@@ -73,10 +75,9 @@ impl Engine {
         let (started, is_free) =
             (Instant::now(), self.saver.writer.as_ref().is_none_or(JoinHandle::is_finished));
         if self.saver.is_stale && started >= self.saver.due && is_free {
-            let (dropped, learned) = (self.saver.finish(), self.adapter.bookmark.turn);
+            let learned = self.adapter.bookmark.turn;
             let (shared, snapshot) = (Arc::clone(&self.shared), self.adapter.snapshot().await?);
-            let write =
-                move || write_current(&shared, &snapshot, dropped..=learned).map_or(dropped, |()| learned);
+            let write = move || write_current(&shared, &snapshot, learned);
             let due = Instant::now() + INTERVAL.max(started.elapsed() * WORK_TO_SAVING);
             self.saver = Saver { is_stale: false, due, writer: Some(std::thread::spawn(write)) };
         }
@@ -94,8 +95,14 @@ impl Engine {
         let (model, config) = (self.adapter.model(), self.adapter.config().clone());
         let earlier = restore(model, config, &self.clean_data, snapshot.as_deref());
         let mut earlier = earlier.await.map_err(|error| Refusal::bad(error.to_string()))?;
-        earlier.bookmark = self.adapter.bookmark;
+        let (own, now) = (std::mem::take(&mut earlier.bookmark), &self.adapter.bookmark);
+        let (turn, mut rolled_back) =
+            if own.store == now.store { (own.turn, own.rolled_back) } else { Default::default() };
+        rolled_back.push(turn + 1..=now.turn);
+        earlier.bookmark = Bookmark { rolled_back, rewound: 0, ..now.clone() };
         let replaced = self.keep().await?;
+        self.saver.finish();
+        self.shared.folder.checkpoint_before(0)?;
         std::mem::swap(&mut self.adapter, &mut earlier);
         if let Err(error) = self.save().await {
             self.adapter = earlier;

@@ -7,17 +7,25 @@ use driftwise_protocol::paired::{Draw, Paired};
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use crate::output::table::points;
+
 /// The paired outcomes of a method and the frozen model, by class and then by sample index.
 #[derive(Default)]
-pub(super) struct Pairs(BTreeMap<Option<usize>, BTreeMap<usize, Draw>>);
+pub struct Pairs(BTreeMap<Option<usize>, BTreeMap<usize, Draw>>);
 
 #[derive(Clone, Copy, Serialize)]
-pub(super) struct Gain {
+pub struct Gain {
     pub score: f64,
     pub frozen: f64,
     pub gain: f64,
     pub low: f64,
     pub high: f64,
+}
+
+impl Gain {
+    pub fn interval(&self) -> String {
+        format!("{} to {}", points(self.low), points(self.high))
+    }
 }
 
 impl Pairs {
@@ -29,7 +37,8 @@ impl Pairs {
         }
     }
 
-    fn add(&mut self, class: Option<usize>, index: usize, right: [bool; 2]) {
+    /// `right` says whether the method and the frozen model had the sample with this index right.
+    pub fn add(&mut self, class: Option<usize>, index: usize, right: [bool; 2]) {
         let draw = self.0.entry(class).or_default().entry(index).or_default();
         draw.decisions += 1.0;
         draw.right = [0, 1].map(|model| draw.right[model] + f64::from(right[model]));
