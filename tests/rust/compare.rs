@@ -45,7 +45,7 @@ fn every_one_of_a_few_labels_is_used() {
 fn lopsided_labels_are_judged_by_balanced_accuracy_and_none_are_refused() {
     let compare = |flags| driftwise(&format!("compare --json --device cpu --model {TINY_TEXT} {flags}"));
     let result = json_of(&mut compare("--data starter-comments"));
-    let thrift = &result["methods"][4];
+    let thrift = &result["methods"][5];
     assert_eq!((&result["metric"], &thrift["name"]), (&"balanced_accuracy".into(), &"thrift".into()));
     assert!(
         (thrift["score"].as_f64().unwrap()

@@ -47,7 +47,8 @@ fn every_text_method_runs_on_both_tasks_or_says_why_it_cannot() {
                 Ok(session) => session,
                 Err(error) => {
                     assert!(
-                        ["staf", "roid", "simatta", "thrift", "calibrate"].contains(&info.name.as_str())
+                        ["staf", "roid", "simatta", "thrift", "calibrate", "finetune"]
+                            .contains(&info.name.as_str())
                             && name == "xlm-answering"
                     );
                     assert!(error.to_string().contains("can't run on question answering"), "{error}");

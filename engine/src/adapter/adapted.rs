@@ -89,9 +89,17 @@ impl AdaptedModel {
         !self.info.asks || self.method.forget(&self.learner, id)
     }
 
-    pub async fn examine(&mut self, batch: &Batch) -> Result<Vec<(Reading, Vec<f32>)>> {
+    pub async fn examine(&mut self, batch: &Batch) -> Result<Vec<Reading>> {
         self.learner.begin_batch(batch);
         self.method.examine(&mut self.learner, batch).await
+    }
+
+    /// Returns the probabilities that these examined readings would get now.
+    pub async fn reconsider(&mut self, readings: impl Iterator<Item = Reading>) -> Result<Vec<Vec<f32>>> {
+        let taught =
+            |reading| self.method.taught().iter().fold(reading, |own, taught| taught.applied_to(own));
+        let readings: Vec<Reading> = readings.map(taught).collect();
+        self.revisit(&Batch::default(), &readings).await
     }
 
     pub fn teach(&mut self, examples: Vec<Example>) -> Result<Vec<HeldOut>> {

@@ -39,10 +39,13 @@ impl Adapter {
         let moved = shift.is_some().then_some(
             "The threshold is folded into the output layer's bias, so the likeliest class is the one that it chose.",
         );
+        let known = Some(self.known.count()).filter(|count| *count > 0).map(|count| {
+            format!("The inputs of {count} volunteered labels got those labels outright, which weights may not give them.")
+        });
         let weights = shift.iter().fold(weights, |weights, shift| shift.fold_into(weights, self.model()));
         let mut weights = self.model().checkpoint(&weights).await?;
         weights.merge_low_rank(|_| true)?;
-        Ok(Exported { weights, notes: note.into_iter().chain(moved.map(Into::into)).collect() })
+        Ok(Exported { weights, notes: note.into_iter().chain(moved.map(Into::into)).chain(known).collect() })
     }
 }
 

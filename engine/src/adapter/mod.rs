@@ -139,7 +139,8 @@ impl Adapter {
         self.adapted.shared().is_guarded().then(|| self.guard.report())
     }
 
-    /// Returns to the source weights and to a method that has learned nothing. The budget is not refilled.
+    /// Returns to the source weights and to a method that has learned nothing from the stream. What `driftwise learn`
+    /// taught it stays, and the budget is not refilled.
     pub fn reset(&mut self) {
         self.adapted.reset();
         self.guard.forgive();

@@ -133,6 +133,7 @@ impl Adapter {
         let mut prediction = meanwhile(self.adapted.predict(&batch, context), keep).await?;
         self.warn_of_skips(cost);
         self.counts.samples += samples;
+        self.counts.taught += self.count_taught(&whole.inputs);
         self.counts.decisions += whole.len();
 
         let (source, mut audits) = (source_batch.take_deferred().await?, Vec::new());

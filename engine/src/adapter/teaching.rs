@@ -10,6 +10,7 @@ use crate::guard::digest_of;
 use crate::learner::Batch;
 
 /// An input as the adapter would now predict it.
+#[derive(Clone)]
 pub struct Examined {
     /// The input's digest.
     pub key: u64,
@@ -32,18 +33,43 @@ impl Adapter {
     pub async fn examine(&mut self, inputs: Vec<Input>) -> Result<Vec<Examined>> {
         inputs.iter().try_for_each(|input| self.model().network.check(input))?;
         let batch = Batch::new(inputs, 0, self.config.seed);
-        let read = self.adapted.examine(&batch).await?;
-        let examined = |(input, (reading, probabilities)): (&Input, (Reading, Vec<f32>))| Examined {
-            key: digest_of(input),
-            guess: self.threshold.guess(&probabilities),
+        let readings = self.adapted.examine(&batch).await?;
+        self.guess(batch.inputs.iter().map(digest_of).zip(readings).collect()).await
+    }
+
+    /// Predicts examined inputs again, without the network.
+    pub async fn reconsider(&mut self, examined: &[Examined]) -> Result<Vec<Examined>> {
+        self.guess(examined.iter().map(|own| (own.key, own.reading.clone())).collect()).await
+    }
+
+    async fn guess(&mut self, read: Vec<(u64, Reading)>) -> Result<Vec<Examined>> {
+        let rows = self.adapted.reconsider(read.iter().map(|(_, reading)| reading.clone())).await?;
+        let examined = |((key, reading), row): (_, Vec<f32>)| Examined {
+            key,
+            guess: self.threshold.guess(&row),
             reading,
         };
-        Ok(batch.inputs.iter().zip(read).map(examined).collect())
+        Ok(read.into_iter().zip(rows).map(examined).collect())
     }
 
     /// Returns the digest of each input that it was taught. Those that were answers in a stream have none.
     pub fn taught(&self) -> Vec<Option<u64>> {
         self.adapted.examples().iter().map(|example| example.key).collect()
+    }
+
+    /// Returns how many of these inputs it was taught.
+    pub(super) fn count_taught(&self, inputs: &[Input]) -> usize {
+        let examples = self.adapted.examples();
+        let keys = inputs.iter().filter(|_| !examples.is_empty()).map(digest_of);
+        keys.filter(|key| examples.iter().any(|example| example.key == Some(*key))).count()
+    }
+
+    /// Returns a warning for a reader of its scores, if it has predicted inputs that it was taught.
+    pub(crate) fn taught_note(&self) -> Option<String> {
+        let count = self.counts.taught;
+        (count > 0).then(|| {
+            format!("It was taught the labels of {count} of these samples, which flatters any score.")
+        })
     }
 
     /// Chooses up to `count` of these inputs for labelling, in the light of what it was taught.
@@ -68,6 +94,7 @@ impl Adapter {
             })
         };
         self.guard.forget();
+        labels.iter().for_each(|label| self.known.supersede(label.input.key));
         self.adapted.teach(labels.into_iter().filter_map(example).collect())
     }
 }

@@ -79,6 +79,12 @@ impl Taught {
         self.correction.iter().fold(reading, |reading, correction| correction.corrected(reading))
     }
 
+    /// Returns the fit of a temperature and biases alone, for a network whose features are not the examples'.
+    pub fn without_features(&self, say: f32) -> Correction {
+        let answers = Vec::from_iter(self.examples.iter().map(|example| &example.answer));
+        Correction::fit(&answers, Priors { say, ..PRIORS })
+    }
+
     fn fit(&self, held_out: &[usize], say: f32) -> Correction {
         let kept = self.examples.iter().enumerate().filter(|(place, _)| !held_out.contains(place));
         let answers: Vec<&Answer> = kept.map(|(_, example)| &example.answer).collect();

@@ -41,6 +41,15 @@ impl KnownInputs {
         self.0.retain(|(.., own)| *own != Some(id));
     }
 
+    /// Forgets the label of the input with this digest.
+    pub fn supersede(&mut self, digest: u64) {
+        self.0.retain(|(own, ..)| *own != digest);
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// Returns each row that has a known input, with its latest label.
     pub fn among(&self, inputs: &[Input]) -> Vec<(usize, usize)> {
         let known = |(row, input)| {

@@ -25,11 +25,7 @@ pub(crate) trait AnyMethod {
         readings: &'a [Reading],
     ) -> Pending<'a, Vec<Vec<f32>>>;
     fn forget(&mut self, learner: &Learner, id: u64) -> bool;
-    fn examine<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-    ) -> Pending<'a, Vec<(Reading, Vec<f32>)>>;
+    fn examine<'a>(&'a mut self, learner: &'a mut Learner, batch: &'a Batch) -> Pending<'a, Vec<Reading>>;
     fn teach(&mut self, learner: &Learner, examples: Vec<Example>) -> Result<Vec<HeldOut>>;
     fn taught(&self) -> Option<&Taught>;
     fn learns_from_audits(&self) -> bool;
@@ -81,11 +77,7 @@ impl<M: Method> AnyMethod for WithState<M> {
         self.0.forget(&mut self.1, learner, id)
     }
 
-    fn examine<'a>(
-        &'a mut self,
-        learner: &'a mut Learner,
-        batch: &'a Batch,
-    ) -> Pending<'a, Vec<(Reading, Vec<f32>)>> {
+    fn examine<'a>(&'a mut self, learner: &'a mut Learner, batch: &'a Batch) -> Pending<'a, Vec<Reading>> {
         Box::pin(self.0.examine(&mut self.1, learner, batch))
     }
 

@@ -40,7 +40,7 @@ impl Method for Finetune {
 
     fn info() -> MethodInfo {
         let defaults = |modality: Modality| {
-            let (params, learning_rate) = (Some(Params::Head), Some(modality.pick(1e-3, 1e-4)));
+            let (params, learning_rate) = (Some(Params::Head), Some(modality.pick(3e-3, 3e-4)));
             let usual = SharedSettings { stored_stats: None, ..SharedSettings::learning(modality) };
             let shared = SharedSettings { params, learning_rate, budget: Some(0.05), ..usual };
             (shared, Self { k: 5, steps: 5, replay: 256 })

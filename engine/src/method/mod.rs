@@ -87,13 +87,8 @@ trait Method: DeserializeOwned + 'static {
         false
     }
 
-    /// Returns each row's reading with its probabilities, for a method that can be taught away from the stream.
-    async fn examine(
-        &self,
-        _: &mut Self::State,
-        _: &mut Learner,
-        _: &Batch,
-    ) -> Result<Vec<(Reading, Vec<f32>)>> {
+    /// Returns each row's reading before any teaching, for a method that can be taught away from the stream.
+    async fn examine(&self, _: &mut Self::State, _: &mut Learner, _: &Batch) -> Result<Vec<Reading>> {
         Err(unteachable())
     }
 

@@ -65,6 +65,7 @@ impl Session {
             }),
         ];
         let ending = [
+            self.adapter.taught_note(),
             self.changed
                 .then(|| "The set-up changed during the run. `config` holds the last one.".to_owned()),
             (self.remaining() > 0).then(|| {

@@ -79,6 +79,9 @@ pub(crate) struct Counts {
     /// The method's own queries, without the guard's audits.
     pub asked: usize,
     pub annotations: usize,
+    /// The samples that it had been taught away from the stream.
+    #[serde(default)]
+    pub taught: usize,
 }
 
 /// Where an adapter stands among the answers that its host keeps.

@@ -106,7 +106,7 @@ pub async fn ask(arguments: &Arguments) -> Result<()> {
 
     let (out, known) = (arguments.out.display(), model.classes());
     let classes = if known.len() <= 12 {
-        known.join(", ")
+        format!("one of {}", known.join(", "))
     } else {
         format!("one of the model's {} classes", known.len())
     };

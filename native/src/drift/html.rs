@@ -25,7 +25,7 @@ pub(super) fn render(report: &Report) -> Result<String> {
                 (histogram([reference.score_histogram, recent.score_histogram], "How much an input looks like a recent one"))
             }
             section {
-                h3 { "Confidence: from " (percent(reference.confidence)) " to " (percent(recent.confidence)) " on average" }
+                h3 { "Mean confidence: " (percent(reference.confidence)) " → " (percent(recent.confidence)) }
                 (histogram([reference.confidence_histogram, recent.confidence_histogram], "Probability of the predicted class"))
             }
             section { h3 { "Predicted classes" } (bars(classes.collect())) }

@@ -20,7 +20,7 @@ pub(super) struct Word {
 
 #[derive(Default, Serialize)]
 pub(super) struct Words {
-    /// The surest change comes first.
+    /// The most telling comes first.
     pub more: Vec<Word>,
     pub less: Vec<Word>,
 }
@@ -47,8 +47,10 @@ impl Words {
             let change = now / new - before / old;
             let error = (pooled * (1.0 - pooled) * (1.0 / old + 1.0 / new)).sqrt();
             let z = (change.abs() - 0.5 / old - 0.5 / new) / error;
-            (z >= SIGNIFICANT && before.max(now) >= 5.0)
-                .then_some((z, Word { word, reference: before / old, recent: now / new }))
+            // A word that is new tells more than a common one that has grown by as much.
+            let ratio = ((now + 0.5) / new / ((before + 0.5) / old)).ln();
+            let word = Word { word, reference: before / old, recent: now / new };
+            (z >= SIGNIFICANT && before.max(now) >= 5.0).then_some((change.abs() * ratio * ratio, word))
         };
         let mut changed: Vec<(f64, Word)> = counts.into_iter().filter_map(scored).collect();
         changed.sort_by(|a, b| b.0.total_cmp(&a.0));

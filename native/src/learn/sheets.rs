@@ -61,7 +61,16 @@ pub(super) fn rows(table: &Dataset, images: &mut Images, seed: u64) -> Result<Ve
         Ok(Row { input, class: sample.label.and_then(|label| label.class()), id, shown })
     };
     let mut rows = kept.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-    rows.retain(|row| row.input.text().is_none_or(|text| !text.trim().is_empty()));
+    let is_blank = |row: &Row| row.input.text().is_some_and(|text| text.trim().is_empty());
+    if let Some(id) = rows.iter().filter(|row| is_blank(row) && row.class.is_some()).find_map(|row| row.id) {
+        refuse!(
+            "the row with the id {id} has a label, but its text is gone; restore the text, or delete the row"
+        );
+    }
+    rows.retain(|row| !is_blank(row));
+    if rows.iter().all(|row| row.class.is_none()) {
+        refuse!("no row has both an input and a label");
+    }
     rows.sort_by_cached_key(|row| (row.id.map_or_else(|| digest_of(&row.input), |id| id.key), row.class));
     Ok(rows)
 }

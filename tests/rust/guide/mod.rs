@@ -16,11 +16,13 @@ const OWN_MODEL: &str = "docs/own-model.md";
 fn follow_own_model_guide(python: Option<&str>) -> String {
     let reader = Reader { takes_all_samples: true, repeats: true, python, ..Reader::default() };
     let (printed, work) = reader.follow(&Page::read(OWN_MODEL));
-    for expected in ["95% interval", "\"label\":\"", "'repeated': False", "\"open_questions\":"] {
+    for expected in
+        ["Typical of the change:\n  ", "With the labels", "'repeated': False", "\"volunteered\":", "finetune"]
+    {
         assert!(printed.contains(expected), "{expected} is not in: {printed}");
     }
     let predicted = fs::read_to_string(work.path().join("predicted.csv")).unwrap();
-    assert!(predicted.contains("Id;Feedback;Price;Verdict;domain;prediction"));
+    assert!(predicted.contains("Id;Feedback;Price;Verdict;prediction"));
     printed
 }
 

@@ -140,6 +140,7 @@ fn furnish(work: &Path) {
     let classifier = PathBuf::from(fixture("encoders/bert-classification"));
     for (name, source) in [
         ("docs/reviews.csv", in_repository("docs/reviews.csv")),
+        ("docs/tweets.csv", in_repository("docs/tweets.csv")),
         ("native/starter", in_repository("native/starter")),
         ("tests/fixtures/encoders/bert-classification", classifier.clone()),
         ("my-classifier", classifier),
@@ -156,6 +157,14 @@ fn furnish(work: &Path) {
         ("archives/driftwise-0/driftwise", ""),
     ] {
         write(work.join(name), text.as_bytes());
+    }
+    for (folder, blue) in [("shop-photos", 0), ("webcam-photos", 200)] {
+        for red in 0..12 {
+            write(
+                work.join(folder).join(format!("{red}.png")),
+                &png(48, 40, |x, y| [20 * red, (x + y) as u8, blue]),
+            );
+        }
     }
     // ImageNet's tench and goldfish.
     for (class, blue) in [("n01440764", 0), ("n01443537", 200)] {

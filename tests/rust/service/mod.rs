@@ -2,7 +2,9 @@
 
 mod answers;
 mod guards;
+mod labels;
 mod restarts;
+mod review;
 #[cfg(unix)]
 mod storage;
 
@@ -40,6 +42,12 @@ impl Server {
         let address = line.split('/').nth(2).unwrap().to_owned();
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
         Self { child, client: Client { address, agent }, greeting: line }
+    }
+
+    #[cfg(unix)]
+    fn stop(mut self) {
+        stdout_of(std::process::Command::new("sh").arg("-c").arg(format!("kill {}", self.child.id())));
+        assert!(self.child.wait().unwrap().success());
     }
 
     /// It asks about every input.

@@ -48,14 +48,13 @@ fn ten_kills_under_load_lose_no_acknowledged_answer_and_teach_none_twice() {
 #[cfg(unix)]
 fn a_restart_resumes_the_model_and_takes_an_answer_to_an_old_question() {
     let work = tempfile::tempdir().unwrap();
-    let mut server = Server::asking(work.path());
+    let server = Server::asking(work.path());
     let (old, taught) = (server.client.predict("what a day"), server.client.teach("nice day", 1, 30));
     assert!(
         refusal_of(driftwise("serve --port 0 --state driftwise-service").current_dir(&work))
             .contains("another service")
     );
-    stdout_of(std::process::Command::new("sh").arg("-c").arg(format!("kill {}", server.child.id())));
-    assert!(server.child.wait().unwrap().success());
+    server.stop();
 
     assert!(
         refusal_of(driftwise("serve --port 0 --model starter-resnet").current_dir(&work)).contains("--state")

@@ -8,13 +8,6 @@ use super::*;
 const CURRENT: &str = "driftwise-service/current.snapshot";
 const DATABASE: &str = "driftwise-service/answers.sqlite";
 
-impl Server {
-    fn stop(mut self) {
-        stdout_of(std::process::Command::new("sh").arg("-c").arg(format!("kill {}", self.child.id())));
-        assert!(self.child.wait().unwrap().success());
-    }
-}
-
 fn asking(work: &Work, flags: &str) -> Server {
     Server::start(work.0.path(), &format!("--model {TINY_TEXT} {ASKING} {flags}"))
 }

@@ -210,21 +210,18 @@ impl Method for Thrift {
         self.steps == 0 && state.taken == 0 || withdrawn.is_some_and(|answer| answer.is_volunteered())
     }
 
-    async fn examine(
-        &self,
-        state: &mut State,
-        learner: &mut Learner,
-        batch: &Batch,
-    ) -> Result<Vec<(Reading, Vec<f32>)>> {
-        let readings = self.read_again(state, learner, batch, &Vec::from_iter(0..batch.len())).await?;
-        let taught: Vec<_> =
-            readings.iter().map(|reading| state.taught.applied_to(reading.clone())).collect();
-        Ok(readings.into_iter().zip(self.revisit(state, learner, batch, &taught).await?).collect())
+    async fn examine(&self, state: &mut State, learner: &mut Learner, batch: &Batch) -> Result<Vec<Reading>> {
+        self.read_again(state, learner, batch, &Vec::from_iter(0..batch.len())).await
     }
 
     fn teach(&self, state: &mut State, learner: &Learner, examples: Vec<Example>) -> Result<Vec<HeldOut>> {
         let earlier = answers::as_examples(state);
         Ok(state.taught.learn(earlier.into_iter().chain(examples), self.say(state, learner)))
+    }
+
+    /// A fallback must not cost someone's hour of labelling.
+    fn reset(state: &mut State) {
+        *state = State { taught: std::mem::take(&mut state.taught), ..State::default() };
     }
 
     fn taught(state: &State) -> Option<&Taught> {
@@ -237,18 +234,20 @@ impl Method for Thrift {
 
     /// One set of weights can hold only the network that has more say. On images, W is for the frozen one's features.
     fn weights(&self, state: &State, learner: &mut Learner) -> Result<Weights> {
-        let correction = self.correction(state, learner);
-        let (say, taught) = (correction.say, state.taught.correction.clone());
-        let mut corrections: Vec<Correction> = taught.into_iter().chain([correction]).collect();
+        let (mut correction, mut taught) = (self.correction(state, learner), state.taught.correction.clone());
         let weights = match learner.model().modality() {
             Modality::Text => learner.weights().clone(),
-            Modality::Image if say < 0.5 => learner.model().source.clone(),
+            Modality::Image if correction.say < 0.5 => learner.model().source.clone(),
             Modality::Image => {
-                corrections.iter_mut().for_each(|own| own.drop_rows(state.candidates.centre()));
+                correction.drop_rows(state.candidates.centre());
+                taught = taught.map(|_| state.taught.without_features(1.0));
                 state.images.weights(learner, 0)?
             }
         };
-        Ok(corrections.iter().fold(weights, |weights, own| own.fold_into(weights, learner.model())))
+        Ok(taught
+            .iter()
+            .chain([&correction])
+            .fold(weights, |weights, own| own.fold_into(weights, learner.model())))
     }
 
     fn buffers(state: &State) -> Vec<(&'static str, &Buffer)> {

@@ -11,7 +11,6 @@ use rusqlite::{OptionalExtension, Row, params};
 use super::{Database, labels, questions};
 
 pub(in super::super) enum Turn {
-    /// Its id is its turn.
     Label(Annotation),
     /// It takes back the label of this earlier turn.
     Withdrawal(u64),
@@ -90,12 +89,17 @@ impl Database {
             while let Some(row) = rows.next()? {
                 let (turn, mut own) = (row.get("turn")?, read(row)?);
                 if let Turn::Label(annotation) = &mut own {
-                    annotation.id = Some(turn);
+                    annotation.id = Some(self.label_id(turn));
                 }
                 all.insert(turn, own);
             }
         }
         Ok(all)
+    }
+
+    /// Returns the id under which a turn's label is learned. A model may hold labels of other databases too.
+    pub fn label_id(&self, turn: u64) -> u64 {
+        self.store + turn
     }
 
     /// Returns the first turn after this one that is still kept.

@@ -63,7 +63,11 @@ impl Engine {
 
     /// If the method can't take the label of this turn back, it goes back to before it, and learns the others again.
     async fn unlearn(&mut self, turn: u64) -> Result<()> {
-        let is_gone = self.adapter.withdraw(turn) && turn > self.shared.database().unnamed;
+        let (id, is_named) = {
+            let database = self.shared.database();
+            (database.label_id(turn), turn > database.unnamed)
+        };
+        let is_gone = self.adapter.withdraw(id) && is_named;
         let now = self.adapter.bookmark.clone();
         if is_gone || self.is_rolled_back(turn) || now.turn <= now.rewound {
             return Ok(());

@@ -78,7 +78,7 @@ pub(super) fn store(database: &mut Database, classes: &[String], item: Item) -> 
         (.., Some(question)) => (question.input()?, Some(question.guess)),
         _ => {
             return Err(Refusal::not_found(format!(
-                "nothing that is kept has the id {id}. Only the latest predictions are; send its text or image with the label"
+                "no question, label or recent prediction has the id {id}; send its text or image with the label"
             ))
             .into());
         }
