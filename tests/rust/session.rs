@@ -237,6 +237,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
         match method.name.as_str() {
             "eata" => run["settings"] = json!({ "clean_samples": 4 }),
             "uitta" => run["settings"] = json!({ "k": 10 }),
+            "finetune" => run["settings"] = json!({ "budget": 1, "k": 10 }),
             "thrift" => run["settings"] = json!({ "budget": 1, "steps": 10, "wary": false }),
             _ => {}
         }

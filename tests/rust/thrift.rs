@@ -1,8 +1,8 @@
 //! What thrift promises: its budget, answers that pay, and no harm from streams that fool adaptation.
 
-use driftwise_engine::{Adapter, Annotation, Compute, Dataset, Model, Target};
+use driftwise_engine::{Adapter, Compute, Dataset, Guess, Model, Outcome, Query};
 use driftwise_protocol::collection::Labelling;
-use driftwise_protocol::{Command, Image, Input, Reply};
+use driftwise_protocol::{Command, Image, Input, Reason, Reply};
 use pollster::block_on;
 use serde_json::{Value, json};
 
@@ -124,10 +124,14 @@ fn its_candidates_are_fitted_and_weighted_as_in_pytorch() {
                 .iter()
                 .flat_map(|item| item.probabilities.concat()),
         );
-        let other = |(input, label): (_, Option<usize>)| {
-            Annotation::volunteered(input, Target::Class(1 - label.unwrap()))
+        let other = |(place, (input, label)): (usize, (_, Option<usize>))| {
+            let guess = Guess { class: label.unwrap(), confidence: 1.0 };
+            let query = Query::new(place as u64, input, guess, Vec::new(), Reason::Close);
+            let Ok(Outcome::Answered(answer)) = query.apply(Reply::Pick(1 - guess.class)) else { panic!() };
+            answer
         };
-        block_on(adapter.update(labelled(&data, start..start + 3).map(other).collect())).unwrap();
+        let answers = (start..).zip(labelled(&data, start..start + 3)).map(other).collect();
+        block_on(adapter.update(answers)).unwrap();
     }
     let expected = values(&reference("thrift"));
     assert!(largest_difference(&found, &expected) < 5e-3, "{found:?}, {expected:?}");
