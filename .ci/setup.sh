@@ -3,6 +3,7 @@
 # Only system packages need root. Everything else goes under $WORK.
 
 PYTHON=$WORK/python/bin
+[[ $OSTYPE != msys* && $OSTYPE != cygwin* ]] || PYTHON=$WORK/python/Scripts
 WASM=wasm32-unknown-unknown
 # Used only where rustup can't add the wasm target.
 CONDA_RUST=1.96.0
@@ -130,4 +131,5 @@ need_test_tools() {
   [[ $browser/node_modules/.package-lock.json -nt $browser/package-lock.json ]] ||
     (cd "$browser" && npm ci --no-audit --no-fund)
   python_packages requirements-lint.txt
+  python_packages requirements-python.txt
 }

@@ -14,7 +14,7 @@ export CARGO_TARGET_DIR=$trial/target DRIFTWISE_CACHE=$trial/cache
 # Cargo would take the checkout's build of our crates for one of the commit, and compile nothing.
 mkdir target
 cp -Rp "$work/native/"{release,CACHEDIR.TAG} target
-cargo clean --manifest-path "$root/Cargo.toml" --release -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise
+cargo clean --manifest-path "$root/Cargo.toml" --release -p driftwise-protocol -p driftwise-data -p driftwise-kernel -p driftwise-engine -p driftwise -p driftwise-python
 
 adapts() {
   "$1" run --device cpu --limit 200 --json |
@@ -56,6 +56,34 @@ rm -rf clone
 cargo install --path "crates/driftwise-$version" --root from-crates --locked
 adapts from-crates/bin/driftwise
 
+# package_works ENVIRONMENT runs the README's example, on a tiny model, and the command.
+package_works() {
+  "$1/bin/python" - "$root" <<'END'
+import pathlib, re, sys
+
+root, asked = pathlib.Path(sys.argv[1]), []
+example = re.search("```python(.*?)```", (root / "README.md").read_text(), re.DOTALL)[1]
+example = re.sub('"distilbert/.*"', repr(str(root / "tests/fixtures/encoders/bert-classification")), example)
+exec(example, {"texts": [f"text {own}" for own in range(200)], "ask_someone": lambda own: asked.append(own) or 1})
+assert asked
+END
+  adapts "$1/bin/driftwise"
+}
+
+echo "pip install from git, with no tools for the page"
+python3 -m venv pip-git
+mkdir bare
+ln -s "$(command -v cargo)" "$(command -v rustc)" bare
+PATH=$trial/bare:/usr/bin:/bin pip-git/bin/pip install -q "git+file://$root#subdirectory=python"
+package_works pip-git
+lacks_the_page pip-git/bin/driftwise
+
+echo "the wheel"
+"$root/dev" wheel wheels
+python3 -m venv pip-wheel
+pip-wheel/bin/pip install -q wheels/*.whl
+package_works pip-wheel
+
 echo "the release archive"
 "$root/dev" release archives
 tar -xzf archives/*.tar.gz
@@ -67,4 +95,4 @@ port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).g
 "$released/driftwise" serve --port "$port" &
 curl -fsS --noproxy '*' --retry 90 --retry-delay 2 --retry-connrefused -o index.html "http://127.0.0.1:$port/"
 grep -q '\.wasm' index.html
-echo "All three work."
+echo "All five work."

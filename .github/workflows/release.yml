@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release, with an archive for each system.
+# A tag such as v0.1.0 makes a draft release, with an archive and a wheel for each system.
 name: Release
 
 on:
@@ -29,7 +29,8 @@ jobs:
     needs: page
     strategy:
       matrix:
-        os: [ubuntu-24.04, macos-latest, windows-latest]
+        # A wheel needs a glibc as new as the one that it was built with.
+        os: [ubuntu-22.04, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:
@@ -38,8 +39,11 @@ jobs:
         with:
           name: page
           path: ${{ runner.temp }}/page
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
       - run: rustup default 1.95.0
-      - run: ./dev release archives
+      - run: ./dev wheel archives && ./dev release archives
         env:
           DRIFTWISE_EMBED_PAGE: ${{ runner.temp }}/page
       - name: Run the archive's binary
@@ -47,6 +51,13 @@ jobs:
           mkdir trial && cd trial
           tar -xzf ../archives/*.tar.gz --strip-components=1
           ./driftwise run --device cpu --limit 200
+      - name: Run the wheel
+        run: |
+          cd trial
+          python -m pip install ../archives/*.whl
+          python -c 'import driftwise; print(driftwise.run(device="cpu", limit=200))'
+        env:
+          PYTHONUTF8: "1"
       - uses: actions/upload-artifact@v4
         with:
           name: archive-${{ matrix.os }}
@@ -62,7 +73,7 @@ jobs:
         with:
           pattern: archive-*
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz --draft --generate-notes
+      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz ./*.whl --draft --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

@@ -15,6 +15,8 @@ pub struct ReadOptions<'a> {
     pub on_bad: OnBad,
     /// Whether a file with no header holds a text on each line.
     pub may_be_lines: bool,
+    /// Whether the table is one of numbers, which needs no column of text.
+    pub is_numeric: bool,
     /// Whether the rows may come slowly, so that none is read ahead of need.
     pub is_live: bool,
 }

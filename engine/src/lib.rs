@@ -24,6 +24,7 @@ mod answer;
 mod collection;
 mod compute;
 mod correction;
+mod corrector;
 mod decoded;
 mod design;
 mod feedback;
@@ -59,6 +60,7 @@ pub use adapter::{Adapter, ItemPrediction, Predictions};
 pub use compute::Compute;
 #[doc(hidden)]
 pub use compute::{read_backs, read_bytes};
+pub use corrector::{Corrected, Corrector, CorrectorSettings, ScoreKind, Scored};
 #[doc(hidden)]
 pub use driftwise_data::unknown_name;
 pub use driftwise_protocol::{
@@ -74,7 +76,9 @@ pub use {
     collection::Collection,
     correction::HeldOut,
     design::Choice,
+    feedback::SimulatedUser,
     guard::digest_of,
+    method::outside::gradient::register_gradient,
     method::passes,
     stored::{Bookmark, open_query, seal_query},
     threshold::Threshold,

@@ -1,7 +1,6 @@
 //! Turns an error into a message and an exit status.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 /// The error of a command that stopped early, as it was asked to.
 #[derive(Debug, thiserror::Error)]
@@ -30,24 +29,29 @@ macro_rules! refuse {
 }
 pub(crate) use refuse;
 
-pub fn report(error: anyhow::Error) -> ExitCode {
+/// Tells of an error, and returns the exit status.
+pub fn report(error: anyhow::Error) -> u8 {
     // The reader of a closed pipe has all that it wants.
     if is_closed_pipe(&error) {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     if error.is::<Interrupted>() {
-        return ExitCode::from(Interrupted::STATUS);
+        return Interrupted::STATUS;
     }
     let is_full = error.chain().any(|cause| cause.downcast_ref().is_some_and(is_disk_full));
     let fix =
         if is_full { "; the disk is full, so free some space and give the same command again" } else { "" };
     tell(&format!("error: {error:#}{fix}"));
-    let is_bad_input = error.chain().any(|cause| match cause.downcast_ref() {
+    if is_bad_input(&error) { 2 } else { 1 }
+}
+
+/// Says whether the fault is in what the user gave.
+pub fn is_bad_input(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| match cause.downcast_ref() {
         Some(driftwise_engine::Error::Device(_)) => false,
         Some(_) => true,
         None => cause.is::<BadInput>(),
-    });
-    ExitCode::from(if is_bad_input { 2 } else { 1 })
+    })
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -60,7 +64,10 @@ pub fn is_disk_full(error: &io::Error) -> bool {
 
 /// Writes a line to standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{}", printable(message));
+    match crate::host::current() {
+        Some(own) => own.host.tell(&printable(message)),
+        None => drop(writeln!(io::stderr(), "{}", printable(message))),
+    }
 }
 
 /// Replaces control characters, so that text from users' files can't steer the terminal.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::failure::{Interrupted, tell};
+use crate::host;
 
 static IS_REQUESTED: AtomicBool = AtomicBool::new(false);
 
@@ -33,7 +34,7 @@ pub fn signal() -> Result<impl Future<Output = ()> + use<>> {
 /// `unit` names the work that the caller finishes before it checks.
 pub fn watch(unit: &'static str) -> Result<()> {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if IS_WATCHING.swap(true, Ordering::Relaxed) {
+    if host::current().is_some() || IS_WATCHING.swap(true, Ordering::Relaxed) {
         return Ok(());
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
@@ -59,7 +60,7 @@ pub fn request() {
 }
 
 pub fn is_requested() -> bool {
-    IS_REQUESTED.load(Ordering::Relaxed)
+    host::current().map_or_else(|| IS_REQUESTED.load(Ordering::Relaxed), |own| own.host.wants_stop())
 }
 
 /// Fails with [`Interrupted`] if a stop was requested. A command calls it once it has saved its work.

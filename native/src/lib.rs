@@ -1,11 +1,13 @@
 //! The `driftwise` command. It owns files, downloads and the terminal; the engine does the maths.
 //!
-//! This crate has no Rust API; `driftwise-engine` does. It is a library only so that the fuzzer can link it.
+//! This crate has no Rust API; `driftwise-engine` does. It is a library only so that the fuzzer and the
+//! Python package can link it.
 
 // One for each command.
 mod ask;
 mod bench;
 mod compare;
+mod correct;
 mod corrupt;
 mod doctor;
 mod drift;
@@ -26,6 +28,7 @@ mod failure;
 mod files;
 mod flags;
 mod gain;
+mod host;
 mod inputs;
 mod interrupt;
 mod labelling;
@@ -38,6 +41,8 @@ mod survey;
 mod target;
 mod workload;
 
+#[doc(hidden)]
+pub mod embed;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -67,6 +72,8 @@ enum Command {
     Ask(ask::Arguments),
     /// Learn from a labelled spreadsheet, write a snapshot, and estimate the gain
     Learn(learn::Arguments),
+    /// Correct any model's scores from a few labels, and mark the rows that are worth one
+    Correct(correct::Arguments),
     /// Write a snapshot's adapted model as a folder that transformers or timm loads
     Export(export::Arguments),
     /// Serve a model that adapts over HTTP, the page, or a classroom
@@ -100,12 +107,17 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     memory::keep_freed();
-    let outcome = match Cli::parse().command {
+    ExitCode::from(execute(Cli::parse()).map_or_else(failure::report, |()| 0))
+}
+
+fn execute(Cli { command }: Cli) -> anyhow::Result<()> {
+    match command {
         Command::Run(arguments) => pollster::block_on(run::run(arguments)),
         Command::Compare(arguments) => pollster::block_on(compare::compare(&arguments)),
         Command::Drift(arguments) => pollster::block_on(drift::drift(&arguments)),
         Command::Ask(arguments) => pollster::block_on(ask::ask(&arguments)),
         Command::Learn(arguments) => pollster::block_on(learn::learn(&arguments)),
+        Command::Correct(arguments) => correct::correct(&arguments),
         Command::Export(arguments) => pollster::block_on(export::export(&arguments)),
         Command::Bench(arguments) => pollster::block_on(bench::bench(&arguments)),
         Command::Report(arguments) => report::report(&arguments),
@@ -119,8 +131,7 @@ pub fn main() -> ExitCode {
         Command::Site(arguments) => pollster::block_on(site::site(&arguments)),
         Command::Completions { shell } => completions(shell),
         Command::Serve(arguments) => serve::serve(arguments),
-    };
-    outcome.map_or_else(failure::report, |()| ExitCode::SUCCESS)
+    }
 }
 
 /// Prints the completions by way of a buffer, since the crate panics on a closed pipe.

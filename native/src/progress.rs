@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
 use crate::failure::{printable, tell};
+use crate::host;
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -38,13 +39,21 @@ impl Progress {
         let template = format!("{{bar:30}} {amount}, {{eta}} left  {{wide_msg}}");
         let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
+        if host::current().is_some() {
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
         Self { bar, last_line: Instant::now(), in_percent: false }
     }
 
     pub fn advance(&mut self, amount: usize, message: &str) {
         self.bar.set_message(printable(message));
         self.bar.inc(amount as u64);
-        if self.bar.is_hidden() && self.bar.length().is_some() && self.last_line.elapsed() >= PLAIN_INTERVAL {
+        if let Some(own) = host::current() {
+            own.host.progress(self.bar.position(), self.bar.length().unwrap_or(0), message);
+        } else if self.bar.is_hidden()
+            && self.bar.length().is_some()
+            && self.last_line.elapsed() >= PLAIN_INTERVAL
+        {
             self.announce(message);
         }
     }

@@ -10,6 +10,7 @@ mod bench;
 mod classes;
 mod command_line;
 mod compare;
+mod correct;
 mod corruptions;
 mod drift;
 mod encoders;

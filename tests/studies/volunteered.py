@@ -32,7 +32,9 @@ Row = tuple[dict[str, str], int]
 
 def read(path: Path) -> list[Row]:
     if path.is_dir():
-        files = [(file, own) for own, name in enumerate(OFFICE.split(",")) for file in (path / name).iterdir()]
+        files = [
+            (file, own) for own, name in enumerate(OFFICE.split(",")) for file in (path / name).iterdir()
+        ]
         rows = {base64.b64encode(file.read_bytes()).decode(): own for file, own in sorted(files)}
         return [({"image": image}, own) for image, own in rows.items()]
     with path.open(encoding="utf-8") as table:
@@ -56,7 +58,7 @@ def predict(address: str, rows: list[Row]) -> list[dict]:
 
 
 def measure(address: str, rows: list[Row]) -> dict[str, str]:
-    """Gives the accuracy on other rows after each kind of labels, and the share predicted of the rarest class."""
+    """Gives the accuracy on other rows after each kind of labels, and the rarest class's predicted share."""
     count = min(SEEN, len(rows) // 2)
     seen, scored = rows[:count], rows[count:][:SCORED]
     rarest = Counter(own for _, own in rows).most_common()[-1][0]
@@ -92,7 +94,9 @@ def main() -> None:
         random.Random(0).shuffle(rows)
         with tempfile.TemporaryDirectory() as state:
             words = f"serve --port 0 --device cpu --set budget=0 {SETS[name]} --state".split()
-            with subprocess.Popen([runner.binary, *words, state], stdout=subprocess.PIPE, text=True) as server:
+            with subprocess.Popen(
+                [runner.binary, *words, state], stdout=subprocess.PIPE, text=True
+            ) as server:
                 try:
                     assert server.stdout
                     table[name] = measure(server.stdout.readline().split("/")[2], rows)

@@ -131,7 +131,7 @@ pub(crate) fn is_at_least_half(cell: &str) -> Result<bool, String> {
 }
 
 /// Parses a number, allowing a decimal comma, a typographic minus, full-width digits and a percentage.
-pub(crate) fn number(cell: &str) -> Option<f64> {
+pub fn number(cell: &str) -> Option<f64> {
     let plain = |character| match character {
         ',' => '.',
         '−' => '-',

@@ -6,14 +6,14 @@ mod palette;
 
 use driftwise_protocol::Image;
 use image::imageops::FilterType;
-use image::{DynamicImage, Rgba, RgbaImage};
+use image::{DynamicImage, ImageBuffer, Rgba, RgbaImage};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use decode::brightest_of_16_bits;
 pub use decode::photo_size;
 
-use crate::Result;
 use crate::shift::LARGEST_SMALL_SIDE;
+use crate::{Error, Result};
 use decode::{depth_for, upright};
 
 /// The number of a dataset's images that are sampled to infer their bit depth.
@@ -58,7 +58,7 @@ impl ImagePreprocessing {
     }
 
     /// Leaves images of the model's size alone, as a benchmark's were cropped before they were corrupted.
-    pub(crate) fn for_cropped(self) -> Self {
+    pub fn for_cropped(self) -> Self {
         Self { keeps_fitting: true, ..self }
     }
 
@@ -74,8 +74,17 @@ impl ImagePreprocessing {
 
     /// Decodes and preprocesses an image file. Transparent parts become white, as a viewer shows them.
     pub fn fit(self, bytes: &[u8]) -> Result<Image> {
+        Ok(self.fit_decoded(upright(bytes, self.bits)?))
+    }
+
+    /// Preprocesses pixels, as it would the same image in a file.
+    pub fn fit_pixels(self, image: Image) -> Result<Image> {
+        Ok(self.fit_decoded(decoded(image)?))
+    }
+
+    fn fit_decoded(self, photo: DynamicImage) -> Image {
         let (side, resize) = (self.side as u32, self.resizing.short_side as u32);
-        let mut photo = on_white(upright(bytes, self.bits)?);
+        let mut photo = on_white(photo);
         photo = if self.channels == 1 { photo.into_luma8().into() } else { photo.into_rgb8().into() };
         if (photo.width(), photo.height()) != (side, side) || !self.keeps_fitting {
             let mut size = (resize, resize);
@@ -92,7 +101,7 @@ impl ImagePreprocessing {
             }
             photo = centre(&photo, side, side);
         }
-        Ok(into_image(photo, self.channels))
+        into_image(photo, self.channels)
     }
 }
 
@@ -148,6 +157,26 @@ fn into_image(photo: DynamicImage, channels: usize) -> Image {
         _ => photo.into_rgba8().into_raw(),
     };
     Image { width, height, channels, pixels }
+}
+
+/// Lays an image that has transparency on white, as the reader of files does.
+pub fn opaque(image: Image) -> Result<Image> {
+    let channels = if image.channels < 3 { 1 } else { 3 };
+    Ok(into_image(on_white(decoded(image)?), channels))
+}
+
+fn decoded(Image { width, height, channels, pixels }: Image) -> Result<DynamicImage> {
+    let (across, down) = (width as u32, height as u32);
+    let photo = match channels {
+        1 => ImageBuffer::from_raw(across, down, pixels).map(DynamicImage::ImageLuma8),
+        2 => ImageBuffer::from_raw(across, down, pixels).map(DynamicImage::ImageLumaA8),
+        3 => ImageBuffer::from_raw(across, down, pixels).map(DynamicImage::ImageRgb8),
+        4 => ImageBuffer::from_raw(across, down, pixels).map(DynamicImage::ImageRgba8),
+        _ => None,
+    };
+    let misfit =
+        || Error::Data(format!("these are no pixels of a {width}×{height} image of 1 to 4 channels"));
+    photo.filter(|_| width * height > 0).ok_or_else(misfit)
 }
 
 #[cfg(test)]

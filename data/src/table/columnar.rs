@@ -60,7 +60,7 @@ impl TableReader {
         let wanted = options.text_names();
         let is_image = |field: &Field| matches!(field, Field::File(_, bytes) if infer::is_image(bytes));
         let images = first.iter().find_map(|fields| fields.iter().position(is_image));
-        let text = match images.filter(|_| wanted.0.is_none()) {
+        let text = match images.filter(|_| wanted.given.is_none()) {
             Some(place) => TextColumn { place, is_guessed: false, kind: InputKind::Images },
             None => wanted.find_in(&names, &first.iter().map(|fields| cells(fields)).collect::<Vec<_>>())?,
         };

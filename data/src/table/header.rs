@@ -94,7 +94,7 @@ impl Header {
             self.names().iter().any(|name| is_label_name(name) || name.eq_ignore_ascii_case("text"));
         let is_all_names = self.names().iter().all(|name| looks_like_name(name));
         self.names().iter().any(|name| text.has(name))
-            && (self.end == 1 || is_beyond_doubt || self.is_widest && (is_all_names || text.0.is_some()))
+            && (self.end == 1 || is_beyond_doubt || self.is_widest && (is_all_names || text.given.is_some()))
     }
 
     /// Returns every row under every delimiter, the earliest first.

@@ -31,8 +31,12 @@ pub(super) fn looks_like_name(cell: &str) -> bool {
         && !cell.trim_end().ends_with(['.', '!'])
 }
 
-/// The text column's name as the user gave it. `None` accepts the usual names.
-pub(super) struct TextNames(pub Option<String>);
+pub(super) struct TextNames {
+    /// The text column's name as the user gave it. `None` accepts the usual names.
+    pub given: Option<String>,
+    /// Whether a column of numbers stands in for the text.
+    pub is_numeric: bool,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct TextColumn {
@@ -45,7 +49,7 @@ pub(super) struct TextColumn {
 impl TextNames {
     pub fn has(&self, name: &str) -> bool {
         let key = column_key(name);
-        self.0.as_ref().map_or(TEXT_COLUMNS.contains(&key.as_str()), |given| column_key(given) == key)
+        self.given.as_ref().map_or(TEXT_COLUMNS.contains(&key.as_str()), |given| column_key(given) == key)
     }
 
     /// Finds the input column from the column names and the first few rows.
@@ -53,7 +57,16 @@ impl TextNames {
         if names.len() > MOST_COLUMNS {
             bail!("the table has over {MOST_COLUMNS} columns; keep only those that matter");
         }
-        let named = match &self.0 {
+        if self.is_numeric {
+            let is_fraction = |row: &Vec<String>, place: usize| {
+                row.get(place).and_then(|cell| number(cell)).is_some_and(|own| own.fract() != 0.0)
+            };
+            let others = || (0..names.len()).rev().filter(|place| !is_label_name(&names[*place]));
+            let place =
+                others().find(|place| rows.iter().any(|row| is_fraction(row, *place))).or(others().next());
+            return Ok(TextColumn { place: place.unwrap_or(0), ..TextColumn::default() });
+        }
+        let named = match &self.given {
             Some(given) => match only_column(names, &[&column_key(given)], "text")? {
                 None => return Err(absent("text", given, names)),
                 found => found,
@@ -92,7 +105,7 @@ impl TextNames {
         let cell = |place: usize| first.get(place).map_or("", String::as_str);
         let any_of = |keys: &[&str]| places_of(names, keys).next();
         let is_list = |place: &usize| serde_json::from_str::<Vec<String>>(cell(*place)).is_ok();
-        if self.0.is_some() {
+        if self.given.is_some() {
             return Ok(named.filter(is_list).map(|place| (place, InputKind::Words)));
         }
         let has_tags = places_of(names, &TAG_COLUMNS).any(|place| cell(place).starts_with('['));

@@ -105,6 +105,10 @@ impl Table {
         self.rows.len()
     }
 
+    pub fn columns(&self) -> &[String] {
+        &self.sheet.columns
+    }
+
     pub fn modality(&self) -> Modality {
         if self.columns.text.kind == InputKind::Images { Modality::Image } else { Modality::Text }
     }

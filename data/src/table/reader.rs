@@ -20,7 +20,7 @@ impl ReadOptions<'_> {
     }
 
     pub(super) fn text_names(&self) -> TextNames {
-        TextNames(self.text_column.map(Into::into))
+        TextNames { given: self.text_column.map(Into::into), is_numeric: self.is_numeric }
     }
 }
 
@@ -58,7 +58,7 @@ impl TableReader {
     /// Opens a text file, and detects its format from the content.
     pub fn open(file: impl Read + 'static, options: ReadOptions) -> Result<Self> {
         let (mut source, names) = (options.text(file)?, options.text_names());
-        let (origin, may_be_lines) = (source.origin.clone(), options.may_be_lines && names.0.is_none());
+        let (origin, may_be_lines) = (source.origin.clone(), options.may_be_lines && names.given.is_none());
         let marks = |start: &[u8]| {
             start.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect::<Vec<_>>()
         };
@@ -87,13 +87,17 @@ impl TableReader {
             (Box::new(Csv::new(lines, header, text.place)?), format, text)
         } else if may_be_lines {
             (plain_lines(lines, Lines::next_with_text), Format::Lines, TextColumn::default())
+        } else if options.is_numeric {
+            bail!(
+                "it needs a header that names its columns, and rows of numbers below that; if the names are numbers, give them to --scores"
+            );
         } else if first.starts_with("```") || first.starts_with("//") {
             bail!("the file begins with `{first}`, which is no data; remove such lines");
         } else {
             bail!(
                 "no header names the column `{}`. The file begins: {first}. Add a header, or give --text-column one \
                  of its names; a file with a text on each line takes the ending .txt",
-                names.0.as_deref().unwrap_or("text")
+                names.given.as_deref().unwrap_or("text")
             );
         };
         let notes = (format == Format::Lines)

@@ -77,6 +77,12 @@ impl Adapter {
         Self::for_audience(&model, config, Audience::Service)
     }
 
+    /// Fills in the defaults of a benchmark, which count on whole batches.
+    #[doc(hidden)]
+    pub fn config_for_batches(model: &Model, config: Config) -> Result<Config> {
+        Ok(Self::for_audience(model, config, Audience::Simulated)?.config)
+    }
+
     pub(crate) fn for_audience(model: &Model, mut config: Config, audience: Audience) -> Result<Self> {
         let adapted = AdaptedModel::new(model, config.method.as_deref(), &config.settings, audience)?;
         (config.method, config.settings) = (Some(adapted.info.name.clone()), adapted.settings.clone());

@@ -108,7 +108,10 @@ impl Adapter {
         let (model, cost, samples) = (self.model().clone(), self.cost(), inputs.len());
         let whole = Batch::new(inputs, self.counts.samples, self.config.seed).after(self.counts.decisions);
         let whole = Rc::new(whole.among_batches_of(self.usual_batch()));
-        let (audited, capacity) = self.share_out(&whole, options.capacity);
+        let (budget, places) =
+            (Budget::of(self.adapted.shared()), self.counts.decisions..self.counts.decisions + whole.len());
+        let (audited, capacity) =
+            budget.share_out(places, self.counts.asked, self.config.seed, options.capacity);
 
         let batch = self.adapted.learner.choose_windows(&whole).await?;
         let (mut source_batch, mut features, is_guarded) =
@@ -179,17 +182,6 @@ impl Adapter {
             .await?;
         baseline.update(&batch, Feedback::default()).await?;
         Ok((batch, prediction.probabilities))
-    }
-
-    /// Returns the rows to audit, and how many queries that leaves the method.
-    fn share_out(&self, batch: &Batch, capacity: usize) -> (Vec<usize>, usize) {
-        let budget = Budget::of(self.adapted.shared());
-        let is_audited = |row: &usize| budget.is_audited(batch.place_in_stream(*row), self.config.seed);
-        let audited: Vec<usize> = (0..batch.len()).filter(is_audited).take(capacity).collect();
-        let left = budget
-            .credit(self.counts.decisions + batch.len(), self.counts.asked)
-            .min(capacity - audited.len());
-        (audited, left)
     }
 }
 

@@ -74,7 +74,12 @@ impl Adapter {
         self.latest.is_some()
     }
 
-    fn check(&self, Annotation { input, decision, target, source, shown, .. }: &Annotation) -> Result<()> {
+    /// Refuses an annotation as [`Self::update`] would.
+    #[doc(hidden)]
+    pub fn check(
+        &self,
+        Annotation { input, decision, target, source, shown, .. }: &Annotation,
+    ) -> Result<()> {
         self.model().network.check(input)?;
         let (classes, is_volunteered) = (self.model().classes().len(), *source == Source::Volunteered);
         let rules_out_none_or_all = |ruled_out: &[usize]| {

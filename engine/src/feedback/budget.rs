@@ -1,5 +1,7 @@
 //! How many queries a run may make, and which of them are the guard's random audits.
 
+use std::ops::Range;
+
 use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::SharedSettings;
 use rand::RngExt;
@@ -27,6 +29,22 @@ impl Budget {
     /// Returns how many more queries the method may make, after so many decisions and so many queries.
     pub fn credit(self, decisions: usize, asked: usize) -> usize {
         (((self.share - self.audit_rate()) * decisions as f64 + Self::SLACK) as usize).saturating_sub(asked)
+    }
+
+    /// Takes the places of a batch's decisions, and how many queries came before it. Returns the rows to audit, and
+    /// how many queries that leaves the method, of the `capacity` that the user has.
+    pub fn share_out(
+        self,
+        places: Range<usize>,
+        asked: usize,
+        seed: u64,
+        capacity: usize,
+    ) -> (Vec<usize>, usize) {
+        let rows =
+            places.clone().filter(|place| self.is_audited(*place, seed)).map(|place| place - places.start);
+        let audited: Vec<usize> = rows.take(capacity).collect();
+        let left = self.credit(places.end, asked).min(capacity - audited.len());
+        (audited, left)
     }
 
     /// Says whether the decision at this place of the stream is audited. Each stretch of 1 / rate

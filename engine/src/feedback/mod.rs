@@ -12,7 +12,7 @@ use driftwise_protocol::{Annotation, Guess, Reason, Source};
 pub(crate) use budget::Budget;
 pub(crate) use margins::Margins;
 pub(crate) use pending::{PendingBatch, PendingQueries, PendingQuery};
-pub(crate) use simulated::SimulatedUser;
+pub use simulated::SimulatedUser;
 
 use crate::learner::Batch;
 use crate::vector::top_classes;

@@ -4,7 +4,7 @@ use driftwise_data::random::{Purpose, generator};
 use driftwise_protocol::{Query, Reply, User};
 use rand::RngExt;
 
-pub(crate) struct SimulatedUser {
+pub struct SimulatedUser {
     noise: f64,
     seed: u64,
 }

@@ -51,7 +51,11 @@ pub(super) struct WithState<M: Method>(M, M::State);
 
 impl<M: Method> WithState<M> {
     pub fn start(settings: &Settings) -> Result<Box<dyn AnyMethod>> {
-        Ok(Box::new(Self(typed(settings)?, Default::default())))
+        typed(settings).map(Self::of)
+    }
+
+    pub fn of(method: M) -> Box<dyn AnyMethod> {
+        Box::new(Self(method, Default::default()))
     }
 }
 
@@ -118,7 +122,7 @@ impl<M: Method> AnyMethod for WithState<M> {
     }
 
     fn reconfigure(&mut self, settings: &Settings) -> Result<()> {
-        typed(settings).map(|method| self.0 = method)
+        typed(settings).map(|method| self.0.reconfigure(method))
     }
 
     fn save(&self) -> Result<Vec<u8>> {

@@ -15,6 +15,7 @@ pub(crate) use erased::AnyMethod;
 pub(crate) use registry::catalog;
 pub use resolve::passes;
 pub(crate) use resolve::{Resolved, resolve};
+pub(crate) use thrift::{BUDGET, GUARD, Head};
 
 use crate::correction::{Example, HeldOut, Reading, Taught};
 use crate::feedback::{Ask, Feedback};
@@ -109,6 +110,11 @@ trait Method: DeserializeOwned + 'static {
     /// Gives the learner what it needs of a state that was loaded from a snapshot.
     fn attach(_: &Self::State, _: &mut Learner) -> Result<()> {
         Ok(())
+    }
+
+    /// Takes new settings.
+    fn reconfigure(&mut self, new: Self) {
+        *self = new;
     }
 
     fn reset(state: &mut Self::State) {

@@ -6,7 +6,7 @@ use driftwise_protocol::{MethodInfo, Settings};
 
 use super::erased::{AnyMethod, WithState};
 use super::{Method, built_in};
-use crate::Result;
+use crate::{Error, Result};
 
 /// Declares each method's module, and enters the method in the table.
 macro_rules! methods {
@@ -26,21 +26,36 @@ static ENTRIES: LazyLock<RwLock<Vec<Entry>>> = LazyLock::new(|| RwLock::new(buil
 pub(super) struct Entry {
     pub info: Arc<MethodInfo>,
     pub needs_batch_norm: bool,
-    pub start: fn(&Settings) -> Result<Box<dyn AnyMethod>>,
+    pub start: Arc<Start>,
+    /// Whether a later entry of its name may take its place.
+    pub is_replaceable: bool,
 }
+
+type Start = dyn Fn(&Settings) -> Result<Box<dyn AnyMethod>> + Send + Sync;
 
 impl Entry {
     pub fn of<M: Method>() -> Self {
         Self {
             info: Arc::new(M::info()),
             needs_batch_norm: M::NEEDS_BATCH_NORM,
-            start: WithState::<M>::start,
+            start: Arc::new(WithState::<M>::start),
+            is_replaceable: false,
         }
     }
 
-    pub fn register(self) {
-        ENTRIES.write().unwrap_or_else(PoisonError::into_inner).push(self);
+    pub fn register(self) -> Result<()> {
+        let mut all = ENTRIES.write().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|own| !(own.is_replaceable && own.info.name == self.info.name));
+        if all.iter().any(|own| own.info.name == self.info.name) {
+            return Err(taken(&self.info.name));
+        }
+        all.push(self);
+        Ok(())
     }
+}
+
+pub(super) fn taken(name: &str) -> Error {
+    Error::Usage(format!("the name `{name}` is taken; choose another"))
 }
 
 pub(super) fn entries() -> Vec<Entry> {

@@ -57,7 +57,7 @@ pub fn run_all(jobs: &[Job], folder: &Folder, workers: &[Environment], save_ever
     let queue = Mutex::new(VecDeque::from_iter(unfinished.into_iter().map(|job| (job, false))));
     let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
     let next = || queue().pop_front().filter(|_| !interrupt::is_requested());
-    let (program, (sender, updates)) = (env::current_exe()?, mpsc::channel());
+    let (program, (sender, updates)) = (crate::host::program()?, mpsc::channel());
     thread::scope(|scope| {
         for environment in workers {
             let (sender, program) = (sender.clone(), &program);

@@ -62,7 +62,7 @@ pub async fn submit(
     let plan_path = folder.write_plan(plan)?;
     let logs = folder.path().join("logs");
     create_folder(&logs)?;
-    let [program, plan_path, out] = [&std::env::current_exe()?, &plan_path, folder.path()]
+    let [program, plan_path, out] = [&crate::host::program()?, &plan_path, folder.path()]
         .map(|path: &std::path::Path| quoted(&path.to_string_lossy()));
     // With `auto`, a node whose GPU did not start would fall back to its CPU.
     let wants_gpu =

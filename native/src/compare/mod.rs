@@ -2,7 +2,6 @@
 
 mod conclusion;
 
-use std::io::{self, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -15,6 +14,7 @@ use crate::flags::{AdapterFlags, DataFlags, key_and_value};
 use crate::gain::Pairs;
 use crate::inputs::{Inputs, LIVE};
 use crate::interrupt;
+use crate::output::print_result;
 use crate::progress::Progress;
 use crate::store::Store;
 use conclusion::{Comparison, Trial};
@@ -108,8 +108,7 @@ pub async fn compare(arguments: &Arguments) -> Result<()> {
     let first = trials.first().ok_or(Interrupted)?;
     let is_balanced = arguments.metric.map_or(first.pairs.is_lopsided(), |metric| metric == Metric::Balanced);
     let comparison = Comparison::of(trials, is_balanced, inputs.model.task());
-    let report = if arguments.json { serde_json::to_string(&comparison)? } else { comparison.render() };
-    writeln!(io::stdout(), "{report}")?;
+    print_result(&comparison, arguments.json, || comparison.render())?;
     interrupt::check()
 }
 

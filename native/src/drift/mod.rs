@@ -5,7 +5,6 @@ mod report;
 mod terminal;
 mod words;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -16,6 +15,7 @@ use crate::failure::tell;
 use crate::files::{Force, Kind, Outputs};
 use crate::flags::{CommandLine, ModelFlags, ReadingFlags};
 use crate::inputs::{Inputs, wanted};
+use crate::output::print_result;
 use crate::store::{Store, Wanted};
 use crate::survey::{FEWEST, Survey, USUAL_SAMPLE};
 use report::Report;
@@ -75,6 +75,5 @@ pub async fn drift(arguments: &Arguments) -> Result<()> {
         out.write(html::render(&report)?.as_bytes())?;
         tell(&format!("Wrote {}.", out.path.display()));
     }
-    let text = if arguments.json { serde_json::to_string(&report)? } else { terminal::render(&report) };
-    Ok(writeln!(io::stdout(), "{text}")?)
+    print_result(&report, arguments.json, || terminal::render(&report))
 }

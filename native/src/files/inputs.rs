@@ -14,7 +14,14 @@ static PIPED: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 /// Notes a path as an input. A folder stands for the images in it, which are read only when needed.
 pub fn note_input(path: &Path) {
-    PATHS.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+    with_paths(|paths| paths.insert(path.to_owned()));
+}
+
+fn with_paths<T>(work: impl FnOnce(&mut BTreeSet<PathBuf>) -> T) -> T {
+    match crate::host::current() {
+        Some(own) => work(&mut own.inputs.borrow_mut()),
+        None => work(&mut PATHS.lock().unwrap_or_else(PoisonError::into_inner)),
+    }
 }
 
 /// Notes the next bytes that came through a pipe.
@@ -45,7 +52,7 @@ fn files_under(path: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
 pub(super) fn input_under(path: &Path) -> Option<PathBuf> {
     let mut own = files_under(path).map(walkdir::DirEntry::into_path).peekable();
     own.peek()?;
-    let paths = PATHS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let paths = with_paths(|paths| paths.clone());
     let is_read =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || driftwise_data::is_image_name(entry.path());
     let inputs = paths.iter().flat_map(|path| files_under(path).filter(is_read));

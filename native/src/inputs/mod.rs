@@ -16,7 +16,7 @@ use driftwise_protocol::Task;
 pub use classes::Classes;
 pub use labels::predict_into;
 pub use sample::Distinct;
-pub use snapshot::{Snapshot, is_same_setup};
+pub use snapshot::{Snapshot, restore};
 
 use crate::failure::{refuse, tell};
 use crate::store::{ModelParts, OpenData, Store, Wanted, open_model};

@@ -7,6 +7,7 @@ use driftwise_data::random::{Purpose, generator};
 use driftwise_engine::{Dataset, Input, digest_of};
 use rand::seq::index;
 
+use crate::interrupt;
 use crate::progress::Progress;
 
 const BATCH: usize = 16;
@@ -45,6 +46,7 @@ impl<'a> Distinct<'a> {
 
     /// Returns the next rows with their inputs, until the sample is whole.
     pub fn next_batch(&mut self) -> Result<Option<(Vec<usize>, Vec<Input>)>> {
+        interrupt::check()?;
         let mut batch = Vec::new();
         while batch.len() < BATCH.min(self.left)
             && let Some(row) = self.rows.next()

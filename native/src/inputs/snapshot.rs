@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use driftwise_engine::{Adapter, Config, Session};
+use driftwise_engine::{Adapter, Config, Dataset, Model, Session};
 
 use super::{Inputs, LIVE, Started};
 use crate::failure::{refuse, tell};
@@ -18,7 +18,11 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = Limit::SNAPSHOT.read(path)?;
+        Self::of(path, Limit::SNAPSHOT.read(path)?)
+    }
+
+    /// `path` is what messages call it.
+    pub fn of(path: &Path, bytes: Vec<u8>) -> Result<Self> {
         let mut config = Adapter::config_in(&bytes).with_context(|| path.display().to_string())?;
         // A snapshot that does not say was made without one.
         config.preprocessing.max_pool.get_or_insert(false);
@@ -60,8 +64,27 @@ impl Snapshot {
     }
 }
 
+/// Returns the snapshot's own adapter if it has this set-up, and else a new one with what the snapshot has learned.
+pub async fn restore(
+    model: &Model,
+    config: Config,
+    clean_data: &Option<Dataset>,
+    snapshot: Option<&[u8]>,
+) -> Result<Adapter> {
+    let fresh = Adapter::new(model.clone(), config)?;
+    let adapter = match snapshot {
+        Some(bytes) if is_same_setup(Adapter::config_in(bytes)?, fresh.config()) => {
+            Adapter::resume(model.clone(), bytes)?
+        }
+        Some(bytes) => fresh.carry_on(bytes).await?,
+        None => fresh,
+    };
+    // With none named, a method that needs clean data is refused now, and not at the first request.
+    Ok(adapter.with_clean_data(clean_data.clone().map_or_else(|| model.live_data(false), Ok)?)?)
+}
+
 /// Returns whether a snapshot was made under this config. Its fingerprints vouch for the model and the data, under any name.
-pub fn is_same_setup(mut saved: Config, config: &Config) -> bool {
+fn is_same_setup(mut saved: Config, config: &Config) -> bool {
     (saved.device, saved.model, saved.data) = (config.device, config.model.clone(), config.data.clone());
     (saved.preprocessing.max_pool, saved.precision) = (config.preprocessing.max_pool, config.precision);
     saved == *config

@@ -4,7 +4,6 @@ mod estimate;
 mod fairness;
 mod sheets;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -16,6 +15,7 @@ use crate::files::{Force, Kind, Outputs};
 use crate::flags::{ModelFlags, ReadingFlags, ThresholdFlags};
 use crate::inputs::{Classes, Distinct, Inputs, Snapshot};
 use crate::labelling::{open_adapter, starting_config};
+use crate::output::print_result;
 use crate::progress::Progress;
 use crate::store::Store;
 use crate::target::TargetFlags;
@@ -108,9 +108,7 @@ pub async fn learn(arguments: &Arguments) -> Result<()> {
 
     let outcome =
         Outcome::new(&arguments.out, [given, adapter.taught().len()], estimate, operating_point, notes);
-    let text =
-        if arguments.json { serde_json::to_string(&outcome)? } else { outcome.render(adapter.config()) };
-    Ok(writeln!(io::stdout(), "{text}")?)
+    print_result(&outcome, arguments.json, || outcome.render(adapter.config()))
 }
 
 /// Returns the limited model, and the tables with labels of the whole model's classes, which they may be limited to.

@@ -8,7 +8,6 @@ mod sketch;
 mod table;
 mod terminal;
 
-use std::io::{self, Write};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -22,6 +21,7 @@ use crate::failure::{notice, refuse, tell};
 use crate::files::{Kind, Outputs};
 use crate::inputs::{Inputs, LIVE, Snapshot};
 use crate::interrupt;
+use crate::output::print_result;
 use crate::progress::Progress;
 use crate::store::Store;
 use crate::target::Target;
@@ -86,12 +86,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         save.write(&session.snapshot().await?)?;
     }
     played.and(written)?;
-    let report = if arguments.json {
-        serde_json::to_string(&summary)?
-    } else {
-        table::render(&summary, arguments.by_entropy)
-    };
-    writeln!(io::stdout(), "{report}")?;
+    print_result(&summary, arguments.json, || table::render(&summary, arguments.by_entropy))?;
     interrupt::check()
 }
 

@@ -11,7 +11,7 @@ use crate::files;
 /// The embedded page, which is empty unless `DRIFTWISE_EMBED_PAGE` was set at build time, as for a release.
 const BUILT_IN: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/page.rs"));
 
-const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so does `./dev demo` in a checkout";
+const HOW_TO_GET_IT: &str = "this binary was built without the page; a release archive has it, and so do `./dev demo` and the wheel of `./dev wheel` in a checkout";
 
 fn folder(given: Option<&Path>) -> Option<PathBuf> {
     given

@@ -126,7 +126,7 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
             for precision in &precisions {
                 let words =
                     ["speed", "--device", &own_device, "--precision", &precision.to_string(), "--trial"];
-                row.driftwise.extend(run(&std::env::current_exe()?, &words)?);
+                row.driftwise.extend(run(&crate::host::program()?, &words)?);
             }
             let Some(python) = &python else { continue };
             for modes in &processes(work) {

@@ -16,6 +16,8 @@ pub const ALIASES: &[(&str, &str)] = &[
 pub const NEVER_RUN: &[(&str, &str)] = &[
     ("./dev test", "it is what runs this test"),
     ("./dev release", "it builds the project"),
+    ("./dev wheel", "it builds the project"),
+    ("pip install", "it builds the project; install.sh tests it"),
     ("./dev gpu-kit", "it builds the project"),
     ("gpu_kit.py", "it needs a hardware GPU"),
     ("./dev study", "it builds the project, and runs for hours"),

@@ -68,6 +68,8 @@ impl Reader<'_> {
         let of_block = |(language, code): (&str, &str)| match language {
             "sh" => commands(code).iter().map(|command| self.typed(command) + "\n").collect(),
             "toml" => format!("cat >suite.toml <<'END'\n{code}END\n"),
+            // The package's own tests run these.
+            "python" if code.contains("driftwise.") || code.contains("adapter.") => String::new(),
             "python" if self.python.is_none() && code.contains("transformers") => String::new(),
             "python" => format!("{} - <<'END'\n{code}END\n", self.python.unwrap_or("python3")),
             // Another test compares Rust with its source. A block with no language is a diagram.
@@ -87,6 +89,8 @@ impl Reader<'_> {
         if line.starts_with("./dev ") {
             assert!(!is_run, "`{command}` needs an entry in ALIASES or NEVER_RUN");
             check_against_usage(line);
+            String::new()
+        } else if line.starts_with("pip ") {
             String::new()
         } else if !is_run {
             // The flags before `--help` are parsed first, so a wrong one still fails.
@@ -153,6 +157,7 @@ fn furnish(work: &Path) {
     for (name, text) in [
         ("reviews.jsonl", "{\"body\": \"A warm and funny film.\"}\n"),
         ("tickets.csv", "text,label\nI was charged twice,billing\nIt crashes,bug\nHello,other\n"),
+        ("scores.csv", "p_cat,p_dog\n0.4,0.6\n0.9,0.1\n"),
         ("page/index.html", "<!doctype html>"),
         ("archives/driftwise-0/driftwise", ""),
     ] {

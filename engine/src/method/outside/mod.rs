@@ -1,13 +1,14 @@
 //! Running the methods that other crates register.
 
 pub(crate) mod contract;
+pub(crate) mod gradient;
 
 use driftwise_protocol::{MethodInfo, Range, Reason, SettingInfo, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::describe::describe;
-use super::registry::{Entry, catalog};
+use super::registry::{Entry, taken};
 use super::{Method, PredictStep, Prediction, UpdateStep};
 use crate::feedback::Ask;
 use crate::{Error, Result};
@@ -17,12 +18,10 @@ use contract::Step;
 pub fn register<M: contract::Method>() -> Result<()> {
     let settings = Outside::<M>::info().settings;
     let is_repeated = |name: &&str| settings.iter().filter(|setting| setting.name == *name).count() > 1;
-    let taken = M::SETTINGS.iter().map(|setting| setting.name).find(is_repeated);
-    if let Some(name) = taken.or(catalog().iter().any(|info| info.name == M::NAME).then_some(M::NAME)) {
-        return Err(Error::Usage(format!("the name `{name}` is taken; choose another")));
+    match M::SETTINGS.iter().map(|setting| setting.name).find(is_repeated) {
+        Some(name) => Err(taken(name)),
+        None => Entry::of::<Outside<M>>().register(),
     }
-    Entry::of::<Outside<M>>().register();
-    Ok(())
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! The candidate predictors, each weighted by how well it foretold the answers of the current domain.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +57,12 @@ pub(super) struct Candidates {
     /// Each candidate's log-likelihood of the domain's volunteered labels, while those are a fair draw.
     #[serde(default)]
     volunteered_evidence: Vec<f32>,
+    /// Where the last batch ended in the stream.
+    #[serde(default)]
+    followed: usize,
+    /// Whether a host has replayed answers about later places, as it does on a snapshot from before them.
+    #[serde(default)]
+    has_replayed: bool,
 }
 
 /// Returns the evidence of these answers, oldest first.
@@ -70,17 +77,18 @@ fn add_evidence(evidence: &mut [f32], answer: &Answer) {
 }
 
 impl Candidates {
-    /// Takes the readings of a batch of so many samples at this place of the stream. Says whether it has drifted.
+    /// Takes the readings of a batch of so many samples at these places of the stream. Says whether it has drifted.
     pub fn follow<'a>(
         &mut self,
         readings: impl Iterator<Item = &'a Reading>,
         samples: usize,
-        place: usize,
+        places: Range<usize>,
     ) -> bool {
+        self.followed = places.end;
         let rows: Vec<_> =
             readings.filter(|reading| reading.is_finite()).map(|reading| &reading.features).collect();
         let was_unseen = self.domains.current.features.spread == 0.0;
-        let change = self.domains.follow(&rows, samples, place);
+        let change = self.domains.follow(&rows, samples, places.start);
         if let Some(Change::Returned(young)) = change {
             let own = self.answers.iter_mut().filter(|(id, _)| *id == young);
             // The young domain's evidence is gone.
@@ -95,6 +103,7 @@ impl Candidates {
     /// Scores each candidate on an answer that none has seen, and then keeps it. The choice of a question rests
     /// only on inputs and earlier answers, so it leaves the likelihood of the answer, given its input, as it is.
     pub fn take(&mut self, answer: Answer, place: usize, settings: &Thrift) {
+        self.has_replayed |= !answer.is_volunteered() && answer.id.is_some() && place >= self.followed;
         self.take_in(self.domains.id_at(place), answer, settings);
     }
 
@@ -172,7 +181,10 @@ impl Candidates {
 
     /// Yields the answers that a host may give before their domain's stream, whose features they must then stand for.
     fn early(&self) -> impl Iterator<Item = &Answer> {
-        self.answers.iter().map(|(_, answer)| answer).filter(|own| own.is_volunteered() || own.id.is_some())
+        self.answers
+            .iter()
+            .map(|(_, answer)| answer)
+            .filter(|own| own.is_volunteered() || self.has_replayed && own.id.is_some())
     }
 
     pub fn fit(&mut self, say: f32, settings: &Thrift) {

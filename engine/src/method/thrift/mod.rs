@@ -1,6 +1,7 @@
 mod answers;
 mod candidates;
 mod domains;
+mod head;
 mod images;
 mod memory;
 mod prior;
@@ -25,6 +26,7 @@ use crate::learner::{Batch, Buffer, Learner};
 use crate::model::Weights;
 use crate::vector::guess;
 use candidates::Candidates;
+pub(crate) use head::Head;
 use images::Images;
 use memory::{Memory, ReplaySample, ReplayTarget};
 use prior::{Balance, Prior};
@@ -32,6 +34,8 @@ use respell::Respeller;
 
 /// So many images earn `steps`, and are what the running statistics and the pseudo-labels cover.
 const IMAGES_A_ROUND: usize = 200;
+pub(crate) const BUDGET: f64 = 0.05;
+pub(crate) const GUARD: f64 = 0.2;
 
 /// Our own method, for a person who answers few questions. `docs/thrift.md` has it on a page.
 ///
@@ -117,14 +121,12 @@ impl Method for Thrift {
         let defaults = |modality: Modality| {
             let (params, kernel_rms) =
                 modality.pick((Some(Params::All), Some(0.09)), (Some(Params::Norm), None));
-            let (learning_rate, budget, guard) = (Some(3e-4), Some(0.05), Some(0.2));
+            let (learning_rate, budget, guard) = (Some(3e-4), Some(BUDGET), Some(GUARD));
             let usual = SharedSettings { stored_stats: None, ..SharedSettings::learning(modality) };
-            let (steps, balance) = modality.pick((3, Balance::Never), (0, Balance::Garbled));
-            let (k, replay, doubt, trust, views, lag) = (5, modality.pick(128, 256), 0.15, 1.0, 4, 0.7);
-            let [correct, mirror, wary, respell] = [true; 4];
-            let own =
-                Self { k, correct, steps, replay, doubt, trust, views, mirror, lag, wary, respell, balance };
-            (SharedSettings { params, kernel_rms, learning_rate, budget, guard, ..usual }, own)
+            (
+                SharedSettings { params, kernel_rms, learning_rate, budget, guard, ..usual },
+                Self::usual(modality),
+            )
         };
         let summary =
             "Ours: gets the most from a small budget of questions, and changes nothing without evidence.";
@@ -282,6 +284,13 @@ impl Method for Thrift {
 }
 
 impl Thrift {
+    fn usual(modality: Modality) -> Self {
+        let (steps, balance) = modality.pick((3, Balance::Never), (0, Balance::Garbled));
+        let (k, replay, doubt, trust, views, lag) = (5, modality.pick(128, 256), 0.15, 1.0, 4, 0.7);
+        let [correct, mirror, wary, respell] = [true; 4];
+        Self { k, correct, steps, replay, doubt, trust, views, mirror, lag, wary, respell, balance }
+    }
+
     /// Returns the adapted network's say before any answer. The respeller makes its own check, text by text.
     fn say(&self, state: &State, learner: &Learner) -> f32 {
         if self.wary && learner.model().has_batch_norm() { state.images.probe.say() } else { 1.0 }

@@ -30,12 +30,16 @@ impl Thrift {
                 |input: &Input| self.text_or(input, |text| state.respeller.correct(text, lexicon));
             let inputs = batch.inputs.iter().map(&mut correct).collect();
             adapt_texts(learner, state.taken > 0, batch, inputs, &mut readings).await?;
-            state.candidates.follow(readings.iter(), batch.inputs.len(), place);
+            state.candidates.follow(readings.iter(), batch.inputs.len(), place..place + batch.len());
             return Ok((readings, Vec::new()));
         }
         let (fresh, repeats): (Vec<_>, Vec<_>) =
             (0..batch.len()).partition(|row| state.images.is_fresh(&readings[*row]));
-        if state.candidates.follow(fresh.iter().map(|row| &readings[*row]), fresh.len(), place) {
+        if state.candidates.follow(
+            fresh.iter().map(|row| &readings[*row]),
+            fresh.len(),
+            place..place + batch.len(),
+        ) {
             state.images.begin_domain();
             state.pseudo_labels.0.clear();
         }

@@ -14,7 +14,10 @@ const SCAN_LIMIT: u64 = 16 << 20;
 pub enum Kind {
     Snapshot,
     TrainingState,
+    Corrector,
     Predictions,
+    /// What `correct` writes. It is made to have labels filled in, and so is never taken for ours.
+    Corrected,
     Resnet,
     Adapter,
     Report,
@@ -32,7 +35,9 @@ impl Kind {
         match self {
             Self::Snapshot => "a snapshot",
             Self::TrainingState => "a training state",
+            Self::Corrector => "a corrector's snapshot",
             Self::Predictions => "a file of predictions",
+            Self::Corrected => "recognisably a table",
             Self::Resnet => "a ResNet",
             Self::Adapter => "an adapter",
             Self::Report => "a report",
@@ -44,7 +49,7 @@ impl Kind {
 
     /// Returns whether this is saved state, which a command reads to resume and then saves again.
     pub(super) fn is_state(self) -> bool {
-        matches!(self, Self::Snapshot | Self::TrainingState)
+        matches!(self, Self::Snapshot | Self::TrainingState | Self::Corrector)
     }
 
     pub(super) fn wrote(self, path: &Path) -> bool {
@@ -59,6 +64,8 @@ impl Kind {
         match self {
             Self::Snapshot => start(8) == b"DWSNAP\r\n",
             Self::TrainingState => start(8) == b"DWTRAIN\n",
+            Self::Corrector => start(8) == b"DWCORR\r\n",
+            Self::Corrected => false,
             Self::Predictions => {
                 is_json_lines(path) == Some(true)
                     || b",;\t".iter().any(|gap| is_table(path, *gap) == Some(true))

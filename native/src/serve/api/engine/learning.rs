@@ -5,9 +5,9 @@ use driftwise_engine::Bookmark;
 
 use super::super::database::Turn;
 use super::Engine;
-use super::saving::restore;
 use crate::failure::tell;
 use crate::files;
+use crate::inputs::restore;
 
 const TURNS_A_STEP: u64 = 16;
 

@@ -15,11 +15,11 @@ use super::super::folder::Folder;
 use super::super::reference::Reference;
 use super::super::shared::{Metrics, Shared};
 use super::super::storage::Storage;
-use super::saving::{Saver, restore};
+use super::saving::Saver;
 use super::{Engine, Job};
 use crate::failure::{bad_input, refuse, tell};
 use crate::flags::without_stream;
-use crate::inputs::{Inputs, LIVE, Snapshot};
+use crate::inputs::{Inputs, LIVE, Snapshot, restore};
 use crate::store::Store;
 use crate::survey::{Survey, USUAL_SAMPLE};
 

@@ -5,12 +5,12 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use driftwise_engine::{Adapter, Bookmark, Config, Dataset, Model};
+use driftwise_engine::Bookmark;
 
 use super::super::folder::Folder;
 use super::super::shared::Shared;
 use super::Engine;
-use crate::inputs::is_same_setup;
+use crate::inputs::restore;
 use crate::serve::Refusal;
 
 /// A kill loses at most this much of what was learned without answers.
@@ -40,25 +40,6 @@ fn write_current(shared: &Shared, snapshot: &[u8], learned: u64) -> Result<()> {
     let written = shared.folder.write(&Folder::current(&shared.folder.path), snapshot);
     let kept = written.and_then(|()| shared.folder.add_checkpoint(learned));
     shared.storage.snapshot.note(kept.and_then(|()| shared.database().settle(learned)))
-}
-
-/// Returns the snapshot's own adapter if it has this set-up, and else a new one with what the snapshot has learned.
-pub(super) async fn restore(
-    model: &Model,
-    config: Config,
-    clean_data: &Option<Dataset>,
-    snapshot: Option<&[u8]>,
-) -> Result<Adapter> {
-    let fresh = Adapter::new(model.clone(), config)?;
-    let adapter = match snapshot {
-        Some(bytes) if is_same_setup(Adapter::config_in(bytes)?, fresh.config()) => {
-            Adapter::resume(model.clone(), bytes)?
-        }
-        Some(bytes) => fresh.carry_on(bytes).await?,
-        None => fresh,
-    };
-    // With none named, a method that needs clean data is refused now, and not at the first request.
-    Ok(adapter.with_clean_data(clean_data.clone().map_or_else(|| model.live_data(false), Ok)?)?)
 }
 
 impl Engine {
