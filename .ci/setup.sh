@@ -9,6 +9,7 @@ WASM=wasm32-unknown-unknown
 CONDA_RUST=1.96.0
 TRUNK=0.21.14
 CARGO_FUZZ=0.13.2
+ONNX_WEB=1.31.1
 
 say() { echo "dev: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
@@ -90,6 +91,13 @@ python_packages() {
 }
 
 need_pytorch() { python_packages requirements-reference.txt; }
+
+# Puts ONNX Runtime Web in $WORK/onnx, with the networks that it is timed on.
+need_onnx_web() {
+  need_pytorch
+  [[ -f $WORK/onnx/distilbert.onnx ]] || (cd "$ROOT/tests" && "$PYTHON/python" -m studies.onnx_models "$WORK/onnx")
+  npm install --prefix "$WORK/onnx" --no-audit --no-fund --ignore-scripts onnxruntime-web@$ONNX_WEB >&2
+}
 
 need_fuzzer() {
   need_rust

@@ -9,7 +9,7 @@ from typing import Any
 from . import _native
 from ._errors import InputError
 from ._functions import Gradient, Method, named
-from ._inputs import for_engine, listed
+from ._inputs import for_engine, kept, listed
 from ._learner import Learner, Predicted
 from ._listener import Listener
 from ._options import words
@@ -82,7 +82,7 @@ class Adapter(Learner):
 
         They may be strings, paths, PIL images or arrays of pixels, in a list, an array or a pandas column.
         """
-        items = listed(inputs)
+        items = [kept(item) for item in listed(inputs)]
 
         def batch_at(rows: slice) -> tuple[Predicted, list[Any]]:
             return self._engine.predict([for_engine(item) for item in items[rows]]), items[rows]
@@ -92,7 +92,7 @@ class Adapter(Learner):
     def _reply(self, given: Any, query: bytes, said: int | str, id: int) -> bytes | None:
         return self._engine.reply(query, said, id)
 
-    def _volunteer(self, given: Any, label: int, shown: int | None, id: int) -> None:
+    def _volunteer(self, given: Any, label: int, shown: int | None, id: int | None) -> None:
         if isinstance(given, list | tuple) or hasattr(given, "iloc"):
             raise InputError("`teach` takes one prediction or input at a time; call it in a loop")
         self._engine.volunteer(for_engine(*listed([given])), label, shown, id)

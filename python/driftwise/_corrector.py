@@ -169,12 +169,13 @@ class Corrector(Learner):
     def _reply(self, given: Rows, query: bytes, said: int | str, id: int) -> bytes | None:
         return self._engine.reply(given.for_engine(), query, said, id)
 
-    def _volunteer(self, given: Any, label: int, shown: int | None, id: int) -> None:
+    def _volunteer(self, given: Any, label: int, shown: int | None, id: int | None) -> None:
         if not isinstance(given, Rows):
             is_pair = isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]) > 0
             scores, features = given if is_pair else (given, None)
             given = self._rows(as_array(scores)[None], None if features is None else as_array(features)[None])
-        self._engine.volunteer(given.for_engine(), label, shown, id)
+        # Two inputs may have the same scores, so one such label never replaces another.
+        self._engine.volunteer(given.for_engine(), label, shown, id or 0)
 
     def __repr__(self) -> str:
         return f"<Corrector of {len(self.classes)} classes, after {self._position} rows>"

@@ -69,6 +69,11 @@ def listed(inputs: Any) -> list[Any]:
     return items
 
 
+def kept(item: Any) -> Any:
+    """Copies an array, since its owner may fill it anew before it is predicted or labelled."""
+    return as_array(item).copy() if _is_array(item) and not isinstance(item, np.memmap) else item
+
+
 def for_engine(value: Any) -> Item:
     if isinstance(value, str):
         # Half a surrogate pair, as in a tweet that was cut short, is no UTF-8.

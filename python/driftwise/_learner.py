@@ -40,7 +40,8 @@ class Learner(ABC):
     def _reply(self, given: Any, query: bytes, said: int | str, id: int) -> bytes | None: ...
 
     @abstractmethod
-    def _volunteer(self, given: Any, label: int, shown: int | None, id: int) -> None: ...
+    def _volunteer(self, given: Any, label: int, shown: int | None, id: int | None) -> None:
+        """`id` is `None` for an input that was never predicted."""
 
     def _status(self) -> dict[str, Any]:
         return dict(json.loads(self._engine.status()))
@@ -107,7 +108,7 @@ class Learner(ABC):
         index, id = self._index_of(label), secrets.randbits(63)
         with self._lock:
             if not isinstance(item, Prediction):
-                return self._take_volunteered(item, index, None, id)
+                return self._take_volunteered(item, index, None, None)
             told, asked = item._told, item._asked
             if told and told.said == index:
                 return
@@ -126,7 +127,7 @@ class Learner(ABC):
                 item._told = Told(index, id, False)
             item.question = None
 
-    def _take_volunteered(self, given: Any, index: int, shown: int | None, id: int) -> None:
+    def _take_volunteered(self, given: Any, index: int, shown: int | None, id: int | None) -> None:
         self._volunteer(given, index, shown, id)
         self._volunteered += 1
         # A large set of labels is learned a batch at a time, so that it fits in memory.

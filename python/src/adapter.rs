@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use driftwise::embed::Live;
-use driftwise_engine::register_gradient;
+use driftwise_engine::{digest_of, register_gradient};
 use pollster::block_on;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -61,17 +61,21 @@ impl Adapter {
         })
     }
 
+    /// With no id, the input itself stands for one, and so its earlier label is replaced.
     fn volunteer(
         &self,
         py: Python<'_>,
         item: Item,
         label: usize,
         shown: Option<usize>,
-        id: u64,
+        id: Option<u64>,
     ) -> PyResult<()> {
         let given = item.given()?;
         self.worker.with(py, &self.listener, move |live| {
-            live.teach(volunteered(live.input(given)?, label, shown, id))
+            let input = live.input(given)?;
+            let id = id.unwrap_or_else(|| digest_of(&input));
+            live.withdraw(id);
+            live.teach(volunteered(input, label, shown, id))
         })
     }
 

@@ -189,6 +189,25 @@ def test_an_input_that_was_never_predicted_takes_a_label():
         adapter.teach("fine", "neutral")
 
 
+def test_a_second_label_for_such_an_input_replaces_the_first():
+    def after(*labels):
+        adapter, (pixels, _) = Adapter(IMAGE_MODEL, "calibrate", budget=0), images(64, "fog:5")
+        for label in labels:
+            for image in pixels[:32]:
+                adapter.teach(image, label)
+        return adapter.predict(pixels[32:]).probabilities
+
+    np.testing.assert_allclose(after("bag", "coat"), after("coat"), atol=1e-4)
+    assert np.abs(after("bag") - after("coat")).max() > 0.01
+
+
+def test_the_callers_array_may_be_used_again_at_once():
+    pixels, adapter = images(100)[0], Adapter(IMAGE_MODEL, "source")
+    expected, predictions = adapter.predict(pixels).labels, adapter.predict(pixels)
+    pixels[:] = 0
+    assert predictions.labels == expected
+
+
 def test_a_snapshot_or_a_pickle_goes_on_as_the_original_does(tmp_path, monkeypatch):
     pixels, labels = images(128, "fog:5")
     (tmp_path / "model.safetensors").write_bytes((FIXTURES / "tiny-resnet.safetensors").read_bytes())

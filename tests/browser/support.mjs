@@ -17,6 +17,7 @@ const PREFIX = "/someone/driftwise/";
 const TYPES = {
   ".html": "text/html",
   ".js": "text/javascript",
+  ".mjs": "text/javascript",
   ".css": "text/css",
   ".svg": "image/svg+xml",
   ".wasm": "application/wasm",
@@ -24,8 +25,9 @@ const TYPES = {
 // Generous, since a test must not depend on the machine's speed.
 export const TIMEOUT_MS = 300_000;
 
-/** `host.tamper(name)` may give other bytes, or a status, for a file. */
-export async function startHost() {
+/** `host.tamper(name)` may give other bytes, or a status, for a file. An `isolated` host lets the engine use threads. */
+export async function startHost({ isolated = false } = {}) {
+  const headers = isolated ? { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" } : {};
   const host = { requests: [], tamper: () => undefined };
   const server = createServer((request, response) => {
     const { pathname } = new URL(request.url, "http://localhost");
@@ -34,7 +36,7 @@ export async function startHost() {
     host.requests.push({ method: request.method, name });
     if (typeof other === "number") return response.writeHead(other).end();
     if (!pathname.startsWith(PREFIX) || !(other || existsSync(join(SITE, name)))) return response.writeHead(404).end();
-    response.writeHead(200, { "Content-Type": TYPES[extname(name)] ?? "application/octet-stream" });
+    response.writeHead(200, { ...headers, "Content-Type": TYPES[extname(name)] ?? "application/octet-stream" });
     return other ? response.end(other) : createReadStream(join(SITE, name)).pipe(response);
   });
   await new Promise((listening) => server.listen(0, "127.0.0.1", listening));

@@ -2,8 +2,8 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use driftwise_engine::kernel::Meter;
-use driftwise_engine::{Compute, DeviceChoice};
+use driftwise_engine::kernel::{Meter, use_reference_kernels};
+use driftwise_engine::{Compute, DeviceChoice, read_backs};
 use driftwise_protocol::Command;
 use pollster::block_on;
 use serde_json::json;
@@ -29,26 +29,53 @@ fn a_step_of_tent_on_resnet20_launches_few_kernels_and_sends_its_pixels_as_bytes
     assert_eq!(traffic["bytes_down"], 4.0 * 22.0);
 }
 
+/// Returns the launches and the waits of a batch after the warm-up, and whether it needed no new shader.
+fn traffic(gpu: &Compute, model: &str, method: &str) -> (usize, f32, bool) {
+    let settings = if method == "thrift" { json!({ "budget": 0.5 }) } else { json!({}) };
+    let config = json!({ "method": method, "settings": settings, "batch": 4, "limit": 100, "source": false });
+    let mut session = session(model, gpu, config);
+    let mut play = |batches: usize| {
+        let meter = Meter::start();
+        (0..batches).for_each(|_| drop(block_on(session.handle(Command::STEP)).unwrap()));
+        meter.stop()
+    };
+    // Thrift first tests for label shift after 64 images.
+    let (early, waits) = (play(20), read_backs());
+    let late = play(5);
+    (late.count / 5, (read_backs() - waits) as f32 / 5.0, late.shaders.is_subset(&early.shaders))
+}
+
+const STEPS: [(&str, &str, usize, f32); 3] = [
+    ("tiny-distilbert", "tent", 100, 2.0),
+    ("tiny-distilbert", "thrift", 70, 2.0),
+    ("tiny-resnet", "thrift", 550, 5.0),
+];
+
 #[test]
-fn steps_launch_few_kernels_and_compile_no_shader_after_the_warm_up() {
+fn steps_launch_few_kernels_wait_seldom_and_compile_no_shader_after_the_warm_up() {
     let gpu = gpu();
-    for (model, method, most) in
-        [("tiny-distilbert", "tent", 100), ("tiny-distilbert", "thrift", 70), ("tiny-resnet", "thrift", 550)]
-    {
-        let settings = if method == "thrift" { json!({ "budget": 0.5 }) } else { json!({}) };
-        let config =
-            json!({ "method": method, "settings": settings, "batch": 4, "limit": 100, "source": false });
-        let mut session = session(model, &gpu, config);
-        let mut play = |batches: usize| {
-            let meter = Meter::start();
-            (0..batches).for_each(|_| drop(block_on(session.handle(Command::STEP)).unwrap()));
-            meter.stop()
-        };
-        // Thrift first tests for label shift after 64 images.
-        let (early, late) = (play(20), play(5));
-        assert!((most / 2..=most).contains(&(late.count / 5)), "{model}, {method}: {}", late.count / 5);
-        assert!(late.shaders.is_subset(&early.shaders), "{model}, {method}");
+    for (model, method, most, most_waits) in STEPS {
+        let found @ (launches, waits, is_warm) = traffic(&gpu, model, method);
+        assert!(
+            (most / 2..=most).contains(&launches) && waits <= most_waits && is_warm,
+            "{model}, {method}: {found:?}"
+        );
     }
+}
+
+#[test]
+#[ignore = "compiles plain burn's shaders for minutes on a software GPU"]
+fn steps_launch_a_third_of_plain_burns_kernels() {
+    let gpu = gpu();
+    let ratios = STEPS.map(|(model, method, ..)| {
+        let [own, plain] = [false, true].map(|is_plain| {
+            use_reference_kernels(is_plain);
+            traffic(&gpu, model, method)
+        });
+        tell(&format!("{method} on {model}: {own:?}, and with plain burn {plain:?}"));
+        own.0 as f32 / plain.0 as f32
+    });
+    assert!(ratios.iter().all(|ratio| *ratio <= 1.0 / 3.0), "{ratios:?}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Loads the HTTP API with clients, and gives its latency and memory. Any error but 429 fails it."""
+"""Loads the HTTP API with clients, beside the frozen model's. Any error but 429 fails it."""
 
 import argparse
 import csv
@@ -67,6 +67,19 @@ def load(pid: int, address: str, count: int, seconds: int) -> tuple[list[Client]
     return clients, peaks
 
 
+def serve_and_load(words: list[str], count: int, seconds: int) -> tuple[list[Client], list[int]]:
+    with tempfile.TemporaryDirectory() as state:
+        with subprocess.Popen([*words, "--state", state], stdout=subprocess.PIPE, text=True) as server:
+            try:
+                assert server.stdout
+                loaded = load(server.pid, server.stdout.readline().split("/")[2], count, seconds)
+            finally:
+                server.terminate()
+    if server.returncode:
+        sys.exit(f"the service ended with the status {server.returncode}")
+    return loaded
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other words go to `driftwise serve`.")
     parser.add_argument("--binary", required=True)
@@ -74,25 +87,17 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--seconds", type=int, default=300)
     arguments, flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as state:
-        words = [
-            arguments.binary,
-            "serve",
-            "--port",
-            "0",
-            "--state",
-            state,
-            "--model",
-            arguments.model,
-            *flags,
-        ]
-        with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout
-                address = server.stdout.readline().split("/")[2]
-                clients, peaks = load(server.pid, address, arguments.clients, arguments.seconds)
-            finally:
-                server.terminate()
+    words = [arguments.binary, "serve", "--port", "0", "--model", arguments.model]
+
+    def frozen_rate() -> float:
+        seconds = max(arguments.seconds // 10, 1)
+        clients, _ = serve_and_load([*words, "--method", "source"], arguments.clients, seconds)
+        return sum(len(client.seconds["predict"]) for client in clients) / seconds
+
+    # The frozen model runs before and after, in case the machine's speed changes.
+    before = frozen_rate()
+    clients, peaks = serve_and_load([*words, *flags], arguments.clients, arguments.seconds)
+    frozen = (before + frozen_rate()) / 2
 
     statuses = sum((client.statuses for client in clients), Counter[int]())
     print(f"{arguments.clients} clients for {arguments.seconds} s. Responses by status: {dict(statuses)}")
@@ -104,8 +109,10 @@ def main() -> None:
             print(
                 f"{route}: {len(times) / arguments.seconds:.1f} a second; ms: {shown}, most {max(times):.0f}"
             )
+    rate = sum(len(client.seconds["predict"]) for client in clients) / arguments.seconds
+    print(f"That is {rate / frozen:.0%} of the frozen model's {frozen:.1f} predictions a second.")
     print(f"Peak MiB in each fifth of the time: {peaks}")
-    sys.exit(bool(statuses.keys() - {200, 429} or server.returncode))
+    sys.exit(bool(statuses.keys() - {200, 429}))
 
 
 main()

@@ -5,13 +5,31 @@ mod loader;
 
 use driftwise_app::message::{pack, unpack};
 use driftwise_engine::host::SessionHost;
+use driftwise_engine::kernel::{Product, offer_products};
 use driftwise_protocol::line::{FailureKind, Response};
 use futures::StreamExt;
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 
+#[wasm_bindgen]
+extern "C" {
+    /// `worker-loader.js` defines it, from `products.js`.
+    #[wasm_bindgen(js_name = multiplyMatrices)]
+    fn multiply(
+        left: &[f32],
+        right: &[f32],
+        bias: &[f32],
+        out: &mut [f32],
+        depth: usize,
+        is_transposed: bool,
+    ) -> bool;
+}
+
 fn main() {
+    offer_products(|Product { left, right, is_transposed, bias, depth, out }| {
+        multiply(left, right, bias, out, depth, is_transposed)
+    });
     std::panic::set_hook(Box::new(|panic| {
         console_error_panic_hook::hook(panic);
         let message = panic.payload_as_str().unwrap_or("unknown error").lines().next().unwrap_or_default();

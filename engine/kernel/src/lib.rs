@@ -21,7 +21,7 @@ use std::cell::Cell;
 use burn::backend::DispatchDevice;
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 
-pub use cpu::{has_bf16 as cpu_has_bf16, peak_flops};
+pub use cpu::{Product, has_bf16 as cpu_has_bf16, offer_products, peak_flops};
 #[cfg(feature = "gpu")]
 pub use gpu::{Gpu, Launches, Meter};
 pub use images::*;

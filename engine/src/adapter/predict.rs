@@ -8,9 +8,10 @@ use driftwise_protocol::{Audit, Detail, Event, Guess, Input, Query, QueryId, Rea
 use super::clean::clean_batches;
 use super::export::remember;
 use super::{AdaptedModel, Adapter};
-use crate::compute::{meanwhile, read_rows};
+use crate::compute::meanwhile;
 use crate::decoded::{Decoded, decode};
 use crate::feedback::{Ask, Budget, Feedback};
+use crate::kernel::softmax;
 use crate::learner::{Batch, Learner, Outputs};
 use crate::method::{Prediction, StepContext};
 use crate::vector::guess;
@@ -114,15 +115,15 @@ impl Adapter {
             budget.share_out(places, self.counts.asked, self.config.seed, options.capacity);
 
         let batch = self.adapted.learner.choose_windows(&whole).await?;
-        let (mut source_batch, mut features, is_guarded) =
-            (Rc::clone(&batch), None, self.adapted.shared().is_guarded());
+        let (mut source_batch, is_guarded) = (Rc::clone(&batch), self.adapted.shared().is_guarded());
         if options.with_source || is_guarded || self.gives_features {
             if self.adapted.shared().params.is_some() {
                 source_batch = Learner::new(&model, Default::default())?.choose_windows(&whole).await?;
             }
             let frozen = Outputs::of_source(&model, &source_batch, 1.0)?;
-            source_batch.defer_read_back(frozen.logits);
-            features = Some(frozen.features).filter(|_| is_guarded || options.explain || self.gives_features);
+            let features =
+                Some(frozen.features).filter(|_| is_guarded || options.explain || self.gives_features);
+            source_batch.defer_read_back([softmax(frozen.logits)].into_iter().chain(features).collect());
         }
         let clean = |count| clean_batches(self.clean.as_ref(), &self.config, count);
         let context = StepContext {
@@ -139,11 +140,9 @@ impl Adapter {
         self.counts.taught += self.count_taught(&whole.inputs);
         self.counts.decisions += whole.len();
 
-        let (source, mut audits) = (source_batch.take_deferred().await?, Vec::new());
-        let features = match features {
-            Some(features) => read_rows(features).await?,
-            None => Vec::new(),
-        };
+        let mut deferred = source_batch.take_deferred().await?.into_iter();
+        let (source, features, mut audits) =
+            (deferred.next(), deferred.next().unwrap_or_default(), Vec::new());
         if let Some(frozen) = source.as_ref().filter(|_| is_guarded) {
             audits = self.guard.review(&mut prediction, frozen, &audited, (samples, self.threshold));
             let drift = self.guard.watch(&features, samples, self.counts.samples);

@@ -1,6 +1,6 @@
 //! What a method sees of the stream: inputs and their position, and no labels.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use burn::tensor::Tensor;
 use driftwise_data::picture::Picture;
@@ -9,7 +9,7 @@ use driftwise_protocol::{Input, QueryId};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::{indices, read_rows};
+use crate::compute::{indices, read_each};
 use crate::kernel::softmax;
 use crate::model::{Model, Pass};
 
@@ -34,7 +34,9 @@ pub(crate) struct Batch {
     /// The source features, by share of stored statistics. The frozen model, STAF's anchor and every method that adapts
     /// only the head need these same features, so they are computed once.
     source_features: RefCell<Vec<(f32, Tensor<2>)>>,
-    deferred: RefCell<Option<DeferredReadBack>>,
+    deferred: RefCell<DeferredReadBack>,
+    /// The frozen model's logits and last hidden values, once thrift has read them back.
+    pub source_rows: OnceCell<Rows>,
 }
 
 /// Tells a batch from every other whose pass may be held.
@@ -69,11 +71,14 @@ impl Subject {
     }
 }
 
-/// Logits that travel to the host with the method's own, which saves a wait for the device.
-#[derive(Clone)]
-enum DeferredReadBack {
-    Waiting(Box<Tensor<2>>),
-    Arrived(Vec<Vec<f32>>),
+/// A matrix on the host, row by row.
+type Rows = Vec<Vec<f32>>;
+
+/// Matrices that travel to the host with the method's own, which saves a wait for the device.
+#[derive(Clone, Default)]
+struct DeferredReadBack {
+    waiting: Vec<Tensor<2>>,
+    arrived: Vec<Rows>,
 }
 
 impl Batch {
@@ -171,30 +176,38 @@ impl Batch {
         rows.into_iter().filter_map(|row| Picture::of(&self.inputs[row])).collect()
     }
 
-    /// Sends these logits along with the next [`Self::probabilities`].
-    pub fn defer_read_back(&self, logits: Tensor<2>) {
-        self.deferred.replace(Some(DeferredReadBack::Waiting(Box::new(logits))));
+    /// Sends these matrices along with the next [`Self::read`].
+    pub fn defer_read_back(&self, waiting: Vec<Tensor<2>>) {
+        self.deferred.replace(DeferredReadBack { waiting, arrived: Vec::new() });
     }
 
-    /// Returns the probabilities of the deferred logits, if there are any.
-    pub async fn take_deferred(&self) -> Result<Option<Vec<Vec<f32>>>> {
-        Ok(match self.deferred.take() {
-            Some(DeferredReadBack::Waiting(logits)) => Some(self.probabilities(*logits).await?),
-            Some(DeferredReadBack::Arrived(probabilities)) => Some(probabilities),
-            None => None,
-        })
+    /// Returns the deferred matrices.
+    pub async fn take_deferred(&self) -> Result<Vec<Rows>> {
+        self.read(Vec::new()).await?;
+        Ok(self.deferred.take().arrived)
+    }
+
+    /// Reads matrices back, with one wait for the device.
+    pub async fn read(&self, mut matrices: Vec<Tensor<2>>) -> Result<Vec<Rows>> {
+        let own = matrices.len();
+        matrices.append(&mut self.deferred.borrow_mut().waiting);
+        if matrices.is_empty() {
+            return Ok(Vec::new());
+        }
+        let widths: Vec<usize> = matrices.iter().map(|matrix| matrix.dims()[1]).collect();
+        let values =
+            read_each(matrices.into_iter().map(|matrix| matrix.without_autodiff().flatten(0, 1)).collect())
+                .await?;
+        let rows =
+            |(values, width): (Vec<f32>, usize)| values.chunks_exact(width).map(<[f32]>::to_vec).collect();
+        let mut all: Vec<Rows> = values.into_iter().zip(widths).map(rows).collect();
+        self.deferred.borrow_mut().arrived.extend(all.drain(own..));
+        Ok(all)
     }
 
     /// Reads the probabilities back, a row a decision.
-    pub async fn probabilities(&self, logits: Tensor<2>) -> Result<Vec<Vec<f32>>> {
-        let deferred = self.deferred.borrow().clone();
-        let Some(DeferredReadBack::Waiting(deferred)) = deferred else {
-            return read_rows(softmax(logits)).await;
-        };
-        let [rows, _] = logits.dims();
-        let mut both = read_rows(softmax(Tensor::cat(vec![logits, *deferred], 0))).await?;
-        self.deferred.replace(Some(DeferredReadBack::Arrived(both.split_off(rows))));
-        Ok(both)
+    pub async fn probabilities(&self, logits: Tensor<2>) -> Result<Rows> {
+        Ok(self.read(vec![softmax(logits)]).await?.remove(0))
     }
 
     pub fn generator(&self, purpose: Purpose) -> Generator {

@@ -8,10 +8,9 @@ use serde_json::json;
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
-use crate::compute::read_rows;
 use crate::correction::{Answer, Correction, Priors, Reading, keep_latest};
 use crate::feedback::Margins;
-use crate::learner::{Learner, Outputs};
+use crate::learner::{Batch, Learner, Outputs};
 use crate::model::Weights;
 
 /// Predicts from eᵃ·z + b, where z is the frozen model's logits. The temperature and the biases are the most
@@ -62,7 +61,7 @@ impl Method for Calibrate {
 
     async fn predict(&self, state: &mut State, step: PredictStep<'_>) -> Result<Prediction> {
         let PredictStep { learner, batch, context } = step;
-        let readings = read(learner.infer(batch)?).await?;
+        let readings = read(batch, learner.infer(batch)?).await?;
         let probabilities: Vec<_> =
             readings.iter().map(|reading| state.correction.probabilities(reading)).collect();
         let asks = state.margins.ask(&probabilities, self.k, learner.settings(), context.capacity);
@@ -72,7 +71,7 @@ impl Method for Calibrate {
     async fn update(&self, state: &mut State, step: UpdateStep<'_>) -> Result<()> {
         let UpdateStep { learner, batch, feedback } = step;
         if !feedback.annotations.is_empty() {
-            let readings = read(learner.infer_again(batch)?).await?;
+            let readings = read(batch, learner.infer_again(batch)?).await?;
             let answer =
                 |(row, own): &(usize, Annotation)| Answer::of(readings[*row].clone(), own, &state.correction);
             state.answers.extend(feedback.annotations.iter().filter_map(answer));
@@ -102,9 +101,11 @@ impl Calibrate {
     }
 }
 
-async fn read(outputs: Outputs) -> Result<Vec<Reading>> {
-    Ok(read_rows(outputs.logits)
+async fn read(batch: &Batch, outputs: Outputs) -> Result<Vec<Reading>> {
+    Ok(batch
+        .read(vec![outputs.logits])
         .await?
+        .remove(0)
         .into_iter()
         .map(|logits| Reading { logits, ..Reading::default() })
         .collect())

@@ -11,7 +11,7 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use driftwise_engine::{DeviceChoice, Precision};
+use driftwise_engine::{DeviceChoice, Precision, kernel};
 use driftwise_protocol::Input;
 
 use crate::device::{cores, open_device};
@@ -71,6 +71,9 @@ pub struct Arguments {
     /// Also time torch.compile, which needs a C++ compiler and minutes for each work
     #[arg(long)]
     compile: bool,
+    /// Use plain burn's operations in place of driftwise's own
+    #[arg(long)]
+    plain: bool,
     /// Print every run's figures as one JSON object
     #[arg(long)]
     json: bool,
@@ -84,6 +87,7 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
     let precisions = arguments.precision.map_or(compute.precisions(), |precision| vec![precision]);
     let compute = compute.with_precision(precisions[0]).await?;
     if let Some(folder) = &arguments.trial {
+        kernel::use_reference_kernels(arguments.plain);
         let trial = trial::run(folder, &compute).await?;
         return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&[trial])?)?);
     }
@@ -103,6 +107,10 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
         if compute.is_hardware_gpu() { (GPU_WARM_UP, GPU_LENGTHENING) } else { (1, 1) };
     // On the CPU, each mode has a process of its own, so that its peak memory is its own too.
     let processes = |work: &Work| -> Vec<String> {
+        // Thrift has no PyTorch side.
+        if work.method == "thrift" {
+            return Vec::new();
+        }
         let has_onnx = is_cpu && work.method == "source";
         let wanted = [
             ("float32", true),
@@ -124,8 +132,9 @@ pub async fn speed(arguments: &Arguments) -> Result<()> {
             interrupt::check()?;
             tell(&format!("{}: run {repeat} of {}", work.name, arguments.repeats));
             for precision in &precisions {
-                let words =
-                    ["speed", "--device", &own_device, "--precision", &precision.to_string(), "--trial"];
+                let precision = precision.to_string();
+                let mut words = vec!["speed", "--device", &own_device, "--precision", &precision];
+                words.extend(arguments.plain.then_some("--plain").into_iter().chain(["--trial"]));
                 row.driftwise.extend(run(&crate::host::program()?, &words)?);
             }
             let Some(python) = &python else { continue };

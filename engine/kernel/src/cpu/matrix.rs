@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::hosted::{HOST, Product};
 use super::simd::dispatch;
 use super::tile::Block;
 use super::{pairs, threads};
@@ -154,8 +155,24 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Returns its values, if they lie row after row with no gaps.
+    fn dense(self) -> Option<&'a [f32]> {
+        ((self.row_step, self.column_step) == (self.columns, 1))
+            .then(|| &self.values[..self.rows * self.columns])
+    }
+
+    fn hosted_product(self, right: Matrix, bias: &[f32]) -> Option<Vec<f32>> {
+        let (host, left, is_transposed) = (HOST.get()?, self.dense()?, right.dense().is_none());
+        let mut out = vec![0.0; self.rows * right.columns];
+        let right = if is_transposed { right.transposed() } else { right }.dense()?;
+        host(Product { left, right, is_transposed, bias, depth: self.columns, out: &mut out }).then_some(out)
+    }
+
     /// Returns `self · right`, computed on all threads, with any `bias` added to each row.
     pub fn product(self, right: Matrix, bias: Option<&[f32]>, precision: Precision) -> Vec<f32> {
+        if let Some(product) = self.hosted_product(right, bias.unwrap_or_default()) {
+            return product;
+        }
         let (packed, columns) = (right.pack_in(precision), right.columns);
         let rows = threads::even_share(self.rows, ROWS).next_multiple_of(6);
         threads::fill(self.rows * columns, rows * columns, |start, out| {

@@ -8,7 +8,6 @@ use super::respell::Respeller;
 use super::statistics::ENOUGH;
 use super::{State, Thrift};
 use crate::Result;
-use crate::compute::read_rows;
 use crate::correction::Reading;
 use crate::learner::{Batch, Learner, Outputs, Subject};
 use crate::model::Weights;
@@ -22,17 +21,18 @@ impl Thrift {
         learner: &mut Learner,
         batch: &Batch,
     ) -> Result<(Vec<Reading>, Vec<usize>)> {
-        let (mut readings, place) = (frozen(learner, batch).await?, batch.place_in_stream(0));
+        let (frozen, place) = (learner.anchor(batch)?, batch.place_in_stream(0));
         if learner.model().modality() == Modality::Text {
             // It reads every text, as `balance` needs its verdict too.
             let lexicon = learner.model().tokenizer()?.lexicon();
             let mut correct =
                 |input: &Input| self.text_or(input, |text| state.respeller.correct(text, lexicon));
             let inputs = batch.inputs.iter().map(&mut correct).collect();
-            adapt_texts(learner, state.taken > 0, batch, inputs, &mut readings).await?;
+            let readings = read_texts(learner, state.taken > 0, batch, frozen, inputs).await?;
             state.candidates.follow(readings.iter(), batch.inputs.len(), place..place + batch.len());
             return Ok((readings, Vec::new()));
         }
+        let (mut readings, _) = read(learner, batch, frozen, None).await?;
         let (fresh, repeats): (Vec<_>, Vec<_>) =
             (0..batch.len()).partition(|row| state.images.is_fresh(&readings[*row]));
         if state.candidates.follow(
@@ -70,16 +70,18 @@ impl Thrift {
         batch: &Batch,
         rows: &[usize],
     ) -> Result<Vec<Reading>> {
-        let mut readings = read(learner, learner.infer_again(batch)?, &learner.model().source).await?;
-        if learner.model().modality() == Modality::Text {
+        let frozen = learner.infer_again(batch)?;
+        let readings = if learner.model().modality() == Modality::Text {
             let mut inputs = batch.inputs.clone();
             for place in rows.iter().map(|row| batch.locate(*row).0) {
                 inputs[place] = self.respelled(&state.respeller, learner, &batch.inputs[place])?;
             }
-            adapt_texts(learner, state.taken > 0, batch, inputs, &mut readings).await?;
+            read_texts(learner, state.taken > 0, batch, frozen, inputs).await?
         } else {
+            let (mut readings, _) = read(learner, batch, frozen, None).await?;
             self.adapt_images(state, learner, batch, (rows, false), &mut readings).await?;
-        }
+            readings
+        };
         Ok(rows.iter().map(|row| readings[*row].clone()).collect())
     }
 
@@ -125,41 +127,45 @@ impl Thrift {
     }
 }
 
-/// The guard and the scores share this pass.
-async fn frozen(learner: &mut Learner, batch: &Batch) -> Result<Vec<Reading>> {
-    let outputs = learner.anchor(batch)?;
-    read(learner, outputs, &learner.model().source).await
-}
-
-async fn read(learner: &Learner, outputs: Outputs, weights: &Weights) -> Result<Vec<Reading>> {
+/// Returns the frozen network's readings and any of the adapted one's, with one wait for the device at most.
+async fn read(
+    learner: &Learner,
+    batch: &Batch,
+    frozen: Outputs,
+    adapted: Option<Outputs>,
+) -> Result<(Vec<Reading>, Vec<Reading>)> {
     let model = learner.model();
-    let both = Tensor::cat(vec![outputs.logits, model.network.last_hidden(weights, outputs.features)], 1);
-    let reading = |mut logits: Vec<f32>| Reading {
-        features: logits.split_off(model.classes().len()),
-        logits,
-        change: Vec::new(),
+    let joined = |outputs: Outputs, weights: &Weights| {
+        Tensor::cat(vec![outputs.logits, model.network.last_hidden(weights, outputs.features)], 1)
     };
-    Ok(read_rows(both).await?.into_iter().map(reading).collect())
+    let frozen = batch.source_rows.get().is_none().then(|| joined(frozen, &model.source));
+    let adapted = adapted.map(|outputs| joined(outputs, learner.weights()));
+    let mut arrived = batch.read(frozen.into_iter().chain(adapted).collect()).await?.into_iter();
+    let frozen = batch.source_rows.get_or_init(|| arrived.next().unwrap_or_default());
+    let reading = |row: &Vec<f32>| {
+        let (logits, features) = row.split_at(model.classes().len());
+        Reading { logits: logits.to_vec(), change: Vec::new(), features: features.to_vec() }
+    };
+    Ok((frozen.iter().map(reading).collect(), arrived.next().iter().flatten().map(reading).collect()))
 }
 
-/// Adds what the adapted network makes of these respelled inputs. Untrained, it need read only those that changed.
-async fn adapt_texts(
+/// The adapted network gets these respelled inputs. Untrained, it need read only those that changed.
+async fn read_texts(
     learner: &mut Learner,
     is_trained: bool,
     batch: &Batch,
+    frozen: Outputs,
     inputs: Vec<Input>,
-    readings: &mut [Reading],
-) -> Result<()> {
+) -> Result<Vec<Reading>> {
     let has_changed = |place: usize| is_trained || inputs[place] != batch.inputs[place];
     let rows: Vec<usize> = (0..batch.len()).filter(|row| has_changed(batch.locate(*row).0)).collect();
-    if !rows.is_empty() {
-        let subject = |(place, within): (usize, usize)| Subject::new(inputs[place].clone(), within);
-        let outputs = learner.infer(&batch.with(rows.iter().map(|row| subject(batch.locate(*row)))))?;
-        let adapted = read(learner, outputs, learner.weights()).await?;
-        for (row, adapted) in rows.into_iter().zip(adapted).filter(|(_, adapted)| adapted.is_finite()) {
-            readings[row].set_adapted(&adapted.logits);
-            readings[row].features = adapted.features;
-        }
+    let subject = |(place, within): (usize, usize)| Subject::new(inputs[place].clone(), within);
+    let changed = (!rows.is_empty()).then(|| batch.with(rows.iter().map(|row| subject(batch.locate(*row)))));
+    let adapted = changed.map(|changed| learner.infer(&changed)).transpose()?;
+    let (mut readings, adapted) = read(learner, batch, frozen, adapted).await?;
+    for (row, adapted) in rows.into_iter().zip(adapted).filter(|(_, adapted)| adapted.is_finite()) {
+        readings[row].set_adapted(&adapted.logits);
+        readings[row].features = adapted.features;
     }
-    Ok(())
+    Ok(readings)
 }

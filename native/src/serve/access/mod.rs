@@ -162,7 +162,13 @@ pub async fn admit(
         let why = "there is no such route, or not for this method; /openapi.json lists the API's";
         response = Refusal::new(response.status(), why).into_response();
     }
-    for (name, value) in [(header::X_CONTENT_TYPE_OPTIONS, "nosniff"), (header::X_FRAME_OPTIONS, "DENY")] {
+    for (name, value) in [
+        ("x-content-type-options", "nosniff"),
+        ("x-frame-options", "DENY"),
+        // These two isolate the page, which lets its engine use threads.
+        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-embedder-policy", "require-corp"),
+    ] {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     Ok(response)
