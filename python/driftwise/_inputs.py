@@ -12,6 +12,8 @@ from ._errors import InputError
 
 Item: TypeAlias = "str | bytes | os.PathLike[str] | tuple[bytes, int, int, int, bool]"
 CHANNELS = (1, 2, 3, 4)
+# MNIST and CIFAR often come as rows of these lengths.
+FLATTENED = (784, 3072)
 
 
 class Prepared(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -49,6 +51,11 @@ def is_single(inputs: Any) -> bool:
         raise InputError(
             f"an array of shape {shape} could be one image or three; "
             "give [array] for one, or list(array) for three"
+        )
+    if len(shape) == 2 and shape[1] in FLATTENED:
+        raise InputError(
+            f"an array of shape {shape} could be one image or flattened ones; "
+            "give [array] for one, or reshape it to images × height × width × channels"
         )
     return len(shape) == 2 or (len(shape) == 3 and shape[2] in CHANNELS)
 

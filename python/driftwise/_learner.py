@@ -82,7 +82,7 @@ class Learner(ABC):
         return batch
 
     def _index_of(self, label: Any) -> int:
-        label = label.item() if hasattr(label, "item") else label
+        label = label.tolist() if hasattr(label, "tolist") else label
         if not isinstance(label, str | int | float):
             raise InputError(f"a label is one class or its index, and not a {type(label).__name__}")
         if label not in self._indices:
@@ -105,6 +105,10 @@ class Learner(ABC):
         """
         if is_missing(label):
             return
+        if isinstance(item, Predictions):
+            raise InputError(
+                "`teach` takes one prediction at a time; give predictions[0], or call it in a loop"
+            )
         index, id = self._index_of(label), secrets.randbits(63)
         with self._lock:
             if not isinstance(item, Prediction):

@@ -28,7 +28,7 @@ class Question:
     def __str__(self) -> str:
         if self.round == 1:
             return f"Is it {self.guess}?"
-        return f"Which is it: {', '.join(map(str, self.options))}, or none of these?"
+        return f"Is it one of these: {', '.join(map(str, self.options))}?"
 
 
 @dataclass

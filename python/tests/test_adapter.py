@@ -99,6 +99,7 @@ def test_a_pandas_column_keeps_its_index_and_one_string_is_one_input():
         (IMAGE_MODEL, np.full((8, 8), -1.5), "before any normalisation"),
         (IMAGE_MODEL, np.full((8, 8), np.nan), "from nan"),
         (IMAGE_MODEL, np.zeros((3, 8, 8)), "one image or three"),
+        (IMAGE_MODEL, np.zeros((10, 784)), "flattened"),
         (IMAGE_MODEL, [np.zeros((0, 8))], "no image"),
     ],
 )
