@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--binary", required=True)
     parser.add_argument("--model", default="toxicity")
     parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--seconds", type=int, default=150)
     arguments, flags = parser.parse_known_args()
     words = [arguments.binary, "serve", "--port", "0", "--model", arguments.model]
 
