@@ -114,6 +114,10 @@ need_release_checks() {
   fi
 }
 
+need_latex() {
+  kpsewhich adjustbox.sty >/dev/null 2>&1 || system_packages texlive-latex-extra
+}
+
 need_slurm() { PATH=$PATH:/usr/sbin has slurmctld || system_packages slurmctld slurmd slurm-client munge; }
 
 need_test_tools() {

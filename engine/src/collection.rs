@@ -32,7 +32,7 @@ impl Collection {
         if model.task() != Task::Classification {
             return Err(Error::Usage("only whole images and texts can be sorted into classes".into()));
         }
-        let reader = AdaptedModel::new(model, None, &Settings::new(), Audience::Nobody)?;
+        let reader = AdaptedModel::new(model, None, &Settings::new(), Audience::Nobody, None)?;
         Ok(Self { reader, data, read: Vec::new(), fit: None })
     }
 

@@ -26,6 +26,12 @@ pub(crate) fn softmax(mut logits: Vec<f32>) -> Vec<f32> {
     logits
 }
 
+/// Scales a vector to length 1. Zeros stay zeros.
+pub(crate) fn unit(values: &[f32]) -> Vec<f32> {
+    let length = dot(values, values).sqrt().max(1e-12);
+    values.iter().map(|value| value / length).collect()
+}
+
 pub(crate) fn cosine(a: &[f32], b: &[f32]) -> f32 {
     dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(1e-12)
 }

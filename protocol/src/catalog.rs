@@ -26,6 +26,9 @@ pub struct MethodInfo {
     pub title: String,
     pub summary: String,
     pub paper: Option<String>,
+    /// That paper's entry for a bibliography.
+    #[serde(default)]
+    pub bibtex: Option<String>,
     pub modalities: Vec<Modality>,
     pub tasks: Vec<Task>,
     /// Whether it asks a user questions.
@@ -52,6 +55,22 @@ pub struct Preset {
     pub applies_to: Option<String>,
     pub batch: Option<usize>,
     pub settings: Settings,
+    /// Whether its `lr` is for its `batch`, and in proportion to any other.
+    #[serde(default)]
+    pub scales_lr: bool,
+}
+
+impl Preset {
+    /// Returns its settings for a run that may have its own batch size.
+    pub fn settings_at(&self, batch: Option<usize>) -> Settings {
+        let mut settings = self.settings.clone();
+        if let (true, Some(lr), Some((own, usual))) =
+            (self.scales_lr, settings.get_mut("lr"), batch.zip(self.batch))
+        {
+            *lr = lr.as_f64().map(|lr| lr * own as f64 / usual as f64).into();
+        }
+        settings
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -156,13 +156,52 @@ pub enum Scenario {
 }
 
 /// The order of the samples inside a domain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
 pub enum Order {
     Shuffled,
     File,
     ByClass,
+    /// Classes come in runs, by a Dirichlet draw with this concentration. A smaller one makes longer runs.
+    Dirichlet(f64),
+}
+
+/// A concentration that was parsed is never NaN.
+impl Eq for Order {}
+
+impl FromStr for Order {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word.split_once(':').unwrap_or((word, "0.1")) {
+            _ if word == "shuffled" => Ok(Self::Shuffled),
+            _ if word == "file" => Ok(Self::File),
+            _ if word == "by-class" => Ok(Self::ByClass),
+            ("dirichlet", number) => match number.parse() {
+                Ok(concentration) if (0.01..=1000.0).contains(&concentration) => {
+                    Ok(Self::Dirichlet(concentration))
+                }
+                _ => {
+                    Err(format!("`{number}` is not a number from 0.01 to 1000; write it as in dirichlet:0.1"))
+                }
+            },
+            _ => Err(format!(
+                "unknown order `{word}`; choose shuffled, file, by-class or dirichlet:CONCENTRATION"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Shuffled => formatter.write_str("shuffled"),
+            Self::File => formatter.write_str("file"),
+            Self::ByClass => formatter.write_str("by-class"),
+            Self::Dirichlet(concentration) => write!(formatter, "dirichlet:{concentration}"),
+        }
+    }
 }
 
 /// Which device to open.
@@ -215,7 +254,7 @@ macro_rules! spelled_as_in_json {
     )*};
 }
 
-spelled_as_in_json!(Scenario, Order, DeviceChoice, Precision);
+spelled_as_in_json!(Scenario, DeviceChoice, Precision);
 
 /// Who answers the questions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -256,16 +295,23 @@ impl fmt::Display for User {
     }
 }
 
-impl From<User> for String {
-    fn from(user: User) -> Self {
-        user.to_string()
-    }
+/// Gives a type the same spellings in JSON as on a command line.
+macro_rules! stored_as_spelled {
+    ($($name:ty),*) => {$(
+        impl From<$name> for String {
+            fn from(value: $name) -> Self {
+                value.to_string()
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(word: String) -> Result<Self, String> {
+                word.parse()
+            }
+        }
+    )*};
 }
 
-impl TryFrom<String> for User {
-    type Error = String;
-
-    fn try_from(word: String) -> Result<Self, String> {
-        word.parse()
-    }
-}
+stored_as_spelled!(Order, User);

@@ -71,6 +71,8 @@ pub enum Params {
     Norm,
     /// The norm layers below a ResNet's fourth stage.
     LowerNorm,
+    /// Those, less a transformer's last quarter of layers and its final norm.
+    EarlyNorm,
     /// The classifier on top.
     Head,
     /// What an adapter file holds: the LoRA pairs, the norm layers and the head.
@@ -98,6 +100,8 @@ pub struct Context {
     /// The size and kind of an image model, where they are known.
     pub images: Option<ImageModel>,
     pub audience: Audience,
+    /// The batch size, where the user chose one.
+    pub batch: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,7 +181,7 @@ impl MethodInfo {
             (usual.collect(), context.modality.pick(self.image_batch, self.text_batch));
         let cases = Case::ALL.iter().filter(|case| (case.applies)(&context));
         for preset in cases.filter_map(|case| self.presets.iter().find(|preset| preset.name == case.name)) {
-            settings.extend(preset.settings.clone());
+            settings.extend(preset.settings_at(context.batch));
             batch = preset.batch.unwrap_or(batch);
         }
         // A request or a visitor's file may be one image, which has no statistics of its own and needs no rationing.

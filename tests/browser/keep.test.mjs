@@ -125,6 +125,20 @@ for (const address of ["#learn/1", "#own", `?${QUICK}`]) {
   });
 }
 
+test("the footer leads to the results, whose plots and links all work on a phone", async (t) => {
+  const { page } = await visit(t, { viewport: { width: 390, height: 800 } });
+  await page.goto((await servers(t)()).links[0]);
+  await page.getByRole("link", { name: "What we measured" }).click();
+  await page.waitForURL(/results\.html/);
+  await page.getByRole("cell", { name: "Does not hold" }).first().waitFor();
+  const found = await page.evaluate(() => ({
+    plots: [...document.images].map((image) => image.naturalWidth > 0),
+    links: [...document.querySelectorAll("main a")].map((link) => document.getElementById(link.hash.slice(1)) !== null),
+    overflow: document.documentElement.scrollWidth - innerWidth,
+  }));
+  assert.deepEqual([new Set(found.plots), new Set(found.links), found.overflow], [new Set([true]), new Set([true]), 0]);
+});
+
 test("the binary serves the site, which has no file over 75 MB and opens on at most 20 MB", async (t) => {
   const { page } = await visit(t, { serviceWorkers: "block" });
   const fetched = new Set();

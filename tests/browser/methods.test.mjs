@@ -5,7 +5,7 @@ import { MANIFEST, QUICK, answerTruthfully, figure, figureReaches, setShift, vis
 
 test("every baseline that learns does so on the page, and those that ask can be answered", async (t) => {
   const { page, host } = await visit(t);
-  for (const method of ["eta", "eata", "rdumb", "sar", "cotta", "roid", "deyo", "uitta", "oal", "bitta", "simatta"]) {
+  for (const method of ["eta", "eata", "rdumb", "sar", "cotta", "roid", "cmf", "rotta", "deyo", "uitta", "oal", "bitta", "simatta", "eatta"]) {
     await page.goto(`${host.url}?data=starter-images&method=${method}&shift=contrast:1&batch=8&set.reset_below=0`);
     if (MANIFEST.catalog.methods.find(({ name }) => name === method).asks) {
       await answerTruthfully(page);

@@ -20,10 +20,12 @@ from . import (
     language,
     methods,
     photographs,
+    rotta,
     thrift,
     tiny,
     tiny_encoders,
     unlabelled,
+    weightless,
 )
 from .encoders import Encoder
 from .networks import load_network
@@ -42,6 +44,13 @@ METHODS: dict[str, type[methods.Method]] = {
     "cotta": unlabelled.Cotta,
     "roid": unlabelled.Roid,
     "deyo": unlabelled.Deyo,
+    "cmf": unlabelled.Cmf,
+    "rotta": rotta.Rotta,
+    "lame": weightless.Lame,
+    "t3a": weightless.T3a,
+    "augment": weightless.Augment,
+    "memo": weightless.Memo,
+    "eatta": active.Eatta,
     "bitta": active.Bitta,
     "simatta": active.SimAtta,
 }

@@ -1,6 +1,7 @@
-"""The baselines that ask questions and keep BatchNorm's running statistics: BiTTA and SimATTA."""
+"""The baselines that ask questions: BiTTA, SimATTA and EATTA."""
 
 import copy
+import math
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from .chacha import CLUSTER, DROPOUT, PROBE, TRAIN, Draws
 from .data import Inputs
 from .methods import Method, Scored
-from .networks import Network, ResNet
+from .networks import Network, ResNet, output_layer
 from .unlabelled import entropy
 
 
@@ -139,3 +140,37 @@ class SimAtta(Active):
         self.optimizer = self.new_optimizer()
         for _ in range(self.settings["steps"]):
             self.descend((1 - share) * loss(self.source_like or self.labelled) + share * loss(self.labelled))
+
+
+class Eatta(Method):
+    def __init__(self, network: Network, settings: dict) -> None:
+        super().__init__(network, settings)
+        self.recent: list[tuple[int, float]] = []
+        self.shares: torch.Tensor | None = None
+
+    def choose(self, features: torch.Tensor, scored: torch.Tensor, draws: Draws) -> int:
+        hidden, matrix, bias = output_layer(self.network, features)
+        noise = 0.01 * torch.tensor(draws.normal(hidden.numel())).float().view_as(hidden)
+        confidence, top = scored.max(1)
+        changes = (confidence - F.linear(hidden + noise, matrix, bias).softmax(1)[range(len(top)), top]).abs()
+        first, *others = changes.argsort(descending=True).tolist()
+        row = first
+        if any(label == top[first] and change > changes[first] for label, change in self.recent):
+            row = next((other for other in others if top[other] != top[first]), first)
+        self.recent = [*self.recent[-1:], (int(top[row]), changes[row].item())]
+        return row
+
+    def step(self, inputs: Inputs, labels: torch.Tensor, position: int) -> Scored:
+        features, logits = self.forward(inputs)
+        scored = logits.detach().softmax(1)
+        asked = torch.arange(len(labels)) == self.choose(features, scored, Draws(PROBE, position))
+        kept = ~asked & (entropy(logits) < self.settings["margin"] * math.log(logits.shape[1]))
+        losses = torch.stack([entropy(logits[kept]).mean(), F.cross_entropy(logits[asked], labels[asked])])
+        gradients = [
+            torch.autograd.grad(loss, list(self.adapted.values()), retain_graph=True) for loss in losses
+        ]
+        lengths = torch.stack([torch.cat([part.flatten() for part in parts]).norm() for parts in gradients])
+        shares = 2 * lengths.flip(0) / lengths.sum()
+        self.shares = shares if self.shares is None else 0.8 * self.shares + 0.2 * shares
+        self.descend(self.shares @ losses)
+        return scored, asked

@@ -75,6 +75,10 @@ class ResNet:
             return F.batch_norm(x, *running, scale, shift, training=True, momentum=momentum)
         mean = share * mean + (1 - share) * x.mean((0, 2, 3))
         variance = share * variance + (1 - share) * x.var((0, 2, 3), unbiased=False)
+        # With a momentum, the blend becomes the running statistics.
+        if momentum:
+            self.tensors[f"{norm}.running_mean"] = mean.detach()
+            self.tensors[f"{norm}.running_var"] = variance.detach()
         x = (x - mean[:, None, None]) / (variance[:, None, None] + 1e-5).sqrt()
         return x * scale[:, None, None] + shift[:, None, None]
 
@@ -114,6 +118,15 @@ class DistilBert:
 
     def head(self, features: torch.Tensor) -> torch.Tensor:
         return self.model.classifier(self.model.pre_classifier(features).relu())
+
+
+def output_layer(network: Network, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Gives the output layer's input for these features, its matrix and its bias."""
+    if isinstance(network, DistilBert):
+        model = network.model
+        return model.pre_classifier(features).relu(), model.classifier.weight, model.classifier.bias
+    assert isinstance(network, ResNet)
+    return features, network.tensors[f"{network.last}.weight"], network.tensors[f"{network.last}.bias"]
 
 
 def load_network(name: str) -> Network:

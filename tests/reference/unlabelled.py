@@ -138,6 +138,10 @@ def rescale(values: torch.Tensor) -> torch.Tensor:
 class Roid(Unlabelled):
     mean: torch.Tensor | None = None
 
+    def anchor(self) -> dict[str, torch.Tensor]:
+        """The weights to lean back to after a step."""
+        return self.source
+
     def adapt(self, inputs: Inputs, position: int) -> torch.Tensor:
         logits = self.forward(inputs)[1]
         own, (count, classes) = logits.detach().softmax(1), logits.shape
@@ -153,10 +157,27 @@ class Roid(Unlabelled):
             copies = augment(inputs[kept], Draws(AUGMENT, position), light=True)
             losses = losses + symmetric_cross_entropy(logits[kept], self.forward(copies)[1])
         self.descend((weights[kept] * losses).sum() / count)
-        self.assign({name: 0.99 * value + 0.01 * self.source[name] for name, value in self.values().items()})
+        anchor = self.anchor()
+        self.assign({name: 0.99 * value + 0.01 * anchor[name] for name, value in self.values().items()})
 
         smoothing = max(1 / count, 1 / classes) / own.mean(0).max()
         return logits * (own.mean(0) + smoothing) / (1 + smoothing * classes)
+
+
+class Cmf(Roid):
+    def __init__(self, network: Network, settings: dict) -> None:
+        super().__init__(network, settings)
+        self.hidden, self.variance = self.values(), 0.0
+
+    def anchor(self) -> dict[str, torch.Tensor]:
+        noise = self.settings["noise"] * sum(value.numel() for value in self.source.values()) / 38_400
+        self.variance = 0.99**2 * self.variance + noise
+        beta = max(0.89, (1 - noise) / (self.variance + 1 - noise))
+        beta = beta if beta < 0.9999 else 1.0
+        self.variance *= beta
+        for name, value in self.values().items():
+            self.hidden[name].lerp_(self.source[name], 0.01).lerp_(value, 1 - beta)
+        return self.hidden
 
 
 class Deyo(Unlabelled):

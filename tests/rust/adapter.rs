@@ -68,12 +68,17 @@ fn a_label_that_nobody_asked_for_raises_its_class() {
         (IMAGE, "bitta"),
         (IMAGE, "calibrate"),
         (IMAGE, "simatta"),
+        (IMAGE, "eatta"),
         ("tiny-distilbert", "uitta"),
         ("bert-tagging", "uitta"),
     ] {
         let batch = inputs(name, 0..4);
         let [told, untold] = [true, false].map(|is_told| {
-            let settings = if method == "calibrate" { json!({}) } else { json!({ "lr": 0.01, "steps": 10 }) };
+            let settings = match method {
+                "calibrate" => json!({}),
+                "eatta" => json!({ "lr": 0.01 }),
+                _ => json!({ "lr": 0.01, "steps": 10 }),
+            };
             let mut adapter = adapter(name, json!({ "method": method, "settings": settings }));
             let first = block_on(adapter.predict(batch.clone())).unwrap();
             let row = &first.items[0].probabilities[0];

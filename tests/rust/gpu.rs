@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use driftwise_engine::kernel::{Meter, use_reference_kernels};
-use driftwise_engine::{Compute, DeviceChoice, read_backs};
+use driftwise_engine::{Compute, DeviceChoice, Model, Session, read_backs};
 use driftwise_protocol::Command;
 use pollster::block_on;
 use serde_json::json;
@@ -32,7 +32,10 @@ fn a_step_of_tent_on_resnet20_launches_few_kernels_and_sends_its_pixels_as_bytes
 /// Returns the launches and the waits of a batch after the warm-up, and whether it needed no new shader.
 fn traffic(gpu: &Compute, model: &str, method: &str) -> (usize, f32, bool) {
     let settings = if method == "thrift" { json!({ "budget": 0.5 }) } else { json!({}) };
-    let config = json!({ "method": method, "settings": settings, "batch": 4, "limit": 100, "source": false });
+    let mut config =
+        json!({ "method": method, "settings": settings, "batch": 4, "limit": 100, "source": false });
+    // Thrift trains only under a shift that it can mend.
+    config["shifts"] = if model == "starter-resnet" { json!(["impulse_noise:5"]) } else { json!([]) };
     let mut session = session(model, gpu, config);
     let mut play = |batches: usize| {
         let meter = Meter::start();
@@ -42,19 +45,22 @@ fn traffic(gpu: &Compute, model: &str, method: &str) -> (usize, f32, bool) {
     // Thrift first tests for label shift after 64 images.
     let (early, waits) = (play(20), read_backs());
     let late = play(5);
+    assert!(model != "starter-resnet" || session.summary().cost.backward_passes > 3);
     (late.count / 5, (read_backs() - waits) as f32 / 5.0, late.shaders.is_subset(&early.shaders))
 }
 
 const STEPS: [(&str, &str, usize, f32); 3] = [
     ("tiny-distilbert", "tent", 100, 2.0),
     ("tiny-distilbert", "thrift", 70, 2.0),
-    ("tiny-resnet", "thrift", 550, 5.0),
+    // Its features are all so alike that most images pass for repeated frames.
+    ("tiny-resnet", "thrift", 600, 4.0),
 ];
 
 #[test]
 fn steps_launch_few_kernels_wait_seldom_and_compile_no_shader_after_the_warm_up() {
     let gpu = gpu();
-    for (model, method, most, most_waits) in STEPS {
+    for (model, method, most, most_waits) in STEPS.into_iter().chain([("starter-resnet", "thrift", 600, 2.0)])
+    {
         let found @ (launches, waits, is_warm) = traffic(&gpu, model, method);
         assert!(
             (most / 2..=most).contains(&launches) && waits <= most_waits && is_warm,
@@ -79,6 +85,18 @@ fn steps_launch_a_third_of_plain_burns_kernels() {
 }
 
 #[test]
+fn a_step_that_nobody_waits_for_changes_no_weight_if_it_is_not_finite() {
+    let (gpu, mut tensors) = (gpu(), checkpoint(fixture("tiny-resnet.safetensors")));
+    tensors.tensors.get_mut("linear.weight").unwrap().values.fill(f32::MAX);
+    let (model, (_, data)) = (Model::image(tensors, &gpu).unwrap(), model_and_data("tiny-resnet", &gpu));
+    let run = json!({ "settings": { "budget": 1, "steps": 10, "wary": false }, "batch": 4, "limit": 8 });
+    let mut session = Session::new(model, data, config(run)).unwrap();
+    let source = weights(&session);
+    assert!(block_on(session.run()).unwrap().cost.skipped_steps > 0);
+    assert!(weights(&session) == source);
+}
+
+#[test]
 fn wgpu_gives_the_cpus_results() {
     let gpu = gpu();
     assert!(gpu.name().starts_with("gpu"));
@@ -88,6 +106,7 @@ fn wgpu_gives_the_cpus_results() {
         ("tiny-resnet", "tent", "norm"),
         ("tiny-resnet", "roid", "norm"),
         ("tiny-resnet", "bitta", "norm"),
+        ("tiny-resnet", "eatta", "norm"),
         ("tiny-resnet", "thrift", "all"),
         ("tiny-distilbert", "staf", "norm"),
         ("tiny-distilbert", "uitta", "all"),

@@ -47,8 +47,9 @@ fn every_text_method_runs_on_both_tasks_or_says_why_it_cannot() {
                 Ok(session) => session,
                 Err(error) => {
                     assert!(
-                        ["staf", "roid", "simatta", "thrift", "calibrate", "finetune"]
-                            .contains(&info.name.as_str())
+                        "staf roid cmf lame t3a simatta eatta thrift calibrate finetune"
+                            .split(' ')
+                            .any(|method| method == info.name)
                             && name == "xlm-answering"
                     );
                     assert!(error.to_string().contains("can't run on question answering"), "{error}");

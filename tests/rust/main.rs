@@ -6,6 +6,7 @@
 
 mod adapter;
 mod bad_input;
+mod baselines;
 mod bench;
 mod classes;
 mod command_line;

@@ -17,7 +17,8 @@ fn thrift_on_the_page_differs_from_the_command_lines_only_in_how_often_it_asks()
         let [usual, page, own, class] =
             [Audience::Simulated, Audience::Page, Audience::PageWithOwnFiles, Audience::Classroom].map(
                 |audience| {
-                    let context = Context { modality, task: Task::Classification, images, audience };
+                    let context =
+                        Context { modality, task: Task::Classification, images, audience, batch: None };
                     let (mut settings, _) = catalog.method("thrift").unwrap().defaults(context);
                     settings.remove("budget").unwrap();
                     settings

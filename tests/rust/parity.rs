@@ -74,7 +74,15 @@ fn check_cases_of(model_name: &str) {
             );
         }
         let gap = largest_difference(&probabilities(&items), &expected.tensors["probabilities"].values);
-        assert!(gap < 1e-3, "{name}: scored probabilities differ by {gap}");
+        // Pillow interpolates in float64, so a few of a view's pixels are truncated to the next value.
+        let tolerance =
+            if case["settings"]["views"].is_u64() && case["method"] != "staf" { 1e-2 } else { 1e-3 };
+        assert!(gap < tolerance, "{name}: scored probabilities differ by {gap}");
+        let rows = expected.tensors["probabilities"].values.chunks(model.classes().len());
+        let is_top =
+            |(item, row): &(&ItemReport, &[f32])| row.iter().all(|other| *other <= row[item.guess.class]);
+        let agreed = items.iter().zip(rows).filter(is_top).count();
+        assert!(items[0].detail.is_some() || agreed == items.len(), "{name}: {agreed} predictions agree");
         let asked: Vec<f32> = items.iter().flat_map(asked_by_decision).map(f32::from).collect();
         assert_eq!(asked, expected.tensors["asked"].values, "{name}");
 
@@ -91,7 +99,7 @@ fn check_cases_of(model_name: &str) {
             errors.sort_by(f32::total_cmp);
             errors.truncate(errors.len() * 99 / 100);
         }
-        let miss = length(errors.into_iter()) / length(expected.iter().copied());
+        let miss = length(errors.into_iter()) / length(expected.iter().copied()).max(f32::MIN_POSITIVE);
         assert!(miss < 0.01, "{name}: the weights' movement is off by a share of {miss}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::process::Command;
 
 use crate::bench::{GRID, Workspace};
 use crate::support::{fixture, refusal_of, stdout_of, write};
@@ -62,8 +63,12 @@ fn a_published_figure_is_marked_unless_the_experiment_is_the_same() {
         .flat_map(|folder| workspace.files(folder, ""))
         .filter(|(name, _)| name.starts_with("grid-small"))
         .collect();
-    assert_eq!(own.len(), 6);
-    assert!(own.iter().all(|(_, bytes)| String::from_utf8_lossy(bytes).contains("Small scale")));
+    assert_eq!(own.len(), 9);
+    // A PDF has its text as outlines.
+    let says_so = |(name, bytes): &(String, Vec<u8>)| {
+        name.ends_with(".pdf") || String::from_utf8_lossy(bytes).to_lowercase().contains("small scale")
+    };
+    assert!(own.iter().all(says_so));
 }
 
 #[test]
@@ -129,4 +134,70 @@ fn orders_that_come_out_the_same_make_no_interval() {
         Workspace::with("data = 'starter-images'\nshifts = 'fog'\nlimit = 20\nmethod = 'norm'\norders = 3");
     let headline = stdout_of(&mut workspace.bench("--out out"));
     assert!(headline.contains("Norm") && !headline.contains('±'), "{headline}");
+}
+
+const CLAIMS: &str = "data = 'starter-images'\nshifts = 'fog:5'\nlimit = 200\nmethod = 'norm'\nclaim = [
+    { says = 'Statistics help', row = 'Norm', over = 'Source' },
+    { says = 'They help too much to believe', row = 'Norm', over = 'Source', by = 90 },
+]";
+
+#[test]
+fn a_claim_is_judged_by_the_interval_of_its_rows_predictions() {
+    let workspace = Workspace::with(CLAIMS);
+    stdout_of(&mut workspace.bench("--out out"));
+    let right = |(_, bytes): (String, Vec<u8>)| {
+        let lines = serde_json::Deserializer::from_reader(flate2::read::GzDecoder::new(&bytes[..]));
+        let lines = lines.into_iter::<serde_json::Value>().map(Result::unwrap);
+        lines.map(|line| f64::from(line["label"] == line["prediction"])).collect::<Vec<_>>()
+    };
+    let runs: Vec<_> = workspace.files("out/runs", ".jsonl.gz").into_iter().map(right).collect();
+    let differences: Vec<f64> = runs[0].iter().zip(&runs[1]).map(|(a, b)| a - b).collect();
+    let mean = differences.iter().sum::<f64>() / 200.0;
+    let deviation = (differences.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / 199.0).sqrt();
+    let claims = table(&workspace, "grid-claims");
+    assert_eq!([&claims[0]["Verdict"], &claims[1]["Verdict"]], ["Holds", "Does not hold"]);
+    assert!((number(&claims[0], "Lead") - 100.0 * mean.abs()).abs() < 1e-3);
+    assert!((number(&claims[0], "Lead margin") / (196.0 * deviation / 200f64.sqrt()) - 1.0).abs() < 0.02);
+    assert_eq!(table(&workspace, "grid-1-starter-images-cost")[1]["Lead by sample"], claims[0]["Lead"]);
+
+    write(workspace.path("grid.toml"), CLAIMS.replace("over = 'Source' }", "over = 'source' }").as_bytes());
+    assert!(refusal_of(&mut workspace.bench("--out out")).contains("unknown row `source`"));
+}
+
+/// Returns a workspace with a table of all the corruptions, played in random orders.
+fn with_all_corruptions() -> Workspace {
+    let workspace = Workspace::with(
+        "data = 'starter-images'\nshifts = 'all:5'\nlimit = 40\nbatch = 40\norders = 2\nsummary = '100% $_^ 噪声 λ'\n\
+         row = [{ method = 'norm' }, { name = '[é] #{k} 噪', method = 'uitta', settings = { k = [1, 3], steps = 1 } }]\n\
+         claim = [{ says = 'Statistics help, on a stream of every one of the corruptions', row = 'Norm', over = 'Source' }]",
+    );
+    stdout_of(&mut workspace.bench("--out out"));
+    workspace
+}
+
+#[test]
+fn a_table_of_corruptions_has_the_fields_order_and_headings_and_its_best_in_bold() {
+    let workspace = with_all_corruptions();
+    let latex = workspace.text("out/tables/grid-1-starter-images-domains.tex");
+    let headings = "Method & Gauss. & Shot & Impul. & Defoc. & Glass & Motion & Zoom & Snow & Frost & Fog & Brit. & \
+                    Contr. & Elastic & Pixel & JPEG & Mean \\\\";
+    assert!(latex.contains(headings) && latex.contains("at severity 5"), "{latex}");
+    let rows = table(&workspace, "grid-1-starter-images-domains");
+    let fog: Vec<&str> = latex.lines().filter_map(|line| line.split(" & ").nth(10)).skip(1).collect();
+    let least = rows.iter().map(|row| number(row, "fog:5")).fold(f64::MAX, f64::min);
+    for (row, cell) in rows.iter().zip(&fog) {
+        assert_eq!(cell.starts_with(r"\textbf"), number(row, "fog:5") == least, "{fog:?}");
+    }
+    assert_eq!(fog.len(), 4);
+}
+
+#[test]
+#[ignore = "needs pdflatex"]
+fn slow_the_latex_compiles_with_its_plots_and_nothing_passes_the_margin() {
+    let workspace = with_all_corruptions();
+    let mut latex = Command::new("pdflatex");
+    latex.args(["-halt-on-error", "-interaction=nonstopmode", "grid-document.tex"]);
+    let log = stdout_of(latex.current_dir(workspace.path("out/tables")));
+    assert!(!log.contains("Overfull") && !log.contains("Float too large"), "{log}");
+    assert!(log.replace('\n', "").contains("error-over-time.pdf"), "{log}");
 }

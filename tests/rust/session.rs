@@ -108,6 +108,11 @@ pub fn varied_runs() -> Vec<(&'static str, Value)> {
         (IMAGE, run("calibrate", json!({ "budget": 0.5, "k": 3 }), ["fog", "clean"])),
         (IMAGE, run("thrift", json!({ "budget": 0.5, "steps": 10, "wary": false }), ["fog", "clean"])),
         ("bert-tagging", run("thrift", json!({ "budget": 0.5 }), ["keyboard", "ocr"])),
+        (IMAGE, run("rotta", json!({ "memory": 6, "teacher_rate": 0.3 }), ["fog", "clean"])),
+        (IMAGE, run("cmf", json!({ "noise": 1 }), ["fog", "clean"])),
+        (TEXT, run("t3a", json!({ "supports": 3 }), ["keyboard", "ocr"])),
+        (IMAGE, run("eatta", json!({ "margin": 1, "questions": 2 }), ["fog", "clean"])),
+        (IMAGE, run("memo", json!({ "views": 2 }), ["fog", "clean"])),
     ]
 }
 
@@ -236,6 +241,7 @@ fn a_step_that_is_not_finite_never_reaches_the_weights() {
         let mut run = json!({ "method": method.name, "batch": 4, "limit": 8 });
         match method.name.as_str() {
             "eata" => run["settings"] = json!({ "clean_samples": 4 }),
+            "rotta" => run["settings"] = json!({ "memory": 4 }),
             "uitta" => run["settings"] = json!({ "k": 10 }),
             "finetune" => run["settings"] = json!({ "budget": 1, "k": 10 }),
             "thrift" => run["settings"] = json!({ "budget": 1, "steps": 10, "wary": false }),

@@ -10,8 +10,10 @@ use crate::session::varied_runs;
 use crate::support::*;
 
 /// The places in `varied_runs` of the runs that each format has samples of.
-const SAMPLES: [(u32, &[usize]); 2] =
-    [(1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17]), (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 21, 22, 23])];
+const SAMPLES: [(u32, &[usize]); 2] = [
+    (1, &[1, 3, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17]),
+    (2, &[1, 4, 5, 6, 7, 8, 9, 11, 12, 15, 17, 21, 22, 23, 24, 25, 26, 27]),
+];
 /// Both formats have samples of these runs of thrift from before it had candidates. They go on otherwise than they began.
 const THRIFT_WITHOUT_CANDIDATES: [usize; 2] = [18, 19];
 

@@ -54,6 +54,7 @@ pub fn Shell(manifest: &'static Manifest) -> impl IntoView {
         </main>
         <footer>
             {footer}
+            {(!hosting.is_student).then(|| view! { <p><a href="results.html">"What we measured, and which claims hold"</a></p> })}
             {(!manifest.missing.is_empty()).then(|| view! { <p>"This copy of the site lacks: " {manifest.missing.join(", ")} "."</p> })}
         </footer>
     }

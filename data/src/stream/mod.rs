@@ -1,6 +1,7 @@
 //! The stream, which yields batches of shifted samples in the order of a plan.
 
 mod plan;
+mod runs;
 
 use std::collections::BTreeSet;
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use driftwise_protocol::{Config, Order, Scenario};
 use rand::seq::SliceRandom;
 
+use super::runs::in_runs;
 use crate::domain::{Domain, Phase, chosen_parts, expand_shifts, phases};
 use crate::random::{Purpose, generator};
 use crate::{Dataset, Part, Result};
@@ -136,11 +137,15 @@ impl Plan {
         };
         let mut rows: Vec<(usize, usize)> =
             domains.into_iter().map(|place| (place, next_row(place))).collect();
+        let mut random = generator(self.config.seed, Purpose::Order, drawn);
         if self.config.order != Order::File {
-            rows.shuffle(&mut generator(self.config.seed, Purpose::Order, drawn));
+            rows.shuffle(&mut random);
         }
-        if self.config.order == Order::ByClass {
-            rows.sort_by_cached_key(|(_, row)| self.data.rows.label(*row).and_then(|label| label.class()));
+        let class_of = |(_, row)| self.data.rows.label(row).and_then(|label| label.class());
+        match self.config.order {
+            Order::ByClass => rows.sort_by_cached_key(|sample| class_of(*sample)),
+            Order::Dirichlet(concentration) => rows = in_runs(&rows, class_of, concentration, &mut random),
+            _ => {}
         }
         rows
     }

@@ -28,9 +28,10 @@ impl AdaptedModel {
         method: Option<&str>,
         overrides: &Settings,
         audience: Audience,
+        batch: Option<usize>,
     ) -> Result<Self> {
         let images = model.image_model();
-        let context = Context { modality: model.modality(), task: model.task(), images, audience };
+        let context = Context { modality: model.modality(), task: model.task(), images, audience, batch };
         let Resolved { info, settings, shared, batch, method } = resolve(method, overrides, context)?;
         Ok(Self { info, settings, usual_batch: batch, learner: Learner::new(model, shared)?, method })
     }
@@ -155,7 +156,7 @@ impl AdaptedModel {
 
     pub fn load(model: &Model, stored: StoredModel) -> Result<Self> {
         let MethodChoice { name, settings } = &stored.method;
-        let mut adapted = Self::new(model, Some(name), settings, Audience::Simulated)?;
+        let mut adapted = Self::new(model, Some(name), settings, Audience::Simulated, None)?;
         adapted.learner = adapted.learner.loaded(stored.learner)?;
         adapted.method.load(&stored.state)?;
         for (name, buffer) in adapted.method.buffers() {

@@ -84,7 +84,8 @@ impl Adapter {
     }
 
     pub(crate) fn for_audience(model: &Model, mut config: Config, audience: Audience) -> Result<Self> {
-        let adapted = AdaptedModel::new(model, config.method.as_deref(), &config.settings, audience)?;
+        let adapted =
+            AdaptedModel::new(model, config.method.as_deref(), &config.settings, audience, config.batch)?;
         (config.method, config.settings) = (Some(adapted.info.name.clone()), adapted.settings.clone());
         match *config.batch.get_or_insert(adapted.usual_batch) {
             0 => Err(Error::Usage("`batch` must be at least 1".into())),

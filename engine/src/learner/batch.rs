@@ -72,7 +72,7 @@ impl Subject {
 }
 
 /// A matrix on the host, row by row.
-type Rows = Vec<Vec<f32>>;
+pub(crate) type Rows = Vec<Vec<f32>>;
 
 /// Matrices that travel to the host with the method's own, which saves a wait for the device.
 #[derive(Clone, Default)]

@@ -1,6 +1,7 @@
 //! A model that can learn: the adapted weights, their optimiser, and the passes that methods ask for.
 
 pub(crate) mod augment;
+pub(crate) mod augmix;
 mod batch;
 mod buffers;
 pub(crate) mod loss;
@@ -10,16 +11,18 @@ mod passes;
 mod replay;
 mod trainable;
 
+use burn::tensor::Tensor;
 use driftwise_protocol::{Cost, Params, SharedSettings, Task, Update};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use batch::{Batch, Subject};
+pub(crate) use batch::{Batch, Rows, Subject};
 pub(crate) use buffers::{Buffer, Ema, RunningStatistics};
 pub(crate) use outputs::{AutogradPass, ForwardMode, Outputs};
 pub(crate) use passes::Gradient;
 pub(crate) use replay::Replay;
 pub(crate) use trainable::{Trainable, from_bytes, to_bytes};
 
+use crate::compute::read_rows;
 use crate::model::{Checkpoint, Model, Weights};
 use crate::{Error, Result};
 use batch::BatchKey;
@@ -35,6 +38,8 @@ pub(crate) struct Learner {
     is_touched: bool,
     /// The last prediction's pass with its batch's key. The first optimiser step reuses it.
     held: Option<(BatchKey, AutogradPass)>,
+    /// For each step that nobody waited for, its loss and a sum that is finite if the step was, `[1, 2]`.
+    unchecked: Vec<Tensor<2>>,
     pub cost: Cost,
     update: Update,
 }
@@ -50,8 +55,9 @@ pub(crate) struct StoredLearner<W = StoredWeights> {
 impl Learner {
     pub fn new(model: &Model, settings: SharedSettings) -> Result<Self> {
         let trainable = settings.params.map(|params| Trainable::new(model, params)).transpose()?;
-        let (least_stored, is_touched, held, cost, update) = Default::default();
-        Ok(Self { model: model.clone(), settings, least_stored, trainable, is_touched, held, cost, update })
+        let (least_stored, is_touched, held, unchecked, cost, update) = Default::default();
+        let model = model.clone();
+        Ok(Self { model, settings, least_stored, trainable, is_touched, held, unchecked, cost, update })
     }
 
     pub fn model(&self) -> &Model {
@@ -137,6 +143,11 @@ impl Learner {
 
     /// Returns what happened since the last call. The distances from the source cost a read-back.
     pub async fn take_update(&mut self, with_distances: bool) -> Result<Update> {
+        if with_distances && let Some(checks) = self.take_unchecked() {
+            let checks = read_rows(checks).await?;
+            self.update.loss = self.update.loss.or(Some(checks[0][0]).filter(|loss| loss.is_finite()));
+            self.count_skips(&checks);
+        }
         let mut update = std::mem::take(&mut self.update);
         // A correction stays as it is until the method reports another.
         self.update.distances_from_source.clone_from(&update.distances_from_source);

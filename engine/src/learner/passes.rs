@@ -12,7 +12,7 @@ use crate::Result;
 use crate::answer::choose_windows;
 use crate::compute::read;
 use crate::kernel::{join, squared_lengths};
-use crate::model::{BatchStatistics, Pass, Weights};
+use crate::model::{Pass, Weights};
 
 /// A finite gradient of the adapted weights.
 pub(crate) struct Gradient {
@@ -24,11 +24,21 @@ pub(crate) struct Gradient {
 impl Gradient {
     /// Shortens it to at most this length.
     pub fn clipped(self, most: f32) -> Self {
-        if self.length <= most {
-            return self;
-        }
-        let pieces = self.pieces.into_iter().map(|piece| Some(piece? * (most / self.length))).collect();
-        Self { length: most, pieces, ..self }
+        let factor = most / self.length;
+        if factor < 1.0 { Self { loss: self.loss, ..self.scaled(factor) } } else { self }
+    }
+
+    /// Returns the gradient of the loss times this factor.
+    pub fn scaled(self, factor: f32) -> Self {
+        let pieces = self.pieces.into_iter().map(|piece| Some(piece? * factor)).collect();
+        Self { loss: self.loss * factor, length: self.length * factor, pieces }
+    }
+
+    /// Returns the gradient of the sum of both losses. Its `length` is then only an upper bound.
+    pub fn plus(self, other: Self) -> Self {
+        let add = |(own, other): (Option<Tensor<1>>, _)| own.into_iter().chain(other).reduce(Tensor::add);
+        let pieces = self.pieces.into_iter().zip(other.pieces).map(add).collect();
+        Self { loss: self.loss + other.loss, length: self.length + other.length, pieces }
     }
 }
 
@@ -83,17 +93,13 @@ impl Learner {
     }
 
     /// Returns these weights, with the statistics that BatchNorm uses on this batch as its stored ones.
-    pub fn with_statistics_of(&mut self, mut weights: Weights, batch: &Batch) -> Result<Weights> {
+    pub fn with_statistics_of(&mut self, weights: Weights, batch: &Batch) -> Result<Weights> {
         let pictures = batch.pictures(0..batch.len());
-        if !pictures.is_empty() {
-            for BatchStatistics { ids: [mean, variance], moments, .. } in
-                self.run(&weights, ForwardMode::Pictures(&pictures))?.batch_statistics
-            {
-                weights.set(mean, moments.mean);
-                weights.set(variance, moments.variance);
-            }
+        if pictures.is_empty() {
+            return Ok(weights);
         }
-        Ok(weights)
+        let used = self.run(&weights, ForwardMode::Pictures(&pictures))?.batch_statistics;
+        Ok(weights.with_statistics(used))
     }
 
     /// Runs a forward pass under any weights: the current ones, a teacher's, or those of an autograd pass.
@@ -179,7 +185,15 @@ impl Learner {
     }
 
     /// Runs the backward pass. If the loss or its gradient is not finite, that counts as a skipped step.
-    pub async fn gradient(&mut self, mut pass: AutogradPass, loss: Tensor<1>) -> Result<Option<Gradient>> {
+    pub async fn gradient(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<Option<Gradient>> {
+        let Some((pieces, checks)) = self.backward(pass, loss)? else { return Ok(None) };
+        let checks = read(checks).await?;
+        let (loss, length) = (checks[0], checks[1..].iter().sum::<f32>().sqrt());
+        Ok(self.accepts(&[loss, length]).then_some(Gradient { loss, length, pieces }))
+    }
+
+    /// Returns the gradient, and a vector of the loss and the squared lengths of the gradient's pieces.
+    fn backward(&mut self, mut pass: AutogradPass, loss: Tensor<1>) -> Result<Option<(Pieces, Tensor<1>)>> {
         pass.spent = true;
         self.cost.backward_passes += 1;
         self.cost.cut_passes += usize::from(pass.is_cut);
@@ -190,9 +204,7 @@ impl Learner {
         let pieces = self.trainable()?.gradient(&pass.weights, &mut loss.backward());
         let reached: Vec<_> = pieces.iter().flatten().cloned().collect();
         let squares = (!reached.is_empty()).then(|| squared_lengths(reached));
-        let checks = read(join([loss.without_autodiff()].into_iter().chain(squares).collect())).await?;
-        let (loss, length) = (checks[0], checks[1..].iter().sum::<f32>().sqrt());
-        Ok(self.accepts(&[loss, length]).then_some(Gradient { loss, length, pieces }))
+        Ok(Some((pieces, join([loss.without_autodiff()].into_iter().chain(squares).collect()))))
     }
 
     /// Returns a gradient as one vector, shaped like θ.
@@ -201,11 +213,15 @@ impl Learner {
     }
 
     pub fn apply(&mut self, gradient: Gradient) -> Result<()> {
+        self.update.loss.get_or_insert(gradient.loss);
+        self.apply_pieces(gradient.pieces)
+    }
+
+    fn apply_pieces(&mut self, gradient: Pieces) -> Result<()> {
         let (optimizer, learning_rate) =
             (self.settings.optimizer.unwrap_or(Optimizer::Adam), self.learning_rate());
-        self.trainable()?.step(optimizer, learning_rate, gradient.pieces);
+        self.trainable()?.step(optimizer, learning_rate, gradient);
         self.update.steps += 1;
-        self.update.loss.get_or_insert(gradient.loss);
         Ok(())
     }
 
@@ -213,6 +229,32 @@ impl Learner {
     pub async fn optimizer_step(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<bool> {
         let Some(gradient) = self.gradient(pass, loss).await? else { return Ok(false) };
         self.apply(gradient).map(|()| true)
+    }
+
+    /// Takes one optimiser step with no wait for a GPU, which itself zeroes a gradient that is not finite.
+    /// [`Self::take_unchecked`] tells of that later.
+    pub async fn unwaited_step(&mut self, pass: AutogradPass, loss: Tensor<1>) -> Result<()> {
+        if self.model.compute.is_cpu() {
+            return self.optimizer_step(pass, loss).await.map(drop);
+        }
+        let Some((pieces, checks)) = self.backward(pass, loss)? else { return Ok(()) };
+        let total = checks.clone().sum();
+        let has_failed = total.clone().is_finite().bool_not();
+        let zeroed = |piece: Tensor<1>| {
+            let mask = has_failed.clone().expand(piece.dims());
+            piece.mask_fill(mask, 0.0)
+        };
+        self.unchecked.push(join(vec![checks.narrow(0, 0, 1), total]).unsqueeze());
+        self.apply_pieces(pieces.into_iter().map(|piece| piece.map(zeroed)).collect())
+    }
+
+    /// Returns a row for each step that nobody waited for. Once read, the rows go to [`Self::count_skips`].
+    pub fn take_unchecked(&mut self) -> Option<Tensor<2>> {
+        (!self.unchecked.is_empty()).then(|| Tensor::cat(std::mem::take(&mut self.unchecked), 0))
+    }
+
+    pub fn count_skips(&mut self, checks: &[Vec<f32>]) {
+        checks.iter().for_each(|row| _ = self.accepts(row));
     }
 
     /// Takes an optimiser step on a loss of the first pass alone.

@@ -9,13 +9,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::Ask;
 use crate::learner::{AutogradPass, Batch, Buffer, ForwardMode, Learner, RunningStatistics, Subject, loss};
 use crate::model::Weights;
 use crate::vector::{guess, ranked};
+
+const PAPER: Paper = Paper {
+    authors: "Taeckyung Lee, Sorn Chottananurak, Junsu Kim, Jinwoo Shin, Taesik Gong, Sung-Ju Lee",
+    title: "Test-Time Adaptation with Binary Feedback",
+    venue: Some(("ICML", 2025)),
+};
 
 /// Asks yes or no about the few predictions that dropout shakes most. With π the mean probabilities
 /// under dropout, it raises π for accepted labels and for unasked predictions that π agrees with,
@@ -71,7 +77,7 @@ impl Method for Bitta {
         };
         let summary = "Asks yes or no about a few predictions a batch, and learns from both answers.";
         MethodInfo { asks: true, image_batch: 64, ..describe("bitta", "BiTTA", summary, defaults) }
-            .paper("Lee et al. 2025")
+            .paper(PAPER)
             .preset(Case::IMAGENET, None, json!({ "lr": 5e-5, "steps": 5, "dropout": 0.1, "restore": 0.01 }))
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::{floats, read};
 use crate::kernel::soft_cross_entropies;
@@ -14,6 +14,12 @@ use crate::learner::augment::{Strength, augment};
 use crate::learner::{AutogradPass, Buffer, Ema, ForwardMode, Learner, loss};
 use crate::model::Weights;
 use crate::vector::guess;
+
+const PAPER: Paper = Paper {
+    authors: "Qin Wang, Olga Fink, Luc Van Gool, Dengxin Dai",
+    title: "Continual Test-Time Domain Adaptation",
+    venue: Some(("CVPR", 2022)),
+};
 
 /// A student learns from a teacher that is its own exponential moving average (EMA). The teacher makes the prediction,
 /// over augmented copies where the source model is unsure of the batch.
@@ -61,7 +67,7 @@ impl Method for Cotta {
         let summary = "Follows a slow teacher that averages over augmented images, so it needs images.";
         let imagenet = json!({ "lr": 0.01, "confidence": 0.1, "restore": 0.001, "symmetric": true });
         describe("cotta", "CoTTA", summary, defaults)
-            .paper("Wang et al. 2022")
+            .paper(PAPER)
             .preset(Case::CIFAR100, None, json!({ "confidence": 0.72 }))
             .preset(Case::IMAGENET, None, imagenet)
             .images_only()

@@ -6,6 +6,8 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Paper;
+
 /// These presets hold the thresholds of ETA and SAR as published, and as we scale them for two classes.
 pub(super) const ORIGINAL: &str = "original";
 pub(super) const CLASS_SCALED: &str = "class-scaled";
@@ -25,6 +27,7 @@ pub(super) fn describe<M: Serialize + JsonSchema>(
         title: title.into(),
         summary: summary.into(),
         paper: None,
+        bibtex: None,
         modalities: vec![Modality::Image, Modality::Text],
         tasks: Task::ALL.into(),
         asks: false,
@@ -89,21 +92,23 @@ fn variants(schema: &Value) -> Vec<String> {
 }
 
 pub(super) trait Describe {
-    fn paper(self, citation: &str) -> Self;
+    fn paper(self, paper: Paper) -> Self;
     /// Changes the batch size and some settings wherever this case applies.
     fn preset(self, case: Case, batch: Option<usize>, changes: Value) -> Self;
     /// Does the same for a preset that is chosen only by its name.
     fn named_preset(self, name: &str, changes: Value) -> Self;
     /// Adds UiTTA's presets for its language tasks, which it gives its baselines too.
     fn with_language_presets(self) -> Self;
+    /// Adds the preset that SAR's and DeYO's authors share on ViTs.
+    fn with_vit_preset(self) -> Self;
     fn images_only(self) -> Self;
     /// Rules out question answering, where each question has classes of its own.
     fn needs_fixed_classes(self) -> Self;
 }
 
 impl Describe for MethodInfo {
-    fn paper(self, citation: &str) -> Self {
-        Self { paper: Some(citation.into()), ..self }
+    fn paper(self, paper: Paper) -> Self {
+        Self { paper: Some(paper.citation()), bibtex: Some(paper.bibtex()), ..self }
     }
 
     fn preset(self, case: Case, batch: Option<usize>, changes: Value) -> Self {
@@ -125,6 +130,13 @@ impl Describe for MethodInfo {
     fn with_language_presets(self) -> Self {
         let changes = |lr: f64| json!({ "params": "all", "lr": lr, "steps": 5 });
         self.preset(Case::TAGGING, Some(32), changes(5e-7)).preset(Case::ANSWERING, Some(8), changes(1e-6))
+    }
+
+    fn with_vit_preset(self) -> Self {
+        let changes = json!({ "params": "early_norm", "optimizer": "sgd", "lr": 1e-3 });
+        let mut info = self.preset(Case::VIT, Some(64), changes);
+        info.presets.last_mut().into_iter().for_each(|preset| preset.scales_lr = true);
+        info
     }
 
     fn images_only(mut self) -> Self {

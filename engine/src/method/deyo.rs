@@ -1,14 +1,21 @@
 use driftwise_data::random::Purpose;
-use driftwise_protocol::{MethodInfo, Params, SharedSettings};
+use driftwise_protocol::{Case, MethodInfo, Params, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::describe::{Describe, describe};
-use super::{Method, UpdateStep};
+use super::{Method, Paper, UpdateStep};
 use crate::Result;
 use crate::learner::augment::shuffle_patches;
 use crate::learner::{ForwardMode, loss};
 use crate::vector::{entropy_of, guess};
+
+const PAPER: Paper = Paper {
+    authors: "Jonghyun Lee, Dahuin Jung, Saehyung Lee, Junsung Park, Juhyeon Shin, Uiwon Hwang, Sungroh Yoon",
+    title: "Entropy is not Enough for Test-Time Adaptation: From the Perspective of Disentangled Factors",
+    venue: Some(("ICLR", 2024)),
+};
 
 /// A sample's weight is exp(E − H) + exp Δ, with E at this share of ln C.
 const WEIGHT_MARGIN: f32 = 0.4;
@@ -35,7 +42,12 @@ impl Method for Deyo {
             (shared, Self { margin: 0.5, drop: 0.2 })
         };
         let summary = "Tent on confident samples whose prediction rests on shape, so it needs images.";
-        describe("deyo", "DeYO", summary, defaults).paper("Lee et al. 2024").images_only()
+        describe("deyo", "DeYO", summary, defaults)
+            .paper(PAPER)
+            .preset(Case::IMAGENET, None, json!({ "drop": 0.3 }))
+            .preset(Case::VIT, None, json!({ "drop": 0.2 }))
+            .with_vit_preset()
+            .images_only()
     }
 
     async fn update(&self, _: &mut (), step: UpdateStep<'_>) -> Result<()> {

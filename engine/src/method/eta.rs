@@ -5,10 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{CLASS_SCALED, Describe, ORIGINAL, describe};
-use super::{Method, UpdateStep};
+use super::{Method, Paper, UpdateStep};
 use crate::Result;
 use crate::learner::{AutogradPass, Batch, Learner, loss};
 use crate::vector::{cosine, entropy_of, follow, mean};
+
+const PAPER: Paper = Paper {
+    authors: "Shuaicheng Niu, Jiaxiang Wu, Yifan Zhang, Yaofo Chen, Shijian Zheng, Peilin Zhao, Mingkui Tan",
+    title: "Efficient Test-Time Model Adaptation without Forgetting",
+    venue: Some(("ICML", 2022)),
+};
 
 /// Keeps samples with H < E₀ that are unlike the running mean m of those kept before, and
 /// minimises the mean of exp(E₀ − H)·H over them.
@@ -50,7 +56,7 @@ impl Eta {
 
     /// Adds the paper and the presets, which EATA and RDumb share.
     pub fn with_presets(info: MethodInfo) -> MethodInfo {
-        info.paper("Niu et al. 2022")
+        info.paper(PAPER)
             .preset(Case::CIFAR100, None, json!({ "redundancy": 0.1 }))
             .preset(Case::IMAGENET, None, json!({ "redundancy": 0.05 }))
             .named_preset(ORIGINAL, json!({ "redundancy": 0.05 }))

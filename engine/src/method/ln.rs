@@ -2,8 +2,8 @@ use driftwise_protocol::{MethodInfo, Modality, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::describe::describe;
-use super::{Method, Traits};
+use super::describe::{Describe, describe};
+use super::{Method, Traits, staf};
 
 /// STAF's baseline that normalises with the test data's own statistics. LayerNorm never uses any others.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -15,7 +15,7 @@ impl Method for LayerNorm {
     fn info() -> MethodInfo {
         let summary = "Norm's counterpart for LayerNorm, which stores no statistics, so it equals Source.";
         let info = describe("ln", "LN", summary, |_| (SharedSettings::default(), Self {}));
-        MethodInfo { modalities: vec![Modality::Text], ..info }
+        MethodInfo { modalities: vec![Modality::Text], ..info }.paper(staf::PAPER)
     }
 
     fn traits(&self, _: usize) -> Traits {

@@ -3,6 +3,7 @@
 mod describe;
 mod erased;
 pub(crate) mod outside;
+mod paper;
 mod registry;
 mod resolve;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use erased::AnyMethod;
+use paper::Paper;
 pub(crate) use registry::catalog;
 pub use resolve::passes;
 pub(crate) use resolve::{Resolved, resolve};
@@ -41,9 +43,16 @@ registry::methods! {
     cotta::Cotta,
     roid::Roid,
     deyo::Deyo,
+    cmf::Cmf,
+    rotta::Rotta,
+    lame::Lame,
+    t3a::T3a,
+    augment::Augment,
+    memo::Memo,
     oal::Oal,
     bitta::Bitta,
     simatta::SimAtta,
+    eatta::Eatta,
 }
 
 /// A method is its typed config. Each field's comment is its help, and its `schemars` range is its validation.

@@ -2,8 +2,14 @@ use driftwise_protocol::{MethodInfo, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Method;
 use super::describe::{Describe, describe};
+use super::{Method, Paper};
+
+const PAPER: Paper = Paper {
+    authors: "Steffen Schneider, Evgenia Rusak, Luisa Eck, Oliver Bringmann, Wieland Brendel, Matthias Bethge",
+    title: "Improving Robustness against Common Corruptions by Covariate Shift Adaptation",
+    venue: Some(("NeurIPS", 2020)),
+};
 
 /// Each BatchNorm uses this batch's mean and biased variance. Nothing carries over.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -17,6 +23,6 @@ impl Method for Norm {
     fn info() -> MethodInfo {
         let shared = SharedSettings { stored_stats: Some(0.0), guard: Some(0.0), ..Default::default() };
         let summary = "Gives BatchNorm each batch's own statistics, so it needs a BatchNorm model.";
-        describe("norm", "Norm", summary, |_| (shared, Self {})).paper("Schneider et al. 2020").images_only()
+        describe("norm", "Norm", summary, |_| (shared, Self {})).paper(PAPER).images_only()
     }
 }

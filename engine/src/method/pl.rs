@@ -3,9 +3,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
-use super::{Method, Traits, UpdateStep};
+use super::{Method, Paper, Traits, UpdateStep};
 use crate::Result;
 use crate::learner::loss;
+
+const PAPER: Paper = Paper {
+    authors: "Dong-Hyun Lee",
+    title: "Pseudo-Label: The Simple and Efficient Semi-Supervised Learning Method for Deep Neural Networks",
+    venue: Some(("ICML Workshop on Challenges in Representation Learning", 2013)),
+};
 
 /// Minimises the mean of −ln p(ŷ), with no threshold. Each step takes its own ŷ.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -21,7 +27,7 @@ impl Method for PseudoLabel {
     fn info() -> MethodInfo {
         let summary = "Trains on its own predictions as if they were labels.";
         let defaults = |modality| (SharedSettings::learning(modality), Self { steps: 1 });
-        describe("pl", "PL", summary, defaults).paper("Lee 2013").with_language_presets()
+        describe("pl", "PL", summary, defaults).paper(PAPER).with_language_presets()
     }
 
     fn traits(&self, _: usize) -> Traits {

@@ -5,8 +5,14 @@ use serde_json::json;
 
 use super::describe::{Describe, describe};
 use super::eta::{Eta, KeptMean};
-use super::{Method, PredictStep, Prediction, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, UpdateStep};
 use crate::Result;
+
+const PAPER: Paper = Paper {
+    authors: "Ori Press, Steffen Schneider, Matthias Kümmerer, Matthias Bethge",
+    title: "RDumb: A Simple Approach that Questions our Progress in Continual Test-Time Adaptation",
+    venue: Some(("NeurIPS", 2023)),
+};
 
 /// ETA, started afresh after every `period` batches.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -31,7 +37,7 @@ impl Method for RDumb {
         let defaults =
             |modality| (SharedSettings::learning(modality), Self { eta: Eta::usual(modality), period: 1000 });
         Eta::with_presets(describe("rdumb", "RDumb", "ETA with a reset at fixed intervals.", defaults))
-            .paper("Press et al. 2023")
+            .paper(PAPER)
             .preset(Case::CIFAR100, None, json!({ "redundancy": 0.4 }))
     }
 

@@ -65,6 +65,7 @@ pub fn passes(name: &str, settings: &Settings) -> Option<f64> {
         task: Task::Classification,
         images: None,
         audience: Audience::Simulated,
+        batch: None,
     };
     let Resolved { shared, method, .. } = [Modality::Image, Modality::Text]
         .into_iter()
@@ -101,6 +102,7 @@ mod tests {
                     task: Task::Classification,
                     images: None,
                     audience: Audience::Simulated,
+                    batch: None,
                 };
                 resolve(Some(&info.name), overrides, context).map(|resolved| resolved.settings)
             };

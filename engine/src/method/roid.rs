@@ -5,13 +5,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::{floats, indices};
 use crate::kernel::softmax;
 use crate::learner::augment::{Strength, augment};
-use crate::learner::{ForwardMode, loss};
+use crate::learner::{Batch, ForwardMode, Learner, loss};
 use crate::vector::{cosine, entropy_of, follow, guess, mean};
+
+const PAPER: Paper = Paper {
+    authors: "Robert A. Marsden, Mario Döbler, Bin Yang",
+    title: "Universal Test-time Adaptation through Weight Ensembling, Diversity Weighting, and Prior Correction",
+    venue: Some(("WACV", 2024)),
+};
 
 /// Learns from diverse samples, weighted by diversity u and certainty c, with a soft likelihood
 /// ratio and consistency under augmentation. The weights keep leaning back to their source values.
@@ -21,28 +27,23 @@ pub(super) struct Roid {
     #[serde(default)]
     #[schemars(extend("only" = "image"))]
     consistency: bool,
-    /// How far weight ensembling returns the weights toward their source values in a batch.
+    /// How far weight ensembling returns the weights toward those that it leans to, in a batch.
     #[schemars(range(min = 0, max = 1))]
-    pull: f32,
+    pub pull: f32,
     /// Whether it favours the classes that are common in the batch.
     prior_correction: bool,
 }
 
 /// The running mean m of the probabilities. Empty stands for uniform.
-type RunningMean = Vec<f32>;
+pub(super) type RunningMean = Vec<f32>;
 
 impl Method for Roid {
     type State = RunningMean;
 
     fn info() -> MethodInfo {
-        let defaults = |modality| {
-            (
-                SharedSettings::learning(modality),
-                Self { consistency: true, pull: 0.01, prior_correction: true },
-            )
-        };
+        let defaults = |modality| (SharedSettings::learning(modality), Self::USUAL);
         let summary = "Learns from diverse, certain samples, and keeps leaning back to the source weights.";
-        describe("roid", "ROID", summary, defaults).paper("Marsden et al. 2024").needs_fixed_classes()
+        describe("roid", "ROID", summary, defaults).paper(PAPER).needs_fixed_classes()
     }
 
     fn traits(&self, _: usize) -> Traits {
@@ -67,8 +68,24 @@ impl Method for Roid {
     }
 
     async fn update(&self, running: &mut RunningMean, step: UpdateStep<'_>) -> Result<()> {
-        let UpdateStep { learner, batch, .. } = step;
-        let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(()) };
+        if self.step(running, step.learner, step.batch).await? {
+            step.learner.trainable()?.ensemble_with_source(self.pull);
+        }
+        Ok(())
+    }
+}
+
+impl Roid {
+    pub const USUAL: Self = Self { consistency: true, pull: 0.01, prior_correction: true };
+
+    /// Takes the optimiser step, and says whether it did.
+    pub async fn step(
+        &self,
+        running: &mut RunningMean,
+        learner: &mut Learner,
+        batch: &Batch,
+    ) -> Result<bool> {
+        let Some((pass, probabilities)) = learner.inspect(batch).await? else { return Ok(false) };
         running.resize(probabilities[0].len(), 1.0 / probabilities[0].len() as f32);
         let diversity = rescaled(probabilities.iter().map(|p| 1.0 - cosine(p, running)).collect());
         let certainty = rescaled(probabilities.iter().map(|p| -entropy_of(p)).collect());
@@ -87,10 +104,7 @@ impl Method for Roid {
             losses = losses + loss::symmetric_cross_entropies(logits, augmented);
         }
         let loss = loss::weighted(losses, &weights) * (weights.len() as f32 / batch.len() as f32);
-        if learner.optimizer_step(pass, loss).await? {
-            learner.trainable()?.ensemble_with_source(self.pull);
-        }
-        Ok(())
+        learner.optimizer_step(pass, loss).await
     }
 }
 

@@ -4,10 +4,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{CLASS_SCALED, Describe, ORIGINAL, describe};
-use super::{Method, UpdateStep};
+use super::{Method, Paper, UpdateStep};
 use crate::Result;
 use crate::learner::{Batch, Gradient, Learner, loss};
 use crate::vector::entropy_of;
+
+const PAPER: Paper = Paper {
+    authors: "Shuaicheng Niu, Jiaxiang Wu, Yifan Zhang, Zhiquan Wen, Yaofo Chen, Peilin Zhao, Mingkui Tan",
+    title: "Towards Stable Test-Time Adaptation in Dynamic Wild World",
+    venue: Some(("ICLR", 2023)),
+};
 
 /// Sharpness-aware entropy minimisation on samples with H < E₀: the step at θ uses the gradient
 /// at the worst point nearby. If the running loss e sinks under e₀, the model has collapsed and is reset.
@@ -39,8 +45,9 @@ impl Method for Sar {
         };
         let summary = "Tent on confident samples, toward flat minima, with a reset when it collapses.";
         describe("sar", "SAR", summary, defaults)
-            .paper("Niu et al. 2023")
+            .paper(PAPER)
             .preset(Case::IMAGENET, None, json!({ "optimizer": "sgd" }))
+            .with_vit_preset()
             .named_preset(ORIGINAL, json!({ "reset_below": 0.2 }))
             .named_preset(CLASS_SCALED, json!({ "reset_below": 0.02 }))
     }

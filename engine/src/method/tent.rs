@@ -3,9 +3,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
-use super::{Method, Traits, UpdateStep};
+use super::{Method, Paper, Traits, UpdateStep};
 use crate::Result;
 use crate::learner::loss;
+
+const PAPER: Paper = Paper {
+    authors: "Dequan Wang, Evan Shelhamer, Shaoteng Liu, Bruno Olshausen, Trevor Darrell",
+    title: "Tent: Fully Test-Time Adaptation by Entropy Minimization",
+    venue: Some(("ICLR", 2021)),
+};
 
 /// Minimises the mean entropy of the predictions. The pass before the first step is the scored one.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -21,7 +27,7 @@ impl Method for Tent {
     fn info() -> MethodInfo {
         let summary = "Makes its own predictions more confident, by minimising their entropy.";
         let defaults = |modality| (SharedSettings::learning(modality), Self { steps: 1 });
-        describe("tent", "Tent", summary, defaults).paper("Wang et al. 2021").with_language_presets()
+        describe("tent", "Tent", summary, defaults).paper(PAPER).with_language_presets()
     }
 
     fn traits(&self, _: usize) -> Traits {

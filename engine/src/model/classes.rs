@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
+use burn::tensor::Tensor;
 use driftwise_protocol::Task;
 use sha2::{Digest, Sha256};
 
-use super::{Checkpoint, Layout, Model, ParamId, Role};
+use super::{Checkpoint, Layout, Model, ParamId, Role, Weights};
 use crate::compute::{floats, indices};
 use crate::{Error, Result};
 
@@ -62,6 +63,13 @@ impl Model {
     pub(crate) fn output_layer(&self) -> Vec<ParamId> {
         let mut head = self.layout.select(|role| role == Role::Head);
         head.split_off(head.len().saturating_sub(2))
+    }
+
+    /// Returns the output layer's matrix, `[classes, features]`, and its bias in these weights.
+    pub(crate) fn output_weights(&self, weights: &Weights) -> (Tensor<2>, Tensor<1>) {
+        let (ids, classes) = (self.output_layer(), self.classes.len());
+        let shape = [classes, self.layout.get(ids[0]).len() / classes];
+        (weights.flat(ids[0]).reshape(shape), weights.flat(ids[1]))
     }
 
     fn checked(&self, classes: &[usize]) -> Result<Vec<usize>> {

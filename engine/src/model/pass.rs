@@ -31,6 +31,17 @@ pub(crate) struct BatchStatistics {
     pub count: usize,
 }
 
+impl Weights {
+    /// Returns them with the statistics that a pass used as their running ones.
+    pub fn with_statistics(mut self, used: Vec<BatchStatistics>) -> Self {
+        for BatchStatistics { ids: [mean, variance], moments, .. } in used {
+            self.set(mean, moments.mean.without_autodiff());
+            self.set(variance, moments.variance.without_autodiff());
+        }
+        self
+    }
+}
+
 impl<'a> Pass<'a> {
     pub fn new(weights: &'a Weights, stored_share: f32) -> Self {
         Self {

@@ -52,6 +52,7 @@ impl Session {
             Some(name),
             settings,
             audience(self.config().user, self.stream.data()),
+            self.config().batch,
         )?;
         self.adapter.check_clean_data(&adapted)?;
         Ok(adapted)

@@ -52,7 +52,7 @@ impl Live {
             None => Config::default(),
         };
         (config.device, config.precision) = (DeviceChoice::Auto, Precision::Float32);
-        flags.method.apply(&mut config)?;
+        flags.method.apply(&mut config, flags.adapter.batch)?;
         flags.adapter.apply(&mut config);
         (config.data, config.user, config.source) = (Some(LIVE.into()), User::Person, false);
         let name = config.model.clone().ok_or_else(|| bad_input("it names no model; give --model"))?;

@@ -52,7 +52,7 @@ pub struct DataFlags {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// Order inside a domain [default: shuffled]
-    #[arg(long, value_name = "shuffled|file|by-class")]
+    #[arg(long, value_name = "shuffled|file|by-class|dirichlet:C")]
     order: Option<Order>,
 }
 
@@ -146,7 +146,7 @@ pub struct AdapterFlags {
     clean_data: Option<String>,
     /// Samples in a batch [default: the method's published one, mostly 200 small images, 64 large ones or 8 texts; 32 for `serve`]
     #[arg(long, value_name = "N")]
-    batch: Option<usize>,
+    pub batch: Option<usize>,
 }
 
 impl AdapterFlags {
@@ -177,7 +177,8 @@ impl MethodFlags {
         self.method.is_some() || self.preset.is_some() || !self.settings.is_empty()
     }
 
-    pub fn apply(&self, config: &mut Config) -> Result<()> {
+    /// `batch` is any `--batch`, which the caller applies afterwards.
+    pub fn apply(&self, config: &mut Config, batch: Option<usize>) -> Result<()> {
         // One method's settings mean nothing to another.
         if self.method.is_some() && config.method.is_some() && self.method != config.method {
             config.settings.clear();
@@ -185,7 +186,7 @@ impl MethodFlags {
         replace(&mut config.method, &self.method);
         if let Some(name) = &self.preset {
             let preset = preset(config.method.as_ref(), name)?;
-            config.settings.extend(preset.settings);
+            config.settings.extend(preset.settings_at(batch));
             replace(&mut config.batch, &preset.batch);
         }
         config.settings.extend(self.settings.iter().map(|(key, value)| (key.clone(), value.as_str().into())));

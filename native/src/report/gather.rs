@@ -12,6 +12,7 @@ type RepeatId = (u64, Option<usize>);
 
 pub struct Results<'a> {
     pub plan: &'a Plan,
+    pub folder: &'a Folder,
     cells: BTreeMap<(&'a str, &'a str), Cell>,
     pub problems: Vec<String>,
 }
@@ -29,7 +30,7 @@ pub struct Cell {
 pub struct Repeat(pub Vec<(String, Record)>);
 
 impl<'a> Results<'a> {
-    pub fn gather(plan: &'a Plan, folder: &Folder) -> Self {
+    pub fn gather(plan: &'a Plan, folder: &'a Folder) -> Self {
         let (mut cells, mut problems, mut lacking) = (BTreeMap::<_, Cell>::new(), Vec::new(), Vec::new());
         for run in &plan.runs {
             let place = (run.stream.as_str(), run.row.as_str());
@@ -59,7 +60,7 @@ impl<'a> Results<'a> {
         }
         cells.values_mut().for_each(Cell::drop_copies);
         cells.retain(|_, cell| !cell.repeats.is_empty());
-        Self { plan, cells, problems }
+        Self { plan, folder, cells, problems }
     }
 
     pub fn title(&self) -> String {
@@ -176,10 +177,14 @@ impl Cell {
         mean(self.repeats().filter_map(measure))
     }
 
+    /// Yields the repeats that both cells have.
+    pub fn beside<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = [&'a Repeat; 2]> {
+        self.repeats.iter().filter_map(|(id, own)| Some([own, other.repeats.get(id)?]))
+    }
+
     /// Estimates the difference from another cell, paired by seed and order so that the inputs are the same.
     pub fn over(&self, other: Option<&Self>, measure: impl Fn(&Repeat) -> Option<f64>) -> Option<Estimate> {
-        let difference = |(id, own)| Some(measure(own)? - measure(other?.repeats.get(id)?)?);
-        Estimate::of(self.repeats.iter().filter_map(difference))
+        Estimate::of(self.beside(other?).filter_map(|[own, other]| Some(measure(own)? - measure(other)?)))
     }
 }
 

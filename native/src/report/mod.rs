@@ -3,7 +3,9 @@
 mod estimate;
 mod formats;
 mod gather;
+mod lead;
 mod plots;
+mod predictions;
 mod provenance;
 mod table;
 mod tables;
@@ -82,7 +84,7 @@ fn section(plan: &Plan, folder: &Folder) -> Result<Section> {
         title: results.title(),
         summary: plan.summary.clone(),
         main: tables::main(&results),
-        plots: plots::all(&results, folder)?,
+        plots: plots::all(&results)?,
         details: tables::details(&results),
         provenance: provenance::describe(&results),
         problems: results.problems.clone(),
@@ -94,7 +96,16 @@ fn section(plan: &Plan, folder: &Folder) -> Result<Section> {
         write("tables", &table.name, "csv", &formats::csv(table)?)?;
         write("tables", &table.name, "tex", formats::latex(table).as_bytes())?;
     }
-    section.plots.iter().try_for_each(|plot| write("plots", &plot.name, "svg", plot.svg.as_bytes()))?;
+    for plot in &section.plots {
+        write("plots", &plot.name, "svg", plot.svg.as_bytes())?;
+        write("plots", &plot.name, "pdf", &plot.pdf)?;
+    }
+    write(
+        "tables",
+        &format!("{}-document", plan.stem()),
+        "tex",
+        formats::latex_document(&section).as_bytes(),
+    )?;
     Ok(section)
 }
 

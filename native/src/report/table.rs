@@ -11,6 +11,8 @@ pub struct Table {
     pub caption: String,
     /// The column headings, of which the first is over the rows' names.
     pub headings: Vec<String>,
+    /// The same as a reader gets them. A CSV file has the long ones.
+    pub short_headings: Vec<String>,
     pub rows: Vec<Vec<Entry>>,
     pub notes: Vec<String>,
 }
@@ -31,6 +33,8 @@ pub struct Number {
     pub is_comparable: bool,
     /// Whether some of its repeats are missing.
     pub is_partial: bool,
+    /// Whether no score in its column is better, as they are printed.
+    pub is_best: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -42,7 +46,7 @@ pub enum Style {
 }
 
 impl Style {
-    fn write(self, value: f64) -> String {
+    pub fn write(self, value: f64) -> String {
         match self {
             Self::Plain => format!("{value:.1}"),
             Self::Signed if value.abs() < 0.005 => "0.00".into(),
@@ -85,6 +89,16 @@ impl Entry {
 }
 
 impl Table {
+    pub fn new<'a>(
+        name: String,
+        caption: String,
+        headings: impl IntoIterator<Item = &'a str>,
+        rows: Vec<Vec<Entry>>,
+    ) -> Self {
+        let headings: Vec<String> = headings.into_iter().map(str::to_owned).collect();
+        Self { name, caption, short_headings: headings.clone(), headings, rows, notes: Vec::new() }
+    }
+
     pub fn numbers(&self) -> impl Iterator<Item = &Number> {
         self.rows.iter().flatten().filter_map(Entry::number)
     }

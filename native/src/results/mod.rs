@@ -5,7 +5,7 @@ mod plan;
 mod record;
 
 pub use folder::{Folder, Outcome};
-pub use plan::{Figure, Measure, Plan, Published, Row, Run, Scale, Size, Stream, Training};
+pub use plan::{Claim, Figure, Measure, Plan, Published, Row, Run, Scale, Size, Stream, Training};
 pub use record::{Identity, Record, Trace};
 
 use serde::Serialize;

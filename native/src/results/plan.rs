@@ -31,6 +31,27 @@ pub struct Plan {
     pub runs: Vec<Run>,
     pub published: Option<Published>,
     pub figures: Vec<Figure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Claim>,
+}
+
+/// A statement that one row is ahead of another, which the report judges.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    pub says: String,
+    pub row: String,
+    pub over: String,
+    /// With none, it is judged on every stream that has both rows.
+    pub stream: Option<String>,
+    /// The stream of the row `over`, where that is another one with the same samples.
+    pub over_stream: Option<String>,
+    /// The least lead that bears it out, in points. A negative one says that the row comes close.
+    #[serde(default)]
+    pub by: f64,
+    /// Whether the lead is in balanced accuracy.
+    #[serde(default)]
+    pub balanced: bool,
 }
 
 /// A column of the main table.

@@ -68,7 +68,7 @@ impl Arguments {
         if saved.is_some() {
             (config.device, config.precision) = (DeviceChoice::Auto, Precision::Float32);
         }
-        self.method.apply(&mut config)?;
+        self.method.apply(&mut config, self.model.batch)?;
         self.model.apply(&mut config);
         self.data.apply(&mut config);
         config.user = self.user.unwrap_or(config.user);

@@ -3,6 +3,7 @@
 mod examples;
 mod offers;
 pub mod page_files;
+mod results;
 mod streams;
 
 use std::path::{Path, PathBuf};
@@ -60,7 +61,7 @@ pub async fn cached() -> Result<PathBuf> {
 
 pub async fn site(arguments: &Arguments) -> Result<()> {
     let out = &arguments.out;
-    let page = page_files(arguments.page.as_deref())?;
+    let page: Vec<_> = page_files(arguments.page.as_deref())?.into_iter().map(results::rendered).collect();
     let names = page.iter().map(|(name, _)| Path::new(name)).chain([MANIFEST].map(Path::new));
     let is_ours = out.join(ASSETS).join(MARKER).exists();
     Outputs::new(arguments.force).marked_folder(out, is_ours, names)?;

@@ -52,5 +52,5 @@ pub(super) fn preset_for(
 }
 
 fn context(stream: &StreamInfo, audience: Audience) -> Context {
-    Context { modality: stream.modality, task: stream.task, images: stream.images, audience }
+    Context { modality: stream.modality, task: stream.task, images: stream.images, audience, batch: None }
 }

@@ -21,14 +21,24 @@ pub const NEVER_RUN: &[(&str, &str)] = &[
     ("./dev gpu-kit", "it builds the project"),
     ("gpu_kit.py", "it needs a hardware GPU"),
     ("./dev study", "it builds the project, and runs for hours"),
+    ("./dev results", "it rewrites a page of the manual; the linters check that page"),
     ("cargo install", "it builds the project"),
     ("--slurm", "it needs a cluster; slurm.rs tests it on one node"),
     ("speed --device gpu", "it needs a hardware GPU"),
 ];
 
 /// These run only with `DRIFTWISE_DATA`.
-pub const NEED_DATA: &[&str] =
-    &["cifar10", "civilcomments", "panx", "udpos", "xquad", "--scale small", "bench thrift", "bench natural"];
+pub const NEED_DATA: &[&str] = &[
+    "cifar10",
+    "civilcomments",
+    "panx",
+    "udpos",
+    "xquad",
+    "--scale small",
+    "bench thrift",
+    "bench natural",
+    "bench uitta-length",
+];
 
 /// These load large models or make many runs, so they wait for `./dev test --full`.
 pub const SLOW: &[&str] = &[
@@ -42,6 +52,7 @@ pub const SLOW: &[&str] = &[
     "./noisy ",
     "train full",
     "bench speed",
+    "bench uitta-length",
     "./dev site",
     "doctor --device gpu",
 ];

@@ -20,7 +20,7 @@ use group::Group;
 fn includes(params: Params, role: Role) -> bool {
     match params {
         Params::Norm => matches!(role, Role::Norm | Role::TopNorm),
-        Params::LowerNorm => role == Role::Norm,
+        Params::LowerNorm | Params::EarlyNorm => role == Role::Norm,
         Params::Head => role == Role::Head,
         Params::Adapter => matches!(role, Role::Adapter | Role::Norm | Role::Head),
         Params::All => role != Role::Statistic,
@@ -47,7 +47,8 @@ impl Trainable {
                 "params=adapter needs a model with an adapter; choose norm, head or all".into(),
             ));
         }
-        let ids = model.layout.select(|role| includes(params, role));
+        let (mut ids, layers) = (model.layout.select(|role| includes(params, role)), model.network.layers());
+        ids.retain(|id| params != Params::EarlyNorm || model.layout.get(*id).depth <= layers - layers / 4);
         let (groups, weights) = (Vec::new(), model.source.clone());
         let mut trainable = Self { model: model.clone(), ids, groups, weights, has_own_statistics: false };
         trainable.reset();

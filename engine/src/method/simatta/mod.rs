@@ -9,12 +9,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::compute::read_rows;
 use crate::feedback::Ask;
 use crate::learner::{Batch, Buffer, ForwardMode, Learner, RunningStatistics, Subject, loss};
 use crate::vector::{entropy_of, guess, ranked};
+
+const PAPER: Paper = Paper {
+    authors: "Shurui Gui, Xiner Li, Shuiwang Ji",
+    title: "Active Test-Time Adaptation: Theoretical Analyses and An Algorithm",
+    venue: Some(("ICLR", 2024)),
+};
 
 /// The most source-like anchors that a batch adds. With fewer in all, labels count for little.
 const SOURCE_LIKE_QUOTA: usize = 100;
@@ -78,7 +84,7 @@ impl Method for SimAtta {
             "Asks for full labels at the centres of new clusters, and trains on all that it has kept.";
         let imagenet = json!({ "optimizer": "sgd", "lr": 1e-4, "high_entropy": 0.1, "low_entropy": 0.1 });
         MethodInfo { asks: true, image_batch: 64, ..describe("simatta", "SimATTA", summary, defaults) }
-            .paper("Gui et al. 2024")
+            .paper(PAPER)
             .preset(Case::IMAGENET, Some(100), imagenet)
             .preset(Case::PAGE_IMAGES, None, json!({ "anchors": 128 }))
             .needs_fixed_classes()

@@ -7,12 +7,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits};
+use super::{Method, Paper, PredictStep, Prediction, Traits};
 use crate::Result;
 use crate::compute::{floats, read, read_rows};
 use crate::kernel::softmax;
 use crate::learner::{AutogradPass, Batch, loss};
 use memory::{HostOutputs, Memory};
+
+pub(super) const PAPER: Paper = Paper {
+    authors: "Haoyu Xiong, Xinchun Zhang, Leixin Yang, Yu Xiang, Gang Fang",
+    title: "STAF: Pushing the Boundaries of Test-Time Adaptation Towards Practical Noise Scenarios",
+    venue: None,
+};
 
 /// STAF (Algorithm 1). It needs no answers, so all of it happens in `predict`: a step on the
 /// consistency of dropout views (MPC), a prediction corrected by a memory of neighbours (RMC),
@@ -46,7 +52,7 @@ impl Method for Staf {
         let own = || Self { mpc: true, rmc: true, dpr: true, views: 5, k: 6, memory: 100, rho: 0.1 };
         let summary = "Adapts stably with no labels: dropout consistency, a memory of neighbours, and restored weights.";
         describe("staf", "STAF", summary, |modality| (SharedSettings::learning(modality), own()))
-            .paper("Xiong et al., STAF: Pushing the Boundaries of Test-Time Adaptation")
+            .paper(PAPER)
             .needs_fixed_classes()
     }
 

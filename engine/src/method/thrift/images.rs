@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use burn::tensor::Tensor;
 use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
@@ -9,10 +10,9 @@ use super::statistics::{ENOUGH, Probe, ViewStatistics};
 use super::views::{self, Agreement};
 use super::{IMAGES_A_ROUND, Thrift};
 use crate::Result;
-use crate::compute::read_each;
 use crate::correction::Reading;
-use crate::learner::{AutogradPass, Ema, ForwardMode, Learner};
-use crate::model::Weights;
+use crate::learner::{AutogradPass, Ema, ForwardMode, Learner, Rows};
+use crate::model::{Model, Weights};
 use crate::vector::{dot, squared_distance};
 
 /// After a drift, the running statistics count as so many images.
@@ -35,6 +35,9 @@ pub(super) struct Images {
     /// How many of those have come since the last drift.
     #[serde(default = "settled")]
     unbroken: usize,
+    /// Whether the last batch had a repeat, so that the next may well have one.
+    #[serde(skip)]
+    pub had_repeats: bool,
     #[serde(skip)]
     pub ema: Ema,
 }
@@ -75,50 +78,58 @@ impl Images {
         let model = learner.model().clone();
         let put =
             |weights: &mut _| self.statistics.get(view).into_iter().for_each(|own| own.put(&model, weights));
-        learner.track_with(ForwardMode::Blended(pictures, stored_share(pictures, ENOUGH), usize::MAX), put)
+        learner
+            .track_with(ForwardMode::Blended(pictures, stored_share(pictures.len(), ENOUGH), usize::MAX), put)
     }
 
-    /// Returns each image's logits, averaged over the views. Fresh images also move the statistics.
-    pub async fn logits(
-        &mut self,
+    /// Returns the share of the running statistics in a pass over these fresh images.
+    fn share_for(&self, fresh: usize) -> f32 {
+        stored_share(fresh, (self.unbroken + fresh + STALE).min(IMAGES_A_ROUND))
+    }
+
+    /// Runs each view, and returns their logits. For fresh images, each view's statistics follow those, as one row.
+    pub fn passes(
+        &self,
         learner: &mut Learner,
         pictures: &[Picture],
         are_fresh: bool,
         settings: &Thrift,
-    ) -> Result<Vec<Vec<f32>>> {
-        if pictures.is_empty() {
-            return Ok(Vec::new());
-        }
+    ) -> Result<Vec<Tensor<2>>> {
         let model = learner.model().clone();
-        self.statistics.resize_with(settings.views, ViewStatistics::default);
-        self.unbroken += if are_fresh { pictures.len() } else { 0 };
-        let share =
-            if are_fresh { stored_share(pictures, (self.unbroken + STALE).min(IMAGES_A_ROUND)) } else { 1.0 };
+        let share = if are_fresh { self.share_for(pictures.len()) } else { 1.0 };
         let (mut logits, mut moments) = (Vec::new(), Vec::new());
         for view in 0..settings.views {
             let seen: Vec<_> =
                 pictures.iter().map(|picture| views::view(picture, view, settings.mirror)).collect();
             let weights = self.weights(learner, view)?;
             let outputs = learner.run(&weights, ForwardMode::Blended(&seen, share, usize::MAX))?;
-            logits.push(outputs.logits.flatten(0, 1));
+            logits.push(outputs.logits);
             if are_fresh && model.has_batch_norm() {
-                moments.push(ViewStatistics::before_and_after(&model, weights, outputs.batch_statistics));
+                let own = ViewStatistics::before_and_after(&model, weights, outputs.batch_statistics);
+                moments.push(own.unsqueeze());
             }
         }
-        let mut logits = read_each(logits.into_iter().chain(moments).collect()).await?;
-        for (running, moments) in self.statistics.iter_mut().zip(logits.split_off(settings.views)) {
-            running.follow(&model, moments, share);
+        Ok([logits, moments].concat())
+    }
+
+    /// Takes what [`Self::passes`] gave, and returns each image's logits, averaged over the views. Fresh images also
+    /// move the statistics.
+    pub fn logits(&mut self, model: &Model, mut passes: Vec<Rows>, are_fresh: bool, views: usize) -> Rows {
+        let images = passes[0].len();
+        let share = self.share_for(images);
+        self.statistics.resize_with(views, ViewStatistics::default);
+        self.unbroken += if are_fresh { images } else { 0 };
+        for (running, moments) in self.statistics.iter_mut().zip(passes.split_off(views)) {
+            running.follow(model, moments.concat(), share);
         }
-        let classes = model.classes().len();
-        let by_image: Vec<Vec<&[f32]>> = (0..pictures.len())
-            .map(|row| logits.iter().map(|view| &view[row * classes..][..classes]).collect())
-            .collect();
+        let by_image: Vec<Vec<&[f32]>> =
+            (0..images).map(|row| passes.iter().map(|view| view[row].as_slice()).collect()).collect();
         by_image.iter().filter(|_| are_fresh).for_each(|views| self.agreement.record(views));
-        Ok(by_image.iter().map(|views| self.agreement.mean(views)).collect())
+        by_image.iter().map(|views| self.agreement.mean(views)).collect()
     }
 }
 
 /// Returns the share that makes the statistics those of the last `horizon` images.
-fn stored_share(pictures: &[Picture], horizon: usize) -> f32 {
-    1.0 - pictures.len().min(horizon) as f32 / horizon as f32
+fn stored_share(images: usize, horizon: usize) -> f32 {
+    1.0 - images.min(horizon) as f32 / horizon as f32
 }

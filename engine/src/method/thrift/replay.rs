@@ -79,7 +79,7 @@ impl Thrift {
             state.images.track(learner, &samples.iter().filter_map(jitter).collect::<Vec<_>>(), view)?
         };
         let loss = memory::loss(pass.logits(), &samples, self.trust, self.doubt);
-        learner.optimizer_step(pass, loss).await?;
+        learner.unwaited_step(pass, loss).await?;
         if !is_text {
             learner.trainable()?.ensemble_with_source(ENSEMBLING);
             state.images.ema.update(learner, 1.0 - self.lag)?;

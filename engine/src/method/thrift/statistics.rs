@@ -5,7 +5,7 @@ use driftwise_data::picture::Picture;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::{floats, read_rows};
+use crate::compute::floats;
 use crate::kernel::{join, softmax};
 use crate::learner::{ForwardMode, Learner};
 use crate::model::{BatchStatistics, Model, Pass, Weights};
@@ -56,43 +56,40 @@ impl Probe {
         *self = Self { label_shift: self.label_shift, ..Self::default() };
     }
 
-    /// Counts so many new images, and says whether it is time to probe.
-    pub fn is_due(&mut self, images: usize) -> bool {
+    /// Says whether it is time to probe once so many new images have come.
+    pub fn is_due(&self, images: usize) -> bool {
+        self.unjudged + images >= ENOUGH + self.wait
+    }
+
+    pub fn count(&mut self, images: usize) {
         self.unjudged += images;
-        self.unjudged >= ENOUGH + self.wait
     }
 
     /// The images' own statistics would hide that they are of few classes, and the stored ones would take a shift
-    /// for it. So the source weights read them with their own in the shallow layers only. One sign of few classes is
-    /// how often two images then get the same. The other is how much confidence their own in every layer cost.
-    /// `frozen` has the frozen model's classes for them, where all are known.
-    pub async fn judge(
-        &mut self,
-        learner: &mut Learner,
-        pictures: &[Picture],
-        frozen: Option<Vec<usize>>,
-    ) -> Result<()> {
+    /// for it. So the source weights read them with their own in the shallow layers only, and then in every layer.
+    /// It returns the probabilities of both passes, and of a third with the stored statistics if that is wanted.
+    pub fn passes(learner: &mut Learner, pictures: &[Picture], with_frozen: bool) -> Result<Tensor<2>> {
         let model = learner.model().clone();
         let shallow = (SHALLOW * (model.layout.statistics().len() / 2) as f32).ceil() as usize;
-        let frozen = match frozen {
-            Some(known) => known,
-            // The cost leaves this pass out, so that a resumed run counts as one that never stopped.
-            None => {
-                let features = model.network.encode_pictures(&mut Pass::new(&model.source, 1.0), pictures)?;
-                read_rows(model.network.head(&model.source, features))
-                    .await?
-                    .iter()
-                    .map(|row| guess(row).class)
-                    .collect()
-            }
-        };
         let mut logits = Vec::new();
         for layers in [shallow, usize::MAX] {
             logits.push(learner.run(&model.source, ForwardMode::Blended(pictures, 0.0, layers))?.logits);
         }
-        let guesses: Vec<_> =
-            read_rows(softmax(Tensor::cat(logits, 0))).await?.iter().map(|row| guess(row)).collect();
-        let (images, mut counts) = (pictures.len(), vec![0; model.classes().len()]);
+        // The cost leaves this pass out, so that a resumed run counts as one that never stopped.
+        if with_frozen {
+            let features = model.network.encode_pictures(&mut Pass::new(&model.source, 1.0), pictures)?;
+            logits.push(model.network.head(&model.source, features));
+        }
+        Ok(softmax(Tensor::cat(logits, 0)))
+    }
+
+    /// Takes what [`Self::passes`] gave, and the frozen model's classes where it has no pass for them. One sign of
+    /// few classes is how often two images get the same. The other is how much confidence the second pass cost.
+    pub fn judge(&mut self, passes: &[Vec<f32>], frozen: Option<Vec<usize>>) {
+        let guesses: Vec<_> = passes.iter().map(|row| guess(row)).collect();
+        let frozen =
+            frozen.unwrap_or_else(|| guesses[guesses.len() / 3 * 2..].iter().map(|own| own.class).collect());
+        let (images, mut counts) = (frozen.len(), vec![0; passes[0].len()]);
         let (mut lost, mut changed) = (0.0, 0.0);
         for (row, frozen) in frozen.into_iter().enumerate() {
             let [partly, wholly] = [0, 1].map(|pass| guesses[pass * images + row]);
@@ -109,7 +106,6 @@ impl Probe {
         let discounted = self.label_shift * (1.0 - self.covariate_shift.powi(2)).max(LEAST_COUNTED);
         (self.is_varied, self.unjudged) = (discounted < LABEL_SHIFT, 0);
         self.wait = (self.wait + ENOUGH / 2).min(LONGEST_WAIT - ENOUGH);
-        Ok(())
     }
 }
 
@@ -126,14 +122,9 @@ impl ViewStatistics {
     }
 
     /// Returns the statistics in these weights, and then those that a pass under them used.
-    pub fn before_and_after(model: &Model, mut weights: Weights, used: Vec<BatchStatistics>) -> Tensor<1> {
+    pub fn before_and_after(model: &Model, weights: Weights, used: Vec<BatchStatistics>) -> Tensor<1> {
         let ids = model.layout.statistics();
-        let before = weights.joined(&ids);
-        for BatchStatistics { ids: [mean, variance], moments, .. } in used {
-            weights.set(mean, moments.mean);
-            weights.set(variance, moments.variance);
-        }
-        join(vec![before, weights.joined(&ids)])
+        join(vec![weights.joined(&ids), weights.with_statistics(used).joined(&ids)])
     }
 
     /// Takes what [`Self::before_and_after`] gave for a pass with this stored share, unless it is not finite.

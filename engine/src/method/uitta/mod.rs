@@ -6,12 +6,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::describe::{Describe, describe};
-use super::{Method, PredictStep, Prediction, Traits, UpdateStep};
+use super::{Method, Paper, PredictStep, Prediction, Traits, UpdateStep};
 use crate::Result;
 use crate::feedback::Ask;
 use crate::learner::Replay;
 use crate::vector::top_classes;
 use gate::{GateSettings, GateState};
+
+const PAPER: Paper = Paper {
+    authors: "Anonymous",
+    title: "UiTTA: Online Test-Time Adaptation by User Interaction",
+    venue: None,
+};
 
 /// UiTTA (Algorithm 1). Certain predictions become their own targets. For the others, a user says
 /// whether the top class is right, and if not, picks among the next K − 1. The loss is the
@@ -62,7 +68,7 @@ impl Method for Uitta {
             "params": "norm", "lr": 3e-4, "steps": 1, "k": 3, "warmup": 4, "budget": 1.0, "spend": false, "replay": 0,
         });
         MethodInfo { asks: true, ..describe("uitta", "UiTTA", summary, defaults) }
-            .paper("UiTTA: Online Test-Time Adaptation by User Interaction")
+            .paper(PAPER)
             .with_language_presets()
             // The paper's rates gain a few points on a stream of some hundreds. Its suites set them.
             .preset(Case::TAGGING, None, json!({ "k": 3, "lr": 1e-5, "steps": 1 }))

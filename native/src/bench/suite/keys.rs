@@ -77,7 +77,7 @@ impl Level {
                 format!("`{key}` does not belong here; move it above the first [[stream]] and [[row]]")
             }
             Self::Suite => {
-                let top = ["summary", "stream", "row", "published", "figure"];
+                let top = ["summary", "stream", "row", "published", "figure", "claim"];
                 unknown_name("key", key, self.keys().into_iter().chain(top)).to_string()
             }
             _ => unknown_name("key", key, self.keys()).to_string(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::results::{Figure, Published, Scale};
+use crate::results::{Claim, Figure, Published, Scale};
 
 /// The values to try for each key.
 pub type Values = BTreeMap<String, Vec<Value>>;
@@ -29,6 +29,7 @@ pub struct Suite {
     pub rows: Vec<Layer>,
     pub published: Option<Published>,
     pub figures: Vec<Figure>,
+    pub claims: Vec<Claim>,
 }
 
 impl Layer {

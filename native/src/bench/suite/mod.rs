@@ -23,8 +23,8 @@ macro_rules! suites {
 }
 
 const BUILT_IN: &[(&str, &str)] = suites!(
-    "smoke" "field-cifar10" "thrift" "natural"
-    "uitta-topk" "uitta-constant" "uitta-cost" "uitta-continual" "uitta-timeline" "uitta-fast"
+    "smoke" "field-cifar10" "field-correlated" "field-answers" "field-imagenet" "thrift" "natural"
+    "uitta-length" "uitta-topk" "uitta-constant" "uitta-cost" "uitta-continual" "uitta-timeline" "uitta-fast"
     "uitta-fast-large" "uitta-time" "uitta-noisy-user" "uitta-equal-steps"
     "staf-examples" "staf-independent" "staf-continual" "staf-compare" "staf-mixed" "staf-parts"
     "staf-views" "staf-neighbours" "staf-severity" "staf-prior"

@@ -33,8 +33,8 @@ pub fn read(text: &str, file: &str) -> Result<Suite> {
             return Err(reader.refuse(span, "the suite is in a later format; upgrade driftwise to run it"));
         }
     }
-    let [summary, streams, rows, published, figures] =
-        ["summary", "stream", "row", "published", "figure"].map(take);
+    let [summary, streams, rows, published, figures, claims] =
+        ["summary", "stream", "row", "published", "figure", "claim"].map(take);
     Ok(Suite {
         file: file.to_owned(),
         summary: summary.map(|value| reader.typed(value)).transpose()?.unwrap_or_default(),
@@ -42,6 +42,7 @@ pub fn read(text: &str, file: &str) -> Result<Suite> {
         rows: reader.layers(rows, Level::Row)?,
         published: published.map(|value| reader.via_json(value)).transpose()?,
         figures: figures.map(|value| reader.via_json(value)).transpose()?.unwrap_or_default(),
+        claims: claims.map(|value| reader.via_json(value)).transpose()?.unwrap_or_default(),
         shared: reader.layer(table, Level::Suite)?,
     })
 }

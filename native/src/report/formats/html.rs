@@ -41,14 +41,17 @@ fn table(table: &Table) -> Markup {
         h3 { (table.caption) }
         .scrolls tabindex="0" {
             table {
-                thead { tr { @for (column, heading) in table.headings.iter().enumerate() {
+                thead { tr { @for (column, heading) in table.short_headings.iter().enumerate() {
                     th.number[table.is_numeric(column)] scope="col" { (heading) }
                 } } }
                 tbody { @for row in &table.rows { tr { @for (column, entry) in row.iter().enumerate() {
                     @match entry {
                         Entry::Text(text) if column == 0 => th scope="row" { (text) },
                         Entry::Text(text) => td dir="auto" { (text) },
-                        Entry::Number(number) => td.number { (number.ours()) span.beside { (number.beside()) } },
+                        Entry::Number(number) => td.number {
+                            @if number.is_best { strong { (number.ours()) } } @else { (number.ours()) }
+                            span.beside { (number.beside()) }
+                        },
                     }
                 } } } }
             }

@@ -13,14 +13,17 @@ fn table(table: &Table) -> String {
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let entry = |entry: &Entry| match entry {
         Entry::Text(text) => escape(text),
-        Entry::Number(_) => entry.text().replace('*', r"\*"),
+        Entry::Number(number) => {
+            let mark = if number.is_best { "**" } else { "" };
+            format!("{mark}{}{mark}{}", number.ours().replace('*', r"\*"), number.beside())
+        }
     };
     let rule = (0..table.headings.len())
         .map(|column| if table.is_numeric(column) { "--:" } else { "---" }.to_owned());
     format!(
         "### {}\n\n{}{}{}\n{}",
         escape(&table.caption),
-        line(table.headings.iter().map(|heading| escape(heading)).collect()),
+        line(table.short_headings.iter().map(|heading| escape(heading)).collect()),
         line(rule.collect()),
         table.rows.iter().map(|row| line(row.iter().map(entry).collect())).collect::<String>(),
         escape(&table.notes.join(" "))

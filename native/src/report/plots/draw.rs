@@ -1,13 +1,16 @@
-//! Draws a chart as SVG, with plotters.
+//! Draws a chart as SVG or PDF, with plotters.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
 
 use anyhow::Result;
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::colours::Look;
+use super::pdf::Page;
 use crate::report::estimate::Estimate;
 
 const SIZE: (u32, u32) = (780, 440);
@@ -15,13 +18,11 @@ const LEGEND_WIDTH: u32 = 210;
 const INK: RGBColor = RGBColor(0x1d, 0x21, 0x27);
 const GREY: RGBColor = RGBColor(0x66, 0x6e, 0x79);
 const RULE: RGBColor = RGBColor(0xe4, 0xe4, 0xe0);
-/// The first colour is Source's. The next seven are from Okabe and Ito's and Tol's colour-blind-safe sets.
-const COLOURS: [u32; 16] = [
-    0x666e79, 0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x332288, 0x882255, 0x999933,
-    0x117733, 0xaa4499, 0x8a4b2f, 0x44aa99, 0xee3377, 0x000000,
-];
+/// plotters shrinks fonts by this factor in SVG.
+pub(super) const FONT_SCALE: f64 = 1.24;
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+trait Backend: DrawingBackend<ErrorType: 'static> {}
+impl<B: DrawingBackend<ErrorType: 'static>> Backend for B {}
 
 pub struct Chart {
     pub title: String,
@@ -36,26 +37,27 @@ pub struct Chart {
 
 pub struct Series {
     pub name: String,
-    /// The index of the colour, where 0 is Source's.
-    pub colour: usize,
+    pub look: Look,
     pub points: Vec<(f64, Estimate)>,
 }
 
 impl Series {
-    fn colour(&self) -> RGBColor {
-        let place = if self.colour == 0 { 0 } else { 1 + (self.colour - 1) % (COLOURS.len() - 1) };
-        let [_, red, green, blue] = COLOURS[place].to_be_bytes();
-        RGBColor(red, green, blue)
-    }
-
     fn means(&self) -> impl Iterator<Item = (f64, f64)> {
         self.points.iter().map(|(x, y)| (*x, y.mean))
     }
 }
 
-/// Returns a text style. The size makes up for the factor by which plotters shrinks fonts in SVG.
 fn text(pixels: f64, colour: &RGBColor) -> TextStyle<'_> {
-    ("sans-serif", 1.24 * pixels).into_font().color(colour)
+    ("sans-serif", FONT_SCALE * pixels).into_font().color(colour)
+}
+
+fn line(area: &DrawingArea<impl Backend, Shift>, points: Vec<(i32, i32)>, look: Look) -> Result<()> {
+    let style = look.colour().stroke_width(2);
+    match look.dash() {
+        Some(dash) => area.draw(&DashedPathElement::new(points, dash, 4, style))?,
+        None => area.draw(&PathElement::new(points, style))?,
+    }
+    Ok(())
 }
 
 fn shortened(name: &str, most: usize) -> String {
@@ -81,10 +83,20 @@ impl Chart {
         Self { title, x_label, y_label, ticks: Vec::new(), is_radar: false, series }
     }
 
-    /// Draws the chart, which must have at least one point.
     pub fn to_svg(&self, footnote: &str) -> Result<String> {
         let mut svg = String::new();
-        let root = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
+        self.draw(SVGBackend::with_string(&mut svg, SIZE).into_drawing_area(), footnote)?;
+        Ok(svg)
+    }
+
+    pub fn to_pdf(&self, footnote: &str) -> Result<Vec<u8>> {
+        let mut page = Page::new(SIZE)?;
+        self.draw((&mut page).into_drawing_area(), footnote)?;
+        Ok(page.finish())
+    }
+
+    /// Draws the chart, which must have at least one point.
+    fn draw(&self, root: DrawingArea<impl Backend, Shift>, footnote: &str) -> Result<()> {
         root.fill(&WHITE)?;
         root.draw_text(&shortened(&self.title, 96), &text(15.0, &INK), (8, 8))?;
         root.draw_text(footnote, &text(11.0, &GREY), (8, SIZE.1 as i32 - 16))?;
@@ -92,20 +104,19 @@ impl Chart {
         if self.is_radar { self.radar(&plot) } else { self.lines(&plot) }?;
         let step = (370 / self.series.len().max(1) as i32).min(20);
         for (series, y) in self.series.iter().zip((0..).map(|place| 10 + step * place)) {
-            legend.draw(&Circle::new((12, y), 4, series.colour().filled()))?;
+            line(&legend, vec![(0, y), (26, y)], series.look)?;
+            legend.draw(&Circle::new((13, y), 3, series.look.colour().filled()))?;
             let style = text(12.0, &INK).pos(Pos::new(HPos::Left, VPos::Center));
-            legend.draw_text(&shortened(&series.name, 29), &style, (22, y))?;
+            legend.draw_text(&shortened(&series.name, 27), &style, (32, y))?;
         }
-        root.present()?;
-        drop((plot, legend, root));
-        Ok(svg)
+        Ok(root.present()?)
     }
 
     fn means(&self) -> impl Iterator<Item = (f64, f64)> {
         self.series.iter().flat_map(Series::means)
     }
 
-    fn lines(&self, area: &Area) -> Result<()> {
+    fn lines(&self, area: &DrawingArea<impl Backend, Shift>) -> Result<()> {
         let (across, up) = (around(self.means().map(|(x, _)| x)), around(self.means().map(|(_, y)| y)));
         let mut chart = ChartBuilder::on(area)
             .margin_left(8)
@@ -133,8 +144,9 @@ impl Chart {
             .draw()?;
         // Source comes first, and must not be hidden by the rows that equal it.
         for series in self.series.iter().rev() {
-            let colour = series.colour();
-            chart.draw_series(LineSeries::new(series.means(), colour.stroke_width(2)))?;
+            let (colour, (left, top)) = (series.look.colour(), area.get_base_pixel());
+            let pixels = series.means().map(|point| chart.backend_coord(&point));
+            line(area, pixels.map(|(x, y)| (x - left, y - top)).collect(), series.look)?;
             // A long line is clearer without markers and error bars.
             for (x, Estimate { mean, margin }) in series.points.iter().filter(|_| series.points.len() <= 16) {
                 let ends = margin
@@ -147,7 +159,7 @@ impl Chart {
         Ok(())
     }
 
-    fn radar(&self, area: &Area) -> Result<()> {
+    fn radar(&self, area: &DrawingArea<impl Backend, Shift>) -> Result<()> {
         let (range, (width, height)) = (around(self.means().map(|(_, y)| y)), area.dim_in_pixel());
         // The lowest value is a quarter of the way out, so that its spokes stay apart.
         let reach = |value: f64| 0.25 + 0.75 * (value - range.start) / (range.end - range.start);
@@ -171,7 +183,7 @@ impl Chart {
         for series in &self.series {
             let corners =
                 series.means().chain(series.means().take(1)).map(|(spoke, value)| at(spoke, reach(value)));
-            area.draw(&PathElement::new(corners.collect::<Vec<_>>(), series.colour().stroke_width(2)))?;
+            line(area, corners.collect(), series.look)?;
         }
         Ok(())
     }

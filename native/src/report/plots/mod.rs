@@ -1,17 +1,21 @@
 //! Chooses a suite's plots: two for every stream, and the figures that the suite asks for.
 
+mod colours;
 mod draw;
+mod pdf;
 mod sweep;
 mod threshold;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use driftwise_protocol::SOURCE;
 
 use super::estimate::{Estimate, mean};
 use super::gather::{Cell, Repeat, Results, View};
 use crate::failure::tell;
-use crate::results::{Figure, Folder, Row, slug};
+use crate::results::{Figure, Row, slug};
+use colours::Look;
 use draw::{Chart, Series};
 
 pub struct Plot {
@@ -19,12 +23,13 @@ pub struct Plot {
     pub name: String,
     pub title: String,
     pub svg: String,
+    pub pdf: Vec<u8>,
 }
 
-/// The most lines in a plot. With more lines than colours, it can't be read.
-const MOST_LINES: usize = 16;
+/// The most lines that a legend has room for.
+const MOST_LINES: usize = 28;
 
-pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
+pub fn all(results: &Results) -> Result<Vec<Plot>> {
     let mut charts: Vec<(Option<View>, Chart)> = Vec::new();
     for figure in &results.plan.figures {
         if matches!(figure, Figure::Streams) {
@@ -37,7 +42,7 @@ pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
                 Figure::Gain => vec![gain_along_stream(view)],
                 Figure::Radar => vec![radar(view)],
                 Figure::Streams => Vec::new(),
-                Figure::Threshold => threshold::charts(view, folder).unwrap_or_else(|error| {
+                Figure::Threshold => threshold::charts(view).unwrap_or_else(|error| {
                     tell(&format!("warning: {}: {error:#}", results.plan.name));
                     Vec::new()
                 }),
@@ -56,18 +61,20 @@ pub fn all(results: &Results, folder: &Folder) -> Result<Vec<Plot>> {
             let parts = [Some(results.plan.stem()), view.map(View::file_name), Some(slug(&chart.title))];
             chart.title =
                 format!("{}: {}", view.map_or(&results.plan.name, |view| &view.stream.name), chart.title);
-            let svg = chart.to_svg(&results.stand_in().unwrap_or_default())?;
+            let footnote = results.stand_in().unwrap_or_default();
+            let (svg, pdf) = (chart.to_svg(&footnote)?, chart.to_pdf(&footnote)?);
             let name = parts.into_iter().flatten().collect::<Vec<_>>().join("-");
-            plots.push(Plot { name, title: chart.title, svg });
+            plots.push(Plot { name, title: chart.title, svg, pdf });
         }
     }
     Ok(plots)
 }
 
-/// Builds a row's series, which has the same colour in all of a suite's plots.
+/// Builds a row's series, which looks the same in all of a suite's plots.
 fn of_row(results: &Results, row: &Row, points: Vec<(f64, Estimate)>) -> Series {
-    let colour = results.plan.rows.iter().position(|other| other.name == row.name).unwrap_or(0);
-    Series { name: row.name.clone(), colour, points }
+    let earlier = results.plan.rows.iter().take_while(|other| other.name != row.name);
+    let look = Look::of(&row.method, earlier.filter(|other| other.method == row.method).count());
+    Series { name: row.name.clone(), look, points }
 }
 
 fn by_row(view: View, points: impl Fn(&Cell) -> Vec<(f64, Estimate)>) -> Vec<Series> {
@@ -99,13 +106,28 @@ fn over_time(view: View) -> Chart {
     Chart::new("error over time", "Samples", wrong, by_row(view, points))
 }
 
+/// Rows that differ only in how much they ask make one line. Each line's name has its mean time.
 fn against_answers(view: View) -> Chart {
     let answers =
         |cell: &Cell| cell.mean(|repeat| repeat.sum(|record| record.summary.answers.simulated as f64));
-    let point = |cell: &Cell| Vec::from_iter(answers(cell).zip(cell.estimate(|repeat| repeat.error(None))));
-    let anyone_asks = view.cells().any(|(_, cell)| answers(cell) > Some(0.0));
+    let mut lines: Vec<(&str, Vec<(&Row, &Cell)>)> = Vec::new();
+    for (row, cell) in view.cells().filter(|_| view.cells().any(|(_, cell)| answers(cell) > Some(0.0))) {
+        let varied = ["budget", "questions", "clusters"].iter().find_map(|key| row.varied.get(*key));
+        let name = varied.map_or(&row.name, |(_, name)| if name.is_empty() { &row.method } else { name });
+        match lines.iter_mut().find(|(own, _)| own == name) {
+            Some((_, rows)) => rows.push((row, cell)),
+            None => lines.push((name, vec![(row, cell)])),
+        }
+    }
+    let series = |(name, rows): (&str, Vec<(&Row, &Cell)>)| {
+        let point = |(_, cell): &(_, &Cell)| answers(cell).zip(cell.estimate(|repeat| repeat.error(None)));
+        let mut points: Vec<_> = rows.iter().filter_map(point).collect();
+        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let seconds = mean(rows.iter().filter_map(|(_, cell)| cell.mean(Repeat::seconds))).unwrap_or(0.0);
+        Series { name: format!("{name}, {seconds:.0} s"), ..of_row(view.results, rows[0].0, points) }
+    };
     let error = if view.score_name() == "F1" { "100 − F1" } else { "Error, %" };
-    let series = if anyone_asks { by_row(view, point) } else { Vec::new() };
+    let series = lines.into_iter().take(MOST_LINES).map(series).collect();
     Chart::new("error against questions asked", "Questions answered", error, series)
 }
 
@@ -118,7 +140,7 @@ fn by_entropy(view: View) -> Chart {
             shares.extend(bin.metrics.get(&format!("top{k}")).map(|share| 100.0 * share));
         }
         let points = bins.into_values().filter_map(|(middle, shares)| Some((middle, Estimate::of(shares)?)));
-        Series { name: format!("Top {k}"), colour: place + 1, points: points.collect() }
+        Series { name: format!("Top {k}"), look: Look::of(SOURCE, place), points: points.collect() }
     };
     let series = [1, 3, 5, 10].into_iter().enumerate().map(series).collect();
     Chart::new("Source's top-K accuracy by entropy", "Entropy, in nats", "Accuracy, %", series)

@@ -3,6 +3,7 @@
 use driftwise_engine::User;
 use serde_json::Value;
 
+use super::colours::Look;
 use super::draw::{Chart, Series};
 use crate::report::gather::{Cell, Repeat, View};
 use crate::results::{Measure, Record};
@@ -24,24 +25,28 @@ pub(super) fn chart(view: View, along: &str, x: Option<Measure>, y: Option<Measu
     let height =
         |cell: &Cell| y.map_or_else(|| cell.estimate(view.score(None)), |y| cell.estimate(measure(y)));
 
-    let mut lines: Vec<Series> = Vec::new();
+    let (mut lines, mut drawn) = (Vec::<Series>::new(), Vec::new());
+    let mut look = |method: &String| {
+        drawn.push(method.clone());
+        Look::of(method, drawn.iter().filter(|other| *other == method).count() - 1)
+    };
     for (row, cell) in view.cells() {
         let Some((value, name)) = row.varied.get(along) else { continue };
         let point = x.map_or_else(|| as_number(value), |x| cell.mean(measure(x))).zip(height(cell));
         let name = if name.is_empty() { row.method.clone() } else { name.clone() };
         match lines.iter_mut().find(|line| line.name == name) {
             Some(line) => line.points.extend(point),
-            None => lines.push(Series { name, colour: lines.len() + 1, points: Vec::from_iter(point) }),
+            None => lines.push(Series { name, look: look(&row.method), points: Vec::from_iter(point) }),
         }
     }
     lines.iter_mut().for_each(|line| line.points.sort_by(|a, b| a.0.total_cmp(&b.0)));
     let across = || lines.iter().flat_map(|line| &line.points).map(|(x, _)| *x);
     let ends = [across().reduce(f64::min), across().reduce(f64::max)];
     // Source, and any other row without the key, is a level line.
-    let levels = view.cells().filter(|(row, _)| !row.varied.contains_key(along)).enumerate();
-    let levels = levels.map(|(place, (row, cell))| Series {
+    let levels = view.cells().filter(|(row, _)| !row.varied.contains_key(along));
+    let levels = levels.map(|(row, cell)| Series {
         name: row.name.clone(),
-        colour: if row.method == driftwise_protocol::SOURCE { 0 } else { lines.len() + place.max(1) },
+        look: look(&row.method),
         points: ends.into_iter().filter_map(|x| x.zip(height(cell))).collect(),
     });
     let lines = levels.collect::<Vec<_>>().into_iter().chain(lines).collect();

@@ -2,25 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
+use anyhow::Result;
 
 use super::draw::{Chart, Series};
-use crate::files;
 use crate::report::estimate::{Estimate, mean};
 use crate::report::gather::{Cell, Repeat, View};
+use crate::report::predictions;
 use crate::results::Folder;
 
 const STEPS: u32 = 40;
 const SHARE: &str = "predicted_positive";
-
-#[derive(Deserialize)]
-struct Line {
-    domain: String,
-    label: Option<usize>,
-    prediction: usize,
-    confidence: f64,
-}
 
 /// A domain's labels, in descending order of Source's probability of class 1.
 struct Ranking(Vec<bool>);
@@ -39,14 +30,10 @@ impl Ranking {
 
 fn rankings(repeat: &Repeat, folder: &Folder) -> Result<Vec<Ranking>> {
     let mut domains: BTreeMap<String, Vec<(f64, bool)>> = BTreeMap::new();
-    for (key, _) in &repeat.0 {
-        let path = folder.predictions_path(key);
-        for line in serde_json::Deserializer::from_slice(&files::read_expanded(&path)?).into_iter::<Line>() {
-            let line = line.with_context(|| path.display().to_string())?;
-            let probability = if line.prediction == 1 { line.confidence } else { 1.0 - line.confidence };
-            if let Some(label) = line.label {
-                domains.entry(line.domain).or_default().push((probability, label == 1));
-            }
+    for line in predictions::of(repeat, folder)? {
+        let probability = if line.prediction == 1 { line.confidence } else { 1.0 - line.confidence };
+        if let Some(label) = line.label {
+            domains.entry(line.domain).or_default().push((probability, label == 1));
         }
     }
     let ranked = |mut samples: Vec<(f64, bool)>| {
@@ -57,9 +44,10 @@ fn rankings(repeat: &Repeat, folder: &Folder) -> Result<Vec<Ranking>> {
 }
 
 /// Returns the charts, of which there are none unless the task has two classes.
-pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
+pub(super) fn charts(view: View) -> Result<Vec<Chart>> {
     let Some(source) = view.source().filter(|_| view.has_metric(SHARE)) else { return Ok(Vec::new()) };
-    let repeats = source.repeats().map(|repeat| rankings(repeat, folder)).collect::<Result<Vec<_>>>()?;
+    let repeats =
+        source.repeats().map(|repeat| rankings(repeat, view.results.folder)).collect::<Result<Vec<_>>>()?;
     let share = |cell: &Cell| cell.mean(|repeat| repeat.metric(SHARE));
     let widest = (2.0 * view.cells().filter_map(|(_, cell)| share(cell)).fold(10.0, f64::max)).min(100.0);
     let chart = |place: usize, key: &str, name: &str| {
@@ -71,7 +59,11 @@ pub(super) fn charts(view: View, folder: &Folder) -> Result<Vec<Chart>> {
             };
             Some((share, Estimate::of(repeats.iter().filter_map(score))?))
         });
-        let moved = Series { name: "Source, threshold moved".into(), colour: 0, points: curve.collect() };
+        let moved = Series {
+            name: "Source, threshold moved".into(),
+            look: Default::default(),
+            points: curve.collect(),
+        };
         series.insert(0, moved);
         let title = format!("{name} against a moved threshold");
         Chart::new(&title, "Said class 1, %", &format!("{name}, %"), series)

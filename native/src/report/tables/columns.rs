@@ -1,11 +1,13 @@
 //! The columns that tables are made of.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use driftwise_engine::{AlertKind, GuardReport};
 
 use crate::report::estimate::{Estimate, mean};
 use crate::report::gather::{Cell, Repeat, Results, View};
+use crate::report::lead;
 use crate::report::table::{Number, Style};
 use crate::results::{Published, Record, Row};
 
@@ -18,6 +20,7 @@ const TEXT_METRICS: [(&str, &str); 6] = [
     ("calibration_error", "Calibration error"),
     ("predicted_positive", "Said class 1"),
 ];
+pub const BY_SAMPLE: &str = "Lead by sample";
 type Finding = fn(&GuardReport) -> Option<f64>;
 /// What guarded runs add. The estimates are from the random checks alone.
 const GUARD_FINDINGS: [(&str, Style, Finding); 5] = [
@@ -71,7 +74,7 @@ fn is_source(row: &Row) -> bool {
 }
 
 pub fn score_column(view: View, heading: &str, domain: Option<&str>) -> Column {
-    Column::new(view, heading, |row| {
+    let mut column = Column::new(view, heading, |row| {
         let (cell, score) = (view.cell(row), view.score(domain));
         let (estimate, style) = if shows_gains(view.results) && !is_source(row) {
             (cell.and_then(|cell| cell.over(view.source(), score)), Style::Signed)
@@ -81,7 +84,19 @@ pub fn score_column(view: View, heading: &str, domain: Option<&str>) -> Column {
         let asked =
             cell.and_then(|cell| cell.mean(Repeat::asked)).filter(|asked| *asked > 0.0 && domain.is_none());
         Number { estimate, style, asked, ..published(view, row, domain, |published| &published.scores) }
-    })
+    });
+    // Where the others are gains over Source, its own score is not among them.
+    let ranked = &mut column.entries[usize::from(shows_gains(view.results))..];
+    let merit =
+        |number: &Number| number.estimate.map(|own| if view.is_images() { -own.mean } else { own.mean });
+    let printed = |number: &Number| number.estimate.map(|own| number.style.write(own.mean));
+    let scored = || ranked.iter().filter(|number| number.estimate.is_some());
+    let best =
+        scored().max_by(|a, b| merit(a).partial_cmp(&merit(b)).unwrap_or(Ordering::Equal)).and_then(printed);
+    if scored().any(|number| printed(number) != best) {
+        ranked.iter_mut().for_each(|number| number.is_best = printed(number) == best);
+    }
+    column
 }
 
 pub fn seconds_column(view: View) -> Column {
@@ -116,6 +131,9 @@ pub fn with_cost(view: View) -> Vec<Column> {
     let name = view.score_name();
     let heading = name[..1].to_uppercase() + &name[1..];
     let mut columns = vec![score(&heading, &view.score(None)), gain("Less Source's", &view.score(None))];
+    let leads =
+        column(BY_SAMPLE, Style::Signed, &|cell| lead::by_sample(view, [cell, view.source()?], false));
+    columns.extend(Some(leads).filter(|leads| leads.entries.iter().any(|number| number.estimate.is_some())));
     for (key, heading) in TEXT_METRICS {
         if !view.is_images() && view.has_metric(key) {
             let metric = |repeat: &Repeat| repeat.metric(key);

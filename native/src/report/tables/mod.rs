@@ -1,6 +1,8 @@
 //! Chooses the tables for a suite's results.
 
+mod claims;
 mod columns;
+mod corruptions;
 mod notes;
 
 use std::iter::once;
@@ -34,6 +36,7 @@ pub fn main(results: &Results) -> Vec<Table> {
         let columns = views.iter().copied().map(seconds_column).collect();
         tables.push(table(results, "seconds", "seconds", &views, columns));
     }
+    tables.extend(claims::table(results));
     tables
 }
 
@@ -60,11 +63,23 @@ fn gains_caption(results: &Results) -> &'static str {
 }
 
 fn by_domain(view: View, name: &str) -> Table {
-    let domains = view.domains().into_iter().map(|domain| score_column(view, domain, Some(domain)));
-    let columns = domains.chain([score_column(view, "Mean", None)]).collect();
-    let caption =
-        format!("{}, {} in percent{}", view.stream.name, view.score_name(), gains_caption(view.results));
-    table(view.results, name, &caption, &[view], columns)
+    let mut domains = view.domains();
+    let severity = corruptions::shared_severity(&domains);
+    // An order that the suite wrote is the order in time, and stays.
+    let mut runs = view.results.plan.runs.iter().filter(|run| run.stream == view.stream.name);
+    if severity.is_some() && runs.any(|run| run.domain_order.is_some()) {
+        domains.sort_by_key(|domain| corruptions::find(domain));
+    }
+    let columns = domains.iter().map(|domain| score_column(view, domain, Some(domain)));
+    let columns = columns.chain([score_column(view, "Mean", None)]).collect();
+    let level = severity.map_or(String::new(), |severity| format!(" at severity {severity}"));
+    let (score, gains) = (view.score_name(), gains_caption(view.results));
+    let caption = format!("{}, {score} in percent{level}{gains}", view.stream.name);
+    let mut table = table(view.results, name, &caption, &[view], columns);
+    for heading in table.short_headings.iter_mut().filter(|_| severity.is_some()) {
+        *heading = corruptions::short_heading(heading).to_owned();
+    }
+    table
 }
 
 fn table(results: &Results, name: &str, caption: &str, views: &[View], columns: Vec<Column>) -> Table {
@@ -75,13 +90,12 @@ fn table(results: &Results, name: &str, caption: &str, views: &[View], columns: 
         let numbers = columns.iter().map(|column| Entry::Number(column.entries[place]));
         once(Entry::Text(row.name.clone())).chain(numbers).collect()
     };
-    let mut table = Table {
-        name: format!("{}-{name}", plan.stem()),
-        caption: format!("{}: {caption}", results.title()),
-        headings: once("Method".into()).chain(columns.iter().map(|column| column.heading.clone())).collect(),
-        rows: plan.rows.iter().enumerate().filter(|(_, row)| is_planned(row)).map(entries).collect(),
-        notes: Vec::new(),
-    };
+    let mut table = Table::new(
+        format!("{}-{name}", plan.stem()),
+        format!("{}: {caption}", results.title()),
+        once("Method").chain(columns.iter().map(|column| column.heading.as_str())),
+        plan.rows.iter().enumerate().filter(|(_, row)| is_planned(row)).map(entries).collect(),
+    );
     table.notes = notes(&table, results, views);
     table
 }
@@ -95,11 +109,8 @@ fn examples(results: &Results) -> Option<Table> {
         rows.extend(texts.map(row).enumerate());
     }
     rows.sort_by_key(|(place, _)| *place);
-    (!rows.is_empty()).then(|| Table {
-        name: format!("{}-examples", results.plan.stem()),
-        caption: format!("{}: what the model reads", results.title()),
-        headings: vec!["Stream".into(), "Text".into()],
-        rows: rows.into_iter().map(|(_, row)| row).collect(),
-        notes: Vec::from_iter(results.stand_in()),
-    })
+    let name = format!("{}-examples", results.plan.stem());
+    let caption = format!("{}: what the model reads", results.title());
+    let table = Table::new(name, caption, ["Stream", "Text"], rows.into_iter().map(|(_, row)| row).collect());
+    (!table.rows.is_empty()).then(|| Table { notes: Vec::from_iter(results.stand_in()), ..table })
 }

@@ -1,3 +1,4 @@
+use super::columns::BY_SAMPLE;
 use crate::report::gather::{Results, View};
 use crate::report::provenance;
 use crate::report::table::{NOT_COMPARABLE, Number, PARTIAL, Table};
@@ -6,12 +7,19 @@ use crate::report::table::{NOT_COMPARABLE, Number, PARTIAL, Table};
 pub fn notes(table: &Table, results: &Results, views: &[View]) -> Vec<String> {
     let any = |has: fn(&Number) -> bool| table.numbers().any(has);
     let paper = results.plan.published.as_ref().map_or("", |published| &published.table);
-    let intervals = match any(|number| number.estimate.is_some_and(|estimate| estimate.margin.is_some())) {
+    let by_sample = table.headings.iter().position(|heading| heading == BY_SAMPLE);
+    let has_repeats = views.iter().flat_map(|view| view.cells()).any(|(_, cell)| cell.repeats().count() > 1);
+    let intervals = match has_repeats {
         true => "± is a 95% interval over the seeds and orders; a difference from Source is paired by them.",
-        false => "With one seed and one order, there are no intervals.",
+        false => "With one seed and one order, there are no intervals over those.",
     };
     let mut notes = Vec::from_iter(results.stand_in());
     notes.push(intervals.into());
+    notes.extend(by_sample.map(|_| {
+        format!(
+            "{BY_SAMPLE} is in points of accuracy over Source, with a 95% interval that is paired by sample."
+        )
+    }));
     notes.extend(any(|number| number.asked.is_some()).then(|| "( ) is the share asked.".into()));
     notes.extend(any(|number| number.published.is_some()).then(|| format!("[ ] is published, in {paper}.")));
     if any(|number| number.published.is_some() && !number.is_comparable) {

@@ -11,6 +11,23 @@ use crate::bench::suite::keys::SETTING;
 use crate::bench::suite::layer::Layer;
 
 impl<'a> Grid<'a> {
+    pub(super) fn check_claims(&self) -> Result<()> {
+        let rows: Vec<&String> = self.plan.rows.iter().map(|row| &row.name).collect();
+        let streams: Vec<&String> = self.plan.streams.iter().map(|stream| &stream.name).collect();
+        for claim in &self.plan.claims {
+            let of_rows = [&claim.row, &claim.over].map(|name| ("row", name, &rows));
+            let of_streams =
+                claim.stream.iter().chain(&claim.over_stream).map(|name| ("stream", name, &streams));
+            if let Some((kind, name, known)) =
+                of_streams.chain(of_rows).find(|(_, name, known)| !known.contains(name))
+            {
+                return Err(unknown_name(kind, name, known))
+                    .context(format!("{}: `{}`", self.suite.file, claim.says));
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses a name that matches nothing, which would otherwise be silently ignored.
     pub(super) fn check_names(&self, columns: &[Column], rows: &'a [Layer]) -> Result<()> {
         let all_methods: Vec<&MethodInfo> = rows.iter().flat_map(|row| self.methods(row)).collect();

@@ -71,6 +71,7 @@ pub fn expand(
         runs: Vec::new(),
         published: suite.published.clone(),
         figures: suite.figures.clone(),
+        claims: suite.claims.clone(),
     };
     let mut grid = Grid { suite, folder, choices, catalog: &driftwise_engine::catalog(), plan };
     let blank = [Layer::default()];
@@ -85,6 +86,7 @@ pub fn expand(
     for column in &columns {
         grid.add_column(column, rows)?;
     }
+    grid.check_claims()?;
     Ok(grid.plan)
 }
 

@@ -21,7 +21,8 @@ impl Grid<'_> {
         (config.method, config.source) = (Some(method.name.clone()), false);
         if let Some(name) = preset.as_ref().and_then(Value::as_str) {
             let preset = crate::flags::preset(Some(&method.name), name)?;
-            (config.settings, config.batch) = (preset.settings, config.batch.or(preset.batch));
+            (config.settings, config.batch) =
+                (preset.settings_at(config.batch), config.batch.or(preset.batch));
         }
         let unprefixed = |(key, value): (String, Value)| (key[SETTING.len()..].to_owned(), value);
         config.settings.extend(settings.into_iter().map(unprefixed));

@@ -53,7 +53,7 @@ impl Engine {
             Some(snapshot) => without_stream(&snapshot.config),
             None => Config::default(),
         };
-        arguments.method.apply(&mut config)?;
+        arguments.method.apply(&mut config, arguments.adapter.batch)?;
         arguments.adapter.apply(&mut config);
         (config.data, config.user, config.source, config.device) =
             (Some(LIVE.into()), User::Person, false, device);
