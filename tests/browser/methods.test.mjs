@@ -16,6 +16,15 @@ test("every baseline that learns does so on the page, and those that ask can be 
   }
 });
 
+test("the baselines that keep no weights predict on the page", async (t) => {
+  const { page, host } = await visit(t);
+  for (const method of ["augment", "memo", "lame", "t3a"]) {
+    await page.goto(`${host.url}?data=starter-images&method=${method}&shift=contrast:1&batch=8`);
+    await figureReaches(page, "seen", 16);
+    assert.equal(await page.locator(".notice").count(), 0, method);
+  }
+});
+
 test("the guard is silent until it has enough checks, and takes over from a method that collapses", async (t) => {
   const { page, host } = await visit(t);
   await page.goto(`${host.url}?data=starter-images&method=tent&shift=clean&set.lr=1&set.guard=0.5&user=simulated`);

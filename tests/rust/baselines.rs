@@ -37,13 +37,23 @@ fn views_of_an_image_do_not_depend_on_its_batch() {
 }
 
 #[test]
-fn on_a_vit_sar_and_deyo_take_a_rate_in_proportion_to_the_batch_and_spare_the_top() {
+fn on_a_vit_sar_and_deyo_take_a_rate_in_proportion_to_the_batch() {
     let on_vit = "--data {fixtures}/layouts/images --model {fixtures}/saved/vit --limit 4";
     for (words, lr) in [("sar", 1e-3), ("deyo --batch 16", 2.5e-4), ("sar --preset vit --batch 32", 5e-4)] {
         let settings = &run_json(&format!("{on_vit} --method {words}"))["config"]["settings"];
         let found: [&Value; 3] = ["lr", "optimizer", "params"].map(|key| &settings[key]);
         assert_eq!(found, [&json!(lr), &json!("sgd"), &json!("early_norm")], "{words}");
     }
+}
+
+#[test]
+fn early_norm_leaves_out_a_transformers_last_quarter() {
+    let run = json!({ "method": "sar", "settings": { "params": "early_norm" } });
+    let session = session("toxicity", &driftwise_engine::Compute::cpu(), run);
+    let adapted = pollster::block_on(session.adapted_weights()).unwrap().tensors;
+    // Of six layers, five adapt. Each has two norms, and the embeddings have one.
+    assert_eq!(adapted.len(), 2 * (1 + 2 * 5));
+    assert!(adapted.keys().all(|name| !name.contains("layer.5")));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 use burn::tensor::Tensor;
 use driftwise_data::picture::Picture;
 use driftwise_data::random::Purpose;
-use driftwise_protocol::{MethodInfo, SharedSettings};
+use driftwise_protocol::{Case, MethodInfo, SharedSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::describe::{Describe, describe};
 use super::{Method, PredictStep, Prediction, Traits, memo};
@@ -28,7 +29,10 @@ impl Method for Augment {
     fn info() -> MethodInfo {
         let shared = SharedSettings { guard: Some(0.0), ..Default::default() };
         let summary = "Averages over augmented copies of each image, and learns nothing.";
-        describe("augment", "Augment", summary, |_| (shared, Self::USUAL)).paper(memo::PAPER).images_only()
+        describe("augment", "Augment", summary, |_| (shared, Self::USUAL))
+            .paper(memo::PAPER)
+            .preset(Case::PAGE_IMAGES, None, json!({ "views": 4 }))
+            .images_only()
     }
 
     fn traits(&self, _: usize) -> Traits {

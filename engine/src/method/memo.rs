@@ -35,6 +35,7 @@ impl Method for Memo {
         describe("memo", "MEMO", summary, |_| (shared, Self { augment: Augment::USUAL }))
             .paper(PAPER)
             .preset(Case::IMAGENET, None, json!({ "optimizer": "sgd", "views": 64 }))
+            .preset(Case::PAGE_IMAGES, None, json!({ "views": 4 }))
             .images_only()
     }
 

@@ -186,7 +186,8 @@ async fn read(
 ) -> Result<(Vec<Reading>, Vec<Rows>)> {
     let (model, count) = (learner.model().clone(), others.len());
     let frozen = batch.source_rows.get().is_none().then(|| joined(&model, frozen, &model.source));
-    let checks = frozen.as_ref().and_then(|_| learner.take_unchecked());
+    // The checks of earlier steps travel along, and never cause a wait of their own.
+    let checks = (frozen.is_some() || count > 0).then(|| learner.take_unchecked()).flatten();
     let mut others = batch.read(others.into_iter().chain(frozen).chain(checks).collect()).await?;
     let mut arrived = others.split_off(count).into_iter();
     let frozen = batch.source_rows.get_or_init(|| arrived.next().unwrap_or_default());

@@ -29,17 +29,19 @@ fn line(claim: &Claim, view: View) -> Option<Vec<Entry>> {
     let other = view.results.streams().find(|other| other.stream.name == *stream)?;
     let [own, other] = [(view, &claim.row), (other, &claim.over)]
         .map(|(view, name)| view.cells().find(|(row, _)| row.name == *name).map(|(_, cell)| cell));
-    let lead = lead::by_sample(view, [own?, other?], claim.balanced)?;
+    let lead = lead::by_sample(view, [own?, other?], claim.balanced);
+    let verdict =
+        lead.as_ref().map_or_else(|why| format!("Not judged: {why:#}"), |lead| verdict(*lead, claim.by));
     let there = if *stream == view.stream.name { String::new() } else { format!(" on {stream}") };
     let balanced = if claim.balanced { ", balanced" } else { "" };
     let compared = format!("{}: {} over {}{there}{balanced}", view.stream.name, claim.row, claim.over);
     let is_partial = own?.is_partial || other?.is_partial;
-    let number = Number { estimate: Some(lead), style: Style::Signed, is_partial, ..Number::default() };
+    let number = Number { estimate: lead.ok(), style: Style::Signed, is_partial, ..Number::default() };
     Some(vec![
         Entry::Text(claim.says.clone()),
         Entry::Text(compared),
         Entry::Number(number),
-        Entry::Text(verdict(lead, claim.by)),
+        Entry::Text(verdict),
     ])
 }
 

@@ -132,7 +132,7 @@ pub fn with_cost(view: View) -> Vec<Column> {
     let heading = name[..1].to_uppercase() + &name[1..];
     let mut columns = vec![score(&heading, &view.score(None)), gain("Less Source's", &view.score(None))];
     let leads =
-        column(BY_SAMPLE, Style::Signed, &|cell| lead::by_sample(view, [cell, view.source()?], false));
+        column(BY_SAMPLE, Style::Signed, &|cell| lead::by_sample(view, [cell, view.source()?], false).ok());
     columns.extend(Some(leads).filter(|leads| leads.entries.iter().any(|number| number.estimate.is_some())));
     for (key, heading) in TEXT_METRICS {
         if !view.is_images() && view.has_metric(key) {
