@@ -1,4 +1,4 @@
-"""Data as `datasets`, openpyxl and Pillow save it. Run it from `tests/`:
+"""Data as `datasets`, pyarrow, openpyxl and Pillow save it. Run it from `tests/`:
 
 python -m reference.layouts fixtures/layouts
 """
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import datasets
 import openpyxl
+import pyarrow
+import pyarrow.parquet
 from PIL import Image
 
 TEXTS = ["what a nice day", "you are a fool", "have a good one", "café idiot"]
@@ -51,6 +53,15 @@ def write_datasets(out: Path) -> None:
     save(images, out, "images")
 
 
+def write_plain_bytes(out: Path) -> None:
+    images = pyarrow.array([png(grey)["bytes"] for grey in (10, 200)], pyarrow.large_binary())
+    table = pyarrow.table({"content": images, "label": ["fox", "dog"]})
+    pyarrow.parquet.write_table(table, out / "bytes.parquet")
+    (out / "bytes").mkdir(exist_ok=True)
+    with pyarrow.ipc.new_stream(out / "bytes/data.arrow", table.schema) as stream:
+        stream.write_table(table)
+
+
 def write_workbooks(out: Path) -> None:
     book = openpyxl.Workbook()
     sheet = book.active
@@ -86,5 +97,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
     write_datasets(folder)
+    write_plain_bytes(folder)
     write_workbooks(folder)
     write_palettes(folder)

@@ -60,10 +60,12 @@ impl Shard {
 fn fields(batch: &RecordBatch, row: usize) -> Result<Vec<Field>> {
     let mut room = LONGEST_ROW / size_of::<Value>();
     let mut field = |column: &dyn Array| {
+        if let Some(bytes) = binary(column, row) {
+            return Some(Field::of_bytes(bytes));
+        }
         let file = column.as_struct_opt().and_then(|parts| {
-            let bytes =
-                parts.column_by_name("bytes")?.as_binary_opt::<i32>().filter(|bytes| bytes.is_valid(row))?;
-            Some((value(parts.column_by_name("path")?, row, &mut room)?, bytes.value(row)))
+            let bytes = binary(parts.column_by_name("bytes")?, row)?;
+            Some((value(parts.column_by_name("path")?, row, &mut room)?, bytes))
         });
         match file {
             Some((path, bytes)) => Some(Field::File(path.as_str().unwrap_or_default().into(), bytes.into())),
@@ -73,6 +75,16 @@ fn fields(batch: &RecordBatch, row: usize) -> Result<Vec<Field>> {
     guarded(WHOLE, || {
         batch.columns().iter().map(|column| field(column).ok_or("a row holds too many values")).collect()
     })
+}
+
+fn binary(array: &dyn Array, row: usize) -> Option<&[u8]> {
+    match array.data_type() {
+        _ if array.is_null(row) => None,
+        DataType::Binary => Some(array.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => Some(array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => Some(array.as_binary_view().value(row)),
+        _ => None,
+    }
 }
 
 /// Converts one value to JSON. Returns `None` once more values were read than there is `room` for.
@@ -88,7 +100,7 @@ fn value(array: &dyn Array, row: usize, room: &mut usize) -> Option<Value> {
         DataType::Utf8 => array.as_string::<i32>().value(row).into(),
         DataType::LargeUtf8 => array.as_string::<i64>().value(row).into(),
         DataType::Utf8View => array.as_string_view().value(row).into(),
-        DataType::Binary => bytes_value(array.as_binary::<i32>().value(row)),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => bytes_value(binary(array, row)?),
         DataType::List(_) => return list(&array.as_list::<i32>().value(row)),
         DataType::LargeList(_) => return list(&array.as_list::<i64>().value(row)),
         DataType::FixedSizeList(..) => return list(&array.as_fixed_size_list().value(row)),

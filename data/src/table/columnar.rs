@@ -25,6 +25,16 @@ pub(super) enum Field {
     File(String, Vec<u8>),
 }
 
+impl Field {
+    /// A column of plain bytes, as pandas, Polars and Spark save images. A text may start as a BMP does.
+    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
+        match bytes_value(bytes) {
+            Value::Object(_) if infer::is_image(bytes) => Self::File(String::new(), bytes.into()),
+            value => Self::Value(value),
+        }
+    }
+}
+
 pub(super) type Fields = Box<dyn Iterator<Item = Result<Vec<Field>>>>;
 
 /// Returns rows that consist of only this error.
@@ -144,7 +154,8 @@ mod tests {
 
     #[test]
     fn bytes_are_a_text_only_in_utf8() {
-        let of = |bytes| row(1, vec![Field::Value(bytes_value(bytes))], TextColumn::default()).unwrap();
+        let of = |bytes| row(1, vec![Field::of_bytes(bytes)], TextColumn::default()).unwrap();
+        assert_eq!(of(b"BMW drivers").cell(0), "BMW drivers");
         assert_eq!((of("café".as_bytes()).check(), of("café".as_bytes()).cell(0)), (Ok(()), "café"));
         assert!(of(b"caf\xe9").check().unwrap_err().contains("not UTF-8"));
     }

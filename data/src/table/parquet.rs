@@ -35,7 +35,11 @@ impl Shard {
 }
 
 fn field(stored: &Stored) -> Field {
-    let Stored::Group(group) = stored else { return Field::Value(value(stored)) };
+    let group = match stored {
+        Stored::Group(group) => group,
+        Stored::Bytes(bytes) => return Field::of_bytes(bytes.data()),
+        _ => return Field::Value(value(stored)),
+    };
     let part = |name: &str| group.get_column_iter().find(|(own, _)| *own == name).map(|(_, part)| part);
     match (part("bytes"), part("path").map(value)) {
         (Some(Stored::Bytes(bytes)), Some(path)) => {

@@ -284,6 +284,7 @@ mod files {
                 vec![tags(&[1, 2, 0]), tags(&[0, 3])],
             ),
             ("images", &["data-00000-of-00001"], &["cat", "dog", "fox"], vec![of(2), of(1)]),
+            ("bytes", &["data"], &["cat", "dog", "fox"], vec![of(2), of(1)]),
             ("questions", &["data-00000-of-00001"], &[], Vec::new()),
         ] {
             let samples = |shards: Vec<Result<Shard>>| {
