@@ -70,9 +70,9 @@ pub fn passes(name: &str, settings: &Settings) -> Option<f64> {
     let Resolved { shared, method, .. } = [Modality::Image, Modality::Text]
         .into_iter()
         .find_map(|modality| resolve(Some(name), settings, context(modality)).ok())?;
-    let Some(params) = shared.params else { return Some(1.0) };
-    let backward = if params == Params::All { 2.0 } else { 1.0 } * f64::from(1.0 - shared.cut.unwrap_or(0.0));
     let traits = method.traits(2);
+    let Some(params) = shared.params else { return Some(traits.forward_passes.max(1.0)) };
+    let backward = if params == Params::All { 2.0 } else { 1.0 } * f64::from(1.0 - shared.cut.unwrap_or(0.0));
     Some(traits.steps * (1.0 + backward) + traits.forward_passes)
 }
 
@@ -92,6 +92,12 @@ fn misfit(info: &MethodInfo, Context { modality, task, .. }: Context) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_method_that_trains_nothing_costs_a_pass_for_each_view() {
+        assert_eq!(passes("source", &Settings::new()), Some(1.0));
+        assert_eq!(passes("augment", &Settings::new()), Some(32.0));
+    }
 
     #[test]
     fn every_default_and_preset_is_in_range_and_starts_its_method() {
