@@ -171,7 +171,7 @@ fn list_describes_what_run_accepts() {
     let names = |kind: &str| {
         list[kind].as_array().unwrap().iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(names("methods").len(), 20);
+    assert_eq!(names("methods").len(), 27);
     for method in names("methods") {
         let few = if method == "eata" { "--set clean_samples=3" } else { "" };
         let (inputs, shift) = match method {

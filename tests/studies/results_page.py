@@ -6,7 +6,6 @@ A line `{{TABLE: COLUMN | COLUMN}}` of the text stands for those columns of that
 import argparse
 import csv
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -43,6 +42,22 @@ def table(marker: re.Match[str]) -> str:
     return "\n".join([lines[0], rule, *lines[1:]])
 
 
+def take_tables(folder: Path, text: str) -> None:
+    """Keeps the columns that the page shows, and all of a table that it only links to."""
+    shown = {f"{marker[1]}.csv": marker[2].split(" | ") for marker in MARKER.finditer(text)}
+    for path in folder.iterdir():
+        if path.name not in shown and f"(summaries/{path.name})" not in text:
+            continue
+        with open(path, newline="", encoding="utf-8") as file:
+            headings, *rows = csv.reader(file)
+        wanted = tuple(shown.get(path.name, headings))
+        kept = [place for place, heading in enumerate(headings) if heading.startswith(wanted)]
+        with open(SUMMARIES / path.name, "w", newline="", encoding="utf-8") as file:
+            csv.writer(file, lineterminator="\n").writerows(
+                [row[i] for i in kept] for row in [headings, *rows]
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -52,12 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     text = (SUMMARIES / "page.md").read_text(encoding="utf-8")
     if arguments.folder:
-        wanted = {f"{marker[1]}.csv" for marker in MARKER.finditer(text)} | {
-            own.name for own in SUMMARIES.iterdir()
-        }
-        for path in (arguments.folder / "tables").iterdir():
-            if path.name in wanted:
-                shutil.copy(path, SUMMARIES)
+        take_tables(arguments.folder / "tables", text)
     page = "<!-- `./dev results` writes this page from summaries/. Edit page.md there. -->\n\n" + MARKER.sub(
         table, text
     )

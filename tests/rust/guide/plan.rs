@@ -21,7 +21,6 @@ pub const NEVER_RUN: &[(&str, &str)] = &[
     ("./dev gpu-kit", "it builds the project"),
     ("gpu_kit.py", "it needs a hardware GPU"),
     ("./dev study", "it builds the project, and runs for hours"),
-    ("./dev results", "it rewrites a page of the manual; the linters check that page"),
     ("cargo install", "it builds the project"),
     ("--slurm", "it needs a cluster; slurm.rs tests it on one node"),
     ("speed --device gpu", "it needs a hardware GPU"),
