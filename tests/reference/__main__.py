@@ -1,6 +1,8 @@
 """Writes the outputs that `tests/rust` compares with. Run it from `tests/`:
 
 python -m reference --out reference/outputs
+
+It needs `requirements-reference.txt`. A method has an entry in `METHODS`, and a case in `cases.json`.
 """
 
 import argparse

@@ -1,4 +1,6 @@
 //! What programs are written against, and what a new machine is told.
+//!
+//! `fixtures/surface/` keeps the help and the OpenAPI document. `DRIFTWISE_NEW_FIXTURES=1` accepts a change to them.
 
 use std::fs;
 

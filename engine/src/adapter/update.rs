@@ -13,6 +13,9 @@ impl Adapter {
     /// Learns from the last batch, if it has not yet, and from these annotations. They may answer queries
     /// of any age, or none. A method that never asks has no use for them, but an input with a volunteered label gets
     /// that class from now on. A refused call changes nothing.
+    ///
+    /// An annotation counts as often as it is given. UiTTA, OAL and SimATTA learn only from full labels, and an answer's
+    /// span can't be volunteered.
     pub async fn update(&mut self, annotations: Vec<Annotation>) -> Result<()> {
         annotations.iter().try_for_each(|annotation| self.check(annotation))?;
         self.events.clear();

@@ -2,6 +2,7 @@
 //!
 //! burn's optimisers step each tensor of a `Module` apart. Adaptation has dozens of tiny tensors,
 //! so joining them saves hundreds of kernel launches a step, and the state is easy to save.
+//! Their defaults also differ from PyTorch's, and they would step all 192M values of XLM-R's embedding matrix.
 
 use burn::tensor::Tensor;
 use driftwise_protocol::Optimizer;

@@ -1,4 +1,7 @@
 //! One forward pass over a batch, with every choice that PyTorch leaves to a module's mode.
+//!
+//! burn's layers switch to training mode whenever gradients are on, so BatchNorm and dropout are our own. A method
+//! must choose gradients, batch statistics and dropout separately.
 
 use burn::tensor::{DType, Tensor};
 use driftwise_data::random::{Generator, dropout_mask};

@@ -1,4 +1,6 @@
 //! The manual: its commands are run, its links are followed, and the code that it quotes is compared.
+//!
+//! Every `sh` block runs, on fewer samples, as `plan.rs` says. `python/tests/` runs the uses of the package.
 
 mod manual;
 mod plan;

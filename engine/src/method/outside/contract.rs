@@ -15,7 +15,7 @@ pub trait Method: DeserializeOwned + 'static {
     const SUMMARY: &'static str;
     /// Its own settings, beyond the shared ones.
     const SETTINGS: &'static [Setting] = &[];
-    /// Whether [`Self::ask`] is called. Such a method has the setting `budget`, 0.05 unless it is set.
+    /// Whether [`Self::ask`] is called. Such a method has the settings `k` and `budget`, 0.05 unless it is set.
     const ASKS: bool = false;
 
     /// Returns the loss of one optimiser step, `[1]`. With `None` the batch gets no more steps.

@@ -14,7 +14,7 @@ use crate::feedback::Ask;
 use crate::{Error, Result};
 use contract::Step;
 
-/// Makes a method known to every adapter of this process, which then finds it by its name.
+/// Makes a method known to every adapter of this process, which then finds it by its name. A taken name is refused.
 pub fn register<M: contract::Method>() -> Result<()> {
     let settings = Outside::<M>::info().settings;
     let is_repeated = |name: &&str| settings.iter().filter(|setting| setting.name == *name).count() > 1;

@@ -1,4 +1,6 @@
 //! Adapters: a small file of LoRA pairs, LayerNorms and a head, laid over a model from the hub.
+//!
+//! burn's LoRA forms the full weight matrix, and so pays for that matrix's gradient. Ours does not.
 
 use burn::tensor::Tensor;
 use driftwise_protocol::Task;
