@@ -63,6 +63,12 @@ impl Progress {
         self.bar.dec_length(amount as u64);
     }
 
+    /// Forgets the rate so far. A long pause would otherwise make minutes that are left look like hours.
+    pub fn resume(&mut self) {
+        self.bar.reset_eta();
+        self.last_line = Instant::now();
+    }
+
     /// Prints a permanent line. Where there is no bar, the line includes the progress.
     pub fn announce(&mut self, message: &str) {
         self.last_line = Instant::now();

@@ -71,8 +71,8 @@ pub fn passes(name: &str, settings: &Settings) -> Option<f64> {
         .into_iter()
         .find_map(|modality| resolve(Some(name), settings, context(modality)).ok())?;
     let traits = method.traits(2);
-    let Some(params) = shared.params else { return Some(traits.forward_passes.max(1.0)) };
-    let backward = if params == Params::All { 2.0 } else { 1.0 } * f64::from(1.0 - shared.cut.unwrap_or(0.0));
+    let whole = shared.params.map_or(0.0, |params| if params == Params::All { 2.0 } else { 1.0 });
+    let backward = whole * f64::from(1.0 - shared.cut.unwrap_or(0.0));
     Some(traits.steps * (1.0 + backward) + traits.forward_passes)
 }
 
@@ -94,9 +94,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_method_that_trains_nothing_costs_a_pass_for_each_view() {
+    fn a_method_that_trains_nothing_costs_a_pass_for_its_input_and_each_view() {
         assert_eq!(passes("source", &Settings::new()), Some(1.0));
-        assert_eq!(passes("augment", &Settings::new()), Some(32.0));
+        assert_eq!(passes("augment", &Settings::new()), Some(33.0));
     }
 
     #[test]

@@ -50,6 +50,7 @@ pub(super) async fn fit(
             let (epoch, verdict) = (step / steps_an_epoch, if is_best { "kept" } else { "not kept" });
             let (samples, figures) = (scores.samples, figures.join(", "));
             progress.print(&format!("Epoch {epoch}, {verdict}. On {samples} samples: {figures}"));
+            progress.resume();
         }
         if is_best {
             write(trainer.checkpoint().await?)?;
