@@ -7,7 +7,7 @@ import numpy as np
 from .runs import Result
 
 DRAWS = 2000
-SCORES = ["accuracy", "balanced accuracy", "AUC", "called toxic"]
+SCORES = ["Accuracy", "Balanced accuracy", "AUC", "Called toxic"]
 
 
 @dataclass
@@ -52,12 +52,12 @@ class Stream:
                 gaps = self.probability[rows][toxic, None] - self.probability[rows][~toxic]
                 wins = ((positives @ ((np.sign(gaps) + 1) / 2)) * negatives).sum(1)
                 by_domain.append(wins / positives.sum(1) / negatives.sum(1))
-            elif name == "balanced accuracy":
+            elif name == "Balanced accuracy":
                 recalls = positives @ called[toxic] / positives.sum(1)
                 by_domain.append((recalls + negatives @ ~called[~toxic] / negatives.sum(1)) / 2)
             else:
                 by_domain.append(
-                    weights @ (called == toxic if name == "accuracy" else called) / weights.sum(1)
+                    weights @ (called == toxic if name == "Accuracy" else called) / weights.sum(1)
                 )
         return 100 * np.mean(by_domain, 0)
 
@@ -69,16 +69,29 @@ class Stream:
 
 
 def _with_interval(values: np.ndarray, sign: str) -> str:
-    low, high = np.percentile(values[1:], [2.5, 97.5])
-    return f"{values[0]:{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
+    # Adding zero takes the sign off a figure that rounds to nothing.
+    value, low, high = np.round([values[0], *np.percentile(values[1:], [2.5, 97.5])], 1) + 0.0
+    return f"{value:{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
 
 
 def describe(score: str, stream: Stream) -> str:
     return _with_interval(stream.score(score, stream.counts()), "")
 
 
-def paired_difference(score: str, own: Stream, other: Stream) -> str:
+def _differences(score: str, own: Stream, other: Stream) -> np.ndarray:
     if not np.array_equal(own.comment, other.comment):
         raise ValueError("the runs are of different streams")
     counts = own.counts()
-    return _with_interval(own.score(score, counts) - other.score(score, counts), "+")
+    return own.score(score, counts) - other.score(score, counts)
+
+
+def paired_difference(score: str, own: Stream, other: Stream) -> str:
+    return _with_interval(_differences(score, own, other), "+")
+
+
+def verdict(score: str, own: Stream, other: Stream, by: float) -> str:
+    """Judges the claim that the first is ahead by more than so many points."""
+    low, high = np.percentile(_differences(score, own, other)[1:], [2.5, 97.5])
+    if low > by:
+        return "Holds"
+    return "Does not hold" if high < by else f"Can't be told; a lead over {high:.1f} is ruled out"

@@ -1,4 +1,4 @@
-"""Writes docs/results.md from docs/summaries: its text, and the tables that `driftwise report` made as CSV.
+"""Writes docs/results.md from docs/summaries: its text, and the tables of reports and studies, as CSV.
 
 A line `{{TABLE: COLUMN | COLUMN}}` of the text stands for those columns of that table.
 """
@@ -12,12 +12,14 @@ from pathlib import Path
 DOCS = Path(__file__).parents[2] / "docs"
 SUMMARIES = DOCS / "summaries"
 MARKER = re.compile(r"^\{\{([\w-]+): (.*)\}\}$", re.MULTILINE)
-TEXTS = {"Method", "Claim", "Compared", "Verdict"}
+NUMBER = re.compile(r"-?\d+(\.\d+)?")
+TEXTS = {"Method", "Images", "Claim", "Compared", "Verdict"}
 
 
 def cell(row: dict[str, str], column: str) -> str:
-    if column in TEXTS or not row[column]:
-        return row[column]
+    """A report's tables have bare numbers to round. A study's have their figures written out."""
+    if column in TEXTS or not NUMBER.fullmatch(row[column]):
+        return re.sub(r"(?<!\w)-(?=\d)", "−", row[column])
     form = (
         "+.2f" if column.startswith("Lead") else ",.0f" if column.startswith(("Asked", "Answers")) else ".1f"
     )
@@ -43,14 +45,15 @@ def table(marker: re.Match[str]) -> str:
 
 
 def take_tables(folder: Path, text: str) -> None:
-    """Keeps the columns that the page shows, and all of a table that it only links to."""
+    """Keeps all of a table that the page links to, and of any other the columns that it shows."""
     shown = {f"{marker[1]}.csv": marker[2].split(" | ") for marker in MARKER.finditer(text)}
     for path in folder.iterdir():
-        if path.name not in shown and f"(summaries/{path.name})" not in text:
+        is_linked = f"(summaries/{path.name})" in text
+        if path.name not in shown and not is_linked:
             continue
         with open(path, newline="", encoding="utf-8") as file:
             headings, *rows = csv.reader(file)
-        wanted = tuple(shown.get(path.name, headings))
+        wanted = tuple(headings if is_linked else shown[path.name])
         kept = [place for place, heading in enumerate(headings) if heading.startswith(wanted)]
         with open(SUMMARIES / path.name, "w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(
@@ -61,7 +64,7 @@ def take_tables(folder: Path, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "folder", type=Path, nargs="?", help="a benchmark's folder, to take newer tables from"
+        "folder", type=Path, nargs="?", help="a benchmark's or a study's folder, to take newer tables from"
     )
     parser.add_argument("--check", action="store_true", help="only say whether the page is up to date")
     arguments = parser.parse_args()

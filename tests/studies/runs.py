@@ -4,6 +4,7 @@ A run is known by its name alone. Delete the folder after changing a study, a mo
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
@@ -48,6 +49,13 @@ class Runner:
         """A run to a core, which wastes less on small batches than threads do."""
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return dict(zip(runs, pool.map(self.run, runs, runs.values()), strict=True))
+
+    def report(self, name: str, headings: list[str], rows: list[list[str]]) -> None:
+        """Prints a table, and keeps it where `./dev results` looks in this folder."""
+        print_table(headings, rows)
+        (self.folder / "tables").mkdir(exist_ok=True)
+        with open(self.folder / "tables" / f"{name}.csv", "w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([headings, *rows])
 
 
 def runner_from_arguments(description: str | None) -> Runner:
