@@ -3,7 +3,8 @@
 import csv
 import subprocess
 
-from .intervals import SCORES, Stream, describe, paired_difference, verdict
+from .comments import SCORES, Stream
+from .intervals import verdict, with_interval
 from .runs import Runner, runner_from_arguments
 
 MOST_CHARACTERS = 100
@@ -66,10 +67,11 @@ def play(runner: Runner, title: str) -> dict[str, Stream]:
 
 def report(runner: Runner, title: str, streams: dict[str, Stream]) -> None:
     (_, frozen), *adapted = streams.items()
-    rows = [["Source", *(describe(score, frozen) for score in SCORES), ""]]
+    rows = [["Source", *(with_interval(frozen.score(score), "") for score in SCORES), ""]]
     for name, own in adapted:
-        changes = [paired_difference(score, own, frozen) for score in SCORES]
-        rows.append([name, *changes, paired_difference("Accuracy", own, frozen.with_threshold_like(own))])
+        changes = [own.lead(score, frozen) for score in SCORES]
+        over_moved = own.lead("Accuracy", frozen.with_threshold_like(own))
+        rows.append([name, *map(with_interval, [*changes, over_moved])])
     print(
         f"{title}: {frozen.describe_sample()}; always harmless scores {100 * (1 - frozen.toxic.mean()):.1f}\n"
     )
@@ -79,9 +81,10 @@ def report(runner: Runner, title: str, streams: dict[str, Stream]) -> None:
 def report_claims(runner: Runner, played: dict[str, dict[str, Stream]]) -> None:
     rows = []
     for claim, title, first, second, score in CLAIMS:
-        pair, by = (played[title][first], played[title][second]), LEAST_GAIN if second == "Source" else 0
+        leads = played[title][first].lead(score, played[title][second])
+        by = LEAST_GAIN if second == "Source" else 0
         compared = f"{title.capitalize()}: {first} over {second}" + (", in AUC" if score == "AUC" else "")
-        rows.append([claim, compared, paired_difference(score, *pair), verdict(score, *pair, by)])
+        rows.append([claim, compared, with_interval(leads), verdict(leads, by)])
     runner.report("staf-claims", ["Claim", "Compared", "Lead", "Verdict"], rows)
 
 
