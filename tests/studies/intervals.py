@@ -22,4 +22,7 @@ def verdict(leads: np.ndarray, by: float) -> str:
     low, high = np.percentile(leads[1:], [2.5, 97.5])
     if low > by:
         return "Holds"
-    return "Does not hold" if high < by else f"Can't be told; a lead over {high:.1f} is ruled out"
+    if high < by:
+        return "Does not hold"
+    limit = f"a loss over {-low:.1f}" if by < 0 else f"a lead over {high:.1f}"
+    return f"Can't be told; {limit} is ruled out"

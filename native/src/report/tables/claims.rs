@@ -50,6 +50,8 @@ fn verdict(Estimate { mean, margin }: Estimate, claimed: f64) -> String {
     match (mean - margin, mean + margin) {
         (low, _) if low > claimed => "Holds".into(),
         (_, high) if high < claimed => "Does not hold".into(),
+        // The claim is that little is lost, so a reader wants the largest loss.
+        (low, _) if claimed < 0.0 => format!("Can't be told; a loss over {:.2} is ruled out", -low),
         (_, high) => format!("Can't be told; a lead over {} is ruled out", Style::Signed.write(high)),
     }
 }
@@ -63,5 +65,11 @@ mod tests {
         let lead = Estimate { mean: 1.0, margin: Some(0.5) };
         let found = [0.4, 1.4, 1.6].map(|claimed| verdict(lead, claimed));
         assert_eq!(found, ["Holds", "Can't be told; a lead over +1.50 is ruled out", "Does not hold"]);
+    }
+
+    #[test]
+    fn an_open_claim_of_a_small_loss_gives_the_largest_loss() {
+        let lead = Estimate { mean: -0.4, margin: Some(0.3) };
+        assert_eq!(verdict(lead, -0.5), "Can't be told; a loss over 0.70 is ruled out");
     }
 }
