@@ -1,7 +1,7 @@
 """How much of UiTTA's continual gain is memory of images that were answered in an earlier domain.
 
-A fifth of the images lose their labels, so nobody ever answers about them. What they still gain over
-the constant stream is no memory of answers.
+The stream is played again with the labels of a fifth of the images withheld, so nobody answers about them.
+Every image loses a little from the missing answers. What that fifth loses beyond the others was memory.
 """
 
 import io
@@ -50,27 +50,22 @@ def margin(*groups: np.ndarray) -> float:
 def main() -> None:
     runner = runner_from_arguments(__doc__)
     labels, withheld = write_data(runner)
-    runs = {
-        "constant": f"{STREAM} --data cifar10 --scenario independent",
-        "continual": f"{STREAM} --data withheld.parquet",
-    }
-    constant, continual = (errors(result, labels) for result in runner.run_all(runs).values())
-    gain = constant - continual
+    runs = {"answered": f"{STREAM} --data cifar10", "withheld": f"{STREAM} --data withheld.parquet"}
+    before, after = (errors(result, labels) for result in runner.run_all(runs).values())
+    rise = after - before
     rows = [
         [
             name,
             f"{images.sum():,}",
-            f"{constant[images].mean():.1f}",
-            f"{continual[images].mean():.1f}",
-            f"{gain[images].mean():+.1f} ± {margin(gain[images]):.1f}",
+            f"{before[images].mean():.1f}",
+            f"{after[images].mean():.1f}",
+            f"{rise[images].mean():+.1f} ± {margin(rise[images]):.1f}",
         ]
-        for name, images in [("May be answered", ~withheld), ("Never answered", withheld)]
+        for name, images in [("The fifth", withheld), ("The others", ~withheld)]
     ]
-    memory = gain[~withheld].mean() - gain[withheld].mean()
-    rows.append(
-        ["The difference", "", "", "", f"{memory:+.1f} ± {margin(gain[~withheld], gain[withheld]):.1f}"]
-    )
-    runner.report("answered-images", ["Images", "Count", "Constant, error", "Continual, error", "Gain"], rows)
+    memory = rise[withheld].mean() - rise[~withheld].mean()
+    rows.append(["Memory", "", "", "", f"{memory:+.1f} ± {margin(rise[withheld], rise[~withheld]):.1f}"])
+    runner.report("answered-images", ["Images", "Count", "Error", "With the fifth withheld", "Rise"], rows)
 
 
 main()
