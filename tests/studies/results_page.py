@@ -20,10 +20,10 @@ def cell(row: dict[str, str], column: str) -> str:
     """A report's tables have bare numbers to round. A study's have their figures written out."""
     if column in TEXTS or not NUMBER.fullmatch(row[column]):
         return re.sub(r"(?<!\w)-(?=\d)", "−", row[column])
-    form = (
-        "+.2f" if column.startswith("Lead") else ",.0f" if column.startswith(("Asked", "Answers")) else ".1f"
-    )
-    text = format(float(row[column]), form).replace("-", "−")
+    value = float(row[column])
+    is_whole = column.startswith(("Asked", "Answers")) and not 0 < value < 1
+    form = "+.2f" if column.startswith("Lead") else ",.0f" if is_whole else ".1f"
+    text = format(value, form).replace("-", "−")
     if margin := row.get(f"{column} margin"):
         text += " ± " + format(float(margin), form.removeprefix("+"))
     if asked := row.get(f"{column} asked"):

@@ -51,6 +51,10 @@ impl Style {
             Self::Plain => format!("{value:.1}"),
             Self::Signed if value.abs() < 0.005 => "0.00".into(),
             Self::Signed => format!("{value:+.2}").replace('-', "−"),
+            // A method that asks about one item in 200 must not seem to ask nothing.
+            Self::Whole if 0.0 < value && value < 1.0 => {
+                format!("{value:.*}", -value.log10().floor() as usize)
+            }
             Self::Whole => format!("{value:.0}"),
         }
     }
@@ -68,7 +72,7 @@ impl Number {
 
     /// Formats the share asked and the published figure, as in ` (31%) [18.6†]`.
     pub fn beside(&self) -> String {
-        let asked = self.asked.map(|asked| format!(" ({asked:.0}%)"));
+        let asked = self.asked.map(|asked| format!(" ({}%)", Style::Whole.write(asked)));
         let mark = if self.is_comparable { "" } else { NOT_COMPARABLE };
         let published = self.published.map(|value| format!(" [{}{mark}]", self.style.write(value)));
         asked.into_iter().chain(published).collect()
@@ -105,5 +109,17 @@ impl Table {
 
     pub fn is_numeric(&self, column: usize) -> bool {
         self.rows.iter().any(|row| row[column].number().is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_share_asked_is_not_rounded_to_nothing() {
+        let written =
+            [0.0, 0.02, 0.5, 4.7].map(|asked| Number { asked: Some(asked), ..Number::default() }.beside());
+        assert_eq!(written, [" (0%)", " (0.02%)", " (0.5%)", " (5%)"]);
     }
 }

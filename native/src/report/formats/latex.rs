@@ -97,7 +97,8 @@ pub fn latex_document(section: &Section) -> String {
     let floats: Vec<String> = tables.chain(plots).collect();
     format!(
         "\\documentclass{{article}}\n\\usepackage[margin=2cm]{{geometry}}\n\\usepackage{{booktabs,adjustbox,graphicx}}\n\
-         \\begin{{document}}\n\\suppressfloats[t]\n\\section*{{{}}}\n{}\n\n{}\\end{{document}}\n",
+         \\makeatletter\\def\\fps@table{{!hbp}}\\def\\fps@figure{{!hbp}}\\makeatother\n\
+         \\begin{{document}}\n\\section*{{{}}}\n{}\n\n{}\\end{{document}}\n",
         escape(&section.title),
         escape(&section.summary),
         floats.chunks(12).map(|some| some.concat() + "\\clearpage\n").collect::<String>()
