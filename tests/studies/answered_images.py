@@ -36,9 +36,7 @@ def write_data(runner: Runner) -> tuple[np.ndarray, np.ndarray]:
 
 def errors(result: Result, labels: np.ndarray) -> np.ndarray:
     """Each image's error over the domains, in percent."""
-    index, predicted = (
-        np.array([line[key] for line in result.predictions]) for key in ("index", "prediction")
-    )
+    index, predicted = (np.array(result.column(key)) for key in ("index", "prediction"))
     return 100 * np.bincount(index, predicted != labels[index]) / np.bincount(index)
 
 

@@ -22,12 +22,10 @@ class Stream:
 
     @staticmethod
     def of(result: Result) -> "Stream":
-        def column(key: str) -> np.ndarray:
-            return np.array([line[key] for line in result.predictions])
-
-        comment, domain = (np.unique(column(key), return_inverse=True)[1] for key in ("index", "domain"))
-        toxic, called = column("label") == 1, column("prediction") == 1
-        return Stream(comment, domain, toxic, column("probabilities")[:, 1], called)
+        keys = ("index", "domain", "label", "prediction", "probabilities")
+        index, name, label, prediction, probabilities = (np.array(result.column(key)) for key in keys)
+        comment, domain = (np.unique(own, return_inverse=True)[1] for own in (index, name))
+        return Stream(comment, domain, label == 1, probabilities[:, 1], prediction == 1)
 
     def with_threshold_like(self, other: "Stream") -> "Stream":
         """In each domain, calls as many comments toxic as the other does. That takes no labels."""

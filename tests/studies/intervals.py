@@ -1,10 +1,13 @@
 """Bootstrap intervals. An array of figures has that of the sample, and then one for each resampling."""
 
+from functools import cache
+
 import numpy as np
 
 DRAWS = 2000
 
 
+@cache
 def resamplings(size: int, seed: int = 0) -> np.ndarray:
     """How often each item is drawn."""
     drawn = np.random.default_rng(seed).multinomial(size, np.full(size, 1 / size), DRAWS)

@@ -36,7 +36,7 @@ def span_counts(line: dict) -> tuple[int, int]:
 def f1(result: Result) -> np.ndarray:
     """The mean over the languages. Every run gets the same resamplings, so differences are paired."""
     by_language = []
-    for seed, language in enumerate(sorted({line["domain"] for line in result.predictions})):
+    for seed, language in enumerate(sorted(set(result.column("domain")))):
         counts = np.array([span_counts(line) for line in result.predictions if line["domain"] == language])
         hits, spans = (resamplings(len(counts), seed) @ counts).T
         by_language.append(hits / spans)

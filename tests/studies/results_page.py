@@ -16,18 +16,24 @@ NUMBER = re.compile(r"-?\d+(\.\d+)?")
 TEXTS = {"Method", "Images", "Claim", "Compared", "Verdict"}
 
 
+def whole(value: float) -> str:
+    """A share under 1% must not read as none."""
+    return format(value, ".1f" if 0 < value < 1 else ",.0f")
+
+
 def cell(row: dict[str, str], column: str) -> str:
     """A report's tables have bare numbers to round. A study's have their figures written out."""
     if column in TEXTS or not NUMBER.fullmatch(row[column]):
         return re.sub(r"(?<!\w)-(?=\d)", "−", row[column])
     value = float(row[column])
-    is_whole = column.startswith(("Asked", "Answers")) and not 0 < value < 1
-    form = "+.2f" if column.startswith("Lead") else ",.0f" if is_whole else ".1f"
+    if column.startswith(("Asked", "Answers")):
+        return whole(value)
+    form = "+.2f" if column.startswith("Lead") else ".1f"
     text = format(value, form).replace("-", "−")
     if margin := row.get(f"{column} margin"):
         text += " ± " + format(float(margin), form.removeprefix("+"))
     if asked := row.get(f"{column} asked"):
-        text += f" ({float(asked):.0f}%)"
+        text += f" ({whole(float(asked))}%)"
     return text
 
 

@@ -18,6 +18,9 @@ class Result:
     summary: dict
     predictions: list[dict]
 
+    def column(self, key: str) -> list:
+        return [line[key] for line in self.predictions]
+
 
 @dataclass
 class Runner:
